@@ -1,0 +1,13 @@
+wanted = get_option('benchmarks')
+fmt_dep = dependency('fmt', required: wanted)
+cli_dep = dependency('CLI11', required: wanted)
+if not (fmt_dep.found() and cli_dep.found())
+  subdir_done()
+endif
+
+workloads_dep = declare_dependency(
+  link_with: static_library('workloads', 'workloads/tasks.cpp', 'workloads/timers.cpp', dependencies: rouse_dep),
+  dependencies: rouse_dep,
+)
+
+executable('rouse-yardstick', 'yardstick.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])

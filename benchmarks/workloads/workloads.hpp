@@ -1,0 +1,55 @@
+// The workloads that are compared with other runtimes. They use the public API, as a user would.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include <rouse/rouse.hpp>
+
+namespace workloads {
+
+struct Measurement {
+  double figure;  ///< Lower is better.
+  std::uint64_t checksum;
+};
+
+inline double nanoseconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Nanoseconds for each operation, with the root's result as the checksum.
+inline Measurement timed(rouse::Runtime& runtime, std::uint64_t operations, rouse::Task<std::uint64_t> root) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::uint64_t checksum = runtime.block_on(std::move(root));
+  return {nanoseconds_since(start) / static_cast<double>(operations), checksum};
+}
+
+/// Spawns `make(0)` to `make(count - 1)`, awaits them all and adds up their results.
+template <class Make>
+rouse::Task<std::uint64_t> fan_out(std::uint64_t count, Make make) {
+  std::vector<rouse::JoinHandle<std::uint64_t>> handles;
+  handles.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) handles.push_back(rouse::spawn(make(i)));
+  std::uint64_t sum = 0;
+  for (auto& handle : handles) sum += co_await std::exchange(handle, {});
+  co_return sum;
+}
+
+/// The most memory that the process has had resident so far.
+double peak_resident_bytes();
+
+// tasks.cpp
+Measurement spawn_join(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t tasks);
+Measurement spawn_remote(rouse::Runtime& runtime, std::uint64_t tasks);
+Measurement yield(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t yields);
+
+// timers.cpp
+Measurement timeout(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t timeouts);
+/// The median of the nanoseconds by which a sleep is late.
+Measurement lateness(rouse::Runtime& runtime, std::uint64_t sleeps);
+/// The growth of the peak resident bytes, for each task.
+Measurement sleepers(rouse::Runtime& runtime, std::uint64_t tasks);
+
+}  // namespace workloads

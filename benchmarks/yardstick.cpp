@@ -1,0 +1,47 @@
+// Runs one workload once, at the size at which the other runtimes run it, and prints its figure and its checksum.
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include <map>
+#include <string>
+
+#include "workloads/workloads.hpp"
+
+namespace {
+
+using rouse::Runtime;
+
+/// What a comparison takes to mean "this runtime has no such workload".
+constexpr int unsupported = 3;
+
+const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {
+    {"spawn_join", [](Runtime& runtime) { return workloads::spawn_join(runtime, 2'000, 1'000); }},
+    {"spawn_remote", [](Runtime& runtime) { return workloads::spawn_remote(runtime, 1'000'000); }},
+    {"yield", [](Runtime& runtime) { return workloads::yield(runtime, 200, 50'000); }},
+    {"timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 2'000); }},
+    {"lateness", [](Runtime& runtime) { return workloads::lateness(runtime, 1'000); }},
+    {"sleepers", [](Runtime& runtime) { return workloads::sleepers(runtime, 1'000'000); }},
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::string workload;
+  std::size_t workers = 0;
+  CLI::App app("Runs one workload once, and prints its figure and its checksum.");
+  app.add_option("workload", workload)->required();
+  app.add_option("workers", workers)
+      ->required()
+      ->check(CLI::Range(std::size_t{1}, rouse::RuntimeOptions::most_workers));
+  CLI11_PARSE(app, argc, argv);
+
+  const auto row = rows.find(workload);
+  if (row == rows.end()) {
+    fmt::print(stderr, "There is no workload '{}'. There are:\n", workload);
+    for (const auto& [name, run] : rows) fmt::print(stderr, "  {}\n", name);
+    return unsupported;
+  }
+  Runtime runtime({.workers = workers});
+  const workloads::Measurement measured = row->second(runtime);
+  fmt::print("{:.2f} {}\n", measured.figure, measured.checksum);
+}

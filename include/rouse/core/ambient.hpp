@@ -1,0 +1,56 @@
+// What a poll can reach beside its waker. Executors fill this record in around a poll.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+namespace rouse::detail {
+
+class ForkQueue;
+class Scheduler;
+class Timers;
+class Wakeable;
+class Worker;
+struct LocalBinding;
+
+/// How many ready primitives one poll may use. High enough that the forced yield costs under a nanosecond for each,
+/// low enough that a busy task gives way every few microseconds.
+inline constexpr int poll_budget = 256;
+
+struct Ambient {
+  Scheduler* scheduler = nullptr;  ///< Where `spawn` goes.
+  Worker* worker = nullptr;
+  Wakeable* task = nullptr;  ///< The task being polled.
+  Timers* timers = nullptr;  ///< Null for the system's clock and timer thread.
+  ForkQueue* forks = nullptr;
+  const LocalBinding* locals = nullptr;
+  std::uint64_t random_state = 0;
+  int budget = 0;
+  bool woke_self = false;  ///< `task` called its own waker, which needs no atomic operation.
+  bool shielded = false;
+
+  /// A number below `bound`, from the thread's own generator (SplitMix64).
+  std::size_t random_below(std::size_t bound) noexcept;
+};
+
+/// The calling thread's record. It is out of line so that all shared libraries see one record, and so that a fiber
+/// that has changed threads cannot keep the old address.
+Ambient& ambient() noexcept;
+
+/// Gives a variable another value until the end of the block.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, std::type_identity_t<T> value) noexcept
+      : variable_(variable), saved_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = saved_; }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,34 @@
+// Some versions of g++ copy a temporary closure that is written inside a `co_await` expression bit by bit, and destroy
+// both copies. A future that was built from one is marked, so that `co_await` can refuse it at compile time.
+#pragma once
+
+#include <type_traits>
+
+namespace rouse::detail {
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+inline constexpr bool compiler_frees_closures_twice = true;
+#else
+inline constexpr bool compiler_frees_closures_twice = false;
+#endif
+
+/// `Fn` is the deduced type of an `Fn&&` argument.
+template <class Fn>
+inline constexpr bool is_fragile_closure =
+    compiler_frees_closures_twice && !std::is_reference_v<Fn> && !std::is_trivially_destructible_v<Fn>;
+
+template <class F>
+concept FromFragileClosure = std::remove_cvref_t<F>::from_fragile_closure;
+
+/// Marks a future whose own type does not depend on the closure. It converts to that type.
+template <class F>
+class Fragile : public F {
+ public:
+  static constexpr bool from_fragile_closure = true;
+  Fragile(F&& future) noexcept(std::is_nothrow_move_constructible_v<F>) : F(static_cast<F&&>(future)) {}
+};
+
+template <class F, bool fragile>
+using FragileIf = std::conditional_t<fragile, Fragile<F>, F>;
+
+}  // namespace rouse::detail

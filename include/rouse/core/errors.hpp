@@ -1,0 +1,48 @@
+#pragma once
+
+#include <exception>
+#include <stdexcept>
+#include <system_error>
+#include <type_traits>
+
+namespace rouse {
+
+/// rouse's own error codes. The numbers are stable.
+enum class Errc {
+  elapsed = 1,     ///< A deadline passed. Also equals `std::errc::timed_out`.
+  closed,          ///< The other side is gone.
+  full,            ///< There is no room just now.
+  empty,           ///< There is nothing to take just now.
+  end_of_stream,   ///< The stream ended before the bytes that were asked for.
+  too_many_tasks,  ///< The runtime is at its `max_tasks`.
+};
+
+const std::error_category& error_category() noexcept;
+
+inline std::error_code make_error_code(Errc code) noexcept { return {static_cast<int>(code), error_category()}; }
+
+/// Thrown to whoever awaits a task that was cancelled.
+class Cancelled : public std::exception {
+ public:
+  const char* what() const noexcept override;
+};
+
+/// Thrown when rouse is called in a way that cannot work. The text says what to do instead.
+class UsageError : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+namespace detail {
+
+[[noreturn]] void throw_usage_error(const char* message);
+[[noreturn]] void throw_system_error(std::error_code code);
+
+/// For mistakes found where nothing can be thrown, such as a destructor. Prints the message and aborts.
+[[noreturn]] void fatal(const char* message) noexcept;
+
+}  // namespace detail
+}  // namespace rouse
+
+template <>
+struct std::is_error_code_enum<rouse::Errc> : std::true_type {};

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+
+namespace rouse::detail {
+
+/// Where a result waits for its reader: nothing, a value or an exception.
+template <class T>
+class Outcome {
+ public:
+  Outcome() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete it
+  Outcome(Outcome&& other) noexcept(std::is_nothrow_move_constructible_v<Value<T>>) {
+    if (other.has_value()) set_value(std::move(other.value));
+    if (other.has_exception()) set_exception(other.take_exception());
+  }
+  ~Outcome() { clear(); }
+
+  bool is_empty() const noexcept { return holds_ == Holds::nothing; }
+  bool has_value() const noexcept { return holds_ == Holds::value; }
+  bool has_exception() const noexcept { return holds_ == Holds::exception; }
+
+  /// It must be empty.
+  template <class... Args>
+  void set_value(Args&&... args) {
+    ::new (static_cast<void*>(std::addressof(value))) Value<T>(std::forward<Args>(args)...);
+    holds_ = Holds::value;
+  }
+
+  void set_exception(std::exception_ptr thrown) noexcept {
+    clear();
+    std::construct_at(&exception, std::move(thrown));
+    holds_ = Holds::exception;
+  }
+
+  /// Moves the value out, or throws the exception. It must not be empty, and is afterwards.
+  Value<T> take() {
+    if (has_exception()) [[unlikely]]
+      rethrow();
+    const ClearOnExit guard{*this};
+    return std::move(value);
+  }
+
+  /// Null if there is none. Empty afterwards in any case.
+  std::exception_ptr take_exception() noexcept {
+    const ClearOnExit guard{*this};
+    return has_exception() ? std::move(exception) : nullptr;
+  }
+
+  void clear() noexcept {
+    if (has_value()) std::destroy_at(std::addressof(value));
+    if (has_exception()) [[unlikely]]
+      std::destroy_at(&exception);
+    holds_ = Holds::nothing;
+  }
+
+  /// Polls `future`, and keeps what it gives or throws. True once it has ended.
+  template <class F>
+  bool poll(F& future, Context& cx) noexcept {
+    try {
+      auto answer = future.poll(cx);
+      if (answer.is_pending()) return false;
+      set_value(take_value(answer));
+    } catch (...) {
+      set_exception(std::current_exception());
+    }
+    return true;
+  }
+
+  /// The same for a step of a drain. It stays empty if the future ended without a result.
+  template <class F>
+  bool drain(F& future, Context& cx) noexcept {
+    try {
+      auto answer = rouse::poll_cancel(future, cx);
+      if (answer.is_pending()) return false;
+      if (auto late = answer.take()) set_value(std::move(*late));
+    } catch (...) {
+      set_exception(std::current_exception());
+    }
+    return true;
+  }
+
+  /// The answer of a drain that ended with this outcome.
+  Drain<T> take_drained() {
+    if (is_empty()) return std::nullopt;
+    return std::optional<Value<T>>(std::in_place, take());
+  }
+
+ private:
+  enum class Holds : unsigned char { nothing, value, exception };
+
+  struct ClearOnExit {
+    Outcome& outcome;
+    ~ClearOnExit() { outcome.clear(); }
+  };
+
+  [[noreturn, gnu::noinline]] void rethrow() { std::rethrow_exception(take_exception()); }
+
+  union {
+    Value<T> value;
+    std::exception_ptr exception;
+  };
+  Holds holds_ = Holds::nothing;
+};
+
+}  // namespace rouse::detail

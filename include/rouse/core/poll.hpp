@@ -1,0 +1,95 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include <rouse/core/errors.hpp>
+
+namespace rouse {
+
+struct Pending {};
+struct Ready {};
+
+/// "Not yet", and a promise that the context's waker will be called when there is more to do.
+inline constexpr Pending pending;
+/// What a finished `Poll<void>` is made from.
+inline constexpr Ready ready;
+
+/// `T` where a value must be stored: `void` becomes `std::monostate`.
+template <class T>
+using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
+
+/// A future's answer: pending, or ready with a `T`.
+template <class T = void>
+class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
+  static_assert(!std::is_reference_v<T>, "a future cannot yield a reference: use a pointer or std::reference_wrapper");
+
+ public:
+  using Output = T;
+
+  Poll(Pending) noexcept {}
+
+  template <class U = T>
+    requires(!std::same_as<std::remove_cvref_t<U>, Poll> && !std::same_as<std::remove_cvref_t<U>, Pending> &&
+             std::convertible_to<U, T>)
+  Poll(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
+
+  bool is_ready() const noexcept { return value_.has_value(); }
+  bool is_pending() const noexcept { return !is_ready(); }
+
+  /// Moves the result out. Throws `UsageError` if it is pending.
+  T take() {
+    if (!value_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
+    return std::move(*value_);
+  }
+
+ private:
+  std::optional<T> value_;
+};
+
+template <>
+class [[nodiscard("a future must not be polled again once it is ready")]] Poll<void> {
+ public:
+  using Output = void;
+
+  Poll(Pending) noexcept {}
+  Poll(Ready) noexcept : ready_(true) {}
+
+  bool is_ready() const noexcept { return ready_; }
+  bool is_pending() const noexcept { return !ready_; }
+
+  void take() const {
+    if (!ready_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
+  }
+
+ private:
+  bool ready_ = false;
+};
+
+namespace detail {
+
+// These two let generic code treat `void` like any other result.
+
+template <class T>
+Value<T> take_value(Poll<T>& poll) {
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else {
+    return poll.take();
+  }
+}
+
+template <class T>
+Poll<T> ready_with([[maybe_unused]] Value<T>&& value) {
+  if constexpr (std::is_void_v<T>) {
+    return ready;
+  } else {
+    return std::move(value);
+  }
+}
+
+}  // namespace detail
+}  // namespace rouse

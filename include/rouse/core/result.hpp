@@ -1,0 +1,200 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <optional>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/core/errors.hpp>
+#include <rouse/core/poll.hpp>
+
+namespace rouse {
+
+template <class T = void>
+class Result;
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_result = false;
+template <class T>
+inline constexpr bool is_result<Result<T>> = true;
+
+template <class E>
+concept ErrorLike = std::same_as<E, std::error_code> || std::same_as<E, std::errc> || std::is_error_code_enum_v<E>;
+
+template <ErrorLike E>
+std::error_code to_failure(E error) {
+  std::error_code code;
+  if constexpr (std::same_as<E, std::errc>) {
+    code = std::make_error_code(error);
+  } else {
+    code = error;
+  }
+  if (!code) throw_usage_error("a failed Result needs an error, but this error code means success");
+  return code;
+}
+
+template <class Fn, class... Args>
+auto invoke_into_result(Fn&& fn, Args&&... args) -> Result<std::remove_cvref_t<std::invoke_result_t<Fn, Args...>>> {
+  if constexpr (std::is_void_v<std::invoke_result_t<Fn, Args...>>) {
+    std::invoke(std::forward<Fn>(fn), std::forward<Args>(args)...);
+    return {};
+  } else {
+    return std::invoke(std::forward<Fn>(fn), std::forward<Args>(args)...);
+  }
+}
+
+}  // namespace detail
+
+/// A value or an error code, shaped like `std::expected<T, std::error_code>`. Every way to reach the value of a failed
+/// one throws `std::system_error`.
+template <class T>
+class [[nodiscard("this may be an error: test it, or call value() to have it thrown")]] Result {
+ public:
+  using value_type = T;
+  using error_type = std::error_code;
+
+  Result()
+    requires std::default_initializable<T>
+      : value_(std::in_place) {}
+
+  template <class U = T>
+    requires(!std::same_as<std::remove_cvref_t<U>, Result> && !detail::ErrorLike<std::remove_cvref_t<U>> &&
+             std::convertible_to<U, T>)
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
+
+  /// Always a value, even where `T` is itself an error code.
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  explicit Result(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
+
+  template <detail::ErrorLike E>
+  Result(E error) : code_(detail::to_failure(error).value()), category_(&detail::to_failure(error).category()) {}
+
+  bool has_value() const noexcept { return value_.has_value(); }
+  explicit operator bool() const noexcept { return has_value(); }
+
+  /// The empty error code if there is a value.
+  std::error_code error() const noexcept {
+    return has_value() ? std::error_code() : std::error_code(code_, *category_);
+  }
+
+  T& value() & { return checked(*this); }
+  const T& value() const& { return checked(*this); }
+  T&& value() && { return std::move(checked(*this)); }
+
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T&& operator*() && { return std::move(value()); }
+  T* operator->() { return std::addressof(value()); }
+  const T* operator->() const { return std::addressof(value()); }
+
+  template <std::convertible_to<T> U = T>
+  T value_or(U&& fallback) const& {
+    return value_.value_or(std::forward<U>(fallback));
+  }
+  template <std::convertible_to<T> U = T>
+  T value_or(U&& fallback) && {
+    return std::move(value_).value_or(std::forward<U>(fallback));
+  }
+
+  /// `fn(value)`, which returns a `Result`, or else this error.
+  template <std::invocable<T> Fn>
+  std::invoke_result_t<Fn, T> and_then(Fn&& fn) && {
+    if (!has_value()) return error();
+    return std::invoke(std::forward<Fn>(fn), std::move(*value_));
+  }
+  template <std::invocable<const T&> Fn>
+  std::invoke_result_t<Fn, const T&> and_then(Fn&& fn) const& {
+    if (!has_value()) return error();
+    return std::invoke(std::forward<Fn>(fn), *value_);
+  }
+
+  /// A `Result` of `fn(value)`, or else this error.
+  template <std::invocable<T> Fn>
+  auto transform(Fn&& fn) && {
+    return std::move(*this).and_then(
+        [&](T&& value) { return detail::invoke_into_result(std::forward<Fn>(fn), std::move(value)); });
+  }
+  template <std::invocable<const T&> Fn>
+  auto transform(Fn&& fn) const& {
+    return and_then([&](const T& value) { return detail::invoke_into_result(std::forward<Fn>(fn), value); });
+  }
+
+  /// This value, or else `fn(error)`.
+  template <std::invocable<std::error_code> Fn>
+  Result or_else(Fn&& fn) && {
+    if (has_value()) return std::move(*this);
+    return std::invoke(std::forward<Fn>(fn), error());
+  }
+  template <std::invocable<std::error_code> Fn>
+  Result or_else(Fn&& fn) const& {
+    return Result(*this).or_else(std::forward<Fn>(fn));
+  }
+
+  friend bool operator==(const Result& a, const Result& b)
+    requires std::equality_comparable<T>
+  {
+    return a.value_ == b.value_ && a.error() == b.error();
+  }
+
+ private:
+  static auto& checked(auto& self) {
+    if (!self.has_value()) detail::throw_system_error(self.error());
+    return *self.value_;
+  }
+
+  std::optional<T> value_;
+  // Not a std::error_code, whose default constructor is a call into the standard library.
+  int code_ = 0;
+  const std::error_category* category_ = nullptr;
+};
+
+template <>
+class [[nodiscard("this may be an error: test it, or call value() to have it thrown")]] Result<void> {
+ public:
+  using value_type = void;
+  using error_type = std::error_code;
+
+  Result() noexcept = default;
+
+  template <detail::ErrorLike E>
+  Result(E error) : code_(detail::to_failure(error).value()), category_(&detail::to_failure(error).category()) {}
+
+  bool has_value() const noexcept { return code_ == 0; }
+  explicit operator bool() const noexcept { return has_value(); }
+  std::error_code error() const noexcept {
+    return has_value() ? std::error_code() : std::error_code(code_, *category_);
+  }
+
+  void value() const {
+    if (!has_value()) detail::throw_system_error(error());
+  }
+  void operator*() const { value(); }
+
+  template <std::invocable Fn>
+  std::invoke_result_t<Fn> and_then(Fn&& fn) const {
+    if (!has_value()) return error();
+    return std::invoke(std::forward<Fn>(fn));
+  }
+  template <std::invocable Fn>
+  auto transform(Fn&& fn) const {
+    return and_then([&] { return detail::invoke_into_result(std::forward<Fn>(fn)); });
+  }
+  template <std::invocable<std::error_code> Fn>
+  Result or_else(Fn&& fn) const {
+    if (has_value()) return {};
+    return std::invoke(std::forward<Fn>(fn), error());
+  }
+
+  friend bool operator==(const Result& a, const Result& b) noexcept { return a.error() == b.error(); }
+
+ private:
+  int code_ = 0;
+  const std::error_category* category_ = nullptr;
+};
+
+}  // namespace rouse

@@ -1,0 +1,87 @@
+// What `co_await` does in rouse's coroutines.
+#pragma once
+
+#include <coroutine>
+#include <source_location>
+#include <type_traits>
+
+#include <rouse/core/closure_guard.hpp>
+#include <rouse/core/future.hpp>
+#include <rouse/core/outcome.hpp>
+#include <rouse/coro/frame.hpp>
+
+namespace rouse {
+
+template <class T = void>
+class Task;
+
+namespace detail {
+
+template <class F>
+class LeafAwaiter final : public Leaf {
+ public:
+  LeafAwaiter(Frame& frame, F& future) noexcept : frame_(frame), future_(future) {}
+
+  bool await_ready() {
+    Context* cx = frame_.context();
+    if (cx != nullptr) [[likely]] {
+      auto answer = future_.poll(*cx);
+      if (answer.is_ready()) {
+        outcome_.set_value(take_value(answer));
+        return true;
+      }
+    }
+    return false;
+  }
+  void await_suspend(std::coroutine_handle<>) noexcept { frame_.stop_at(*this); }
+  OutputOf<F> await_resume() { return static_cast<OutputOf<F>>(outcome_.take()); }
+
+  bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
+  bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
+  bool has_outcome() const noexcept override { return !outcome_.is_empty(); }
+  std::exception_ptr discard_outcome() noexcept override { return outcome_.take_exception(); }
+  void describe(Inspector& inspector) const override { rouse::describe(future_, inspector); }
+
+ private:
+  Frame& frame_;
+  F& future_;
+  Outcome<OutputOf<F>> outcome_;
+};
+
+template <class T>
+class ChildAwaiter;
+
+template <class T>
+inline constexpr bool is_task = false;
+template <class T>
+inline constexpr bool is_task<Task<T>> = true;
+
+/// The base of a promise whose coroutine can await any future.
+class AwaitingFrame : public Frame {
+ public:
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  std::suspend_always final_suspend() noexcept {
+    stop_with_result();
+    return {};
+  }
+
+  template <class F>
+  auto await_transform(F&& future, std::source_location line = std::source_location::current()) {
+    static_assert(Future<F>, "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&)");
+    static_assert(std::is_lvalue_reference_v<F> || !FromFragileClosure<F>,
+                  "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
+                  "Name the future first: auto future = ...; co_await future;");
+    reach(line);
+    if constexpr (is_task<std::remove_reference_t<F>>) {
+      return ChildAwaiter<OutputOf<F>>(*this, future);
+    } else {
+      return LeafAwaiter<std::remove_reference_t<F>>(*this, future);
+    }
+  }
+
+ protected:
+  ~AwaitingFrame() = default;
+};
+
+}  // namespace detail
+}  // namespace rouse

@@ -1,0 +1,134 @@
+// A chain of coroutines that await one another. A loop drives it, because symmetric transfer overflows the stack
+// wherever g++ does not make it a tail call. The root knows the innermost frame, so a wake costs the same at any depth.
+#pragma once
+
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <source_location>
+
+#include <rouse/core/context.hpp>
+#include <rouse/core/inspector.hpp>
+#include <rouse/coro/pool.hpp>
+
+namespace rouse::detail {
+
+/// The future that a chain waits on. It keeps that future's outcome for the frame to resume with.
+class Leaf {
+ public:
+  /// True once the future has ended.
+  virtual bool poll(Context& cx) noexcept = 0;
+  virtual bool drain(Context& cx) noexcept = 0;
+  virtual bool has_outcome() const noexcept = 0;
+  virtual std::exception_ptr discard_outcome() noexcept = 0;
+  virtual void describe(Inspector& inspector) const = 0;
+
+ protected:
+  ~Leaf() = default;
+};
+
+/// The part of a coroutine's promise that does not depend on its result.
+class Frame {
+ public:
+  /// Why the coroutine last stopped.
+  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result };
+
+  Frame() noexcept = default;
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
+  static void* operator new(std::size_t size) { return pool_allocate(size); }
+  static void operator delete(void* block, std::size_t size) noexcept { pool_free(block, size); }
+
+  // These four are called on the root.
+
+  /// Runs the chain until it must wait. True once the root has its result.
+  bool run(Context& cx) noexcept {
+    Frame* frame = outer_;
+    if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(cx)) return false;
+    for (;;) {
+      frame->resume(&cx);
+      if (frame->stop_ == Stop::with_result) {
+        if (frame == this) return true;
+        frame = frame->outer_;
+        continue;
+      }
+      if (frame->stop_ == Stop::at_child) {
+        frame = frame->child;
+        if (frame->stop_ == Stop::at_start || frame->leaf->poll(cx)) continue;
+      }
+      outer_ = frame;
+      return false;
+    }
+  }
+
+  /// True once nothing is left to wait for. The root then has a result only if it finished after all. An exception that
+  /// no frame can receive any more goes to `stray`.
+  bool drain(Context& cx, std::exception_ptr& stray) noexcept;
+
+  /// Destroys every frame, innermost first.
+  void destroy_chain() noexcept;
+
+  void describe(Inspector& inspector) const;
+
+  void destroy() noexcept { handle_.destroy(); }
+  bool has_result() const noexcept { return stop_ == Stop::with_result; }
+
+  // These are called by the running coroutine.
+
+  /// Null while it is being cancelled: its next `co_await` must then suspend without polling.
+  Context* context() const noexcept { return cx_; }
+
+  void reach(std::source_location line) noexcept { line_ = line; }
+
+  void stop_at(Leaf& awaited) noexcept {
+    leaf = &awaited;
+    stop_ = Stop::at_leaf;
+  }
+
+  /// Joins another chain, started or not, to the end of this one, which then owns it.
+  void stop_at(Frame& root) noexcept {
+    child = root.outer_;
+    root.outer_ = this;
+    stop_ = Stop::at_child;
+  }
+
+  void stop_with_result() noexcept { stop_ = Stop::with_result; }
+
+ protected:
+  ~Frame() = default;
+
+  void begin(std::coroutine_handle<> handle, std::source_location function) {
+    // The pool's blocks are aligned, and a misplaced handle is one word off.
+    if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
+      throw_wrong_layout(function);
+    handle_ = handle;
+    function_ = function;
+  }
+
+ private:
+  [[noreturn]] static void throw_wrong_layout(std::source_location function);
+
+  void resume(Context* cx) noexcept {
+    cx_ = cx;
+    handle_.resume();
+  }
+
+  std::coroutine_handle<> handle_;
+  /// The frame that awaits this one. In the root, the innermost frame.
+  Frame* outer_ = this;
+  union {
+    Leaf* leaf = nullptr;
+    Frame* child;  ///< The frame to go on with. It is valid only just after stopping.
+  };
+  Context* cx_ = nullptr;
+  std::source_location function_;
+  std::source_location line_;
+  Stop stop_ = Stop::at_start;
+  /// In the root: it resumed during a drain and has reached another `co_await`, so it will not resume again.
+  bool abandoned_ = false;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,30 @@
+// Memory for coroutine frames and tasks. A block may be freed on any thread, and may outlive the one that took it.
+#pragma once
+
+#include <cstddef>
+#include <new>
+
+namespace rouse::detail {
+
+inline constexpr std::size_t pool_alignment = 16;
+
+void* pool_allocate(std::size_t size);
+/// `size` is what was asked for.
+void pool_free(void* block, std::size_t size) noexcept;
+
+/// The bytes that the pool has mapped at the moment.
+std::size_t pool_footprint() noexcept;
+
+/// A base for classes whose `new` uses the pool.
+struct Pooled {
+  // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
+  static void* operator new(std::size_t size) { return pool_allocate(size); }
+  static void operator delete(void* block, std::size_t size) noexcept { pool_free(block, size); }
+
+  static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }
+  static void operator delete(void* block, std::size_t, std::align_val_t alignment) noexcept {
+    ::operator delete(block, alignment);
+  }
+};
+
+}  // namespace rouse::detail

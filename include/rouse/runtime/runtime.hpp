@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <utility>
+
+#include <rouse/core/block_on.hpp>
+#include <rouse/runtime/metrics.hpp>
+#include <rouse/runtime/spawn.hpp>
+#include <rouse/runtime/unhandled.hpp>
+#include <rouse/time/clock.hpp>
+
+namespace rouse {
+namespace detail {
+class WorkerPool;
+}
+
+/// How many CPUs this process may use: those of its affinity mask, or its cgroup's quota, rounded up, if that is less.
+std::size_t available_cpus();
+
+struct RuntimeOptions {
+  static constexpr std::size_t most_workers = 4096;
+
+  std::size_t workers = available_cpus();
+  /// Spawning is refused while this many tasks are alive. A limit costs a counter that all workers share.
+  std::size_t max_tasks = unlimited;
+  /// Workers are called `NAME-0`, `NAME-1` and so on, cut to fit the 15 bytes that Linux keeps.
+  std::string thread_name = "rouse";
+  /// Runs on each worker, with its index, before any task. What it throws comes out of the runtime's constructor.
+  std::function<void(std::size_t)> on_thread_start = {};
+  /// Runs on each worker that started, after its last task. What it throws goes to the handler.
+  std::function<void(std::size_t)> on_thread_stop = {};
+  /// Gets the exceptions that nobody awaits. The default is `print_unhandled_exception`.
+  ExceptionHandler on_unhandled_exception = {};
+};
+
+/// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. Those
+/// that wait throw `UsageError` inside a task.
+class Runtime {
+ public:
+  /// Returns once the workers run. Throws `std::invalid_argument` for senseless options.
+  explicit Runtime(const RuntimeOptions& options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  /// Cancels every task and waits until they are drained. After some seconds it names those that are left on stderr.
+  ~Runtime();
+
+  /// As `rouse::spawn`, from any thread.
+  template <Work W>
+  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
+                             std::source_location place = std::source_location::current()) {
+    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, place);
+  }
+
+  /// As `rouse::try_spawn`, from any thread.
+  template <Work W>
+  Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
+                                              std::source_location place = std::source_location::current()) {
+    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
+  }
+
+  /// Runs `work` on a worker while this thread waits. An lvalue is used in place. It does not count towards
+  /// `max_tasks`. Throws `Cancelled` if the runtime is shut down first.
+  template <Work W>
+  WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
+    detail::refuse_to_block_a_worker("Runtime::block_on()", "co_await the future, or the handle from spawn(),");
+    detail::Scheduler& home = scheduler();
+    auto* task = new detail::TaskCell<detail::BorrowingFutureOf<W>>(home, place, std::forward<W>(work));
+    home.start(*task);
+    return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
+  }
+
+  Spawner spawner();
+
+  /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
+  void run();
+
+  /// Waits up to `patience` for every task to end, and says whether they did. Then it cancels the rest, and any that
+  /// are spawned later except from shielded code, and returns without waiting for their drains.
+  bool shutdown(Duration patience);
+  bool shutdown(Deadline deadline);
+
+  std::size_t workers() const noexcept;
+  Metrics metrics() const;
+
+ private:
+  detail::Scheduler& scheduler() const;
+
+  std::shared_ptr<detail::WorkerPool> pool_;
+};
+
+}  // namespace rouse

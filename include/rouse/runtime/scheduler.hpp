@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include <rouse/core/atomics.hpp>
+#include <rouse/runtime/unhandled.hpp>
+
+namespace rouse {
+
+/// The `max_tasks` that means no limit.
+inline constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+namespace detail {
+
+class TaskHeader;
+
+/// All that a task knows of whatever runs it.
+class Scheduler {
+ public:
+  /// Takes a new task.
+  virtual void start(TaskHeader& task) noexcept = 0;
+  /// Queues a task that was woken.
+  virtual void schedule(TaskHeader& task) noexcept = 0;
+  /// A pointer to this scheduler that keeps it alive, and keeps `run()` from returning.
+  virtual std::shared_ptr<Scheduler> lease() = 0;
+  /// Throws `UsageError` if it cannot be used from this process.
+  virtual void check_usable() const {}
+
+  bool has_limit() const noexcept { return max_tasks_ != unlimited; }
+  /// Takes one of the `max_tasks` places, or fails. Only with a limit.
+  bool admit() noexcept;
+  void dismiss() noexcept { --admitted_; }
+
+  const std::shared_ptr<const ExceptionHandler>& handler() const noexcept { return handler_; }
+
+ protected:
+  Scheduler(std::size_t max_tasks, ExceptionHandler handler)
+      : max_tasks_(max_tasks), handler_(std::make_shared<const ExceptionHandler>(std::move(handler))) {}
+  ~Scheduler() = default;
+
+ private:
+  std::size_t max_tasks_;
+  std::shared_ptr<const ExceptionHandler> handler_;
+  alignas(cache_line) std::atomic<std::size_t> admitted_ = 0;
+};
+
+/// The scheduler of the running task. Outside one it throws `UsageError`, naming `call`.
+Scheduler& current_scheduler(const char* call);
+
+}  // namespace detail
+}  // namespace rouse

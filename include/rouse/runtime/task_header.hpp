@@ -1,0 +1,118 @@
+// The part of a task that does not depend on its future. `task_state.hpp` says who may touch which field.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <limits>
+#include <memory>
+#include <source_location>
+#include <string_view>
+#include <utility>
+
+#include <rouse/core/context.hpp>
+#include <rouse/core/inspector.hpp>
+#include <rouse/core/list.hpp>
+#include <rouse/coro/pool.hpp>
+#include <rouse/runtime/task_state.hpp>
+
+namespace rouse::detail {
+
+/// Is told once that a task is complete. It manages its own lifetime.
+class DoneListener {
+ public:
+  virtual void task_done() noexcept = 0;
+  DoneListener* next_listener = nullptr;
+
+ protected:
+  ~DoneListener() = default;
+};
+
+/// A place in a worker's registry of live tasks.
+struct RegistryLink : ListLinks<RegistryLink> {
+  static constexpr std::uint16_t nowhere = std::numeric_limits<std::uint16_t>::max();
+  std::uint16_t registry = nowhere;
+};
+
+/// What few tasks need.
+struct TaskExtras;
+struct DeleteExtras {
+  void operator()(TaskExtras* extras) const noexcept;
+};
+using OwnedExtras = std::unique_ptr<TaskExtras, DeleteExtras>;
+
+/// A copy of a name, made before the task so that nothing can fail once that exists.
+class TaskName {
+ public:
+  explicit TaskName(std::string_view name) : extras_(name.empty() ? nullptr : copy(name)) {}
+
+ private:
+  friend class TaskHeader;
+  static TaskExtras* copy(std::string_view name);
+  OwnedExtras extras_;
+};
+
+class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
+ public:
+  void retain() noexcept final;
+  void release() noexcept final;
+  void wake_by_ref() noexcept final;
+  void wake_and_release() noexcept final;
+
+  /// From any thread.
+  void cancel() noexcept;
+
+  // For the worker that runs it.
+
+  /// One poll, or one step of the drain. True once the future has ended and is destroyed, and the outcome is stored.
+  virtual bool advance(Context& cx, bool cancelled) noexcept = 0;
+  /// Publishes the outcome and tells the listeners. The task may be gone afterwards.
+  void finish() noexcept;
+
+  // For its handle.
+
+  /// True if the task is complete. If not, `waker` will be called when it is.
+  bool join(const Waker& waker) noexcept;
+  void add_listener(DoneListener& listener) noexcept;
+  void drop_handle() noexcept;
+  /// Points to an `Outcome<T>`.
+  virtual void* outcome() noexcept = 0;
+
+  /// Only between `begin_inspection` and `end_inspection`.
+  virtual void describe(Inspector& inspector) const = 0;
+
+  /// Only before it is started.
+  void set_name(TaskName name) noexcept { extras_ = std::move(name.extras_); }
+  std::string_view name() const noexcept;
+
+  /// It holds one of the `max_tasks` places.
+  bool counted = false;
+  /// Shutdown leaves it alone: its parent cancels it, or shielded code spawned it too late.
+  bool exempt_from_shutdown = false;
+  bool outcome_taken = false;
+
+  TaskState state;
+  /// Valid until the task is complete.
+  Scheduler* const scheduler;
+  const std::source_location spawned_at;
+
+ protected:
+  TaskHeader(Scheduler& home, std::source_location place) noexcept : scheduler(&home), spawned_at(place) {}
+  virtual ~TaskHeader() = default;
+
+  /// Destroys the outcome, and returns it if it is an exception.
+  virtual std::exception_ptr discard_outcome() noexcept = 0;
+  /// For a task that has failed: its handle may be dropped when the runtime is long gone.
+  void remember_handler() noexcept;
+
+ private:
+  void dispose_of_outcome() noexcept;
+  void call_listeners() noexcept;
+  bool replace_joiner(Waker waker) noexcept;
+
+  /// Holds a reference. A plain pointer, because the handle compares it while a worker may be waking it.
+  Wakeable* joiner_ = nullptr;
+  DoneListener* listeners_ = nullptr;
+  OwnedExtras extras_;
+};
+
+}  // namespace rouse::detail

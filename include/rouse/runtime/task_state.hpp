@@ -1,0 +1,152 @@
+// A task's state word: its flags and its reference count. Each transition is one function.
+//
+// Who may touch what:
+//   the future       the worker that set `running`, or else the inspector that set `inspected`
+//   the outcome      that worker, until it sets `complete`; then the handle. With no handle, the worker disposes of it
+//   the listeners    the handle while `listening` is clear; the worker that completes the task if it was set
+//
+// `notified` without `running` or `complete` means that the task is in exactly one queue. The task holds one reference
+// to itself until it is complete, so the queue needs none. Its handle and its wakers hold the rest.
+// Unless it says otherwise, each operation acquires and releases, and pairs with the others on this word.
+#pragma once
+
+#include <cstdint>
+
+#include <rouse/core/atomics.hpp>
+
+namespace rouse::detail {
+
+class TaskState {
+ public:
+  /// What the caller has to do next.
+  enum class Duty { none, enqueue, destroy };
+
+  struct Completion {
+    bool has_listeners;  ///< The task then still holds its own reference, to release after calling them.
+    bool was_last_reference;
+  };
+
+  // Anyone who holds a reference.
+
+  // Relaxed: the caller's reference keeps the task alive.
+  void retain() noexcept { word_.fetch_add(reference, std::memory_order_relaxed); }
+  /// True if the caller must destroy the task.
+  bool release() noexcept { return word_.fetch_sub(reference, both) < 2 * reference; }
+
+  /// True if the caller must enqueue the task. It writes even if the flag is set, so that the coming poll sees what the
+  /// waker wrote before.
+  bool wake() noexcept { return is_idle(word_.fetch_or(notified, both)); }
+
+  Duty wake_and_release() noexcept {
+    const Word before = update([](Word word) { return (word | notified) - reference; });
+    if (before < 2 * reference) return Duty::destroy;
+    return is_idle(before) ? Duty::enqueue : Duty::none;
+  }
+
+  /// True if the caller must enqueue the task.
+  bool cancel() noexcept {
+    const Word before = update([](Word word) { return has(word, cancelled) ? word : word | cancelled | notified; });
+    return !has(before, cancelled) && is_idle(before);
+  }
+
+  bool is_complete() const noexcept { return has(word_.load(std::memory_order_acquire), complete); }
+
+  // The worker that took the task from a queue.
+
+  /// True if the task is to be drained.
+  bool begin_poll() noexcept {
+    Word word = word_.fetch_add(running - notified, both);
+    for (unsigned attempt = 0; has(word, inspected); word = word_.load(std::memory_order_acquire)) back_off(attempt++);
+    return has(word, cancelled);
+  }
+
+  /// After a poll that was pending. True if the caller must enqueue the task; if not, it may be gone already.
+  bool end_poll(bool woke_self) noexcept {
+    if (!woke_self) return has(word_.fetch_sub(running, both), notified);
+    update([](Word word) { return (word - running) | notified; });
+    return true;
+  }
+
+  /// After the last poll. If there is no handle, it calls `dispose_of_outcome` first.
+  template <class Dispose>
+  Completion finish(Dispose dispose_of_outcome) noexcept {
+    Word word = word_.load(std::memory_order_acquire);
+    bool disposed = false;
+    for (;;) {
+      if (!has(word, handle) && !disposed) {
+        dispose_of_outcome();
+        disposed = true;
+      }
+      const bool has_listeners = has(word, listening);
+      const Word finished = word - running + complete - (has_listeners ? 0 : reference);
+      if (word_.compare_exchange_weak(word, finished, both, std::memory_order_acquire)) {
+        return {.has_listeners = has_listeners, .was_last_reference = finished < reference};
+      }
+    }
+  }
+
+  // The handle. Each of these fails, and changes nothing, once the task is complete.
+
+  /// Takes the listeners back, to change them.
+  bool claim_listeners() noexcept {
+    return update_unless_complete([](Word word) { return word & ~listening; });
+  }
+  /// If this fails, the caller still owns the listeners.
+  bool publish_listeners() noexcept {
+    return update_unless_complete([](Word word) { return word | listening; });
+  }
+  /// Also releases the handle's reference. If this fails, the caller must dispose of the outcome and then release.
+  bool drop_handle() noexcept {
+    return update_unless_complete([](Word word) { return word - handle - reference; });
+  }
+
+  /// True if the caller's reference is the only one, so that it may destroy the task without releasing.
+  bool is_last_reference() const noexcept { return word_.load(std::memory_order_acquire) < 2 * reference; }
+
+  // An inspector, which holds a reference.
+
+  /// Keeps workers from polling the task until `end_inspection`. Fails if it is running, complete or being inspected.
+  bool begin_inspection() noexcept {
+    constexpr Word busy = running | complete | inspected;
+    return !has(update([](Word word) { return has(word, busy) ? word : word | inspected; }), busy);
+  }
+  void end_inspection() noexcept { word_.fetch_sub(inspected, both); }
+
+ private:
+  using Word = std::uint64_t;
+
+  static constexpr Word notified = 1;  ///< It is queued, or will be when the current poll ends.
+  static constexpr Word running = 2;
+  static constexpr Word complete = 4;  ///< The future is destroyed and the outcome is stored.
+  static constexpr Word cancelled = 8;
+  static constexpr Word handle = 16;
+  static constexpr Word listening = 32;
+  static constexpr Word inspected = 64;
+  static constexpr Word reference = 128;
+
+  static constexpr std::memory_order both = std::memory_order_acq_rel;
+
+  static constexpr bool has(Word word, Word flags) noexcept { return (word & flags) != 0; }
+  static constexpr bool is_idle(Word word) noexcept { return !has(word, notified | running | complete); }
+
+  /// Returns the word from before. The relaxed reads only make the next guess.
+  template <class Change>
+  Word update(Change change) noexcept {
+    Word word = word_.load(std::memory_order_relaxed);
+    while (!word_.compare_exchange_weak(word, change(word), both, std::memory_order_relaxed)) {
+    }
+    return word;
+  }
+
+  template <class Change>
+  bool update_unless_complete(Change change) noexcept {
+    for (Word word = word_.load(std::memory_order_acquire); !has(word, complete);) {
+      if (word_.compare_exchange_weak(word, change(word), both, std::memory_order_acquire)) return true;
+    }
+    return false;
+  }
+
+  Atomic<Word> word_{notified | handle | 2 * reference};
+};
+
+}  // namespace rouse::detail

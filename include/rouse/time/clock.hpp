@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <ratio>
+
+#include <rouse/core/errors.hpp>
+
+namespace rouse {
+
+/// The clock of all timers. It reads as `std::chrono::steady_clock` does, unless the executor supplies another.
+struct Clock {
+  using duration = std::chrono::nanoseconds;
+  using rep = duration::rep;
+  using period = duration::period;
+  using time_point = std::chrono::time_point<Clock>;
+  static constexpr bool is_steady = true;
+
+  static time_point now() noexcept;
+};
+
+/// A length of time, from any `std::chrono` duration. It is rounded up, so that no timer is early. One too long to
+/// count in nanoseconds means for ever, and a negative one means none.
+class Duration {
+ public:
+  template <class Rep, class Period>
+  constexpr Duration(std::chrono::duration<Rep, Period> length) : length_(convert(length)) {}
+
+  constexpr Clock::duration get() const noexcept { return length_; }
+
+  /// `start` plus this, or the end of time.
+  constexpr Clock::time_point after(Clock::time_point start) const noexcept {
+    return start > Clock::time_point::max() - length_ ? Clock::time_point::max() : start + length_;
+  }
+
+ private:
+  template <class Rep, class Period>
+  static constexpr Clock::duration convert(std::chrono::duration<Rep, Period> length) {
+    using Scale = std::ratio_divide<Period, std::nano>;
+    if (length.count() <= 0) return {};
+    if constexpr (std::integral<Rep> && Scale::den == 1) {
+      constexpr std::uintmax_t longest = Clock::duration::max().count() / Scale::num;
+      return static_cast<std::uintmax_t>(length.count()) > longest ? Clock::duration::max() : Clock::duration(length);
+    } else {
+      if (!(length.count() > 0)) detail::throw_usage_error("a timer was given a duration that is not a number");
+      const std::chrono::duration<long double, std::nano> wide = length;
+      return wide >= Clock::duration::max() ? Clock::duration::max() : std::chrono::ceil<Clock::duration>(wide);
+    }
+  }
+
+  Clock::duration length_;
+};
+
+/// A moment, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not taken,
+/// because it can be set.
+class Deadline {
+ public:
+  template <class C, class D>
+    requires std::same_as<C, Clock> || std::same_as<C, std::chrono::steady_clock>
+  constexpr Deadline(std::chrono::time_point<C, D> moment) : moment_(Duration(moment.time_since_epoch()).get()) {}
+
+  constexpr Clock::time_point get() const noexcept { return moment_; }
+
+ private:
+  Clock::time_point moment_;
+};
+
+}  // namespace rouse

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <rouse/core/future.hpp>
+#include <rouse/time/sleep.hpp>
+
+namespace rouse {
+
+/// What an `Interval` does when a tick is taken so late that the next one is due as well.
+enum class MissedTicks {
+  burst,  ///< Gives every missed tick at once. The count of ticks stays right.
+  skip,   ///< Drops them, and goes on at the next multiple of the period.
+  delay,  ///< Drops them, and goes on one whole period from now.
+};
+
+/// Ticks at a fixed rate. A tick that is taken a little late does not delay the later ones.
+class Interval {
+ public:
+  class [[nodiscard("a future does nothing until it is awaited or spawned")]] Tick {
+   public:
+    explicit Tick(Interval& interval) noexcept : interval_(&interval) {}
+    Poll<Clock::time_point> poll(Context& cx) { return interval_->poll_tick(cx); }
+    void describe(Inspector& inspector) const { inspector.waits_for("the tick of an interval"); }
+
+   private:
+    Interval* interval_;
+  };
+
+  /// Throws `std::invalid_argument` unless the period is positive.
+  Interval(Sleep first, Duration period, MissedTicks missed);
+
+  /// Waits for the next tick, and gives the time at which it was due. One task may wait at a time.
+  ///
+  /// Cancel safety: no tick is lost.
+  Tick tick() noexcept { return Tick(*this); }
+  Poll<Clock::time_point> poll_tick(Context& cx);
+
+  /// Puts the next tick one period from now.
+  void reset() noexcept { next_.reset(period_); }
+
+  Clock::duration period() const noexcept { return period_.get(); }
+
+ private:
+  Sleep next_;
+  Duration period_;
+  MissedTicks missed_;
+};
+
+/// The first tick comes one period after the first poll.
+inline Interval interval(Duration period, MissedTicks missed = MissedTicks::burst) {
+  return {Sleep(period), period, missed};
+}
+
+/// The first tick comes at `first`, which may be now.
+inline Interval interval_at(Deadline first, Duration period, MissedTicks missed = MissedTicks::burst) {
+  return {Sleep(first), period, missed};
+}
+
+}  // namespace rouse

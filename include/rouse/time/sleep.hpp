@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+#include <rouse/core/future.hpp>
+#include <rouse/time/clock.hpp>
+#include <rouse/time/timers.hpp>
+
+namespace rouse {
+namespace detail {
+template <class F>
+class Timeout;
+}
+
+/// A future that is ready at its deadline, and never before. It stays ready until it is reset.
+///
+/// Cancel safety: it has no effect.
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sleep {
+ public:
+  explicit Sleep(Duration length) noexcept : counts_from_first_poll_(true) {
+    entry_.deadline = Clock::time_point(length.get());
+  }
+  explicit Sleep(Deadline deadline) noexcept { entry_.deadline = deadline.get(); }
+
+  Sleep(Sleep&& other) noexcept { take_over(other); }
+  Sleep& operator=(Sleep&& other) noexcept {
+    if (this != &other) {
+      stop();
+      take_over(other);
+    }
+    return *this;
+  }
+  ~Sleep() { stop(); }
+
+  Poll<void> poll(Context& cx);
+
+  /// Moves the deadline, before or after it has passed. Whoever waits goes on waiting, for the new one. Like `poll`,
+  /// these must not be called from two threads at once.
+  void reset(Duration from_now) noexcept { reset(from_now.after(Clock::now())); }
+  void reset(Deadline deadline) noexcept;
+
+  /// For a sleep that has not begun to count, the deadline that it would have if it began now.
+  Clock::time_point deadline() const noexcept;
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a timer"); }
+
+ private:
+  template <class F>
+  friend class detail::Timeout;
+
+  /// Reads the clock, and fixes the deadline if it is still relative.
+  Clock::time_point start() noexcept;
+  /// True if the deadline has passed. If not, `waker` will be called when it has.
+  bool check(const Waker& waker, std::optional<Clock::time_point> known_now);
+
+  void stop() noexcept {
+    if (armed_in_) disarm();
+  }
+  Waker disarm() noexcept;
+
+  void take_over(Sleep& other) noexcept {
+    entry_.deadline = other.entry_.deadline;
+    counts_from_first_poll_ = other.counts_from_first_poll_;
+    if (other.armed_in_) [[unlikely]]
+      take_over_timer(other, other.entry_.deadline);
+  }
+  void take_over_timer(Sleep& other, Clock::time_point deadline) noexcept;
+
+  detail::Timers* armed_in_ = nullptr;
+  [[no_unique_address]] detail::TimerEntry entry_;  // so that the flag below fits in its padding
+  bool counts_from_first_poll_ = false;             ///< The entry's deadline then holds the length.
+};
+
+/// Ready once `length` has passed since its first poll.
+inline Sleep sleep(Duration length) noexcept { return Sleep(length); }
+
+/// Write a unit, as in `sleep(1s)`. Without this, `using namespace rouse; sleep(1)` would block in POSIX's `sleep`.
+template <class Number>
+  requires std::is_arithmetic_v<Number>
+void sleep(Number) = delete;
+// POSIX's overload would win over a template; this one makes the call ambiguous.
+void sleep(unsigned) = delete;
+
+inline Sleep sleep_until(Deadline deadline) noexcept { return Sleep(deadline); }
+
+}  // namespace rouse

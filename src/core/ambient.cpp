@@ -1,0 +1,20 @@
+#include "core/thread_ambient.hpp"
+
+namespace rouse::detail {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Ambient thread_ambient;
+
+[[gnu::noinline]] Ambient& ambient() noexcept {
+  Ambient* record = &thread_ambient;
+  asm volatile("" : "+r"(record));  // or link-time optimisation would find the function constant
+  return *record;
+}
+
+std::size_t Ambient::random_below(std::size_t bound) noexcept {
+  std::uint64_t mixed = random_state += 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
+  mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
+  return (mixed ^ (mixed >> 31)) % bound;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,60 @@
+#include <rouse/core/atomics.hpp>
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <ctime>
+#include <thread>
+
+namespace rouse::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The pauses double with each attempt, to a few microseconds in all: longer than any critical section.
+constexpr unsigned spinning_attempts = 7;
+/// After that the other thread has probably lost its CPU. Yielding does not help one of lower priority, so then sleep.
+constexpr unsigned yielding_attempts = 24;
+constexpr auto nap = 50us;
+
+}  // namespace
+
+void spin(unsigned pauses) noexcept {
+  for (; pauses > 0; --pauses) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
+#else
+    asm volatile("");
+#endif
+  }
+}
+
+void back_off(unsigned attempt) noexcept {
+  if (attempt < spinning_attempts) {
+    spin(1U << attempt);
+  } else if (attempt < yielding_attempts) {
+    std::this_thread::yield();
+  } else {
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline) noexcept {
+  timespec until{};
+  if (deadline) {
+    const std::chrono::nanoseconds since_boot = deadline->time_since_epoch();
+    until = {.tv_sec = since_boot / 1s, .tv_nsec = (since_boot % 1s).count()};
+  }
+  // Only the bitset form takes an absolute time, on CLOCK_MONOTONIC as steady_clock is.
+  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline ? &until : nullptr, nullptr,
+                 FUTEX_BITSET_MATCH_ANY) == 0 ||
+         errno != ETIMEDOUT;
+}
+
+void futex_wake(Atomic<std::uint32_t>& word) noexcept { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
+
+}  // namespace rouse::detail

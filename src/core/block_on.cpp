@@ -1,0 +1,36 @@
+#include <rouse/core/block_on.hpp>
+
+#include <string>
+
+#include "core/parker.hpp"
+
+namespace rouse::detail {
+namespace {
+
+class SleepingThread final : public CountedWakeable {
+ public:
+  void wake_by_ref() noexcept override { parker.unpark(); }
+  Parker parker;
+};
+
+}  // namespace
+
+void refuse_to_block_a_worker(const char* call, const char* instead) {
+  if (ambient().scheduler == nullptr) return;
+  throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
+                   instead + " instead");
+}
+
+void block_until(bool (*step)(void*, Context&), void* state) {
+  auto* thread = new SleepingThread;
+  const Waker waker(thread);
+  Ambient& here = ambient();
+  Context cx(waker, &here);
+  for (;;) {
+    const Override budget(here.budget, poll_budget);
+    if (step(state, cx)) return;
+    thread->parker.park();
+  }
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,32 @@
+// The pool's lower level: slabs of equal blocks, mapped from the kernel and unmapped when they are empty.
+#pragma once
+
+#include <cstddef>
+
+#include <rouse/coro/pool.hpp>
+
+namespace rouse::detail {
+
+/// Larger requests go to `operator new`.
+inline constexpr std::size_t largest_block = 1024;
+inline constexpr std::size_t size_classes = largest_block / pool_alignment;
+
+constexpr std::size_t size_class_of(std::size_t size) noexcept { return (size - 1) / pool_alignment; }
+constexpr std::size_t block_size_of(std::size_t size_class) noexcept { return (size_class + 1) * pool_alignment; }
+
+struct FreeBlock {
+  FreeBlock* next;
+};
+
+struct BlockChain {
+  FreeBlock* first = nullptr;
+  std::size_t count = 0;
+};
+
+/// At least one block and at most `wanted`, from the calling thread's arena. Throws `std::bad_alloc`.
+BlockChain take_blocks(std::size_t size_class, std::size_t wanted);
+
+/// Gives each block of a null-terminated chain back to its slab, whichever arena that is in.
+void return_blocks(FreeBlock* first) noexcept;
+
+}  // namespace rouse::detail

@@ -1,0 +1,49 @@
+#include <rouse/coro/frame.hpp>
+
+#include <ranges>
+#include <string>
+#include <vector>
+
+namespace rouse::detail {
+
+bool Frame::drain(Context& cx, std::exception_ptr& stray) noexcept {
+  for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
+    if (!frame->leaf->drain(cx)) return false;
+    if (abandoned_ || !frame->leaf->has_outcome()) {
+      stray = frame->leaf->discard_outcome();
+      break;
+    }
+    for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {
+      if (frame == this) return true;
+      frame = frame->outer_;
+    }
+    // What it awaits now is drained too, though it was never polled: it may own clean-up that has to run.
+    if (frame->stop_ == Stop::at_child) frame = frame->child;
+    outer_ = frame;
+    abandoned_ = true;
+  }
+  return true;
+}
+
+void Frame::destroy_chain() noexcept {
+  for (Frame* frame = outer_; frame != this;) std::exchange(frame, frame->outer_)->destroy();
+  destroy();
+}
+
+void Frame::describe(Inspector& inspector) const {
+  std::vector<const Frame*> chain{outer_};
+  while (chain.back() != this) chain.push_back(chain.back()->outer_);
+  for (const Frame* frame : chain | std::views::reverse) {
+    inspector.frame(frame->function_.function_name(), frame->stop_ == Stop::at_start ? frame->function_ : frame->line_);
+  }
+  if (outer_->stop_ == Stop::at_leaf) outer_->leaf->describe(inspector);
+}
+
+void Frame::throw_wrong_layout(std::source_location function) {
+  throw UsageError(std::string("the compiler has laid out the frame of ") + function.function_name() + " (" +
+                   function.file_name() +
+                   ") wrongly. g++ 12 does that for a co_await in the condition of an if or while, in a coroutine "
+                   "without local variables: await into a variable first");
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,115 @@
+// The pool's upper level: a cache of free blocks for each thread, which needs no atomic operation.
+#include <rouse/coro/pool.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "coro/arena.hpp"
+
+// Present if the program, not necessarily the library, was built with AddressSanitizer or LeakSanitizer.
+extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(readability-identifier-naming)
+
+namespace rouse::detail {
+namespace {
+
+/// A bin's capacity doubles when it runs dry and halves when it overflows. So a thread that reuses blocks comes to keep
+/// enough, and one that only frees keeps too few to pin many slabs.
+constexpr std::uint32_t least_capacity = 64;
+constexpr std::size_t most_bytes_in_a_bin = std::size_t{256} * 1024;
+/// Bounds the time for which an arena is locked.
+constexpr std::size_t most_blocks_in_a_refill = 128;
+
+struct Bin {
+  FreeBlock* first = nullptr;
+  std::uint32_t room = 0;
+  std::uint32_t capacity = 0;
+};
+
+using Cache = std::array<Bin, size_classes>;
+
+/// Empty and without room, so both fast paths fail on it and never write to it.
+constinit Cache no_cache;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Cache* cache = &no_cache;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_ending = false;
+
+class CacheOwner {
+ public:
+  CacheOwner() noexcept : owned_(new(std::nothrow) Cache) {
+    if (owned_) cache = owned_.get();
+  }
+  CacheOwner(const CacheOwner&) = delete;
+  CacheOwner& operator=(const CacheOwner&) = delete;
+  ~CacheOwner() {
+    thread_is_ending = true;
+    for (const Bin& bin : *std::exchange(cache, &no_cache)) return_blocks(bin.first);
+  }
+
+ private:
+  std::unique_ptr<Cache> owned_;
+};
+
+bool has_cache() noexcept {
+  if (!thread_is_ending) {
+    static thread_local const CacheOwner owner;
+  }
+  return cache != &no_cache;
+}
+
+/// A sanitizer must see each block come and go.
+bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || __lsan_do_leak_check != nullptr; }
+
+[[gnu::noinline]] void* allocate_slowly(std::size_t size) {
+  if (bypasses_pool(size)) return ::operator new(size);
+  const std::size_t size_class = size_class_of(size);
+  if (!has_cache()) return take_blocks(size_class, 1).first;
+
+  Bin& bin = (*cache)[size_class];
+  const std::size_t capacity = std::clamp<std::size_t>(std::size_t{2} * bin.capacity, least_capacity,
+                                                       most_bytes_in_a_bin / block_size_of(size_class));
+  const BlockChain chain = take_blocks(size_class, std::min(capacity / 2, most_blocks_in_a_refill));
+  bin = {.first = chain.first->next,
+         .room = static_cast<std::uint32_t>(capacity - (chain.count - 1)),
+         .capacity = static_cast<std::uint32_t>(capacity)};
+  return chain.first;
+}
+
+[[gnu::noinline]] void free_slowly(void* block, std::size_t size) noexcept {
+  if (bypasses_pool(size)) return ::operator delete(block);
+  auto* freed = ::new (block) FreeBlock{nullptr};
+  if (!has_cache()) return return_blocks(freed);
+
+  Bin& bin = (*cache)[size_class_of(size)];
+  return_blocks(bin.first);
+  const std::uint32_t capacity = std::max(bin.capacity / 2, least_capacity);
+  bin = {.first = freed, .room = capacity - 1, .capacity = capacity};
+}
+
+}  // namespace
+
+void* pool_allocate(std::size_t size) {
+  if (size <= largest_block) [[likely]] {
+    Bin& bin = (*cache)[size_class_of(size)];
+    if (bin.first) [[likely]] {
+      ++bin.room;
+      return std::exchange(bin.first, bin.first->next);
+    }
+  }
+  return allocate_slowly(size);
+}
+
+void pool_free(void* block, std::size_t size) noexcept {
+  if (size <= largest_block) [[likely]] {
+    Bin& bin = (*cache)[size_class_of(size)];
+    if (bin.room > 0) [[likely]] {
+      --bin.room;
+      bin.first = ::new (block) FreeBlock{bin.first};
+      return;
+    }
+  }
+  free_slowly(block, size);
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,59 @@
+# Distributions put moodycamel's header in different folders. The pkg-config file must not name it: users never see it.
+queue_header = ''
+foreach folder : ['concurrentqueue/', 'concurrentqueue/moodycamel/', 'moodycamel/', '']
+  if queue_header == '' and cpp.has_header(folder + 'concurrentqueue.h')
+    queue_header = folder + 'concurrentqueue.h'
+  endif
+endforeach
+if queue_header == ''
+  error('moodycamel ConcurrentQueue was not found: install libconcurrentqueue-dev, or your system\'s equivalent')
+endif
+
+threads_dep = dependency('threads')
+public_includes = include_directories('../include')
+private_includes = include_directories('.')
+
+rouse_lib = library(
+  'rouse',
+  'core/ambient.cpp',
+  'core/atomics.cpp',
+  'core/block_on.cpp',
+  'core/errors.cpp',
+  'core/threads.cpp',
+  'core/waker.cpp',
+  'coro/arena.cpp',
+  'coro/frame.cpp',
+  'coro/pool.cpp',
+  'runtime/cpu_count.cpp',
+  'runtime/injection_queue.cpp',
+  'runtime/registry.cpp',
+  'runtime/runtime.cpp',
+  'runtime/spawn.cpp',
+  'runtime/steal.cpp',
+  'runtime/task_header.cpp',
+  'runtime/unhandled.cpp',
+  'runtime/watch.cpp',
+  'runtime/worker.cpp',
+  'runtime/worker_pool.cpp',
+  'time/interval.cpp',
+  'time/sleep.cpp',
+  'time/timer_thread.cpp',
+  'time/wheel.cpp',
+  include_directories: [public_includes, private_includes],
+  cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)],
+  # The timer thread never stops, so its code must stay mapped after a dlclose().
+  link_args: '-Wl,-z,nodelete',
+  dependencies: threads_dep,
+  install: true,
+)
+
+rouse_dep = declare_dependency(link_with: rouse_lib, include_directories: public_includes, dependencies: threads_dep)
+# For tests and benchmarks that reach into src/.
+rouse_internal_dep = declare_dependency(dependencies: rouse_dep, include_directories: private_includes)
+meson.override_dependency('rouse', rouse_dep)
+
+import('pkgconfig').generate(
+  rouse_lib,
+  description: 'A work-stealing async runtime for C++20',
+  libraries: threads_dep,
+)

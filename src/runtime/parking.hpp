@@ -1,0 +1,120 @@
+// Which workers search for tasks and which sleep.
+//
+// No wake-up is lost, because of two pairs of "write, full fence, read":
+//   Whoever queues a task then reads the counts, and wakes a sleeper unless somebody searches.
+//   Whoever lowers the count of searchers to zero, or goes to sleep while it is zero, then looks at every queue, and
+//   wakes a sleeper (perhaps itself) if one holds a task.
+// One of the two reads sees the other side's write. So a queued task always has a searcher, or no worker sleeps.
+// A woken worker counts as a searcher from that moment, so a burst of tasks wakes workers one after another.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include <rouse/core/atomics.hpp>
+#include <rouse/core/spin_lock.hpp>
+
+#include "core/parker.hpp"
+
+namespace rouse::detail {
+
+class Parking {
+ public:
+  explicit Parking(std::size_t workers) : workers_(workers), beds_(workers) { sleepers_.reserve(workers); }
+
+  /// Call this after queueing a task.
+  void notify() noexcept {
+    full_fence();
+    notify_without_fence();
+  }
+
+  /// Enough if the task was queued by a sequentially consistent operation. Otherwise it can miss a worker that is just
+  /// falling asleep, so it suits only a worker that will get to the task itself.
+  void notify_without_fence() noexcept {
+    if (Counts{counts_.load()}.needs_searcher()) [[unlikely]]
+      wake_one();
+  }
+
+  /// False if half of the workers search already: more would only get in each other's way.
+  bool begin_search() noexcept {
+    if (2 * Counts{counts_.load()}.searchers() >= workers_) return false;
+    counts_.fetch_add(one_searcher);
+    return true;
+  }
+
+  /// For a searcher that has found a task.
+  template <class HasWork>
+  void end_search(HasWork has_work) noexcept {
+    hand_over_search(Counts{counts_.fetch_sub(one_searcher) - one_searcher}, has_work);
+  }
+
+  /// Joins the sleepers; `sleep` must follow. True if every worker is now one of them.
+  template <class HasWork>
+  bool lie_down(std::size_t worker, bool searching, HasWork has_work) noexcept {
+    const std::uint32_t change = one_sleeper - (searching ? one_searcher : 0);
+    std::unique_lock guard(lock_);
+    sleepers_.push_back(worker);
+    const Counts counts{counts_.fetch_add(change) + change};
+    guard.unlock();
+    hand_over_search(counts, has_work);
+    return counts.sleepers() == workers_;
+  }
+
+  /// Returns as a searcher, or false if it is time to stop.
+  bool sleep(std::size_t worker) noexcept {
+    if (!stopping_.load()) beds_[worker].parker.park();
+    return !stopping_.load();
+  }
+
+  bool all_asleep() const noexcept { return Counts{counts_.load()}.sleepers() == workers_; }
+
+  /// Only once no task is left.
+  void stop() noexcept {
+    stopping_.store(true);
+    for (Bed& bed : beds_) bed.parker.unpark();
+  }
+
+ private:
+  static constexpr std::uint32_t one_searcher = 1;
+  static constexpr std::uint32_t one_sleeper = 1U << 16;
+
+  struct Counts {
+    std::size_t searchers() const noexcept { return word % one_sleeper; }
+    std::size_t sleepers() const noexcept { return word / one_sleeper; }
+    bool needs_searcher() const noexcept { return searchers() == 0 && sleepers() > 0; }
+    std::uint32_t word;
+  };
+
+  struct alignas(cache_line) Bed {
+    Parker parker;
+  };
+
+  template <class HasWork>
+  void hand_over_search(Counts counts, HasWork has_work) noexcept {
+    if (!counts.needs_searcher()) return;
+    full_fence();
+    if (has_work()) wake_one();
+  }
+
+  [[gnu::noinline]] void wake_one() noexcept {
+    std::unique_lock guard(lock_);
+    if (!Counts{counts_.load()}.needs_searcher()) return;
+    counts_.fetch_add(one_searcher - one_sleeper);
+    // The last to lie down has the warmest cache, and lets the others sleep on.
+    const std::size_t worker = sleepers_.back();
+    sleepers_.pop_back();
+    guard.unlock();
+    beds_[worker].parker.unpark();
+  }
+
+  const std::size_t workers_;
+  std::vector<Bed> beds_;
+  Atomic<bool> stopping_{false};
+  alignas(cache_line) Atomic<std::uint32_t> counts_{0};
+  SpinLock lock_;  ///< Guards `sleepers_`, and changes to their count.
+  std::vector<std::size_t> sleepers_;
+};
+
+}  // namespace rouse::detail

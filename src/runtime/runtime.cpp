@@ -1,0 +1,110 @@
+#include <rouse/runtime/runtime.hpp>
+
+#include <chrono>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+
+#include "runtime/worker_pool.hpp"
+
+namespace rouse {
+namespace {
+
+using detail::WorkerPool;
+using std::chrono::steady_clock;
+
+/// Longer than a healthy drain, and short enough for someone who is watching the program hang.
+constexpr std::chrono::seconds patience_before_naming_tasks{5};
+constexpr std::size_t most_tasks_named = 20;
+
+void validate(const RuntimeOptions& options) {
+  if (options.workers == 0 || options.workers > RuntimeOptions::most_workers) {
+    throw std::invalid_argument("workers must be from 1 to " + std::to_string(RuntimeOptions::most_workers) + ", not " +
+                                std::to_string(static_cast<std::ptrdiff_t>(options.workers)) +
+                                ": leave it out to get one for each CPU");
+  }
+  if (options.max_tasks == 0) {
+    throw std::invalid_argument("max_tasks is 0, which would refuse every spawn: leave it out to have no limit");
+  }
+}
+
+void name_tasks_left(WorkerPool& pool) {
+  std::string text = "rouse: ~Runtime is still waiting for " + std::to_string(pool.metrics().tasks_alive) +
+                     " cancelled task(s), which block a worker, are shielded or do not finish their drain\n";
+  std::size_t seen = 0;
+  pool.for_each_waiting_task([&](detail::TaskHeader& task) {
+    if (++seen > most_tasks_named) return;
+    // A task's name may be written while it runs, if it fails then.
+    const bool claimed = task.state.begin_inspection();
+    const std::string name(claimed ? task.name() : "running");
+    if (claimed) task.state.end_inspection();
+    text += "  " + (name.empty() ? "unnamed" : name) + ", spawned at " + task.spawned_at.file_name() + ":" +
+            std::to_string(task.spawned_at.line()) + "\n";
+  });
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
+
+Runtime::Runtime(const RuntimeOptions& options) {
+  validate(options);
+  pool_ = std::make_shared<WorkerPool>(options);
+  try {
+    pool_->start_threads(options);
+  } catch (...) {
+    pool_->stop_threads();
+    throw;
+  }
+}
+
+Runtime::~Runtime() {
+  if (!pool_->has_threads()) {
+    // The child of a fork() can neither join the threads nor trust the locks, so the pool is left as it is.
+    static auto* const left_behind = new std::vector<std::shared_ptr<WorkerPool>>;  // NOLINT(*-exception-at-new)
+    left_behind->push_back(std::move(pool_));
+    return;
+  }
+  if (detail::ambient().scheduler == pool_.get()) {
+    detail::fatal(
+        "a Runtime was destroyed inside one of its own tasks, and would wait for that task for ever: destroy it on the "
+        "thread that made it, and give tasks a Spawner instead");
+  }
+  pool_->cancel_tasks();
+  pool_->close();
+  if (!pool_->wait(WorkerPool::Until::no_tasks, steady_clock::now() + patience_before_naming_tasks)) {
+    name_tasks_left(*pool_);
+    pool_->wait(WorkerPool::Until::no_tasks, {});
+  }
+  pool_->stop_threads();
+}
+
+detail::Scheduler& Runtime::scheduler() const {
+  pool_->check_usable();
+  return *pool_;
+}
+
+Spawner Runtime::spawner() { return Spawner(scheduler().lease()); }
+
+void Runtime::run() {
+  detail::refuse_to_block_a_worker("Runtime::run()",
+                                   "call it from an ordinary thread, or co_await the tasks' handles,");
+  pool_->check_usable();
+  pool_->wait(WorkerPool::Until::no_tasks_or_spawners, {});
+}
+
+bool Runtime::shutdown(Duration patience) { return shutdown(patience.after(Clock::now())); }
+
+bool Runtime::shutdown(Deadline deadline) {
+  detail::refuse_to_block_a_worker("Runtime::shutdown()", "tell an ordinary thread, such as main, to call it");
+  pool_->check_usable();
+  const bool all_finished =
+      pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch()));
+  pool_->cancel_tasks();
+  return all_finished;
+}
+
+std::size_t Runtime::workers() const noexcept { return pool_->workers.size(); }
+
+Metrics Runtime::metrics() const { return pool_->metrics(); }
+
+}  // namespace rouse

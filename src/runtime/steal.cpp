@@ -1,0 +1,83 @@
+// What a worker does when it has no task at hand.
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "core/thread_ambient.hpp"
+#include "runtime/worker.hpp"
+#include "runtime/worker_pool.hpp"
+
+namespace rouse::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A searcher looks this many times before it sleeps, since waking it again costs its waker several microseconds.
+constexpr unsigned search_rounds = 8;
+/// Each look takes cache lines from whoever is filling the queues. The gap of about 2 µs lets a batch build up.
+constexpr unsigned pauses_between_rounds = 64;
+/// After a longer sleep than this, tasks are taken to be rare, and the worker goes back to sleep without spinning.
+constexpr auto short_sleep = 100us;
+
+}  // namespace
+
+TaskHeader* Worker::find_task() noexcept {
+  const auto has_work = [this] { return pool_.has_queued_tasks(); };
+  if (TaskHeader* task = take_injected()) return task;
+
+  for (bool searching = pool_.parking.begin_search();; searching = true) {
+    if (TaskHeader* task = searching ? search() : nullptr) {
+      pool_.parking.end_search(has_work);
+      return task;
+    }
+    parks.add();
+    if (pool_.parking.lie_down(index, searching, has_work)) pool_.all_workers_sleep();
+    const auto fell_asleep = std::chrono::steady_clock::now();
+    if (!pool_.parking.sleep(index)) return nullptr;
+    spinning_pays_ = std::chrono::steady_clock::now() - fell_asleep < short_sleep;
+  }
+}
+
+TaskHeader* Worker::search() noexcept {
+  for (unsigned round = 1;; ++round) {
+    if (TaskHeader* task = take_injected()) return task;
+    if (TaskHeader* task = steal()) return task;
+    if (round == search_rounds || !spinning_pays_) return nullptr;
+    spin(pauses_between_rounds);
+  }
+}
+
+TaskHeader* Worker::steal() noexcept {
+  std::array<TaskHeader*, batch> loot;
+  const std::size_t workers = pool_.workers.size();
+  const std::size_t first = thread_ambient.random_below(workers);
+  for (std::size_t i = 0; i < workers; ++i) {
+    Worker& victim = *pool_.workers[(first + i) % workers];
+    if (&victim == this) continue;
+    if (const std::size_t count = victim.queue_.take_half(loot); count > 0) {
+      steals.add(count);
+      return keep(std::span(loot).first(count));
+    }
+  }
+  return nullptr;
+}
+
+TaskHeader* Worker::take_injected() noexcept {
+  const std::size_t waiting = pool_.injected.size();
+  if (waiting == 0) return nullptr;
+  // With a backlog of its own it takes one: more would only overflow again.
+  const bool has_backlog = queue_.size() >= batch;
+  const std::size_t share = has_backlog ? 1 : std::min(waiting / pool_.workers.size() + 1, batch);
+  std::array<TaskHeader*, batch> taken;
+  const std::size_t count = pool_.injected.pop(index, std::span(taken).first(share));
+  return count == 0 ? nullptr : keep(std::span(taken).first(count));
+}
+
+// Returns the first, and queues the rest.
+TaskHeader* Worker::keep(std::span<TaskHeader*> tasks) noexcept {
+  for (TaskHeader* task : tasks.subspan(1)) enqueue(*task);
+  if (tasks.size() > 1) offer_to_peers();
+  return tasks.front();
+}
+
+}  // namespace rouse::detail

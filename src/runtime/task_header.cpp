@@ -1,0 +1,120 @@
+#include <rouse/runtime/task_header.hpp>
+
+#include <string>
+#include <utility>
+
+#include <rouse/runtime/scheduler.hpp>
+
+#include "core/thread_ambient.hpp"
+
+namespace rouse::detail {
+
+struct TaskExtras {
+  std::string name;
+  std::shared_ptr<const ExceptionHandler> handler = {};
+};
+
+void DeleteExtras::operator()(TaskExtras* extras) const noexcept { delete extras; }
+
+TaskExtras* TaskName::copy(std::string_view name) { return new TaskExtras{.name = std::string(name)}; }
+
+std::string_view TaskHeader::name() const noexcept { return extras_ ? extras_->name : std::string_view(); }
+
+void TaskHeader::retain() noexcept { state.retain(); }
+
+void TaskHeader::release() noexcept {
+  if (state.release()) delete this;
+}
+
+void TaskHeader::wake_by_ref() noexcept {
+  if (thread_ambient.task == this) {
+    thread_ambient.woke_self = true;
+  } else if (state.wake()) {
+    scheduler->schedule(*this);
+  }
+}
+
+void TaskHeader::wake_and_release() noexcept {
+  const TaskState::Duty duty = state.wake_and_release();
+  if (duty == TaskState::Duty::enqueue) scheduler->schedule(*this);
+  if (duty == TaskState::Duty::destroy) delete this;
+}
+
+void TaskHeader::cancel() noexcept {
+  if (state.cancel()) scheduler->schedule(*this);
+}
+
+void TaskHeader::finish() noexcept {
+  // First, so that whoever sees the task end can spawn in its place.
+  if (counted) scheduler->dismiss();
+  const TaskState::Completion completion = state.finish([this] { dispose_of_outcome(); });
+  if (completion.has_listeners) {
+    call_listeners();
+    release();
+  } else if (completion.was_last_reference) {
+    delete this;
+  }
+}
+
+void TaskHeader::call_listeners() noexcept {
+  Waker joiner(joiner_);
+  DoneListener* oldest = nullptr;
+  for (DoneListener* listener = listeners_; listener;) {
+    oldest = std::exchange(listener, std::exchange(listener->next_listener, oldest));
+  }
+  while (oldest) std::exchange(oldest, oldest->next_listener)->task_done();
+  joiner.wake();
+}
+
+bool TaskHeader::join(const Waker& waker) noexcept {
+  if (joiner_ == WakerAccess::target(waker)) return state.is_complete();
+  return !replace_joiner(waker);
+}
+
+// False if the task is complete.
+bool TaskHeader::replace_joiner(Waker waker) noexcept {
+  const bool published = joiner_ != nullptr || listeners_ != nullptr;
+  if (published && !state.claim_listeners()) return false;
+  const Waker replaced(std::exchange(joiner_, WakerAccess::detach(std::move(waker))));
+  if (joiner_ == nullptr && listeners_ == nullptr) return !state.is_complete();
+  if (state.publish_listeners()) return true;
+
+  // It completed while nobody was listening, so the listeners are ours to call. The joiner needs no wake.
+  const Waker unused(std::exchange(joiner_, nullptr));
+  call_listeners();
+  return false;
+}
+
+void TaskHeader::add_listener(DoneListener& listener) noexcept {
+  if (!state.claim_listeners()) return listener.task_done();
+  listener.next_listener = std::exchange(listeners_, &listener);
+  if (state.publish_listeners()) return;
+  retain();  // a listener may drop the handle
+  call_listeners();
+  release();
+}
+
+void TaskHeader::drop_handle() noexcept {
+  if (!state.is_complete()) {
+    if (joiner_) replace_joiner({});
+    if (state.drop_handle()) return;
+  }
+  if (!outcome_taken) dispose_of_outcome();
+  if (state.is_last_reference() || state.release()) delete this;
+}
+
+void TaskHeader::remember_handler() noexcept {
+  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
+  if (extras_) extras_->handler = scheduler->handler();
+}
+
+void TaskHeader::dispose_of_outcome() noexcept {
+  const std::exception_ptr exception = discard_outcome();
+  if (!exception) [[likely]]
+    return;
+  const UnhandledException unhandled{.exception = exception, .task_name = name(), .spawned_at = spawned_at};
+  if (extras_) return report(*extras_->handler, unhandled);
+  print_unhandled_exception(unhandled);  // there was no memory to remember the handler in
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,110 @@
+#include "runtime/worker.hpp"
+
+#include <array>
+
+#include "core/thread_ambient.hpp"
+#include "runtime/worker_pool.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// How often a busy worker looks at the injection queue. A prime, so that it does not fall in step with a workload.
+constexpr unsigned polls_between_injected = 31;
+/// Tasks that keep waking each other get this many turns in a row, and then wait behind the others.
+constexpr unsigned most_next_slot_turns = 8;
+
+}  // namespace
+
+void Worker::run() noexcept {
+  const Override<Ambient> during_run(thread_ambient, {.scheduler = &pool_, .worker = this, .random_state = index});
+  for (;;) {
+    TaskHeader* task = next_task();
+    if (!task) [[unlikely]] {
+      task = find_task();
+      if (!task) return;
+    }
+    poll(*task);
+  }
+}
+
+inline TaskHeader* Worker::next_task() noexcept {
+  if (polls_until_injected_-- == 0) [[unlikely]] {
+    polls_until_injected_ = polls_between_injected - 1;
+    if (TaskHeader* injected = take_injected()) return injected;
+  }
+  if (TaskHeader* woken = take_next_slot()) {
+    if (++next_slot_turns_ <= most_next_slot_turns) return woken;
+    requeue(*woken);
+  }
+  next_slot_turns_ = 0;
+  return queue_.pop();
+}
+
+inline void Worker::poll(TaskHeader& task) noexcept {
+  polls.add();
+  const bool cancelled = task.state.begin_poll() || pool_.cancels(task);
+
+  Ambient& here = thread_ambient;
+  here.task = &task;
+  here.budget = poll_budget;
+  here.woke_self = false;
+  const LentWaker waker(task);
+  Context cx(waker.get(), &here);
+  const bool ended = task.advance(cx, cancelled);
+  here.task = nullptr;
+
+  if (ended) {
+    if (task.registry != RegistryLink::nowhere) pool_.workers[task.registry]->registry.remove(task);
+    task.finish();
+    finished.add();
+    return;
+  }
+  if (task.registry == RegistryLink::nowhere) [[unlikely]] {
+    registry.add(task, static_cast<std::uint16_t>(index));
+    // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
+    if (!cancelled && pool_.cancels(task)) here.woke_self = true;
+  }
+  if (task.state.end_poll(here.woke_self)) requeue(task);
+}
+
+void Worker::push_spawned(TaskHeader& task) noexcept {
+  spawned.add();
+  enqueue(task);
+  offer_to_peers();
+}
+
+void Worker::push_woken(TaskHeader& task) noexcept {
+  if (TaskHeader* displaced = take_next_slot()) {
+    enqueue(*displaced);
+    offer_to_peers();
+  }
+  next_slot_.store(&task, std::memory_order_release);
+  pool_.watch.turn_on();
+}
+
+inline void Worker::requeue(TaskHeader& task) noexcept {
+  enqueue(task);
+  // Between polls, a lone task is about to run here: a peer could only take it away.
+  if (queue_.size() > 1) offer_to_peers();
+}
+
+void Worker::offer_to_peers() noexcept {
+  pool_.watch.turn_on();
+  pool_.parking.notify_without_fence();
+}
+
+void Worker::enqueue(TaskHeader& task) noexcept {
+  if (!queue_.push(&task)) [[unlikely]]
+    overflow(task);
+}
+
+[[gnu::noinline]] void Worker::overflow(TaskHeader& task) noexcept {
+  std::array<TaskHeader*, batch> moved;
+  std::size_t count = queue_.take_half(std::span(moved).first(batch - 1));
+  // That fails while a thief is copying, and the ring then has no room either.
+  if (count == 0 || !queue_.push(&task)) moved[count++] = &task;
+  pool_.injected.push(index, std::span(moved).first(count));
+  pool_.parking.notify_without_fence();
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <rouse/core/atomics.hpp>
+#include <rouse/runtime/task_header.hpp>
+
+#include "runtime/counter.hpp"
+#include "runtime/local_queue.hpp"
+#include "runtime/registry.hpp"
+
+namespace rouse::detail {
+
+class WorkerPool;
+
+/// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
+class alignas(cache_line) Worker {
+ public:
+  Worker(WorkerPool& pool, std::size_t own_index) noexcept : index(own_index), pool_(pool) {}
+
+  // On its own thread.
+
+  /// Runs tasks until the pool stops.
+  void run() noexcept;
+  void push_spawned(TaskHeader& task) noexcept;
+  void push_woken(TaskHeader& task) noexcept;
+
+  // From any thread.
+
+  TaskHeader* take_next_slot() noexcept {
+    // The load is a hint. The acquire pairs with the release in push_woken().
+    return next_slot_.load(std::memory_order_relaxed) ? next_slot_.exchange(nullptr, std::memory_order_acquire)
+                                                      : nullptr;
+  }
+  std::size_t queued() const noexcept { return queue_.size(); }
+
+  const std::size_t index;
+  Registry registry;
+
+  Counter polls;
+  Counter steals;
+  Counter parks;
+  Counter spawned;
+  Counter finished;
+
+ private:
+  /// A burst of a few thousand spawns stays on this worker. The ring takes 32 kB.
+  static constexpr std::uint32_t queue_capacity = 4096;
+  /// The most tasks that move between queues at once.
+  static constexpr std::size_t batch = 256;
+
+  TaskHeader* next_task() noexcept;
+  void poll(TaskHeader& task) noexcept;
+  void enqueue(TaskHeader& task) noexcept;
+  void requeue(TaskHeader& task) noexcept;
+  void overflow(TaskHeader& task) noexcept;
+  void offer_to_peers() noexcept;
+
+  /// Searches and sleeps until there is a task. Null once the pool stops.
+  TaskHeader* find_task() noexcept;
+  TaskHeader* search() noexcept;
+  TaskHeader* steal() noexcept;
+  TaskHeader* take_injected() noexcept;
+  TaskHeader* keep(std::span<TaskHeader*> tasks) noexcept;
+
+  WorkerPool& pool_;
+  /// The task that the running one woke last. It runs next, while what it was sent is still in the cache. Thieves leave
+  /// it alone; only the watch takes it.
+  Atomic<TaskHeader*> next_slot_{nullptr};
+  unsigned next_slot_turns_ = 0;
+  unsigned polls_until_injected_ = 0;
+  bool spinning_pays_ = true;
+  LocalQueue<TaskHeader*, queue_capacity> queue_;
+};
+
+}  // namespace rouse::detail

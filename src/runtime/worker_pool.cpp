@@ -1,0 +1,197 @@
+#include "runtime/worker_pool.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <future>
+#include <string>
+
+#include "core/thread_ambient.hpp"
+#include "core/threads.hpp"
+
+namespace rouse::detail {
+
+WorkerPool::WorkerPool(const RuntimeOptions& options)
+    : Scheduler(options.max_tasks, options.on_unhandled_exception),
+      injected(options.workers + entrance_count, options.workers),
+      parking(options.workers),
+      fork_generation_(fork_generation()) {
+  while (workers.size() < options.workers) workers.push_back(std::make_unique<Worker>(*this, workers.size()));
+}
+
+void WorkerPool::start(TaskHeader& task) noexcept {
+  const Ambient& here = thread_ambient;
+  if (here.scheduler == this && here.worker != nullptr) [[likely]] {
+    if (here.shielded && cancelling_) task.exempt_from_shutdown = true;
+    return here.worker->push_spawned(task);
+  }
+
+  const std::size_t entrance = thread_number() % entrance_count;
+  std::unique_lock guard(entrances_[entrance].lock);
+  if (closed_) {
+    guard.unlock();
+    return drain_on_this_thread(task);
+  }
+  entrances_[entrance].spawned.add();
+  inject(entrance, task);
+}
+
+void WorkerPool::schedule(TaskHeader& task) noexcept {
+  const Ambient& here = thread_ambient;
+  if (here.scheduler == this && here.worker != nullptr) [[likely]]
+    return here.worker->push_woken(task);
+  if (!has_threads()) return;
+
+  const std::size_t entrance = thread_number() % entrance_count;
+  const std::lock_guard guard(entrances_[entrance].lock);
+  inject(entrance, task);
+}
+
+void WorkerPool::inject(std::size_t entrance, TaskHeader& task) noexcept {
+  injected.push(workers.size() + entrance, std::array{&task});
+  parking.notify_without_fence();
+}
+
+// The task keeps its place as "running" throughout, so nothing ever queues it.
+void WorkerPool::drain_on_this_thread(TaskHeader& task) noexcept {
+  const Override<Ambient> during_drain(thread_ambient, {.scheduler = this});
+  task.state.begin_poll();
+  block_until([&](Context& cx) { return task.advance(cx, !task.exempt_from_shutdown); });
+  task.finish();
+}
+
+std::shared_ptr<Scheduler> WorkerPool::lease() {
+  ++leases_made_;
+  return {this, [pool = shared_from_this()](Scheduler*) {
+            if (++pool->leases_ended_ == pool->leases_made_ && pool->has_threads()) pool->wake_waiters();
+          }};
+}
+
+bool WorkerPool::has_threads() const noexcept { return fork_generation_ == fork_generation(); }
+
+void WorkerPool::check_usable() const {
+  if (!has_threads()) {
+    throw_usage_error("this Runtime was made before fork(), and has no threads in the child: make a new one here");
+  }
+}
+
+void WorkerPool::start_threads(const RuntimeOptions& options) {
+  threads_.reserve(workers.size());
+  for (const auto& owned : workers) {
+    std::promise<void> started;
+    std::future<void> has_started = started.get_future();
+    threads_.emplace_back([this, &worker = *owned, &options, on_stop = options.on_thread_stop,
+                           started = std::move(started)]() mutable {
+      try {
+        name_this_thread(options.thread_name, std::to_string(worker.index));
+        if (options.on_thread_start) options.on_thread_start(worker.index);
+      } catch (...) {
+        return started.set_exception(std::current_exception());
+      }
+      started.set_value();
+      worker.run();
+      try {
+        if (on_stop) on_stop(worker.index);
+      } catch (...) {
+        report(*handler(), {.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
+      }
+    });
+    has_started.get();
+  }
+  // A lone worker has nobody to hand its tasks to.
+  if (workers.size() > 1) watch.start(*this, options.thread_name);
+}
+
+// Workers read the flag before each poll, which covers the tasks that are queued or have yet to be spawned.
+void WorkerPool::cancel_tasks() {
+  if (cancelling_.exchange(true)) return;
+  for_each_waiting_task([](TaskHeader& task) {
+    if (!task.exempt_from_shutdown) task.cancel();
+  });
+}
+
+void WorkerPool::close() noexcept {
+  closed_ = true;
+  wait_for_visitors();
+}
+
+void WorkerPool::stop_threads() noexcept {
+  watch.stop();
+  parking.stop();
+  for (std::thread& thread : threads_) thread.join();
+  wait_for_visitors();
+}
+
+void WorkerPool::wait_for_visitors() noexcept {
+  for (Entrance& entrance : entrances_) {
+    const std::lock_guard guard(entrance.lock);
+  }
+}
+
+void WorkerPool::for_each_waiting_task(const std::function<void(TaskHeader&)>& visit) {
+  for (const auto& worker : workers) worker->registry.for_each(visit);
+}
+
+bool WorkerPool::has_queued_tasks() const noexcept {
+  return injected.size() > 0 || std::ranges::any_of(workers, [](const auto& worker) { return worker->queued() > 0; });
+}
+
+// No counter of live tasks is shared. When none is left all workers go to sleep, and the last of them does the sum.
+// It and a new waiter each write, fence and read, so one of them sees the other.
+void WorkerPool::all_workers_sleep() noexcept {
+  full_fence();
+  if (waiters_ > 0 && has_reached(Until::no_tasks)) wake_waiters();
+}
+
+bool WorkerPool::wait(Until until, WakeTime deadline) {
+  std::unique_lock guard(waiters_mutex_);
+  ++waiters_;
+  full_fence();
+  const auto reached = [&] { return has_reached(until); };
+  bool in_time = true;
+  if (deadline) {
+    in_time = waiters_wake_.wait_until(guard, *deadline, reached);
+  } else {
+    waiters_wake_.wait(guard, reached);
+  }
+  --waiters_;
+  return in_time;
+}
+
+void WorkerPool::wake_waiters() noexcept {
+  const std::lock_guard guard(waiters_mutex_);
+  waiters_wake_.notify_all();
+}
+
+// The counts only grow, and the ends are read before the beginnings. If they are equal, nothing was alive in between.
+bool WorkerPool::has_reached(Until until) const noexcept {
+  const bool with_spawners = until == Until::no_tasks_or_spawners;
+  const std::uint64_t ended = tasks_finished() + (with_spawners ? leases_ended_.load() : 0);
+  return ended == tasks_spawned() + (with_spawners ? leases_made_.load() : 0);
+}
+
+std::uint64_t WorkerPool::tasks_spawned() const noexcept {
+  std::uint64_t sum = 0;
+  for (const auto& worker : workers) sum += worker->spawned.get();
+  for (const Entrance& entrance : entrances_) sum += entrance.spawned.get();
+  return sum;
+}
+
+std::uint64_t WorkerPool::tasks_finished() const noexcept {
+  std::uint64_t sum = 0;
+  for (const auto& worker : workers) sum += worker->finished.get();
+  return sum;
+}
+
+Metrics WorkerPool::metrics() const {
+  Metrics metrics;
+  const std::uint64_t finished = tasks_finished();
+  metrics.tasks_spawned = tasks_spawned();
+  metrics.tasks_alive = metrics.tasks_spawned - finished;
+  for (const auto& worker : workers) {
+    metrics.workers.push_back(
+        {.polls = worker->polls.get(), .steals = worker->steals.get(), .parks = worker->parks.get()});
+  }
+  return metrics;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include <rouse/core/spin_lock.hpp>
+#include <rouse/runtime/runtime.hpp>
+
+#include "runtime/injection_queue.hpp"
+#include "runtime/parking.hpp"
+#include "runtime/watch.hpp"
+#include "runtime/worker.hpp"
+
+namespace rouse::detail {
+
+/// The scheduler behind a `Runtime`: what its workers share. Spawners keep it alive after the threads have stopped.
+class WorkerPool final : public Scheduler, public std::enable_shared_from_this<WorkerPool> {
+ public:
+  explicit WorkerPool(const RuntimeOptions& options);
+
+  void start(TaskHeader& task) noexcept override;
+  void schedule(TaskHeader& task) noexcept override;
+  std::shared_ptr<Scheduler> lease() override;
+  void check_usable() const override;
+
+  /// False in the child of a `fork()`.
+  bool has_threads() const noexcept;
+
+  // Its life, in order.
+
+  /// If this throws, `stop_threads` must still follow.
+  void start_threads(const RuntimeOptions& options);
+  void cancel_tasks();
+  /// From now on, what outside threads spawn is drained on those threads.
+  void close() noexcept;
+  /// Only once it is closed and has no tasks.
+  void stop_threads() noexcept;
+
+  enum class Until { no_tasks, no_tasks_or_spawners };
+  /// False if the deadline came first.
+  bool wait(Until until, WakeTime deadline);
+
+  Metrics metrics() const;
+  void for_each_waiting_task(const std::function<void(TaskHeader&)>& visit);
+
+  // For the workers and the watch.
+
+  bool cancels(const TaskHeader& task) const noexcept { return cancelling_ && !task.exempt_from_shutdown; }
+  bool has_queued_tasks() const noexcept;
+  void all_workers_sleep() noexcept;
+
+  std::vector<std::unique_ptr<Worker>> workers;
+  InjectionQueue injected;
+  Parking parking;
+  Watch watch;
+
+ private:
+  /// Outside threads take these in turn, so few of them share one.
+  static constexpr std::size_t entrance_count = 32;
+
+  /// Where an outside thread comes in. It holds the lock until it is done with the pool, because once its task is
+  /// queued nothing else keeps the pool alive.
+  struct alignas(cache_line) Entrance {
+    SpinLock lock;
+    Counter spawned;
+  };
+
+  void inject(std::size_t entrance, TaskHeader& task) noexcept;
+  void drain_on_this_thread(TaskHeader& task) noexcept;
+  void wait_for_visitors() noexcept;
+  void wake_waiters() noexcept;
+
+  bool has_reached(Until until) const noexcept;
+  std::uint64_t tasks_spawned() const noexcept;
+  std::uint64_t tasks_finished() const noexcept;
+
+  alignas(cache_line) std::atomic<bool> cancelling_ = false;
+  std::atomic<bool> closed_ = false;
+  const unsigned fork_generation_;
+  std::vector<std::thread> threads_;
+  std::array<Entrance, entrance_count> entrances_;
+
+  std::atomic<std::uint64_t> leases_made_ = 0;
+  std::atomic<std::uint64_t> leases_ended_ = 0;
+  std::atomic<std::size_t> waiters_ = 0;
+  std::mutex waiters_mutex_;
+  std::condition_variable waiters_wake_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,67 @@
+#include <rouse/time/sleep.hpp>
+
+#include <utility>
+
+#include "core/thread_ambient.hpp"
+#include "time/timer_thread.hpp"
+
+namespace rouse {
+
+Clock::time_point Clock::now() noexcept {
+  if (detail::Timers* timers = detail::thread_ambient.timers) [[unlikely]]
+    return timers->now();
+  return detail::system_time();
+}
+
+Poll<void> Sleep::poll(Context& cx) {
+  if (check(cx.waker(), std::nullopt) && cx.spend_budget()) return ready;
+  return pending;
+}
+
+Clock::time_point Sleep::start() noexcept {
+  const Clock::time_point now = Clock::now();
+  if (std::exchange(counts_from_first_poll_, false)) {
+    entry_.deadline = Duration(entry_.deadline.time_since_epoch()).after(now);
+  }
+  return now;
+}
+
+bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now) {
+  const Clock::time_point now = known_now ? *known_now : start();
+  if (now >= entry_.deadline) {
+    stop();
+    return true;
+  }
+
+  detail::Timers* supplied = detail::thread_ambient.timers;
+  detail::Timers& timers = supplied ? *supplied : detail::system_timers();
+  // If it has fired since the clock was read, its waker is being called. That is this waker only if the task or thread
+  // behind it is still the same, which the address alone cannot tell once the reference is gone.
+  if (armed_in_ == &timers && entry_.waker == detail::WakerAccess::target(waker) && !entry_.fired) return false;
+  stop();
+  armed_in_ = &timers;
+  timers.arm(entry_, waker, now);
+  return false;
+}
+
+Waker Sleep::disarm() noexcept { return std::exchange(armed_in_, nullptr)->disarm(entry_); }
+
+void Sleep::reset(Deadline deadline) noexcept {
+  counts_from_first_poll_ = false;
+  take_over_timer(*this, deadline.get());
+}
+
+void Sleep::take_over_timer(Sleep& other, Clock::time_point deadline) noexcept {
+  detail::Timers* timers = other.armed_in_;
+  Waker waiter = timers ? other.disarm() : Waker();
+  entry_.deadline = deadline;
+  if (!waiter) return;  // nobody waits, or the wake is on its way and the next poll will arm the timer
+  armed_in_ = timers;
+  timers->arm(entry_, std::move(waiter), timers->now());
+}
+
+Clock::time_point Sleep::deadline() const noexcept {
+  return counts_from_first_poll_ ? Duration(entry_.deadline.time_since_epoch()).after(Clock::now()) : entry_.deadline;
+}
+
+}  // namespace rouse

@@ -1,0 +1,138 @@
+#include "time/timer_thread.hpp"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include <rouse/core/spin_lock.hpp>
+
+#include "core/threads.hpp"
+#include "time/alarm.hpp"
+#include "time/wheel.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// How many entries the thread looks at before it lets go of a wheel's lock and calls their wakers.
+constexpr std::size_t steps_under_lock = 64;
+/// Threads take shards in turn. Two for each CPU keeps workers apart, and each one costs the thread a look per wake.
+constexpr std::size_t shards_per_cpu = 2;
+constexpr std::size_t most_shards = 256;
+
+class TimerThread final : public Timers {
+ public:
+  TimerThread()
+      : shards_(std::bit_ceil(
+            std::clamp<std::size_t>(shards_per_cpu * std::thread::hardware_concurrency(), 1, most_shards))) {
+    // It is never stopped, so that timers work while static objects are being destroyed.
+    start_service_thread([this] { run(); }).detach();
+  }
+
+  Clock::time_point now() noexcept override { return system_time(); }
+
+  void arm(TimerEntry& entry, Waker waker, Clock::time_point now) noexcept override {
+    const std::int64_t deadline = entry.deadline.time_since_epoch().count();
+    entry.waker = WakerAccess::detach(std::move(waker));
+    entry.shard = static_cast<std::uint16_t>(thread_number() & (shards_.size() - 1));
+    entry.fired.store(false, std::memory_order_relaxed);  // published by the lock
+    {
+      Shard& shard = shards_[entry.shard];
+      const std::lock_guard guard(shard.lock);
+      shard.wheel.insert(entry, now);
+    }
+    alarm_.ring_by(deadline);
+  }
+
+  Waker disarm(TimerEntry& entry) noexcept override {
+    // Pairs with the release in fire_some(), after which the entry may be destroyed.
+    if (entry.fired.load(std::memory_order_acquire) || left_behind) return {};
+    Shard& shard = shards_[entry.shard];
+    const std::lock_guard guard(shard.lock);
+    if (!entry.is_linked()) return {};
+    shard.wheel.remove(entry);
+    return Waker(entry.waker);
+  }
+
+  /// Set in the child of a `fork()`: there is no thread, and a lock may be held for good.
+  bool left_behind = false;
+  TimerThread* from_parent = nullptr;  ///< Keeps it reachable, for leak checkers.
+
+ private:
+  struct alignas(cache_line) Shard {
+    SpinLock lock;
+    Wheel wheel;
+  };
+
+  [[noreturn]] void run() noexcept {
+    name_this_thread("rouse", "timer");
+    prctl(PR_SET_TIMERSLACK, 1UL);  // the default lets the kernel wake us 50 µs late
+    for (;;) {
+      alarm_.clear();
+      const Clock::time_point now = system_time();
+      Clock::time_point earliest = Clock::time_point::max();
+      for (Shard& shard : shards_) earliest = std::min(earliest, fire_some(shard, now));
+      if (earliest > now) alarm_.sleep(earliest.time_since_epoch().count());
+    }
+  }
+
+  /// Returns the shard's next deadline.
+  static Clock::time_point fire_some(Shard& shard, Clock::time_point now) noexcept {
+    std::array<Wakeable*, steps_under_lock> due;
+    std::size_t count = 0;
+    std::size_t steps = steps_under_lock;
+
+    std::unique_lock guard(shard.lock);
+    while (TimerEntry* entry = shard.wheel.take_due(now, steps)) {
+      due[count++] = entry->waker;
+      entry->fired.store(true, std::memory_order_release);
+    }
+    const Clock::time_point next = shard.wheel.next_deadline();
+    guard.unlock();
+
+    for (Wakeable* target : std::span(due).first(count)) Waker(target).wake();
+    return next;
+  }
+
+  std::vector<Shard> shards_;
+  alignas(cache_line) Alarm alarm_;
+};
+
+constinit std::atomic<TimerThread*> running = nullptr;
+constinit TimerThread* newest = nullptr;
+constinit SpinLock starting;
+
+void leave_parents_timers() noexcept {
+  if (newest) newest->left_behind = true;
+  running = nullptr;
+  starting.unlock();
+}
+
+[[gnu::noinline]] Timers& start_timers() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { starting.lock(); }, [] { starting.unlock(); }, leave_parents_timers);
+  const std::lock_guard guard(starting);
+  if (running == nullptr) {
+    auto* started = new TimerThread;
+    started->from_parent = std::exchange(newest, started);
+    running = started;
+  }
+  return *running;
+}
+
+}  // namespace
+
+Timers& system_timers() {
+  TimerThread* timers = running;
+  return timers ? *timers : start_timers();
+}
+
+}  // namespace rouse::detail

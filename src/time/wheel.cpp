@@ -1,0 +1,95 @@
+#include "time/wheel.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace rouse::detail {
+namespace {
+
+std::uint64_t tick_of(Clock::time_point time) noexcept {
+  return static_cast<std::uint64_t>(time.time_since_epoch().count()) >> Wheel::tick_bits;
+}
+
+}  // namespace
+
+void Wheel::insert(TimerEntry& entry, Clock::time_point now) noexcept {
+  if (tick_of(now) > position_) catch_up(tick_of(now));
+  place(entry);
+}
+
+// A position near the present spreads new entries over the low levels. It may move up to the first slot in use.
+void Wheel::catch_up(std::uint64_t tick) noexcept {
+  if (!sifting_.is_empty()) return;
+  if (levels_in_use_ != 0) {
+    const std::size_t first = first_slot();
+    const std::size_t shift = first / slots_per_level * digit_bits;
+    const std::uint64_t slot_start =
+        ((position_ >> shift) / slots_per_level * slots_per_level + first % slots_per_level) << shift;
+    if (tick >= slot_start) return;
+  }
+  position_ = tick;
+}
+
+void Wheel::place(TimerEntry& entry) noexcept {
+  const std::uint64_t tick = std::max(tick_of(entry.deadline), position_);
+  const std::size_t level = (std::bit_width((tick ^ position_) | 1) - 1) / digit_bits;
+  const std::size_t digit = (tick >> (level * digit_bits)) % slots_per_level;
+  entry.slot = static_cast<std::uint16_t>(level * slots_per_level + digit);
+
+  Slot& slot = slots_[entry.slot];
+  if (slot.entries.is_empty()) {
+    slot.earliest = entry.deadline;
+    slots_in_use_[level] |= std::uint64_t{1} << digit;
+    levels_in_use_ |= 1U << level;
+  }
+  slot.earliest = std::min(slot.earliest, entry.deadline);
+  slot.entries.push_back(entry);
+}
+
+void Wheel::remove(TimerEntry& entry) noexcept {
+  // An entry that is being sifted still names its old slot. A list only cares if its front is removed.
+  if (sifting_.front() == &entry) return sifting_.remove(entry);
+  List<TimerEntry>& entries = slots_[entry.slot].entries;
+  entries.remove(entry);
+  if (entries.is_empty()) mark_empty(entry.slot);
+}
+
+TimerEntry* Wheel::take_due(Clock::time_point now, std::size_t& steps) noexcept {
+  for (; steps > 0; --steps) {
+    if (sifting_.is_empty()) {
+      if (levels_in_use_ == 0) break;
+      const std::size_t first = first_slot();
+      Slot& slot = slots_[first];
+      if (slot.earliest > now) break;
+      position_ = std::max(position_, tick_of(slot.earliest));
+      sifting_ = std::exchange(slot.entries, {});
+      mark_empty(first);
+    }
+    TimerEntry& entry = *sifting_.pop_front();
+    if (entry.deadline <= now && tick_of(entry.deadline) <= position_) {
+      --steps;
+      return &entry;
+    }
+    place(entry);
+  }
+  return nullptr;
+}
+
+Clock::time_point Wheel::next_deadline() const noexcept {
+  if (!sifting_.is_empty()) return Clock::time_point{};
+  return levels_in_use_ == 0 ? Clock::time_point::max() : slots_[first_slot()].earliest;
+}
+
+void Wheel::mark_empty(std::size_t slot) noexcept {
+  const std::size_t level = slot / slots_per_level;
+  slots_in_use_[level] &= ~(std::uint64_t{1} << slot % slots_per_level);
+  if (slots_in_use_[level] == 0) levels_in_use_ &= ~(1U << level);
+}
+
+std::size_t Wheel::first_slot() const noexcept {
+  const auto level = static_cast<std::size_t>(std::countr_zero(levels_in_use_));
+  return level * slots_per_level + std::countr_zero(slots_in_use_[level]);
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Configuring, building and testing one build folder.
+
+heading() {
+  printf '\n== %s\n' "$1"
+}
+
+# configure FOLDER OPTION...
+configure() {
+  if [[ -f $1/build.ninja ]]; then
+    meson configure "$@"
+  else
+    meson setup "$@"
+  fi
+}
+
+# configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.
+configure_sanitized() {
+  configure "$1" -Dbuildtype=plain -Dwerror=true -Dauto_features=enabled -Dbenchmarks=disabled \
+    -Db_sanitize="$2" -Db_lundef=false -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
+}
+
+# build_and_test FOLDER [MESON_TEST_ARG...]: ends with the line "N passed, N failed".
+build_and_test() {
+  local log=$1/meson-logs/testlog.json status=0
+  meson compile -C "$1" -j "$(nproc)"
+  rm -f "$log"
+  meson test -C "$1" --no-rebuild --print-errorlogs "${@:2}" || status=$?
+  if [[ ! -s $log ]]; then
+    echo "tools/dev: no test ran" >&2
+    return 1
+  fi
+  jq --slurp --raw-output --from-file tools/dev.d/count.jq "$log"
+  return "$status"
+}
+
+# check_installation FOLDER: builds the library alone, installs it under FOLDER and runs a program built against that.
+check_installation() {
+  local prefix=$PWD/$1/prefix flags
+  configure "$1" -Dauto_features=disabled -Dwerror=true --prefix="$prefix" --libdir=lib
+  rm -rf "$prefix"
+  meson install -C "$1" --quiet
+  # Without -r, read undoes the backslashes by which pkg-config protects spaces in a path.
+  # shellcheck disable=SC2162
+  read -a flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs rouse)
+  g++ -std=c++20 -Wall -Wextra -Werror examples/timer_future.cpp "${flags[@]}" -o "$1/timer_future"
+  LD_LIBRARY_PATH=$prefix/lib "$1/timer_future"
+}

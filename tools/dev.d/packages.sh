@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# The Debian packages that each job needs. None of them starts a daemon; keep it so.
+
+library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev)
+program_packages=(libcli11-dev libfmt-dev nlohmann-json3-dev)
+test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq)
+# shellcheck disable=SC2034  # read by the scripts beside this one
+everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev)
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
+}
+
+is_installed() {
+  dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# need PACKAGE...: installs the missing ones on Debian 12. Other systems name their packages differently, so there it
+# only says what is wanted, and the build reports what is absent.
+need() {
+  local package missing=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ! is_debian_12; then
+    echo "This is not Debian 12, so nothing is installed for you. You need your system's equivalents of:" >&2
+    echo "  ${missing[*]}" >&2
+    return 0
+  fi
+
+  echo "Installing missing packages: ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That takes root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    apt=(sudo "${apt[@]}")
+  fi
+  # One unreachable third-party source fails the update, although the lists that matter may have arrived.
+  "${apt[@]}" update || echo "apt-get update failed; trying the package lists that are there." >&2
+  "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}"
+}
