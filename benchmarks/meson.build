@@ -1,13 +1,23 @@
 wanted = get_option('benchmarks')
 fmt_dep = dependency('fmt', required: wanted)
-cli_dep = dependency('CLI11', required: wanted)
-if not (fmt_dep.found() and cli_dep.found())
+if not fmt_dep.found()
   subdir_done()
 endif
 
 workloads_dep = declare_dependency(
-  link_with: static_library('workloads', 'workloads/tasks.cpp', 'workloads/timers.cpp', dependencies: rouse_dep),
+  link_with: static_library(
+    'workloads',
+    'workloads/tasks.cpp',
+    'workloads/timers.cpp',
+    dependencies: rouse_dep,
+  ),
   dependencies: rouse_dep,
 )
 
+executable('rouse-demo', 'demo.cpp', dependencies: [workloads_dep, fmt_dep])
+
+cli_dep = dependency('CLI11', required: wanted, disabler: true)
 executable('rouse-yardstick', 'yardstick.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])
+
+benchmark_dep = dependency('benchmark', required: wanted, disabler: true)
+benchmark('micro', executable('rouse-micro', 'micro.cpp', dependencies: [workloads_dep, benchmark_dep]), timeout: 600)

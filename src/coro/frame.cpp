@@ -6,9 +6,9 @@
 
 namespace rouse::detail {
 
-bool Frame::drain(Context& cx, std::exception_ptr& stray) noexcept {
+bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
-    if (!frame->leaf->drain(cx)) return false;
+    if (!frame->leaf->drain(context)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
       stray = frame->leaf->discard_outcome();
       break;

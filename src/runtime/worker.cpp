@@ -74,12 +74,15 @@ void Worker::push_spawned(TaskHeader& task) noexcept {
 }
 
 void Worker::push_woken(TaskHeader& task) noexcept {
+  pool_.watch.turn_on();
+  // Woken by a task's end. It waits its turn, so that a parent of many children runs once for all of them.
+  if (thread_ambient.task == nullptr) return requeue(task);
+
   if (TaskHeader* displaced = take_next_slot()) {
     enqueue(*displaced);
     offer_to_peers();
   }
   next_slot_.store(&task, std::memory_order_release);
-  pool_.watch.turn_on();
 }
 
 inline void Worker::requeue(TaskHeader& task) noexcept {

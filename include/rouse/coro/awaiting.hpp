@@ -20,20 +20,17 @@ namespace detail {
 template <class F>
 class LeafAwaiter final : public Leaf {
  public:
-  LeafAwaiter(Frame& frame, F& future) noexcept : frame_(frame), future_(future) {}
+  explicit LeafAwaiter(F& future) noexcept : future_(future) {}
 
-  bool await_ready() {
-    Context* cx = frame_.context();
-    if (cx != nullptr) [[likely]] {
-      auto answer = future_.poll(*cx);
-      if (answer.is_ready()) {
-        outcome_.set_value(take_value(answer));
-        return true;
-      }
-    }
-    return false;
+  // The first poll is in await_suspend, which is given the frame: a pointer to it would make every frame larger.
+  bool await_ready() noexcept { return false; }
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
+    Frame& frame = handle.promise();
+    if (frame.context() != nullptr && outcome_.poll(future_, *frame.context())) return false;
+    frame.stop_at(*this);
+    return true;
   }
-  void await_suspend(std::coroutine_handle<>) noexcept { frame_.stop_at(*this); }
   OutputOf<F> await_resume() { return static_cast<OutputOf<F>>(outcome_.take()); }
 
   bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
@@ -43,7 +40,6 @@ class LeafAwaiter final : public Leaf {
   void describe(Inspector& inspector) const override { rouse::describe(future_, inspector); }
 
  private:
-  Frame& frame_;
   F& future_;
   Outcome<OutputOf<F>> outcome_;
 };
@@ -73,9 +69,9 @@ class AwaitingFrame : public Frame {
                   "Name the future first: auto future = ...; co_await future;");
     reach(line);
     if constexpr (is_task<std::remove_reference_t<F>>) {
-      return ChildAwaiter<OutputOf<F>>(*this, future);
+      return ChildAwaiter<OutputOf<F>>(future);
     } else {
-      return LeafAwaiter<std::remove_reference_t<F>>(*this, future);
+      return LeafAwaiter<std::remove_reference_t<F>>(future);
     }
   }
 

@@ -45,11 +45,11 @@ class Frame {
   // These four are called on the root.
 
   /// Runs the chain until it must wait. True once the root has its result.
-  bool run(Context& cx) noexcept {
+  bool run(Context& context) noexcept {
     Frame* frame = outer_;
-    if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(cx)) return false;
+    if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(context)) return false;
     for (;;) {
-      frame->resume(&cx);
+      frame->resume(&context);
       if (frame->stop_ == Stop::with_result) {
         if (frame == this) return true;
         frame = frame->outer_;
@@ -57,7 +57,7 @@ class Frame {
       }
       if (frame->stop_ == Stop::at_child) {
         frame = frame->child;
-        if (frame->stop_ == Stop::at_start || frame->leaf->poll(cx)) continue;
+        if (frame->stop_ == Stop::at_start || frame->leaf->poll(context)) continue;
       }
       outer_ = frame;
       return false;
@@ -66,20 +66,20 @@ class Frame {
 
   /// True once nothing is left to wait for. The root then has a result only if it finished after all. An exception that
   /// no frame can receive any more goes to `stray`.
-  bool drain(Context& cx, std::exception_ptr& stray) noexcept;
+  bool drain(Context& context, std::exception_ptr& stray) noexcept;
 
   /// Destroys every frame, innermost first.
   void destroy_chain() noexcept;
 
   void describe(Inspector& inspector) const;
 
-  void destroy() noexcept { handle_.destroy(); }
+  void destroy() noexcept { handle().destroy(); }
   bool has_result() const noexcept { return stop_ == Stop::with_result; }
 
   // These are called by the running coroutine.
 
   /// Null while it is being cancelled: its next `co_await` must then suspend without polling.
-  Context* context() const noexcept { return cx_; }
+  Context* context() const noexcept { return cx; }
 
   void reach(std::source_location line) noexcept { line_ = line; }
 
@@ -104,28 +104,32 @@ class Frame {
     // The pool's blocks are aligned, and a misplaced handle is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
       throw_wrong_layout(function);
-    handle_ = handle;
+    offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
     function_ = function;
   }
 
  private:
   [[noreturn]] static void throw_wrong_layout(std::source_location function);
 
-  void resume(Context* cx) noexcept {
-    cx_ = cx;
-    handle_.resume();
+  std::coroutine_handle<> handle() noexcept {
+    return std::coroutine_handle<>::from_address(reinterpret_cast<char*>(this) - offset_);
   }
 
-  std::coroutine_handle<> handle_;
+  void resume(Context* with) noexcept {
+    cx = with;
+    handle().resume();
+  }
+
   /// The frame that awaits this one. In the root, the innermost frame.
   Frame* outer_ = this;
   union {
     Leaf* leaf = nullptr;
     Frame* child;  ///< The frame to go on with. It is valid only just after stopping.
+    Context* cx;   ///< While it runs.
   };
-  Context* cx_ = nullptr;
   std::source_location function_;
   std::source_location line_;
+  std::uint32_t offset_ = 0;  ///< From the start of the coroutine's memory.
   Stop stop_ = Stop::at_start;
   /// In the root: it resumed during a drain and has reached another `co_await`, so it will not resume again.
   bool abandoned_ = false;

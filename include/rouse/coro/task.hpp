@@ -121,14 +121,16 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
 template <class T>
 class detail::ChildAwaiter {
  public:
-  ChildAwaiter(Frame& frame, Task<T>& task) : frame_(frame), task_(task), child_(task.root()) {}
+  explicit ChildAwaiter(Task<T>& task) : task_(task), child_(task.root()) {}
 
   bool await_ready() noexcept { return false; }
-  void await_suspend(std::coroutine_handle<>) noexcept { frame_.stop_at(task_.detach()); }
+  template <class Promise>
+  void await_suspend(std::coroutine_handle<Promise> handle) noexcept {
+    handle.promise().stop_at(task_.detach());
+  }
   T await_resume() { return static_cast<T>(child_.finish()); }
 
  private:
-  Frame& frame_;
   Task<T>& task_;
   TaskPromise<T>& child_;
 };

@@ -75,6 +75,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
 /// Ready once `length` has passed since its first poll.
 inline Sleep sleep(Duration length) noexcept { return Sleep(length); }
 
+// The same, without the temporary `Duration` that g++ would keep in the caller's frame.
+template <class Rep, class Period>
+Sleep sleep(std::chrono::duration<Rep, Period> length) {
+  return Sleep(Duration(length));
+}
+
 /// Write a unit, as in `sleep(1s)`. Without this, `using namespace rouse; sleep(1)` would block in POSIX's `sleep`.
 template <class Number>
   requires std::is_arithmetic_v<Number>
