@@ -1,3 +1,5 @@
+fs = import('fs')
+
 # Debian describes doctest and RapidCheck only to CMake. Looking for their files spares that dependency.
 wanted = get_option('tests')
 rapidcheck_dep = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: wanted)
@@ -6,14 +8,30 @@ if not (cpp.has_header('doctest/doctest.h', required: wanted) and rapidcheck_dep
 endif
 doctest_dep = declare_dependency(compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS')
 
+# The library keeps its level. Optimising the tests as far would take longer than running them.
+test_options = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+
 subdir('support')
-subdir('core')
-subdir('coro')
-subdir('time')
-subdir('runtime')
+
+# One doctest program for each folder, whose meson.build sets `sources` and may add to `dependencies`.
+foreach folder : [
+  'core',
+  'coro',
+  'time',
+  'runtime',
+]
+  dependencies = [support_dep]
+  subdir(folder)
+  program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: test_options)
+  # The watchdog limits each case, and names the one that hangs.
+  test(folder, program, timeout: 0)
+endforeach
 
 # These two run none of the built library, so a sanitizer has nothing to find in them.
 if get_option('b_sanitize') == 'none'
-  subdir('compile')
-  subdir('models')
+  foreach folder : ['compile', 'models']
+    if fs.exists(folder / 'meson.build')
+      subdir(folder)
+    endif
+  endforeach
 endif

@@ -1,0 +1,74 @@
+// The entry point of every doctest program, with a watchdog that turns a hang into a failure.
+#define DOCTEST_CONFIG_IMPLEMENT
+#include <doctest/doctest.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "core/threads.hpp"
+#include "support/child_process.hpp"
+#include "support/scale.hpp"
+
+namespace {
+
+/// Counts ticks instead of reading a clock, so time for which the process was stopped is not held against a case.
+void watch_for_hangs(const std::atomic<const doctest::TestCaseData*>& running) {
+  const doctest::TestCaseData* watched = nullptr;
+  for (unsigned seconds = 0; seconds < rouse::test::seconds_before_a_hang; ++seconds) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    if (std::exchange(watched, running.load()) != watched) seconds = 0;
+  }
+  std::fprintf(stderr, "HANG: no end after %u s of: %s\n", rouse::test::seconds_before_a_hang,
+               watched ? watched->m_name : "the program's start or exit");
+  std::abort();
+}
+
+class Watchdog final : public doctest::IReporter {
+ public:
+  explicit Watchdog(const doctest::ContextOptions&) {}
+
+  void test_run_start() override {
+    rouse::detail::start_service_thread([] { watch_for_hangs(running); }).detach();
+  }
+  void test_case_start(const doctest::TestCaseData& test) override { running = &test; }
+  void test_case_end(const doctest::CurrentTestCaseStats&) override { running = nullptr; }
+
+  void report_query(const doctest::QueryData&) override {}
+  void test_run_end(const doctest::TestRunStats&) override {}
+  void test_case_reenter(const doctest::TestCaseData&) override {}
+  void test_case_exception(const doctest::TestCaseException&) override {}
+  void subcase_start(const doctest::SubcaseSignature&) override {}
+  void subcase_end() override {}
+  void log_assert(const doctest::AssertData&) override {}
+  void log_message(const doctest::MessageData&) override {}
+  void test_case_skipped(const doctest::TestCaseData&) override {}
+
+ private:
+  static inline std::atomic<const doctest::TestCaseData*> running = nullptr;
+};
+
+REGISTER_LISTENER("watchdog", 0, Watchdog);
+
+void fail_child(const doctest::AssertData& assertion) {
+  if (!assertion.m_failed) return;
+  std::fprintf(stderr, "%s:%d: failed: %s, with %s\n", assertion.m_file, assertion.m_line, assertion.m_expr,
+               assertion.m_decomp.c_str());
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  doctest::Context context(argc, argv);
+  if (const rouse::test::ChildBody body = rouse::test::body_for_this_process(argc, argv)) {
+    context.setAsDefaultForAssertsOutOfTestCases();
+    context.setAssertHandler(fail_child);
+    body();
+    return EXIT_SUCCESS;
+  }
+  return context.run();
+}
