@@ -1,1 +1,1 @@
-sources = files()
+sources = files('protocol_test.cpp')

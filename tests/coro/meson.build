@@ -1,1 +1,1 @@
-sources = files()
+sources = files('pool_test.cpp', 'task_test.cpp')

@@ -1,1 +1,1 @@
-sources = files()
+sources = files('join_handle_test.cpp', 'lifecycle_test.cpp', 'process_test.cpp', 'scheduling_test.cpp')

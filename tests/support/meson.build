@@ -2,6 +2,7 @@ support_lib = static_library(
   'test_support',
   'child_process.cpp',
   'main.cpp',
+  'resting.cpp',
   include_directories: '..',
   dependencies: [doctest_dep, rouse_internal_dep],
   override_options: 'optimization=0',

@@ -1,1 +1,2 @@
-sources = files()
+sources = files('timers_test.cpp', 'wheel_test.cpp')
+dependencies += rapidcheck_dep

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdlib>
+#include <iostream>
+#include <string_view>
+
+/// Prints a claim that an example makes, and ends the program if it is false.
+inline void expect(bool holds, std::string_view claim) {
+  std::cout << (holds ? "  ok      " : "  FAILED  ") << claim << '\n' << std::flush;
+  if (!holds) std::_Exit(EXIT_FAILURE);
+}
