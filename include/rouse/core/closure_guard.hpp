@@ -6,6 +6,7 @@
 
 namespace rouse::detail {
 
+// Seen in 11.4 and in 12.2 to 12.4, and not in 13.1 or 14.3.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
 inline constexpr bool compiler_frees_closures_twice = true;
 #else
