@@ -11,6 +11,9 @@ cpp = meson.get_compiler('cpp')
 # g++ warns at every fence that ThreadSanitizer does not understand it.
 add_project_arguments(cpp.get_supported_arguments('-Wno-tsan'), language: 'cpp')
 
+# Most of a small file's time goes on the standard headers, so sanitizer builds compile the library in batches.
+library_options = get_option('b_sanitize') == 'none' ? [] : ['unity=on']
+
 subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
 

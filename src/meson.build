@@ -44,6 +44,7 @@ rouse_lib = library(
   # The timer thread never stops, so its code must stay mapped after a dlclose().
   link_args: '-Wl,-z,nodelete',
   dependencies: threads_dep,
+  override_options: library_options,
   install: true,
 )
 

@@ -1,0 +1,12 @@
+# From compile_commands.json: the include folders and macros of all files under $group, once each and in order.
+
+# The models hide a header of the library, which no other group may see.
+def in_group: (.file | contains("../\($group)/")) and ((.file | contains("/models/")) == ($group == "tests/models"));
+def words: [.command | scan("'[^']*'|[^ ]+") | ltrimstr("'") | rtrimstr("'")];
+
+reduce (
+  .[] | select(in_group) | .directory as $build | words[]
+  | select(test("^-(I|D|fno-access-control)"))
+  | if test("^-I[^/]") then "-I\($build)/\(.[2:])" else . end
+) as $flag ([]; if index([$flag]) then . else . + [$flag] end)
+| .[]

@@ -1,0 +1,79 @@
+# shellcheck shell=bash disable=SC2154  # packages.sh sets the lists
+# clang-tidy spends nearly all its time in the standard headers, so it gets many files at once, as one generated unit.
+
+lint_build=build/lint
+
+# group_of FILE: the folder whose files share its unit and its compiler flags.
+group_of() {
+  case $1 in
+    include/*) echo src ;;
+    # One replaces a header of the library, and the other holds doctest's implementation.
+    tests/models/* | tests/support/*) cut -d/ -f1,2 <<<"$1" ;;
+    *) echo "${1%%/*}" ;;
+  esac
+}
+
+# write_unit FILE...: prints a unit that includes them all. A program or test that opens no named namespace gets one of
+# its own, so that its names and its main() clash with nothing. Its headers are included first, to keep them out of it.
+write_unit() {
+  local file number=0
+  echo '// NOLINTBEGIN'
+  for file in "$@"; do
+    if [[ $# == 1 || $file == *.hpp ]] || grep -qE '^(namespace [a-z]|#define )' "$file"; then
+      echo "#include \"$PWD/$file\""
+    else
+      grep '^#include' "$file"
+      printf 'namespace unit_%d {\n#include "%s"\n}\n' $((number++)) "$PWD/$file"
+    fi
+  done
+  echo '// NOLINTEND'
+}
+
+# tidy_together UNIT FILE...: takes `flags` from its caller. Files that do not compile together are checked in halves.
+tidy_together() {
+  local unit=$1 half=$((($# - 1) / 2)) clash status=0
+  shift
+  write_unit "$@" >"$unit.cpp"
+  if (($# == 1)) || clash=$(clang++-19 -fsyntax-only -ferror-limit=1 "${flags[@]}" "$unit.cpp" 2>&1); then
+    clang-tidy-19 --quiet "$unit.cpp" -- "${flags[@]}"
+    return
+  fi
+  echo "lint: splitting $# files, which is slower, because of $(grep -m1 'error: ' <<<"$clash")"
+  tidy_together "${unit}a" "${@:1:half}" || status=1
+  tidy_together "${unit}b" "${@:half+1}" || status=1
+  return "$status"
+}
+
+# tidy_group GROUP FILE...: checks those of the files that belong to the group.
+tidy_group() {
+  local file files=() flags=() started=$SECONDS status=0
+  for file in "${@:2}"; do
+    [[ $(group_of "$file") != "$1" ]] || files+=("$file")
+  done
+  mapfile -t flags < <(jq -r --arg group "$1" -f tools/dev.d/flags.jq "$lint_build/compile_commands.json")
+  flags+=(-std=c++20 -w -fno-caret-diagnostics "-I$PWD/include")
+  mkdir -p "$lint_build/units/$1"
+  tidy_together "$lint_build/units/$1/unit" "${files[@]}" || status=1
+  echo "lint: $1 took $((SECONDS - started)) s"
+  return "$status"
+}
+
+# tidy FILE...: one group at a time on each core, those with the most files first.
+tidy() {
+  local file group groups=()
+  need "${everything_packages[@]}" clang-19 clang-tidy-19 || return
+  configure "$lint_build" -Dauto_features=enabled || return
+  ninja -C "$lint_build" --quiet build.ninja || return
+  # clang-tidy looks for its settings in the folders above a unit.
+  rm -rf "$lint_build/units"
+  mkdir "$lint_build/units"
+  find tests -name .clang-tidy -exec cp --parents --target-directory="$lint_build/units" {} +
+
+  mapfile -t groups < <(for file in "$@"; do group_of "$file"; done | sort | uniq -c | sort -rn | awk '{print $2}')
+  for group in "${groups[@]}"; do
+    (($(jobs -pr | wc -l) < $(nproc))) || wait -n
+    { tidy_group "$group" "$@" || touch "$lint_build/units/failed"; } &
+  done
+  wait
+  [[ ! -e $lint_build/units/failed ]]
+}
