@@ -12,7 +12,12 @@ cpp = meson.get_compiler('cpp')
 add_project_arguments(cpp.get_supported_arguments('-Wno-tsan'), language: 'cpp')
 
 # Most of a small file's time goes on the standard headers, so sanitizer builds compile the library in batches.
-library_options = get_option('b_sanitize') == 'none' ? [] : ['unity=on']
+library_options = []
+if get_option('b_sanitize') != 'none'
+  library_options += 'unity=on'
+  # g++ takes a .cpp file in a batch for a header, where an anonymous namespace would be a mistake.
+  add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+endif
 
 subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
