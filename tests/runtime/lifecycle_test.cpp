@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <latch>
 #include <optional>
 #include <stdexcept>
 #include <system_error>
 #include <thread>
 #include <utility>
 
+#include <rouse/core/poll_fn.hpp>
 #include <rouse/coro/task.hpp>
 #include <rouse/runtime/yield_now.hpp>
 #include <rouse/time/sleep.hpp>
@@ -168,7 +170,22 @@ TEST_CASE("at its deadline shutdown cancels waiting and busy tasks, and returns 
   });
 }
 
-TEST_CASE("the destructor cancels every task, even one that is just starting to wait, and sees each drain through") {
+TEST_CASE("shutdown does not miss a task that is in its first poll") {
+  std::latch cancelled(1);
+  const Gate gate;
+  Runtime runtime({.workers = 1});
+  JoinHandle<> handle = runtime.spawn(poll_fn([&](Context& cx) {
+    const Poll<> answer = gate.wait().poll(cx);
+    cancelled.wait();
+    return answer;
+  }));
+  gate.block_until_polled();
+  CHECK_FALSE(runtime.shutdown(0s));
+  cancelled.count_down();
+  CHECK_THROWS_AS(block_on(handle), Cancelled);
+}
+
+TEST_CASE("the destructor cancels every task, and sees each drain through") {
   for (int round = 0; round < scaled(200); ++round) {
     Census census;
     const Gate gate;

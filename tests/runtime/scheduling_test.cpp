@@ -133,8 +133,8 @@ TEST_CASE("a burst that overflows a worker's deque runs each task once") {
 
 TEST_CASE("a peer steals what a blocked worker has spawned") {
   constexpr int children = 1000;
-  Runtime runtime({.workers = 2});
   std::latch all_ran(children);
+  Runtime runtime({.workers = 2});
   const Gate open;
   open.open();
   runtime.block_on([&]() -> Task<> {
@@ -146,9 +146,9 @@ TEST_CASE("a peer steals what a blocked worker has spawned") {
 }
 
 TEST_CASE("a task that is woken by one which then never yields is run by the idle peer") {
-  Runtime runtime({.workers = 2});
   const Gate gate;
   std::latch woken_ran(1);
+  Runtime runtime({.workers = 2});
   runtime.spawn(count_down_after(gate, woken_ran));
   block_until_threads_rest("rouse-");
   runtime.block_on([&]() -> Task<> {

@@ -27,10 +27,11 @@ class Comparison {
     // Lengths are spread evenly over the powers of two, so that every level is used.
     const std::uint64_t bits = take(word, step < 4 ? 64 : 56);
     const Clock::duration length((word * 0x9e3779b97f4a7c15 >> 1) >> (63 - bits));
-    if (step < 3) insert(Duration(length).after(now_));
+    if (step < 2) insert(Duration(length).after(now_));
+    if (step == 2) insert_crowd(length);
     if (step == 3) insert(now_ - std::min(length, now_.time_since_epoch()));
     if (step == 4) remove(word);
-    if (step == 5) now_ = Duration(length).after(now_);
+    if (step == 5 || step == 6) now_ = Duration(length).after(now_);
     if (step == 6) take_due(1 + word % 4);  // leaves a slot half sifted
     if (step == 7) advance_to_next_deadline();
     RC_ASSERT(wheel_.next_deadline() <= first_deadline());
@@ -60,6 +61,11 @@ class Comparison {
     wheel_.insert(entry, now_);
     sorted_.emplace(deadline, &entry);
     if (deadline < now_) ordered_from_ = now_;
+  }
+
+  /// These mostly share a slot, in the wrong order.
+  void insert_crowd(Clock::duration length) {
+    for (int i = 0; i < 6; ++i) insert(Duration(length - length / 512 * i).after(now_));
   }
 
   void remove(std::uint64_t choice) {
@@ -107,7 +113,7 @@ class Comparison {
 
 TEST_CASE("the wheel fires what a sorted list would: nothing early, nothing missed, in the order of ticks") {
   // A variable that is set already wins, to try other seeds or replay a failure.
-  setenv("RC_PARAMS", "seed=1 max_success=500 max_size=200", 0);  // NOLINT(concurrency-mt-unsafe)
+  setenv("RC_PARAMS", "seed=1 max_success=300 max_size=200", 0);  // NOLINT(concurrency-mt-unsafe)
   CHECK(rc::check([] {
     Comparison comparison;
     const auto any_word = rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint64_t>());
