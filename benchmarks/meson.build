@@ -7,6 +7,7 @@ endif
 workloads_dep = declare_dependency(
   link_with: static_library(
     'workloads',
+    'workloads/forks.cpp',
     'workloads/tasks.cpp',
     'workloads/timers.cpp',
     dependencies: rouse_dep,

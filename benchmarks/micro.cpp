@@ -78,6 +78,9 @@ int main(int argc, char** argv) {
   add("spawn_remote", "ns a task", [](Runtime& runtime) { return workloads::spawn_remote(runtime, 20'000); });
   add("yield", "ns a yield", [](Runtime& runtime) { return workloads::yield(runtime, 200, 1'000); });
   add("timeout", "ns a timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 100); });
+  add("fib", "ns a fork", [](Runtime& runtime) { return workloads::fib(runtime, 28); });
+  add("queens", "ns a solution", [](Runtime& runtime) { return workloads::queens(runtime, 12); });
+  add("tree", "ns a leaf", [](Runtime& runtime) { return workloads::tree(runtime, 1'000'000); });
   add("lateness", "ns late", [](Runtime& runtime) { return workloads::lateness(runtime, 100); });
 
   benchmark::Initialize(&argc, argv);

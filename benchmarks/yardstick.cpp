@@ -19,6 +19,7 @@ const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {
     {"spawn_remote", [](Runtime& runtime) { return workloads::spawn_remote(runtime, 1'000'000); }},
     {"yield", [](Runtime& runtime) { return workloads::yield(runtime, 200, 50'000); }},
     {"timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 2'000); }},
+    {"fib", [](Runtime& runtime) { return workloads::fib(runtime, 32); }},
     {"lateness", [](Runtime& runtime) { return workloads::lateness(runtime, 1'000); }},
     {"sleepers", [](Runtime& runtime) { return workloads::sleepers(runtime, 1'000'000); }},
 };

@@ -52,4 +52,10 @@ Measurement lateness(rouse::Runtime& runtime, std::uint64_t sleeps);
 /// The growth of the peak resident bytes, for each task.
 Measurement sleepers(rouse::Runtime& runtime, std::uint64_t tasks);
 
+// forks.cpp: nanoseconds for each fork, solution and leaf
+Measurement fib(rouse::Runtime& runtime, unsigned n);
+Measurement queens(rouse::Runtime& runtime, unsigned size);
+/// A tree in which each node has ten children.
+Measurement tree(rouse::Runtime& runtime, std::uint64_t leaves);
+
 }  // namespace workloads

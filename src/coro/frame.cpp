@@ -7,6 +7,7 @@
 namespace rouse::detail {
 
 bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
+  const Override unwinding(ambient().unwinding, true);
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
     if (!frame->leaf->drain(context)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
@@ -14,7 +15,10 @@ bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
       break;
     }
     for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {
-      if (frame == this) return true;
+      if (frame == this) {
+        outer_ = this;
+        return true;
+      }
       frame = frame->outer_;
     }
     // What it awaits now is drained too, though it was never polled: it may own clean-up that has to run.

@@ -58,8 +58,19 @@ TaskHeader* Worker::steal() noexcept {
       steals.add(count);
       return keep(std::span(loot).first(count));
     }
+    if (TaskHeader* task = steal_fork(victim)) return task;
   }
   return nullptr;
+}
+
+TaskHeader* Worker::steal_fork(Worker& victim) noexcept {
+  Stealable* fork = victim.deque.is_empty() ? nullptr : victim.deque.steal();
+  TaskHeader* task = fork ? fork->become_task(pool_) : nullptr;
+  if (task) {
+    spawned.add();
+    steals.add();
+  }
+  return task;
 }
 
 TaskHeader* Worker::take_injected() noexcept {

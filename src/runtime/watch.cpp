@@ -37,7 +37,7 @@ void Watch::run(WorkerPool& pool) {
       if (std::exchange(polls_at_last_tick[worker->index], polls) != polls) continue;
       if (TaskHeader* stranded = worker->take_next_slot()) pool.schedule(*stranded);
       // Its own notification has no fence, and may have missed a worker that was falling asleep.
-      if (worker->queued() > 0) pool.parking.notify();
+      if (worker->has_work_to_steal()) pool.parking.notify();
     }
   }
 }

@@ -16,7 +16,9 @@ constexpr unsigned most_next_slot_turns = 8;
 }  // namespace
 
 void Worker::run() noexcept {
-  const Override<Ambient> during_run(thread_ambient, {.scheduler = &pool_, .worker = this, .random_state = index});
+  const Override<Ambient> during_run(
+      thread_ambient,
+      {.scheduler = &pool_, .worker = this, .forks = pool_.workers.size() > 1 ? this : nullptr, .random_state = index});
   for (;;) {
     TaskHeader* task = next_task();
     if (!task) [[unlikely]] {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include <rouse/core/atomics.hpp>
+#include <rouse/runtime/fork_queue.hpp>
 #include <rouse/runtime/task_header.hpp>
 
 #include "runtime/counter.hpp"
@@ -16,7 +17,7 @@ namespace rouse::detail {
 class WorkerPool;
 
 /// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
-class alignas(cache_line) Worker {
+class alignas(cache_line) Worker final : public ForkQueue {
  public:
   Worker(WorkerPool& pool, std::size_t own_index) noexcept : index(own_index), pool_(pool) {}
 
@@ -26,6 +27,7 @@ class alignas(cache_line) Worker {
   void run() noexcept;
   void push_spawned(TaskHeader& task) noexcept;
   void push_woken(TaskHeader& task) noexcept;
+  void announce_forks() noexcept override { offer_to_peers(); }
 
   // From any thread.
 
@@ -34,7 +36,7 @@ class alignas(cache_line) Worker {
     return next_slot_.load(std::memory_order_relaxed) ? next_slot_.exchange(nullptr, std::memory_order_acquire)
                                                       : nullptr;
   }
-  std::size_t queued() const noexcept { return queue_.size(); }
+  bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !deque.is_empty(); }
 
   const std::size_t index;
   Registry registry;
@@ -62,6 +64,7 @@ class alignas(cache_line) Worker {
   TaskHeader* find_task() noexcept;
   TaskHeader* search() noexcept;
   TaskHeader* steal() noexcept;
+  TaskHeader* steal_fork(Worker& victim) noexcept;
   TaskHeader* take_injected() noexcept;
   TaskHeader* keep(std::span<TaskHeader*> tasks) noexcept;
 

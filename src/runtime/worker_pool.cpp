@@ -132,7 +132,8 @@ void WorkerPool::for_each_waiting_task(const std::function<void(TaskHeader&)>& v
 }
 
 bool WorkerPool::has_queued_tasks() const noexcept {
-  return injected.size() > 0 || std::ranges::any_of(workers, [](const auto& worker) { return worker->queued() > 0; });
+  return injected.size() > 0 ||
+         std::ranges::any_of(workers, [](const auto& worker) { return worker->has_work_to_steal(); });
 }
 
 // No counter of live tasks is shared. When none is left all workers go to sleep, and the last of them does the sum.

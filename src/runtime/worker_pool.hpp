@@ -29,6 +29,7 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   void start(TaskHeader& task) noexcept override;
   void schedule(TaskHeader& task) noexcept override;
   std::shared_ptr<Scheduler> lease() override;
+  std::size_t parallelism() const noexcept override { return workers.size(); }
   void check_usable() const override;
 
   /// False in the child of a `fork()`.

@@ -21,14 +21,23 @@ inline constexpr int poll_budget = 256;
 struct Ambient {
   Scheduler* scheduler = nullptr;  ///< Where `spawn` goes.
   Worker* worker = nullptr;
-  Wakeable* task = nullptr;  ///< The task being polled.
-  Timers* timers = nullptr;  ///< Null for the system's clock and timer thread.
-  ForkQueue* forks = nullptr;
+  Wakeable* task = nullptr;    ///< The task being polled.
+  Timers* timers = nullptr;    ///< Null for the system's clock and timer thread.
+  ForkQueue* forks = nullptr;  ///< Null if nobody could steal.
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
   int budget = 0;
   bool woke_self = false;  ///< `task` called its own waker, which needs no atomic operation.
   bool shielded = false;
+  bool unwinding = false;    ///< A `Task` is being drained, and will destroy its frames.
+  unsigned obligations = 0;  ///< Futures that came to need a drain on this thread, less those that ceased to.
+
+  // The state of `parallel`.
+  unsigned fork_depth = 0;
+  unsigned forks_until_check = 0;
+  unsigned forks_between_checks = 0;  ///< Zero between slices.
+  unsigned fork_pauses = 0;
+  std::int64_t fork_slice_end = 0;
 
   /// A number below `bound`, from the thread's own generator (SplitMix64).
   std::size_t random_below(std::size_t bound) noexcept;

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rouse/core/closure_guard.hpp>
 #include <rouse/core/future.hpp>
 
 namespace rouse {
@@ -69,6 +70,14 @@ class InPlace {
 /// The future that owns a copy of the work.
 template <Work W>
 using FutureOf = std::conditional_t<Future<W>, std::decay_t<W>, Deferred<std::decay_t<W>>>;
+
+/// The same for a combinator, which takes no future that is an lvalue.
+template <Work W>
+using OwnedFutureOf = FutureOf<typename Owned<std::conditional_t<Future<W>, W, std::decay_t<W>>>::Type>;
+
+template <Work W>
+inline constexpr bool is_fragile_work =
+    Future<W> ? FromFragileClosure<W> && !std::is_reference_v<W> : is_fragile_closure<W>;
 
 /// The same for a caller that outlives the work, and so can use an lvalue where it is.
 template <Work W>

@@ -51,7 +51,10 @@ class Frame {
     for (;;) {
       frame->resume(&context);
       if (frame->stop_ == Stop::with_result) {
-        if (frame == this) return true;
+        if (frame == this) {
+          outer_ = this;
+          return true;
+        }
         frame = frame->outer_;
         continue;
       }

@@ -27,6 +27,8 @@ class Scheduler {
   virtual void schedule(TaskHeader& task) noexcept = 0;
   /// A pointer to this scheduler that keeps it alive, and keeps `run()` from returning.
   virtual std::shared_ptr<Scheduler> lease() = 0;
+  /// How many tasks can run at the same instant.
+  virtual std::size_t parallelism() const noexcept = 0;
   /// Throws `UsageError` if it cannot be used from this process.
   virtual void check_usable() const {}
 

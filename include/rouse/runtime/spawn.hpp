@@ -24,8 +24,7 @@ namespace detail {
 
 /// `JoinHandle<T>`, or a class derived from it; see `closure_guard.hpp`.
 template <Work W>
-using HandleFor = FragileIf<JoinHandle<WorkOutput<W>>,
-                            Future<W> ? FromFragileClosure<W> && !std::is_reference_v<W> : is_fragile_closure<W>>;
+using HandleFor = FragileIf<JoinHandle<WorkOutput<W>>, is_fragile_work<W>>;
 
 /// One of the `max_tasks` places, which goes back unless a task takes it.
 class Admission {
@@ -113,9 +112,10 @@ class Spawner {
     return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
   }
 
- private:
+  /// Not for users.
   detail::Scheduler& scheduler() const;
 
+ private:
   std::shared_ptr<detail::Scheduler> lease_;
 };
 

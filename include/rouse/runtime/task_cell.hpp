@@ -34,6 +34,8 @@ class TaskCell : public TaskHeader {
   }
 
   void* outcome() noexcept final { return &result; }
+  bool has_outcome() const noexcept final { return !result.is_empty(); }
+  std::exception_ptr discard_outcome() noexcept final { return result.take_exception(); }
   void describe(Inspector& inspector) const final { rouse::describe(future, inspector); }
 
  protected:
@@ -41,8 +43,6 @@ class TaskCell : public TaskHeader {
   ~TaskCell() override {}  // NOLINT(modernize-use-equals-default): the union would delete it
 
  private:
-  std::exception_ptr discard_outcome() noexcept final { return result.take_exception(); }
-
   union {
     F future;
     Result result;

@@ -76,6 +76,10 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   void drop_handle() noexcept;
   /// Points to an `Outcome<T>`.
   virtual void* outcome() noexcept = 0;
+  /// False if the task was cancelled.
+  virtual bool has_outcome() const noexcept = 0;
+  /// Destroys the outcome, and returns it if it is an exception.
+  virtual std::exception_ptr discard_outcome() noexcept = 0;
 
   /// Only between `begin_inspection` and `end_inspection`.
   virtual void describe(Inspector& inspector) const = 0;
@@ -99,8 +103,6 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   TaskHeader(Scheduler& home, std::source_location place) noexcept : scheduler(&home), spawned_at(place) {}
   virtual ~TaskHeader() = default;
 
-  /// Destroys the outcome, and returns it if it is an exception.
-  virtual std::exception_ptr discard_outcome() noexcept = 0;
   /// For a task that has failed: its handle may be dropped when the runtime is long gone.
   void remember_handler() noexcept;
 

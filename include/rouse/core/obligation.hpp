@@ -1,0 +1,39 @@
+#pragma once
+
+#include <rouse/core/ambient.hpp>
+#include <rouse/core/errors.hpp>
+
+namespace rouse::detail {
+
+[[noreturn]] void fatal_undrained(const char* what) noexcept;
+
+/// A member of each future that must not vanish while it is under way. Declare it last, so that it complains before
+/// anything else is destroyed.
+class Obligation {
+ public:
+  Obligation() noexcept = default;
+  Obligation(Obligation&& other) noexcept {
+    if (other.what_) fatal("a future was moved after its first poll");
+  }
+  ~Obligation() {
+    if (what_) [[unlikely]]
+      fatal_undrained(what_);
+  }
+
+  bool is_open() const noexcept { return what_ != nullptr; }
+
+  void open(const char* what) noexcept {
+    if (!what_) ++ambient().obligations;
+    what_ = what;
+  }
+
+  void close() noexcept {
+    if (what_) --ambient().obligations;
+    what_ = nullptr;
+  }
+
+ private:
+  const char* what_ = nullptr;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include <rouse/core/list.hpp>
+#include <rouse/core/spin_lock.hpp>
+#include <rouse/runtime/task_header.hpp>
+
+namespace rouse::detail {
+
+/// The running tasks of a scope or a task set, whose handles it holds.
+class Brood {
+ public:
+  struct Child final : DoneListener, ListLinks<Child>, Pooled {
+    void task_done() noexcept override { brood->child_done(*this); }
+
+    std::shared_ptr<Brood> brood;
+    TaskHeader* task = nullptr;
+    bool isolated = false;
+    bool cancelled = false;
+  };
+
+  /// Cancels the children that there are now.
+  void cancel_children() noexcept;
+
+ protected:
+  Brood() = default;
+  ~Brood() = default;
+
+  /// Starts a task as a child. With `cancels_newcomers_` it is drained without being polled.
+  void adopt(std::unique_ptr<Child> child, TaskHeader& task) noexcept;
+  /// The child's task is complete. The callee owns the child and the handle.
+  virtual void child_done(Child& child) noexcept = 0;
+
+  // With the lock held.
+  void unlink(Child& child) noexcept { (child.cancelled ? cancelled_ : running_).remove(child); }
+  bool has_child(const Wakeable* task) const noexcept;
+
+  mutable SpinLock lock_;
+  bool cancels_newcomers_ = false;
+
+ private:
+  List<Child> running_;
+  List<Child> cancelled_;
+};
+
+}  // namespace rouse::detail

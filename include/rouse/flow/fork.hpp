@@ -1,0 +1,95 @@
+// How `parallel` runs its futures. It offers all but the first to thieves, polls the first, and then takes back and
+// polls each of the others. A fork becomes a task only if it is stolen, or if an earlier one really has to wait.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <span>
+
+#include <rouse/core/obligation.hpp>
+#include <rouse/flow/branch.hpp>
+#include <rouse/runtime/fork_queue.hpp>
+
+namespace rouse::detail {
+
+/// A branch that can move to another worker until its first poll. Its future stays where it is: the task points to it.
+class Fork : public Branch, public Stealable {
+ public:
+  enum class Place : unsigned char { unstarted, offered, here, in_task, ended };
+
+  /// The deque must have room.
+  void offer(Ambient& here) noexcept {
+    inherit(here);
+    place = Place::offered;
+    here.forks->deque.push(this);
+  }
+
+  /// For one that is offered, and on top. False if it has been stolen, and is a task now.
+  bool take_back(Ambient& here) noexcept {
+    if (!here.forks->deque.take_back()) [[unlikely]]
+      return wait_for_thief();
+    place = Place::unstarted;
+    return true;
+  }
+
+  /// False if there is no memory for it.
+  bool start_as_task(Ambient& here) noexcept;
+  TaskHeader* become_task(Scheduler& scheduler) noexcept final;
+
+  /// For one that is a task. True once that has ended, and the fork is the parent's again.
+  bool join(Context& cx, bool cancel) noexcept;
+
+  Place place = Place::unstarted;
+
+ protected:
+  ~Fork() = default;
+
+ private:
+  class AsFuture;
+  enum class Theft : unsigned char { unknown, made_task, declined };
+
+  void inherit(const Ambient& here) noexcept {
+    locals_ = here.locals;
+    shielded_ = here.shielded;
+  }
+  bool wait_for_thief() noexcept;
+
+  bool shielded_;
+  std::atomic<Theft> theft_ = Theft::unknown;
+  const LocalBinding* locals_;
+  TaskHeader* task_;
+};
+
+/// Each level costs native stack. Deeper forks all become tasks, which start on an empty one.
+inline constexpr unsigned most_nested_forks = 64;
+
+/// The part of `parallel` that does not depend on the futures' types.
+class Forking {
+ public:
+  /// One poll. True once all forks have ended.
+  bool step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept;
+
+  /// Goes on with a first poll that was begun inline, and has met a fork that waits, threw or was stolen.
+  bool take_over(std::span<Fork* const> forks, Context& cx) noexcept;
+
+  static void describe(const Fork& fork, Inspector& inspector);
+
+  AllOrNothing rule;
+  bool started = false;
+
+ private:
+  /// What the forks that were polled here so far mean for those that have not started.
+  enum class Mood { go_on, paused, waiting };
+
+  void run_as_join(std::span<Fork* const> forks, Context& cx) noexcept;
+  void run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept;
+  void note_ended(Fork& fork) noexcept;
+  Mood after_pending(Context& cx, bool is_forking) noexcept;
+  bool settle(std::span<Fork* const> forks, Context& cx) noexcept;
+
+  unsigned short impatience_ = 0;
+  unsigned short rounds_ = 0;
+  Obligation has_tasks_;
+};
+
+}  // namespace rouse::detail

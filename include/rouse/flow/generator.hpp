@@ -1,0 +1,165 @@
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <source_location>
+#include <utility>
+
+#include <rouse/coro/task.hpp>
+
+namespace rouse {
+
+template <class T>
+class Generator;
+
+namespace detail {
+
+template <class T>
+class GeneratorPromise final : public AwaitingFrame {
+ public:
+  // Not an aggregate, or the coroutine's arguments could be used to initialise it.
+  GeneratorPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
+
+  Generator<T> get_return_object(std::source_location function = std::source_location::current()) {
+    begin(std::coroutine_handle<GeneratorPromise>::from_promise(*this), function);
+    return Generator<T>(*this);
+  }
+
+  template <std::convertible_to<T> U = T>
+  std::suspend_always yield_value(U&& value) {
+    item.set_value(std::forward<U>(value));
+    stop_with_result();
+    return {};
+  }
+
+  void return_void() noexcept {}
+  void unhandled_exception() noexcept { item.set_exception(std::current_exception()); }
+
+  /// At a stop with a result: the item that it yielded or, at its end, its exception or nothing.
+  Outcome<T> item;
+};
+
+}  // namespace detail
+
+/// An async stream: a coroutine that can `co_await` any future, and gives items with `co_yield`. It runs only while a
+/// `next()` is polled.
+///
+/// It can be dropped at any time, unless it has been left in the middle of something that needs draining, such as a
+/// `scope` or a `shield`, by a `next()` that lost a `select` or timed out. Await `close()` first in that case.
+template <class T>
+class [[nodiscard("a Generator does nothing until its next() is awaited")]] Generator {
+  static_assert(std::is_object_v<T>, "a Generator yields values: use a pointer or std::reference_wrapper");
+
+ public:
+  using promise_type = detail::GeneratorPromise<T>;
+
+  class [[nodiscard("a future does nothing until it is awaited or spawned")]] Next {
+   public:
+    explicit Next(Generator& generator) noexcept : generator_(&generator) {}
+
+    Poll<std::optional<T>> poll(Context& cx) { return generator_->poll_next(cx); }
+
+    Drain<std::optional<T>> poll_cancel(Context& cx) {
+      // The frames around this await are about to be destroyed, and the generator is probably in one of them.
+      if (detail::ambient().unwinding && generator_->obligations_ != 0 && generator_->poll_close(cx).is_pending()) {
+        return pending;
+      }
+      return std::nullopt;
+    }
+
+    void describe(Inspector& inspector) const {
+      if (generator_->root_) generator_->root_->describe(inspector);
+    }
+
+   private:
+    Generator* generator_;
+  };
+
+  class [[nodiscard("a future does nothing until it is awaited or spawned")]] Close {
+   public:
+    explicit Close(Generator& generator) noexcept : generator_(&generator) {}
+    Poll<void> poll(Context& cx) { return generator_->poll_close(cx); }
+    Drain<void> poll_cancel(Context& cx) {
+      if (poll(cx).is_pending()) return pending;
+      return std::nullopt;
+    }
+
+   private:
+    Generator* generator_;
+  };
+
+  /// A generator that has ended.
+  Generator() noexcept = default;
+  Generator(Generator&& other) noexcept { swap(other); }
+  Generator& operator=(Generator&& other) noexcept {
+    Generator(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Generator() { destroy(); }
+
+  /// The next item, or nothing from the end on. It rethrows the generator's exception, once.
+  ///
+  /// Cancel safety: no item is lost; the generator goes on from where it was at the next call. Only if the awaiting
+  /// `Task` is itself cancelled, while the generator is in something that needs draining, is the generator closed.
+  Next next() noexcept { return Next(*this); }
+
+  /// Drains what the generator waits on, and ends it. Cancel safety: it finishes all the same.
+  Close close() noexcept { return Close(*this); }
+
+  Poll<std::optional<T>> poll_next(Context& cx) {
+    if (closing_ && poll_close(cx).is_pending()) return pending;
+    if (!root_) return std::nullopt;
+    if (!cx.spend_budget()) return pending;
+    if (!counting_obligations([&] { return root_->run(cx); })) return pending;
+    if (root_->item.has_value()) return std::optional<T>(std::in_place, root_->item.take());
+    end(nullptr);
+    return std::nullopt;
+  }
+
+ private:
+  friend promise_type;
+
+  explicit Generator(promise_type& root) noexcept : root_(&root) {}
+
+  Poll<void> poll_close(Context& cx) {
+    if (!root_) return ready;
+    closing_ = true;
+    std::exception_ptr stray;
+    if (!counting_obligations([&] { return root_->drain(cx, stray); })) return pending;
+    end(stray);
+    return ready;
+  }
+
+  template <class Step>
+  bool counting_obligations(Step step) noexcept {
+    const unsigned& on_this_thread = detail::ambient().obligations;
+    obligations_ -= on_this_thread;
+    const bool stopped = step();
+    obligations_ += on_this_thread;
+    return stopped;
+  }
+
+  void end(const std::exception_ptr& stray) {
+    const std::exception_ptr thrown = stray ? stray : root_->item.take_exception();
+    destroy();
+    if (thrown) std::rethrow_exception(thrown);
+  }
+
+  void destroy() noexcept {
+    if (root_) std::exchange(root_, nullptr)->destroy_chain();
+  }
+
+  void swap(Generator& other) noexcept {
+    std::swap(root_, other.root_);
+    std::swap(obligations_, other.obligations_);
+    std::swap(closing_, other.closing_);
+  }
+
+  promise_type* root_ = nullptr;
+  unsigned obligations_ = 0;  ///< The futures inside it that must be drained.
+  bool closing_ = false;
+};
+
+}  // namespace rouse

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include <rouse/flow/branch.hpp>
+
+namespace rouse {
+namespace detail {
+
+/// One round over the branches, from `first`. True once all have ended.
+bool join_step(std::span<Branch* const> branches, std::size_t first, AllOrNothing& rule, Context& cx) noexcept;
+
+template <class Base, class Branches>
+auto pointers_to(Branches& branches) noexcept {
+  return std::apply([](auto&... branch) { return std::array<Base*, sizeof...(branch)>{&branch...}; }, branches);
+}
+
+template <class... Fs>
+using Joined = std::tuple<Value<OutputOf<Fs>>...>;
+
+template <class... Fs>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
+    : public Stepped<Join<Fs...>, Joined<Fs...>> {
+ public:
+  static constexpr const char* name = "join";
+  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
+
+  explicit Join(std::in_place_t, Fs&&... futures) : branches_(std::move(futures)...) {}
+
+  bool step(Context& cx, bool cancel) noexcept {
+    if (cancel) rule_.give_up();
+    // Each round starts one further on, so that no branch can use up the budget ahead of another for ever.
+    return join_step(pointers_to<Branch>(branches_), rounds_++, rule_, cx);
+  }
+
+  std::optional<Joined<Fs...>> result() {
+    if (!rule_.conclude()) return std::nullopt;
+    return std::apply([](auto&... branch) { return Joined<Fs...>(branch.outcome.take()...); }, branches_);
+  }
+
+  void describe(Inspector& inspector) const {
+    std::apply([&](const auto&... branch) { (describe_as_branch(branch, inspector), ...); }, branches_);
+  }
+
+ private:
+  std::tuple<BranchOf<Fs>...> branches_;
+  AllOrNothing rule_;
+  std::size_t rounds_ = 0;
+};
+
+}  // namespace detail
+
+/// Runs the futures concurrently, within this task, and gives a tuple of their results. The first exception drains the
+/// others and is rethrown; later ones go to the handler.
+///
+/// Cancel safety: it drains them all. The results that it had are lost, unless every future finishes after all.
+template <Future... Fs>
+auto join(Fs&&... futures) {
+  return detail::Join<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);
+}
+
+}  // namespace rouse

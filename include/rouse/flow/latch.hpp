@@ -1,0 +1,22 @@
+#pragma once
+
+#include <rouse/core/spin_lock.hpp>
+#include <rouse/core/waker.hpp>
+
+namespace rouse::detail {
+
+/// A flag that any thread sets once, and one future waits for.
+class Latch {
+ public:
+  void open() noexcept;
+  /// True if it is open. If not, `waker` will be called when it is.
+  bool poll(const Waker& waker) noexcept;
+  void forget_waker() noexcept { poll(Waker()); }
+
+ private:
+  SpinLock lock_;
+  bool open_ = false;
+  Waker waker_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <variant>
+
+#include <rouse/flow/join.hpp>
+
+namespace rouse {
+namespace detail {
+
+/// Finds the first branch to end, and drains the others.
+class Contest {
+ public:
+  explicit Contest(bool fair) noexcept : fair_(fair) {}
+
+  bool step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept;
+  /// Throws the winner's exception. Empty if it was cancelled before there was a winner.
+  std::optional<std::size_t> conclude() { return thrown_.conclude(), winner_; }
+
+ private:
+  void note(Branch& branch, std::size_t index) noexcept;
+
+  AllOrNothing thrown_;
+  std::optional<std::size_t> winner_;
+  bool fair_;
+};
+
+/// `T` is a variant with one alternative for each future, or with `unwrapped` the one type that they all yield.
+template <class T, bool unwrapped, class... Fs>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Select
+    : public Stepped<Select<T, unwrapped, Fs...>, T> {
+ public:
+  static constexpr const char* name = unwrapped ? "race" : "select";
+  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
+
+  explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), contest_(fair) {}
+
+  bool step(Context& cx, bool cancel) noexcept { return contest_.step(pointers_to<Branch>(branches_), cx, cancel); }
+
+  std::optional<Value<T>> result() {
+    const std::optional<std::size_t> winner = contest_.conclude();
+    if (!winner) return std::nullopt;
+    return take<0>(*winner);
+  }
+
+  void describe(Inspector& inspector) const {
+    std::apply([&](const auto&... branch) { (describe_as_branch(branch, inspector), ...); }, branches_);
+  }
+
+ private:
+  template <std::size_t index>
+  std::optional<Value<T>> take(std::size_t winner) {
+    if constexpr (index + 1 < sizeof...(Fs)) {
+      if (winner != index) return take<index + 1>(winner);
+    }
+    if constexpr (unwrapped) {
+      return std::optional<Value<T>>(std::in_place, std::get<index>(branches_).outcome.take());
+    } else {
+      return std::optional<T>(std::in_place, std::in_place_index<index>, std::get<index>(branches_).outcome.take());
+    }
+  }
+
+  std::tuple<BranchOf<Fs>...> branches_;
+  Contest contest_;
+};
+
+template <class... Fs>
+using SelectOf = Select<std::variant<Value<OutputOf<Fs>>...>, false, typename Owned<Fs>::Type...>;
+
+template <class First, class... Rest>
+struct Race {
+  static_assert((std::same_as<OutputOf<First>, OutputOf<Rest>> && ...),
+                "the futures of a race must all yield the same type: use select for different ones");
+  using Type = Select<OutputOf<First>, true, typename Owned<First>::Type, typename Owned<Rest>::Type...>;
+};
+
+}  // namespace detail
+
+/// Waits for the first future to end, and gives its result in a variant, at that future's index, or throws its
+/// exception. It drains the losers before it returns, discards what they yield meanwhile, and sends what they throw to
+/// the handler. Each poll starts at a random future, so that none starves.
+///
+/// Cancel safety: that of the futures. If one has already won, or finishes during the drain, that is the result.
+template <Future... Fs>
+  requires(sizeof...(Fs) > 0)
+auto select(Fs&&... futures) {
+  return detail::SelectOf<Fs...>(true, std::forward<Fs>(futures)...);
+}
+
+/// `select` that always polls from left to right.
+template <Future... Fs>
+  requires(sizeof...(Fs) > 0)
+auto select_biased(Fs&&... futures) {
+  return detail::SelectOf<Fs...>(false, std::forward<Fs>(futures)...);
+}
+
+/// `select` over futures that yield the same type, which it gives without a variant.
+template <Future... Fs>
+  requires(sizeof...(Fs) > 0)
+auto race(Fs&&... futures) {
+  return typename detail::Race<Fs...>::Type(true, std::forward<Fs>(futures)...);
+}
+
+/// `race` that always polls from left to right.
+template <Future... Fs>
+  requires(sizeof...(Fs) > 0)
+auto race_biased(Fs&&... futures) {
+  return typename detail::Race<Fs...>::Type(false, std::forward<Fs>(futures)...);
+}
+
+}  // namespace rouse

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/flow/latch.hpp>
+
+namespace rouse {
+
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] UntilStopped {
+ public:
+  explicit UntilStopped(std::stop_token token) noexcept : token_(std::move(token)) {}
+  UntilStopped(UntilStopped&& other) noexcept : token_(std::move(other.token_)) {}
+
+  Poll<void> poll(Context& cx) {
+    if (!callback_) callback_.emplace(token_, Open{&stopped_});
+    if (stopped_.poll(cx.waker()) && cx.spend_budget()) return ready;
+    return pending;
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a stop token"); }
+
+ private:
+  struct Open {
+    void operator()() const noexcept { latch->open(); }
+    detail::Latch* latch;
+  };
+
+  std::stop_token token_;
+  detail::Latch stopped_;
+  std::optional<std::stop_callback<Open>> callback_;
+};
+
+/// Ready once a stop is requested; never, for a token that cannot be stopped. `race` it against the work to be stopped.
+///
+/// Cancel safety: it has no effect.
+inline UntilStopped until_stopped(std::stop_token token) noexcept { return UntilStopped(std::move(token)); }
+
+}  // namespace rouse

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <rouse/core/ambient.hpp>
+#include <rouse/core/work.hpp>
+
+namespace rouse {
+namespace detail {
+
+/// One value of one `TaskLocal`, in front of those that were bound further out.
+struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
+  const void* key = nullptr;
+  std::shared_ptr<const LocalBinding> outer;
+};
+
+std::shared_ptr<const LocalBinding> share_locals();
+const LocalBinding* find_local(const void* key) noexcept;
+
+/// Polls a future with other task-locals than the poller's.
+template <class F>
+class WithLocals {
+ public:
+  template <class W>
+  WithLocals(std::shared_ptr<const LocalBinding> locals, W&& work)
+      : locals_(std::move(locals)), future_(std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) {
+    const Override bound(ambient().locals, locals_.get());
+    return future_.poll(cx);
+  }
+
+  Drain<OutputOf<F>> poll_cancel(Context& cx) {
+    const Override bound(ambient().locals, locals_.get());
+    return rouse::poll_cancel(future_, cx);
+  }
+
+  void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
+
+ private:
+  std::shared_ptr<const LocalBinding> locals_;
+  F future_;
+};
+
+template <class F, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Bound {
+ public:
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class W>
+  Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
+      : unlinked_(binding.get()), inner_(binding, std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
+  Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }
+  void describe(Inspector& inspector) const { inner_.describe(inspector); }
+
+ private:
+  // The outer values are those of wherever it runs, which may not be where it was made.
+  WithLocals<F>& linked() {
+    if (unlinked_) std::exchange(unlinked_, nullptr)->outer = share_locals();
+    return inner_;
+  }
+
+  LocalBinding* unlinked_;
+  WithLocals<F> inner_;
+};
+
+}  // namespace detail
+
+/// A value that follows a piece of work from thread to thread, such as a request's id. A scope's children and forks
+/// inherit it; tasks from `spawn` do not. Declare one as a global, as you would a `thread_local`.
+template <class T>
+class TaskLocal {
+ public:
+  constexpr TaskLocal() noexcept = default;
+  TaskLocal(const TaskLocal&) = delete;
+  TaskLocal& operator=(const TaskLocal&) = delete;
+
+  /// A future that runs `work` with this set to `value`. Cancel safety: that of the work.
+  template <Work W>
+  auto with(T value, W&& work) const {
+    const auto binding = std::make_shared<Binding>(std::move(value));
+    binding->key = this;
+    return detail::Bound<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(binding, std::forward<W>(work));
+  }
+
+  /// The value of the innermost `with` around the running code, or null.
+  const T* get() const noexcept {
+    const detail::LocalBinding* binding = detail::find_local(this);
+    return binding ? &static_cast<const Binding*>(binding)->value : nullptr;
+  }
+
+ private:
+  struct Binding : detail::LocalBinding {
+    explicit Binding(T bound) : value(std::move(bound)) {}
+    T value;
+  };
+};
+
+}  // namespace rouse

@@ -1,0 +1,46 @@
+#include <rouse/flow/brood.hpp>
+
+#include <mutex>
+
+#include <rouse/runtime/scheduler.hpp>
+
+namespace rouse::detail {
+
+void Brood::adopt(std::unique_ptr<Child> child, TaskHeader& task) noexcept {
+  child->task = &task;
+  task.add_listener(*child);
+  {
+    const std::lock_guard guard(lock_);
+    child->cancelled = cancels_newcomers_;
+    if (child->cancelled) task.cancel();  // it is not started, so this only sets a flag
+    (child->cancelled ? cancelled_ : running_).push_back(*child);
+  }
+  static_cast<void>(child.release());  // child_done() gets it
+  task.scheduler->start(task);
+}
+
+void Brood::cancel_children() noexcept {
+  for (;;) {
+    std::unique_lock guard(lock_);
+    Child* child = running_.pop_front();
+    if (!child) return;
+    child->cancelled = true;
+    cancelled_.push_back(*child);
+    TaskHeader& task = *child->task;
+    task.retain();
+    guard.unlock();
+    task.cancel();
+    task.release();
+  }
+}
+
+bool Brood::has_child(const Wakeable* task) const noexcept {
+  for (const List<Child>* list : {&running_, &cancelled_}) {
+    for (const Child* child = list->front(); child; child = list->after(*child)) {
+      if (child->task == task) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,138 @@
+#include <rouse/flow/crowd.hpp>
+
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include <rouse/core/list.hpp>
+#include <rouse/core/spin_lock.hpp>
+
+namespace rouse::detail {
+
+/// A branch's waker. A seat is reused, so a stale waker can cause a needless poll of a later branch.
+struct Crowd::Seat final : Wakeable, ListLinks<Seat> {
+  Seat(Seats& all, std::size_t position) noexcept : seats(all), index(position) {}
+
+  void retain() noexcept override;
+  void release() noexcept override;
+  void wake_by_ref() noexcept override;
+
+  Seats& seats;
+  std::size_t index;
+  Branch* branch = nullptr;
+  Seat* next_vacant = nullptr;
+};
+
+/// Wakers keep this alive after the crowd is gone. Waking it wakes the crowd's task.
+class Crowd::Seats final : public CountedWakeable {
+ public:
+  void wake_by_ref() noexcept override { exchange_owner({}).wake(); }
+
+  Waker exchange_owner(Waker owner) noexcept {
+    const std::lock_guard guard(lock_);
+    return std::exchange(owner_, std::move(owner));
+  }
+
+  /// False if it was marked already.
+  bool mark_woken(Seat& seat) noexcept {
+    const std::lock_guard guard(lock_);
+    if (seat.is_linked()) return false;
+    woken_.push_back(seat);
+    ++woken_count_;
+    return true;
+  }
+
+  std::size_t woken_count() noexcept {
+    const std::lock_guard guard(lock_);
+    return woken_count_;
+  }
+
+  /// There must be one.
+  Seat& take_woken() noexcept {
+    const std::lock_guard guard(lock_);
+    --woken_count_;
+    return *woken_.pop_front();
+  }
+
+  // Only the crowd touches these two.
+  std::deque<Seat> all;
+  Seat* vacant = nullptr;
+
+ private:
+  SpinLock lock_;
+  List<Seat> woken_;
+  std::size_t woken_count_ = 0;
+  Waker owner_;
+};
+
+void Crowd::Seat::retain() noexcept { seats.retain(); }
+void Crowd::Seat::release() noexcept { seats.release(); }
+void Crowd::Seat::wake_by_ref() noexcept {
+  if (seats.mark_woken(*this)) seats.wake_by_ref();
+}
+
+void Crowd::Leave::operator()(Seats* seats) const noexcept {
+  seats->exchange_owner({});
+  seats->release();
+}
+
+bool Crowd::step(Context& cx, bool cancel) noexcept {
+  if (cancel) rule_.give_up();
+  if (!seats_) seats_.reset(new (std::nothrow) Seats);
+  if (!seats_) fatal("out of memory while starting join_all or for_each_concurrent");
+  seats_->exchange_owner(cx.waker());
+
+  // Those that are woken from now on wait for the next poll, or a branch that yields would keep this one going.
+  for (std::size_t woken = seats_->woken_count();;) {
+    if (rule_.is_giving_up() && !std::exchange(draining_, true)) {
+      for (Seat& seat : seats_->all) seats_->mark_woken(seat);
+      woken = seats_->woken_count();
+    }
+    const bool has_room = !exhausted_ && under_way_ < limit_;
+    if (woken == 0 && !has_room) return exhausted_ && under_way_ == 0;
+
+    // One of each in turn, so that neither kind starves the other.
+    if (woken > 0) {
+      --woken;
+      advance(seats_->take_woken(), cx);
+    }
+    if (Seat* seat = has_room ? seat_next_branch() : nullptr) advance(*seat, cx);
+    if (!cx.spend_budget()) return false;
+  }
+}
+
+Crowd::Seat* Crowd::seat_next_branch() noexcept {
+  try {
+    if (!seats_->vacant) seats_->vacant = &seats_->all.emplace_back(*seats_, seats_->all.size());
+    Seat& seat = *seats_->vacant;
+    seat.branch = next_branch(seat.index);
+    if (seat.branch) {
+      seats_->vacant = seat.next_vacant;
+      ++under_way_;
+      return &seat;
+    }
+  } catch (...) {
+    rule_.fail(std::current_exception());
+  }
+  exhausted_ = true;
+  return nullptr;
+}
+
+void Crowd::advance(Seat& seat, Context& cx) noexcept {
+  if (!seat.branch) return;
+  const LentWaker waker(seat);
+  Context own = cx.with_waker(waker.get());
+  if (!seat.branch->advance(own, rule_.is_giving_up())) return;
+  rule_.note(*std::exchange(seat.branch, nullptr));
+  seat.next_vacant = std::exchange(seats_->vacant, &seat);
+  --under_way_;
+}
+
+void Crowd::describe(Inspector& inspector) const {
+  if (!seats_) return;
+  for (const Seat& seat : seats_->all) {
+    if (seat.branch) describe_as_branch(*seat.branch, inspector);
+  }
+}
+
+}  // namespace rouse::detail

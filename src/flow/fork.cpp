@@ -1,0 +1,227 @@
+#include <rouse/flow/fork.hpp>
+
+#include <algorithm>
+#include <chrono>
+#include <new>
+#include <ranges>
+
+#include <rouse/runtime/scheduler.hpp>
+#include <rouse/runtime/task_cell.hpp>
+#include <rouse/time/clock.hpp>
+
+namespace rouse::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using Place = Fork::Place;
+
+/// How long a computation runs before other tasks get their turns. Coming back costs a poll for each level.
+constexpr auto fork_slice = 250us;
+/// The gap between looks at the clock doubles up to this, so slow forks are noticed at once and quick ones pay little.
+constexpr unsigned most_forks_between_checks = 128;
+
+/// A fork that only ever runs out of budget may be waiting for a later one, which is therefore started in the end. One
+/// that forks meanwhile is given far longer, since starting the rest early would make memory grow with the tree's size.
+constexpr unsigned short patience = 4096;
+constexpr unsigned short pause_with_forks = 1;
+constexpr unsigned short pause_without_forks = 256;
+
+/// Looks at the clock. True if the computation has had its turn; the budget is then gone.
+bool fork_slice_has_ended(Ambient& here) noexcept {
+  const std::int64_t now = Clock::now().time_since_epoch().count();
+  if (here.forks_between_checks == 0) {
+    here.fork_slice_end = now + Clock::duration(fork_slice).count();
+  } else if (now >= here.fork_slice_end) {
+    here.forks_between_checks = 0;
+    here.budget = 0;
+    return true;
+  }
+  here.forks_until_check = here.forks_between_checks;
+  here.forks_between_checks = std::clamp(2 * here.forks_between_checks, 1U, most_forks_between_checks);
+  return false;
+}
+
+void offer_later_forks(std::span<Fork* const> forks, Ambient& here) noexcept {
+  if (here.forks == nullptr) return;
+  const auto is_ours = [](const Fork* fork) { return fork->place == Place::unstarted || fork->place == Place::here; };
+  const auto first = std::ranges::find_if(forks, is_ours);
+  const std::size_t queued = here.forks->deque.size_for_owner();
+  if (first == forks.end() || queued + forks.size() > ForkQueue::capacity) return;
+
+  bool offered = false;
+  for (Fork* fork : std::span(first + 1, forks.end()) | std::views::reverse) {
+    if (fork->place != Place::unstarted) continue;
+    fork->offer(here);
+    offered = true;
+  }
+  if (offered && queued == 0) here.forks->announce_forks();
+}
+
+}  // namespace
+
+class Fork::AsFuture {
+ public:
+  explicit AsFuture(Fork& fork) noexcept : fork_(fork) {}
+
+  Poll<void> poll(Context& cx) noexcept { return advance(cx, false) ? Poll<void>(ready) : pending; }
+  Drain<void> poll_cancel(Context& cx) noexcept { return advance(cx, true) ? Drain<void>(std::nullopt) : pending; }
+  void describe(Inspector& inspector) const { fork_.describe(inspector); }
+
+ private:
+  bool advance(Context& cx, bool cancel) noexcept {
+    Ambient& here = ambient();
+    const Override locals(here.locals, fork_.locals_);
+    const Override shielded(here.shielded, fork_.shielded_);
+    return fork_.advance(cx, cancel);
+  }
+
+  Fork& fork_;
+};
+
+TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
+  TaskHeader* task = nullptr;
+  try {
+    task = new TaskCell<AsFuture>(scheduler, std::source_location::current(), *this);
+    task->exempt_from_shutdown = true;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the parent then runs the fork itself
+  }
+  task_ = task;
+  theft_.store(task ? Theft::made_task : Theft::declined, std::memory_order_release);  // pairs with wait_for_thief()
+  return task;
+}
+
+bool Fork::wait_for_thief() noexcept {
+  for (unsigned attempt = 0; theft_.load(std::memory_order_acquire) == Theft::unknown;) back_off(attempt++);
+  theft_.store(Theft::unknown, std::memory_order_relaxed);  // published by the next offer, if there is one
+  place = task_ ? Place::in_task : Place::unstarted;
+  return task_ == nullptr;
+}
+
+bool Fork::start_as_task(Ambient& here) noexcept {
+  inherit(here);
+  TaskHeader* task = become_task(*here.scheduler);
+  wait_for_thief();
+  if (task) here.scheduler->start(*task);
+  return task != nullptr;
+}
+
+bool Fork::join(Context& cx, bool cancel) noexcept {
+  if (cancel) task_->cancel();
+  if (!task_->join(cx.waker())) return false;
+  task_->drop_handle();
+  return true;
+}
+
+bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept {
+  if (cancel) rule.give_up();
+  Ambient* here = cx.executor();
+  if (here == nullptr || here->scheduler == nullptr || rule.is_giving_up()) {
+    started = true;
+    run_as_join(forks, cx);
+    return settle(forks, cx);
+  }
+
+  if (!started) {
+    if (here->fork_depth == 0 && !cx.spend_budget()) return false;
+    if (here->forks_until_check > 0) {
+      --here->forks_until_check;
+    } else if (fork_slice_has_ended(*here)) {
+      ++here->fork_pauses;
+      cx.waker().wake_by_ref();
+      return false;
+    }
+    started = true;
+  }
+  const bool too_deep = here->fork_depth >= most_nested_forks;
+  if (!too_deep) offer_later_forks(forks, *here);
+  run_here(forks, cx, too_deep ? Mood::waiting : Mood::go_on, 0);
+  return settle(forks, cx);
+}
+
+bool Forking::take_over(std::span<Fork* const> forks, Context& cx) noexcept {
+  Mood mood = Mood::go_on;
+  std::size_t polled = 0;
+  for (; polled < forks.size() && forks[polled]->place == Place::here; ++polled) {
+    Fork& fork = *forks[polled];
+    if (fork.has_ended()) {
+      note_ended(fork);
+    } else {
+      mood = after_pending(cx, true);
+    }
+  }
+  run_here(forks, cx, mood, polled);
+  return settle(forks, cx);
+}
+
+void Forking::run_as_join(std::span<Fork* const> forks, Context& cx) noexcept {
+  const std::size_t first = rounds_++;
+  for (std::size_t i = 0; i < forks.size() && !rule.is_giving_up(); ++i) {
+    Fork& fork = *forks[(first + i) % forks.size()];
+    if (fork.place == Place::unstarted) fork.place = Place::here;
+    if (fork.place == Place::here && fork.poll(cx)) note_ended(fork);
+  }
+}
+
+void Forking::run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept {
+  Ambient& here = *cx.executor();
+  const Override depth(here.fork_depth, here.fork_depth + 1);
+  for (Fork* fork : forks.subspan(first)) {
+    if (fork->place == Place::offered) fork->take_back(here);
+    if (fork->place == Place::in_task || fork->place == Place::ended || rule.is_giving_up()) continue;
+    if (fork->place == Place::unstarted) {
+      if (mood == Mood::paused || (mood == Mood::waiting && fork->start_as_task(here))) continue;
+      fork->place = Place::here;
+    }
+    const unsigned pauses_before = here.fork_pauses;
+    if (fork->poll(cx)) {
+      note_ended(*fork);
+    } else {
+      mood = after_pending(cx, here.fork_pauses != pauses_before);
+    }
+  }
+}
+
+Forking::Mood Forking::after_pending(Context& cx, bool is_forking) noexcept {
+  if (cx.executor()->budget > 0) return Mood::waiting;
+  impatience_ += is_forking ? pause_with_forks : pause_without_forks;
+  if (impatience_ >= patience) {
+    impatience_ = 0;
+    return Mood::waiting;
+  }
+  cx.waker().wake_by_ref();  // the fork may have spent the last of the budget and then really have begun to wait
+  return Mood::paused;
+}
+
+void Forking::note_ended(Fork& fork) noexcept {
+  fork.place = Place::ended;
+  rule.note(fork);
+}
+
+// Collects the tasks that have ended, and drains everything once a fork has failed.
+bool Forking::settle(std::span<Fork* const> forks, Context& cx) noexcept {
+  const bool draining = rule.is_giving_up();
+  bool all_ended = true;
+  bool has_tasks = false;
+  for (Fork* fork : forks) {
+    if (fork->place == Place::ended) continue;
+    const bool is_task = fork->place == Place::in_task;
+    if (is_task ? fork->join(cx, draining) : draining && fork->drain(cx)) {
+      note_ended(*fork);
+      if (rule.is_giving_up() != draining) return settle(forks, cx);
+    } else {
+      all_ended = false;
+      has_tasks = has_tasks || is_task;
+    }
+  }
+  has_tasks ? has_tasks_.open("parallel") : has_tasks_.close();
+  return all_ended;
+}
+
+void Forking::describe(const Fork& fork, Inspector& inspector) {
+  if (fork.place != Place::in_task) return describe_as_branch(fork, inspector);
+  inspector.enter_branch();
+  inspector.waits_for("a fork that is another task");
+  inspector.leave_branch();
+}
+
+}  // namespace rouse::detail
