@@ -77,6 +77,10 @@ int main(int argc, char** argv) {
   add("spawn_join", "ns a task", [](Runtime& runtime) { return workloads::spawn_join(runtime, 20, 1'000); });
   add("spawn_remote", "ns a task", [](Runtime& runtime) { return workloads::spawn_remote(runtime, 20'000); });
   add("yield", "ns a yield", [](Runtime& runtime) { return workloads::yield(runtime, 200, 1'000); });
+  add("ping_pong", "ns a round trip", [](Runtime& runtime) { return workloads::ping_pong(runtime, 100, 1'000); });
+  add("channel", "ns a message", [](Runtime& runtime) { return workloads::channel(runtime, 4, 100'000); });
+  add("mutex", "ns a lock", [](Runtime& runtime) { return workloads::mutex(runtime, 100, 2'000); });
+  add("trickle", "CPU ns a message", [](Runtime& runtime) { return workloads::trickle(runtime, 100); });
   add("timeout", "ns a timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 100); });
   add("fib", "ns a fork", [](Runtime& runtime) { return workloads::fib(runtime, 28); });
   add("queens", "ns a solution", [](Runtime& runtime) { return workloads::queens(runtime, 12); });

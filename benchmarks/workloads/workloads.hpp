@@ -52,6 +52,13 @@ Measurement lateness(rouse::Runtime& runtime, std::uint64_t sleeps);
 /// The growth of the peak resident bytes, for each task.
 Measurement sleepers(rouse::Runtime& runtime, std::uint64_t tasks);
 
+// sync.cpp
+Measurement ping_pong(rouse::Runtime& runtime, std::uint64_t pairs, std::uint64_t round_trips);
+Measurement channel(rouse::Runtime& runtime, std::uint64_t producers, std::uint64_t messages);
+Measurement mutex(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t locks);
+/// The whole process's CPU time for each message, when they come 1 ms apart from an outside thread.
+Measurement trickle(rouse::Runtime& runtime, std::uint64_t messages);
+
 // forks.cpp: nanoseconds for each fork, solution and leaf
 Measurement fib(rouse::Runtime& runtime, unsigned n);
 Measurement queens(rouse::Runtime& runtime, unsigned size);

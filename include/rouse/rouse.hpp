@@ -23,6 +23,17 @@
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/yield_now.hpp>
+#include <rouse/sync/barrier.hpp>
+#include <rouse/sync/broadcast.hpp>
+#include <rouse/sync/channel.hpp>
+#include <rouse/sync/event.hpp>
+#include <rouse/sync/mutex.hpp>
+#include <rouse/sync/notify.hpp>
+#include <rouse/sync/once_cell.hpp>
+#include <rouse/sync/oneshot.hpp>
+#include <rouse/sync/rw_lock.hpp>
+#include <rouse/sync/semaphore.hpp>
+#include <rouse/sync/watch.hpp>
 #include <rouse/time/interval.hpp>
 #include <rouse/time/sleep.hpp>
 #include <rouse/time/timeout.hpp>

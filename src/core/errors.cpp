@@ -27,6 +27,8 @@ class Category final : public std::error_category {
         return "unexpected end of stream";
       case Errc::too_many_tasks:
         return "too many tasks queued";
+      case Errc::lagged:
+        return "the receiver has missed messages";
     }
     return "unknown rouse error " + std::to_string(code);
   }

@@ -98,7 +98,8 @@ bool Runtime::shutdown(Deadline deadline) {
   detail::refuse_to_block_a_worker("Runtime::shutdown()", "tell an ordinary thread, such as main, to call it");
   pool_->check_usable();
   const bool all_finished =
-      pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch()));
+      pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch())) ||
+      metrics().tasks_alive == 0;  // the last task's handle may be finished while its worker is still tidying up
   pool_->cancel_tasks();
   return all_finished;
 }

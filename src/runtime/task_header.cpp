@@ -86,11 +86,13 @@ bool TaskHeader::replace_joiner(Waker waker) noexcept {
 }
 
 void TaskHeader::add_listener(DoneListener& listener) noexcept {
-  if (!state.claim_listeners()) return listener.task_done();
-  listener.next_listener = std::exchange(listeners_, &listener);
-  if (state.publish_listeners()) return;
+  const bool claimed = state.claim_listeners();
+  if (claimed) {
+    listener.next_listener = std::exchange(listeners_, &listener);
+    if (state.publish_listeners()) return;
+  }
   retain();  // a listener may drop the handle
-  call_listeners();
+  claimed ? call_listeners() : listener.task_done();
   release();
 }
 

@@ -39,8 +39,11 @@ void report(const ExceptionHandler& handler, const UnhandledException& unhandled
 }
 
 void report_here(std::exception_ptr exception) noexcept {
+  report_for(static_cast<const TaskHeader*>(ambient().task), std::move(exception));
+}
+
+void report_for(const TaskHeader* task, std::exception_ptr exception) noexcept {
   const Ambient& here = ambient();
-  const auto* task = static_cast<const TaskHeader*>(here.task);
   const UnhandledException unhandled{.exception = std::move(exception),
                                      .task_name = task ? task->name() : std::string_view(),
                                      .spawned_at = task ? task->spawned_at : std::source_location()};

@@ -52,11 +52,12 @@ inline void Worker::poll(TaskHeader& task) noexcept {
   here.woke_self = false;
   const LentWaker waker(task);
   Context cx(waker.get(), &here);
-  const bool ended = task.advance(cx, cancelled);
+  const bool has_ended = task.advance(cx, cancelled);
   here.task = nullptr;
 
-  if (ended) {
+  if (has_ended) {
     if (task.registry != RegistryLink::nowhere) pool_.workers[task.registry]->registry.remove(task);
+    ended.add();
     task.finish();
     finished.add();
     return;

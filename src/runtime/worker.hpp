@@ -45,7 +45,8 @@ class alignas(cache_line) Worker final : public ForkQueue {
   Counter steals;
   Counter parks;
   Counter spawned;
-  Counter finished;
+  Counter ended;     ///< Counted before a handle can see it.
+  Counter finished;  ///< Counted after the listeners and the handler have run too.
 
  private:
   /// A burst of a few thousand spawns stays on this worker. The ring takes 32 kB.

@@ -159,6 +159,7 @@ bool WorkerPool::wait(Until until, WakeTime deadline) {
 }
 
 void WorkerPool::wake_waiters() noexcept {
+  full_fence();  // so that the last spawner and the last worker cannot both miss what the other counted
   const std::lock_guard guard(waiters_mutex_);
   waiters_wake_.notify_all();
 }
@@ -166,28 +167,27 @@ void WorkerPool::wake_waiters() noexcept {
 // The counts only grow, and the ends are read before the beginnings. If they are equal, nothing was alive in between.
 bool WorkerPool::has_reached(Until until) const noexcept {
   const bool with_spawners = until == Until::no_tasks_or_spawners;
-  const std::uint64_t ended = tasks_finished() + (with_spawners ? leases_ended_.load() : 0);
+  const std::uint64_t ended = sum_over_workers(&Worker::finished) + (with_spawners ? leases_ended_.load() : 0);
   return ended == tasks_spawned() + (with_spawners ? leases_made_.load() : 0);
 }
 
 std::uint64_t WorkerPool::tasks_spawned() const noexcept {
-  std::uint64_t sum = 0;
-  for (const auto& worker : workers) sum += worker->spawned.get();
+  std::uint64_t sum = sum_over_workers(&Worker::spawned);
   for (const Entrance& entrance : entrances_) sum += entrance.spawned.get();
   return sum;
 }
 
-std::uint64_t WorkerPool::tasks_finished() const noexcept {
+std::uint64_t WorkerPool::sum_over_workers(Counter Worker::* counter) const noexcept {
   std::uint64_t sum = 0;
-  for (const auto& worker : workers) sum += worker->finished.get();
+  for (const auto& worker : workers) sum += ((*worker).*counter).get();
   return sum;
 }
 
 Metrics WorkerPool::metrics() const {
   Metrics metrics;
-  const std::uint64_t finished = tasks_finished();
+  const std::uint64_t ended = sum_over_workers(&Worker::ended);
   metrics.tasks_spawned = tasks_spawned();
-  metrics.tasks_alive = metrics.tasks_spawned - finished;
+  metrics.tasks_alive = metrics.tasks_spawned - ended;
   for (const auto& worker : workers) {
     metrics.workers.push_back(
         {.polls = worker->polls.get(), .steals = worker->steals.get(), .parks = worker->parks.get()});

@@ -81,7 +81,7 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
 
   bool has_reached(Until until) const noexcept;
   std::uint64_t tasks_spawned() const noexcept;
-  std::uint64_t tasks_finished() const noexcept;
+  std::uint64_t sum_over_workers(Counter Worker::* counter) const noexcept;
 
   alignas(cache_line) std::atomic<bool> cancelling_ = false;
   std::atomic<bool> closed_ = false;

@@ -13,6 +13,8 @@ Clock::time_point Clock::now() noexcept {
   return detail::system_time();
 }
 
+detail::Timers& detail::current_timers() { return thread_ambient.timers ? *thread_ambient.timers : system_timers(); }
+
 Poll<void> Sleep::poll(Context& cx) {
   if (check(cx.waker(), std::nullopt) && cx.spend_budget()) return ready;
   return pending;
@@ -33,8 +35,7 @@ bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now
     return true;
   }
 
-  detail::Timers* supplied = detail::thread_ambient.timers;
-  detail::Timers& timers = supplied ? *supplied : detail::system_timers();
+  detail::Timers& timers = detail::current_timers();
   // If it has fired since the clock was read, its waker is being called. That is this waker only if the task or thread
   // behind it is still the same, which the address alone cannot tell once the reference is gone.
   if (armed_in_ == &timers && entry_.waker == detail::WakerAccess::target(waker) && !entry_.fired) return false;

@@ -15,6 +15,7 @@ enum class Errc {
   empty,           ///< There is nothing to take just now.
   end_of_stream,   ///< The stream ended before the bytes that were asked for.
   too_many_tasks,  ///< The runtime is at its `max_tasks`.
+  lagged,          ///< A broadcast receiver was too slow, and has missed messages.
 };
 
 const std::error_category& error_category() noexcept;

@@ -17,18 +17,19 @@ namespace detail {
 template <class Fn>
 class DoneCallback final : public DoneListener {
  public:
-  explicit DoneCallback(Fn fn) : fn_(std::move(fn)) {}
+  DoneCallback(const TaskHeader& task, Fn fn) : task_(task), fn_(std::move(fn)) {}
 
   void task_done() noexcept override {
     const std::unique_ptr<DoneCallback> self(this);
     try {
       std::invoke(fn_);
     } catch (...) {
-      report_here(std::current_exception());
+      report_for(&task_, std::current_exception());
     }
   }
 
  private:
+  const TaskHeader& task_;
   Fn fn_;
 };
 
@@ -94,7 +95,7 @@ class JoinHandle {
     requires std::invocable<std::decay_t<Fn>&>
   void on_done(Fn&& fn) {
     detail::TaskHeader& watched = task();
-    watched.add_listener(*new detail::DoneCallback<std::decay_t<Fn>>(std::forward<Fn>(fn)));
+    watched.add_listener(*new detail::DoneCallback<std::decay_t<Fn>>(watched, std::forward<Fn>(fn)));
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for("another task"); }

@@ -25,6 +25,11 @@ namespace detail {
 /// An empty handler stands for the default one. What a handler throws is printed.
 void report(const ExceptionHandler& handler, const UnhandledException& unhandled) noexcept;
 
+class TaskHeader;
+
+/// Reports to the current runtime's handler, in the name of `task`, which may be null.
+void report_for(const TaskHeader* task, std::exception_ptr exception) noexcept;
+
 /// Reports to the current runtime's handler, in the name of the current task.
 void report_here(std::exception_ptr exception) noexcept;
 

@@ -33,4 +33,7 @@ class Timers {
   ~Timers() = default;
 };
 
+/// The executor's timers, or else the process's. Throws `std::system_error` if their thread cannot be started.
+Timers& current_timers();
+
 }  // namespace rouse::detail

@@ -1,0 +1,114 @@
+// A count of something, and a fair line of those who wait for it: a semaphore's permits, a channel's room or messages.
+//
+// Giving wakes as many waiters as could be served, and hands them nothing, so a running task may barge in and nobody
+// waits for a context switch. Two things keep that fair:
+//   The oldest waiter, once it has been overtaken too often, gets a reservation: what it wants is kept from others.
+//   Nothing waits for ever on a future that is no longer polled. A timer runs while a woken or reserving waiter holds
+//   others up. When it fires, that waiter is out of the line until it is polled again, and then has its old place. Each
+//   of a waiter's reservations lasts twice as long as the one before, so one of them is long enough.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <rouse/sync/wait_list.hpp>
+#include <rouse/time/timers.hpp>
+
+namespace rouse::detail {
+
+/// Every member is called with the lock held, which `Locked` shows.
+class Permits final : private Wakeable {
+ public:
+  Permits(SpinLock& lock, std::size_t count) noexcept : available_(count), lock_(lock) {}
+  ~Permits();
+
+  bool try_take(std::size_t count, Locked& locked) noexcept {
+    if (contended_) return take_contended(count, locked);
+    if (available_ < count) return false;
+    available_ -= count;
+    return true;
+  }
+
+  /// If it fails, `waker` will be called when another try is worth making.
+  bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+    return (!waiter.enrolled && try_take(count, locked)) || take_in_line(count, waiter, waker, locked);
+  }
+
+  void give(std::size_t count, Locked& locked) noexcept {
+    available_ += count;
+    if (contended_) dispatch(locked);
+  }
+
+  /// Passes on a wake that the waiter has not used.
+  void leave(Waiter& waiter, Locked& locked) noexcept;
+  /// Also ends any reservation.
+  void wake_all(Locked& locked) noexcept;
+
+  std::size_t available() const noexcept { return available_; }
+
+ private:
+  bool take_contended(std::size_t count, Locked& locked) noexcept;
+  bool take_in_line(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept;
+  bool may_take(std::size_t count, const Waiter* taker) const noexcept;
+  void note_overtaking() noexcept;
+  Waiter* oldest() const noexcept;
+
+  void line_up(Waiter& waiter) noexcept;
+  void step_out(Waiter& waiter) noexcept;
+  void wake(Waiter& waiter, Locked& locked) noexcept;
+  void dispatch(Locked& locked) noexcept;
+  void wake_those_who_fit(Locked& locked) noexcept;
+
+  void start_timer() noexcept;
+  void stop_timer() noexcept;
+  // The timer's waker. It counts no reference: the destructor waits for a call that is under way.
+  void retain() noexcept override {}
+  void release() noexcept override {}
+  void wake_by_ref() noexcept override {}
+  void wake_and_release() noexcept override;
+
+  std::size_t available_;
+  bool contended_ = false;  ///< One of the two lists has a waiter.
+  std::uint32_t overtakings_ = 0;
+  std::uint32_t reservation_ticks_ = 0;
+  WaitList asleep_;
+  WaitList woken_;
+  std::size_t promised_ = 0;      ///< What the woken want.
+  std::size_t least_wanted_ = 0;  ///< Nobody asleep wants less.
+  Waiter* reserver_ = nullptr;
+  std::uint64_t tickets_ = 0;
+
+  SpinLock& lock_;
+  Timers* timer_set_in_ = nullptr;
+  TimerEntry timer_;
+};
+
+/// `Permits` with a lock of their own.
+class PermitPool {
+ public:
+  explicit PermitPool(std::size_t count) noexcept : permits_(lock_, count) {}
+
+  bool try_take(std::size_t count) noexcept {
+    Locked locked(lock_);
+    return permits_.try_take(count, locked);
+  }
+
+  bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker) noexcept {
+    Locked locked(lock_);
+    return permits_.take_or_wait(count, waiter, waker, locked);
+  }
+
+  void give(std::size_t count) noexcept {
+    Locked locked(lock_);
+    permits_.give(count, locked);
+  }
+
+  void withdraw(Waiter& waiter) noexcept;
+  std::size_t available() const noexcept;
+
+ private:
+  mutable SpinLock lock_;
+  Permits permits_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include <rouse/sync/guard.hpp>
+
+namespace rouse {
+
+/// A value for many readers or one writer. Neither kind starves. It must outlive its guards and waiters.
+template <class T = void>
+class RwLock {
+  /// A reader takes one permit, and a writer all. There are few enough that the sum of waiters' wants cannot overflow.
+  static constexpr std::size_t most_readers = std::size_t{1} << (std::numeric_limits<std::size_t>::digits / 2);
+
+ public:
+  using ReadGuard = detail::Guard<RwLock, const Value<T>, 1>;
+  using WriteGuard = detail::Guard<RwLock, Value<T>, most_readers>;
+  using Read = detail::Acquire<RwLock, ReadGuard>;
+  using Write = detail::Acquire<RwLock, WriteGuard>;
+
+  RwLock() = default;
+  explicit RwLock(Value<T> value) : value_(std::move(value)) {}
+  template <class... Args>
+    requires std::constructible_from<Value<T>, Args...>
+  explicit RwLock(std::in_place_t, Args&&... args) : value_(std::forward<Args>(args)...) {}
+
+  /// A future of a `ReadGuard`. Cancel safety: a cancelled call had no effect.
+  Read read() noexcept { return {*this, 1}; }
+  /// A future of a `WriteGuard`. Cancel safety: a cancelled call had no effect.
+  Write write() noexcept { return {*this, most_readers}; }
+
+  std::optional<ReadGuard> try_read() noexcept { return read().try_now(); }
+  std::optional<WriteGuard> try_write() noexcept { return write().try_now(); }
+
+ private:
+  friend ReadGuard;
+  friend WriteGuard;
+  friend Read;
+  friend Write;
+  static constexpr const char* description = "an RwLock";
+
+  detail::PermitPool pool_{most_readers};
+  Value<T> value_{};
+};
+
+}  // namespace rouse

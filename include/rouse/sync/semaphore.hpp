@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include <rouse/sync/guard.hpp>
+
+namespace rouse {
+
+/// Limits how many tasks do something at once. A large request among small ones does not starve. It must outlive its
+/// permits and waiters.
+class Semaphore {
+ public:
+  class Permit;
+  using Acquire = detail::Acquire<Semaphore, Permit>;
+
+  static constexpr std::size_t most_permits = std::numeric_limits<std::size_t>::max() / 4;
+
+  /// Owns some permits, and returns them when it is destroyed. It can be moved to another task or thread.
+  class [[nodiscard("the permits go back when this is destroyed")]] Permit {
+   public:
+    /// Owns none.
+    Permit() noexcept = default;
+    Permit(Permit&& other) noexcept : semaphore_(other.semaphore_), count_(std::exchange(other.count_, 0)) {}
+    Permit& operator=(Permit&& other) noexcept {
+      Permit old(std::move(other));
+      std::swap(semaphore_, old.semaphore_);
+      std::swap(count_, old.count_);
+      return *this;
+    }
+    ~Permit() { release(); }
+
+    std::size_t count() const noexcept { return count_; }
+
+    void release() noexcept {
+      if (count_ > 0) semaphore_->pool_.give(std::exchange(count_, 0));
+    }
+
+    /// Uses them up. Only `add_permits` brings them back.
+    void forget() noexcept {
+      if (count_ > 0) semaphore_->existing_ -= std::exchange(count_, 0);
+    }
+
+   private:
+    friend Acquire;
+    Permit(Semaphore& semaphore, std::size_t count) noexcept : semaphore_(&semaphore), count_(count) {}
+
+    Semaphore* semaphore_ = nullptr;
+    std::size_t count_ = 0;
+  };
+
+  explicit Semaphore(std::size_t permits) : Semaphore(permits, permits) {}
+  /// One that `add_permits` can bring up to `limit`. Throws `std::invalid_argument` unless
+  /// `permits <= limit <= most_permits`.
+  Semaphore(std::size_t permits, std::size_t limit);
+
+  /// A future of a `Permit` for all `count` at once. Throws `std::invalid_argument` if that is more than the limit.
+  ///
+  /// Cancel safety: a cancelled call had no effect.
+  Acquire acquire(std::size_t count = 1) {
+    if (count > limit_) refuse(count);
+    return {*this, count};
+  }
+
+  /// Empty if there are too few just now, or they are reserved for a waiter. Throws as `acquire` does.
+  std::optional<Permit> try_acquire(std::size_t count = 1) { return acquire(count).try_now(); }
+
+  /// Throws `std::invalid_argument` if there would be more than the limit, counting those that are held.
+  void add_permits(std::size_t count);
+
+  std::size_t available() const noexcept { return pool_.available(); }
+
+ private:
+  friend Acquire;
+  static constexpr const char* description = "a Semaphore";
+
+  [[noreturn]] void refuse(std::size_t count) const;
+
+  detail::PermitPool pool_;
+  const std::size_t limit_;
+  std::atomic<std::size_t> existing_;
+};
+
+}  // namespace rouse

@@ -1,0 +1,96 @@
+// The list under every lock and channel. Each of those has one spin lock, which guards its lists and their waiters.
+//
+// Waking or dropping a waker runs foreign code, which may come back to the primitive or destroy it. So both are put off
+// until the lock is released, and nothing touches the primitive after that.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include <rouse/core/list.hpp>
+#include <rouse/core/spin_lock.hpp>
+#include <rouse/core/waker.hpp>
+
+namespace rouse::detail {
+
+/// Holds a primitive's lock, and afterwards calls the wakers that were collected under it.
+class Locked {
+ public:
+  explicit Locked(SpinLock& lock) noexcept : lock_(lock) { lock.lock(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    lock_.unlock();
+    if (has_chores_) do_chores();
+  }
+
+  void wake_later(Waker waker) noexcept;
+  /// At most one for each time the lock is held.
+  void drop_later(Waker waker) noexcept;
+
+ private:
+  struct Overflow;
+
+  void begin_chores() noexcept;
+  void do_chores() noexcept;
+
+  SpinLock& lock_;
+  bool has_chores_ = false;
+  // These are set only with `has_chores_`, which spares the common case three stores.
+  Wakeable* to_wake_;
+  Wakeable* to_drop_;
+  Overflow* more_to_wake_;
+};
+
+/// A future's place in a list. It lives inside that future, so waiting allocates nothing.
+struct Waiter : ListLinks<Waiter> {
+  Waiter() noexcept = default;
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+
+  void set_waker(const Waker& latest, Locked& locked) noexcept;
+
+  Waker waker;
+  /// It has waited and not left yet, so it may be in a list. Only its future writes this, and so reads it unlocked.
+  bool enrolled = false;
+
+  // For `Permits`.
+  bool woken = false;
+  std::uint8_t lapses = 0;
+  std::size_t wants = 0;
+  std::uint64_t ticket = 0;
+};
+
+class WaitList : public List<Waiter> {
+ public:
+  WaitList() noexcept = default;
+  WaitList(const WaitList&) = delete;
+  WaitList& operator=(const WaitList&) = delete;
+  ~WaitList();
+
+  /// Puts the waiter at the back, unless it is in the list already.
+  void wait(Waiter& waiter, const Waker& waker, Locked& locked) noexcept;
+  void leave(Waiter& waiter) noexcept;
+  /// Empties the list.
+  void wake_all(Locked& locked) noexcept;
+};
+
+/// What a waiting future holds: the primitive and its place there. `Core::withdraw(Waiter&)` takes it out again.
+template <class Core, void (Core::*withdraw)(Waiter&) noexcept = &Core::withdraw>
+class Waiting {
+ public:
+  explicit Waiting(Core& primitive) noexcept : core(&primitive) {}
+  /// The new one is not waiting until it is polled.
+  Waiting(Waiting&& other) noexcept : core(other.core) { other.stop(); }
+  ~Waiting() { stop(); }
+
+  void stop() noexcept {
+    if (waiter.enrolled) (core->*withdraw)(waiter);
+  }
+
+  Core* core;
+  Waiter waiter;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,74 @@
+#include <rouse/sync/wait_list.hpp>
+
+#include <memory>
+#include <new>
+#include <vector>
+
+namespace rouse::detail {
+
+struct Locked::Overflow {
+  std::vector<Waker> wakers;
+};
+
+void Locked::begin_chores() noexcept {
+  if (std::exchange(has_chores_, true)) return;
+  to_wake_ = nullptr;
+  to_drop_ = nullptr;
+  more_to_wake_ = nullptr;
+}
+
+void Locked::wake_later(Waker waker) noexcept {
+  begin_chores();
+  if (!to_wake_) {
+    to_wake_ = WakerAccess::detach(std::move(waker));
+    return;
+  }
+  // Waking them in batches would mean coming back to a primitive that the first batch may have destroyed.
+  try {
+    if (!more_to_wake_) more_to_wake_ = new Overflow;
+    more_to_wake_->wakers.push_back(std::move(waker));
+  } catch (const std::bad_alloc&) {
+    fatal("out of memory while waking the waiters of a lock or channel");
+  }
+}
+
+void Locked::drop_later(Waker waker) noexcept {
+  begin_chores();
+  to_drop_ = WakerAccess::detach(std::move(waker));
+}
+
+void Locked::do_chores() noexcept {
+  const Waker dropped(to_drop_);
+  Waker(to_wake_).wake();
+  if (!more_to_wake_) return;
+  const std::unique_ptr<Overflow> more(more_to_wake_);
+  for (Waker& waker : more->wakers) waker.wake();
+}
+
+void Waiter::set_waker(const Waker& latest, Locked& locked) noexcept {
+  if (waker.will_wake(latest)) return;
+  if (waker) locked.drop_later(std::move(waker));
+  waker = latest;
+}
+
+WaitList::~WaitList() {
+  if (!is_empty())
+    fatal("a lock, event or channel was destroyed while a future still waits on it: it must outlive them");
+}
+
+void WaitList::wait(Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+  waiter.enrolled = true;
+  waiter.set_waker(waker, locked);
+  if (!waiter.is_linked()) push_back(waiter);
+}
+
+void WaitList::leave(Waiter& waiter) noexcept {
+  waiter.enrolled = false;
+  if (waiter.is_linked()) remove(waiter);
+}
+
+void WaitList::wake_all(Locked& locked) noexcept {
+  while (Waiter* waiter = pop_front()) locked.wake_later(std::move(waiter->waker));
+}
+
+}  // namespace rouse::detail
