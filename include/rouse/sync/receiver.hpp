@@ -34,7 +34,7 @@ class Receiver : public detail::End<detail::ChannelCore> {
       detail::Parcel parcel = 0;
       const Status status = waiting_.core->receive(parcel, &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
-      if (status == Status::closed) return std::optional<T>();
+      if (status == Status::closed) return std::nullopt;
       return std::optional<T>(std::in_place, Packing::unpack(parcel));
     }
 
