@@ -19,6 +19,7 @@ foreach model : [
   'alarm',
   'local_queue',
   'parking',
+  'sync',
   'task_state',
   'watch_switch',
 ]

@@ -1,0 +1,278 @@
+// The wait list, the locks and the bounded channel, through their public interfaces. A task that cancels may leave for
+// good, so a wake that it does not pass on is a deadlock.
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <rouse/sync/channel.hpp>
+#include <rouse/sync/event.hpp>
+#include <rouse/sync/mutex.hpp>
+#include <rouse/sync/semaphore.hpp>
+
+#include "futures.hpp"
+
+// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
+#include "core/errors.cpp"
+#include "core/waker.cpp"
+#include "sync/channel_core.cpp"
+#include "sync/event.cpp"
+#include "sync/message_queue.cpp"
+#include "sync/permits.cpp"
+#include "sync/semaphore.cpp"
+#include "sync/wait_list.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+namespace rouse::model {
+namespace {
+
+using detail::Plain;
+
+/// The bare wait list. The last waiter to leave destroys the event, perhaps before `set` has returned.
+class EventWaiters final : public Model {
+ public:
+  void thread(unsigned index) override {
+    if (index < waiter_count) wait(index > 0);
+    if (index != waiter_count) return;
+    dawdle(16);
+    news_ = true;
+    event_->set();
+  }
+
+ private:
+  static constexpr unsigned waiter_count = 3;
+
+  void wait(bool may_cancel) {
+    if (run(event_->wait(), may_cancel)) check(news_, "a waiter sees what came before set()");
+    if (waiting_.fetch_sub(1, std::memory_order_acq_rel) == 1) event_.reset();  // pairs with itself
+  }
+
+  std::unique_ptr<Event> event_ = std::make_unique<Event>();
+  detail::Atomic<unsigned> waiting_{waiter_count};
+  Plain<bool> news_;
+};
+
+/// Requests of several sizes, so that one release wakes several waiters or passes over one.
+class SemaphoreUsers final : public Tasks {
+  static constexpr unsigned permit_count = 3;
+
+  void task(unsigned) override {
+    for (unsigned rounds = 1 + choose(2); rounds > 0; --rounds) {
+      const unsigned count = 1 + choose(permit_count);
+      const auto permit = run(semaphore_->acquire(count), maybe());
+      if (!permit) continue;
+      held_ += count;
+      check(held_ <= permit_count, "no permit is held twice");
+      dawdle();
+      held_ -= count;
+    }
+  }
+
+  void tear_down() override {
+    check(semaphore_->available() == permit_count, "every permit comes back");
+    semaphore_.reset();
+  }
+
+  std::unique_ptr<Semaphore> semaphore_ = std::make_unique<Semaphore>(permit_count);
+  unsigned held_ = 0;
+};
+
+class MutexUsers : public Tasks {
+ public:
+  using Tasks::Tasks;
+
+ protected:
+  using Mutex = rouse::Mutex<Plain<unsigned>>;
+
+  void task(unsigned) override {
+    for (unsigned rounds = 1 + choose(2); rounds > 0; --rounds) {
+      use(choose(4) == 0 ? mutex_->try_lock() : run(mutex_->lock(), maybe()));
+    }
+  }
+
+  void use(std::optional<Mutex::Guard> guard) {
+    if (!guard) return;
+    const unsigned before = **guard;
+    dawdle();
+    **guard = before + 1;
+    check(before == uses_++, "one holder at a time");
+  }
+
+  void tear_down() override {
+    check(mutex_->try_lock().has_value(), "it ends up free");
+    mutex_.reset();
+  }
+
+  std::unique_ptr<Mutex> mutex_ = std::make_unique<Mutex>();
+
+ private:
+  unsigned uses_ = 0;
+};
+
+/// It starts with a waiter that has been woken, and overtaken until it has a reservation or nearly so. That waiter goes
+/// on, or cancels, or is never polled again, in which case only the timer lets the others through.
+class OvertakenWaiter final : public MutexUsers {
+ public:
+  explicit OvertakenWaiter(bool abandoned = maybe()) : MutexUsers(abandoned || maybe()), abandoned_(abandoned) {
+    std::optional<Mutex::Guard> guard = mutex_->try_lock();
+    check(Sleeper().poll(*overtaken_).is_pending(), "it waits for a mutex that is held");
+    for (unsigned left = detail::overtakings_before_reservation - choose(4); left > 0; --left) {
+      guard.reset();
+      guard = mutex_->try_lock();
+    }
+  }
+
+ private:
+  void task(unsigned index) override {
+    if (index > 0 || abandoned_) return MutexUsers::task(index);
+    dawdle(16);
+    if (maybe()) use(run(*overtaken_, maybe()));
+    overtaken_.reset();
+  }
+
+  void tear_down() override {
+    overtaken_.reset();
+    MutexUsers::tear_down();
+  }
+
+  const bool abandoned_;
+  std::optional<Mutex::Lock> overtaken_{mutex_->lock()};
+};
+
+/// A message that travels in a box. One that is not destroyed is a leak.
+struct Boxed {
+  explicit Boxed(unsigned number) : number(std::make_unique<unsigned>(number)) {}
+  explicit operator unsigned() const { return *number; }
+  std::unique_ptr<unsigned> number;
+};
+
+/// Two senders and two receivers. Closing wakes everybody, and so would hide a lost wake: half of the schedules close
+/// only once the last message has arrived.
+template <class Message>
+class ChannelUsers final : public Tasks {
+ public:
+  ChannelUsers() {
+    std::tie(senders_[0], receivers_[0]) = channel<Message>(capacity_);
+    senders_[1] = senders_[0];
+    receivers_[1] = receivers_[0];
+  }
+
+  void verify() override {
+    for (const Record& record : records_) {
+      check(record.sent || !record.received, "a send that failed or was cancelled had no effect");
+      check(record.received || !record.sent || ending_ == Ending::receivers_go, "every message arrives");
+    }
+  }
+
+ private:
+  using Sender = rouse::Sender<Message>;
+  using Receiver = rouse::Receiver<Message>;
+  enum class Ending { senders_go, receivers_go, closed_early, closed_when_idle };
+  static constexpr unsigned messages_each = 3;
+
+  struct Record {
+    Plain<bool> written;
+    bool sent = false;
+    bool received = false;
+  };
+
+  void task(unsigned index) override {
+    if (index < senders_.size()) return send_all(std::move(senders_[index]), index);
+    receive_all(std::move(receivers_[index - senders_.size()]), index == senders_.size());
+  }
+
+  void tear_down() override {}  // the last end to go has done that
+
+  void send_all(Sender sender, unsigned index) {
+    for (unsigned number = index * messages_each; number < (index + 1) * messages_each; ++number) {
+      records_[number].written = true;
+      const std::optional<Result<void>> result = send(sender, number);
+      records_[number].sent = result && result->has_value();
+      if (!records_[number].sent) settle(sender);
+      if (result && !result->has_value() && result->error() == Errc::closed) {
+        check(ending_ == Ending::receivers_go || ending_ == Ending::closed_early, "it does not close by itself");
+      }
+      if (ending_ == Ending::closed_early && choose(4) == 0) {
+        sender.close();
+        check(sender.try_send(Message(number)).error() == Errc::closed, "a closed channel takes nothing");
+      }
+    }
+    if (ending_ == Ending::receivers_go || ending_ == Ending::closed_when_idle) run(sender.closed());
+  }
+
+  /// Empty if it was cancelled.
+  std::optional<Result<void>> send(const Sender& sender, unsigned number) {
+    const unsigned way = choose(4);
+    if (way == 0) return sender.try_send(Message(number));
+    if (way > 1) return run(sender.send(Message(number)), maybe());
+    auto permit = run(sender.reserve(), maybe());
+    if (!permit) return std::nullopt;
+    if (!permit->has_value()) return permit->error();
+    if (choose(4) == 0) return std::nullopt;
+    return permit->value().send(Message(number));
+  }
+
+  void receive_all(Receiver receiver, bool stays) {
+    std::array<unsigned, 2> least_next{};
+    std::vector<Message> batch;
+    while (ending_ != Ending::receivers_go || choose(3) > 0) {
+      if (!receive(receiver, batch, !stays)) return;
+      for (const Message& message : batch) {
+        const auto number = static_cast<unsigned>(message);
+        check(number < records_.size() && records_[number].written, "a receiver sees what came before the send");
+        check(!std::exchange(records_[number].received, true), "a message arrives once");
+        check(std::exchange(least_next[number / messages_each], number + 1) <= number, "messages arrive in order");
+        settle(receiver);
+      }
+      batch.clear();
+      if (choose(4) == 0) check(receiver.size() <= capacity_, "it holds no more than its capacity");
+    }
+  }
+
+  /// False at the end, or if it was cancelled.
+  bool receive(const Receiver& receiver, std::vector<Message>& batch, bool may_cancel) {
+    const unsigned way = choose(4);
+    if (way == 0) return run(receiver.recv_many(batch, 2), may_cancel).value_or(0) > 0;
+    if (way == 1) {
+      Result<Message> message = receiver.try_recv();
+      if (message) batch.push_back(std::move(*message));
+      return message || message.error() == Errc::empty;
+    }
+    auto message = run(receiver.recv(), may_cancel);
+    if (message && *message) batch.push_back(std::move(**message));
+    return !batch.empty();
+  }
+
+  /// One more message has arrived, or never will.
+  template <class End>
+  void settle(const End& end) {
+    if (--unsettled_ == 0 && (ending_ == Ending::closed_when_idle || ending_ == Ending::receivers_go)) end.close();
+  }
+
+  const unsigned capacity_ = 1 + choose(2);
+  const Ending ending_ = maybe() ? Ending::closed_when_idle : static_cast<Ending>(choose(3));
+  std::array<Sender, 2> senders_;
+  std::array<Receiver, 2> receivers_;
+  std::array<Record, std::size_t{2} * messages_each> records_;
+  std::size_t unsettled_ = records_.size();
+};
+
+}  // namespace
+}  // namespace rouse::model
+
+int main() {
+  using namespace rouse::model;
+  rouse::error_category();  // is allocated on first use, which in a schedule would look like a leak
+  const std::array results{
+      holds<EventWaiters>("wait list", 20'000),
+      holds<SemaphoreUsers>("semaphore", 10'000),
+      holds<MutexUsers>("mutex", 10'000),
+      holds<OvertakenWaiter>("mutex with a reservation", 5'000),
+      holds<ChannelUsers<unsigned>>("channel", 10'000),
+      holds<ChannelUsers<Boxed>>("channel of boxes", 5'000),
+  };
+  return std::ranges::count(results, false) == 0 ? 0 : 1;
+}
