@@ -60,11 +60,13 @@ bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker
 
 void Permits::leave(Waiter& waiter, Locked& locked) noexcept {
   waiter.enrolled = false;
-  if (!waiter.is_linked()) return;
-  if (oldest() == &waiter) overtakings_ = 0;
-  if (reserver_ == &waiter) reserver_ = nullptr;
-  step_out(waiter);
-  dispatch(locked);
+  if (waiter.is_linked()) {
+    if (oldest() == &waiter) overtakings_ = 0;
+    if (reserver_ == &waiter) reserver_ = nullptr;
+    step_out(waiter);
+  }
+  // Even one that was out of the line may just have overtaken another, whose new reservation needs its timer.
+  if (contended_) dispatch(locked);
 }
 
 void Permits::wake_all(Locked& locked) noexcept {
