@@ -180,13 +180,14 @@ class ChannelUsers final : public Tasks {
   };
 
   void task(unsigned index) override {
-    if (index < senders_.size()) return send_all(std::move(senders_[index]), index);
-    receive_all(std::move(receivers_[index - senders_.size()]), index == senders_.size());
+    if (index < senders_.size()) return send_all(index);
+    receive_all(index - senders_.size());
   }
 
   void tear_down() override {}  // the last end to go has done that
 
-  void send_all(Sender sender, unsigned index) {
+  void send_all(unsigned index) {
+    const Sender sender = std::move(senders_[index]);
     for (unsigned number = index * messages_each; number < (index + 1) * messages_each; ++number) {
       records_[number].written = true;
       const std::optional<Result<void>> result = send(sender, number);
@@ -215,11 +216,13 @@ class ChannelUsers final : public Tasks {
     return permit->value().send(Message(number));
   }
 
-  void receive_all(Receiver receiver, bool stays) {
+  void receive_all(std::size_t index) {
+    const Receiver receiver = std::move(receivers_[index]);
+    const bool may_cancel = index > 0;
     std::array<unsigned, 2> least_next{};
     std::vector<Message> batch;
     while (ending_ != Ending::receivers_go || choose(3) > 0) {
-      if (!receive(receiver, batch, !stays)) return;
+      if (!receive(receiver, batch, may_cancel)) return;
       for (const Message& message : batch) {
         const auto number = static_cast<unsigned>(message);
         check(number < records_.size() && records_[number].written, "a receiver sees what came before the send");

@@ -9,8 +9,7 @@
 #include <rouse/core/future.hpp>
 #include <rouse/sync/permits.hpp>
 
-namespace rouse {
-namespace detail {
+namespace rouse::detail {
 
 /// `Owner` has a `PermitPool pool_`. `Holder` is made from the owner and the count, once that is taken.
 template <class Owner, class Holder>
@@ -66,5 +65,4 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
   Lock* lock_;
 };
 
-}  // namespace detail
-}  // namespace rouse
+}  // namespace rouse::detail
