@@ -19,6 +19,7 @@ foreach folder : [
   'coro',
   'time',
   'runtime',
+  'flow',
 ]
   dependencies = [support_dep]
   subdir(folder)

@@ -113,7 +113,8 @@ class ScopeState final : public Brood {
 
   // Those of the scope's own task. The scheduler is valid until the scope ends.
   Scheduler* const scheduler = ambient().scheduler;
-  const std::shared_ptr<const LocalBinding> locals = share_locals();
+  const bool shielded = ambient().shielded;
+  std::shared_ptr<const LocalBinding> locals = share_locals();
 
  private:
   void child_done(Child& child) noexcept override {
@@ -159,6 +160,8 @@ std::shared_ptr<const LocalBinding> ChildTicket::locals() const {
   return ambient().locals ? share_locals() : scope_.locals;
 }
 
+bool ChildTicket::is_shielded() const noexcept { return scope_.shielded; }
+
 void ChildTicket::start(TaskHeader& task) noexcept {
   task.exempt_from_shutdown = true;
   scope_.adopt(std::move(child_), task);
@@ -181,6 +184,7 @@ bool ScopeDriver::step(Branch& body, Context& cx, bool cancel) noexcept {
     }
   }
   if (!state.try_to_end(cx.waker())) return false;
+  state.locals.reset();  // the values may borrow, and the last child or a copy of the scope can outlive this
   under_way_.close();
   return true;
 }

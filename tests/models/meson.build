@@ -17,6 +17,7 @@ harness_lib = static_library(
 
 foreach model : [
   'alarm',
+  'fork_deque',
   'local_queue',
   'parking',
   'sync',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -20,13 +21,17 @@ template <class View, class Fn, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForEach final
     : public Stepped<ForEach<View, Fn, fragile>, void>,
       public Crowd {
-  using Element = std::ranges::range_reference_t<View>;
+  using Reference = std::ranges::range_reference_t<View>;
+  using Copy = std::ranges::range_value_t<View>;
+  /// A single-pass range overwrites its element with the next one.
+  static constexpr bool is_fleeting =
+      !std::ranges::forward_range<View> && std::is_reference_v<Reference> && std::convertible_to<Reference, Copy>;
 
-  /// Keeps an element that the range gives by value, in case the future refers to it.
+  /// Keeps an element that the range does not keep, in case the future refers to it.
   struct Call {
-    auto operator()() { return fn(std::forward<Element>(element)); }
+    auto operator()() { return fn(std::forward<Reference>(element)); }
     Fn& fn;
-    Element element;
+    std::conditional_t<is_fleeting, Copy, Reference> element;
   };
   using Slot = std::optional<BranchOf<Deferred<Call>>>;
 

@@ -28,6 +28,7 @@ class ChildTicket {
 
   Scheduler& scheduler() const noexcept;
   std::shared_ptr<const LocalBinding> locals() const;
+  bool is_shielded() const noexcept;
   void start(TaskHeader& task) noexcept;
 
  private:
@@ -96,8 +97,9 @@ class Scope {
                   "spawn takes the future with it: pass std::move(future)");
     detail::ChildTicket ticket(state_, isolated);
     using Cell = detail::TaskCell<detail::WithLocals<detail::FutureOf<W>>>;
+    detail::Admission admission(ticket.scheduler());
     ticket.start(
-        detail::Admission(ticket.scheduler()).make_task<Cell>(options, place, ticket.locals(), std::forward<W>(work)));
+        admission.make_task<Cell>(options, place, ticket.locals(), ticket.is_shielded(), std::forward<W>(work)));
   }
 
   std::shared_ptr<detail::ScopeState> state_;
@@ -124,7 +126,7 @@ template <class Fn, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scoped
     : public Stepped<Scoped<Fn, fragile>, OutputOf<std::invoke_result_t<Fn&, Scope&>>> {
   struct Call {
-    auto operator()() const { return self->make_body_(self->driver_.scope()); }
+    std::invoke_result_t<Fn&, Scope&> operator()() const { return self->make_body_(self->driver_.scope()); }
     Scoped* self;
   };
 

@@ -18,28 +18,35 @@ struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
 std::shared_ptr<const LocalBinding> share_locals();
 const LocalBinding* find_local(const void* key) noexcept;
 
-/// Polls a future with other task-locals than the poller's.
+/// Polls a future with other task-locals than the poller's and, if it is a shielded scope's child, as shielded code.
 template <class F>
 class WithLocals {
  public:
   template <class W>
-  WithLocals(std::shared_ptr<const LocalBinding> locals, W&& work)
-      : locals_(std::move(locals)), future_(std::forward<W>(work)) {}
+  WithLocals(std::shared_ptr<const LocalBinding> locals, bool shielded, W&& work)
+      : locals_(std::move(locals)), shielded_(shielded), future_(std::forward<W>(work)) {}
 
   Poll<OutputOf<F>> poll(Context& cx) {
-    const Override bound(ambient().locals, locals_.get());
-    return future_.poll(cx);
+    return within([&] { return future_.poll(cx); });
   }
 
   Drain<OutputOf<F>> poll_cancel(Context& cx) {
-    const Override bound(ambient().locals, locals_.get());
-    return rouse::poll_cancel(future_, cx);
+    return within([&] { return rouse::poll_cancel(future_, cx); });
   }
 
   void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
 
  private:
+  template <class Step>
+  auto within(Step step) {
+    Ambient& here = ambient();
+    const Override bound(here.locals, locals_.get());
+    const Override shielded(here.shielded, here.shielded || shielded_);
+    return step();
+  }
+
   std::shared_ptr<const LocalBinding> locals_;
+  bool shielded_;
   F future_;
 };
 
@@ -50,7 +57,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
 
   template <class W>
   Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
-      : unlinked_(binding.get()), inner_(binding, std::forward<W>(work)) {}
+      : unlinked_(binding.get()), inner_(binding, false, std::forward<W>(work)) {}
 
   Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
   Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }

@@ -1,0 +1,183 @@
+// Values that come from elsewhere: generators, callbacks and stop tokens.
+#include <array>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "flow/steps.hpp"
+
+namespace rouse::test {
+namespace {
+
+/// Yields 1, and then what `second` gives.
+Generator<int> one_and(Task<int> second, Census::Token = {}) {
+  co_yield 1;
+  const int item = co_await second;
+  co_yield item;
+}
+
+Generator<int> naturals() {
+  for (int i = 0;; ++i) co_yield i;
+}
+
+Task<int> total(Generator<int> items) {
+  int sum = 0;
+  while (const std::optional<int> item = co_await items.next()) sum += *item;
+  co_return sum;
+}
+
+TEST_CASE("a generator gives its items, then its exception once, then nothing") {
+  CHECK(block_on(total(one_and(value(2)))) == 3);
+  CHECK(block_on(total(Generator<int>())) == 0);
+  Generator<int> items = one_and(failing("broken"));
+  CHECK(block_on(items.next()) == 1);
+  CHECK_THROWS_WITH(block_on(items.next()), "broken");
+  CHECK(!block_on(items.next()));
+}
+
+TEST_CASE("a next() that loses a select loses no item") {
+  const Gate gate;
+  Generator<int> items = one_and(as_task(shield(after(gate, 2))));
+  CHECK(block_on(select_biased(value(0), items.next())).index() == 0);
+  CHECK(block_on(items.next()) == 1);
+  CHECK(block_on(select_biased(items.next(), value(0))).index() == 1);
+  gate.open();
+  CHECK(block_on(select_biased(value(0), items.next())).index() == 0);
+  CHECK(block_on(items.next()) == 2);
+}
+
+TEST_CASE("a generator can be dropped unstarted, at a yield or while it waits") {
+  for (const int polls : {0, 1, 2}) {
+    Census census;
+    Poller task;
+    Generator<int> items = one_and(forever(census.token()), census.token());
+    auto next = items.next();
+    for (int poll = 0; poll < polls; ++poll) CHECK(task.poll(next).is_ready() == (poll == 0));
+    items = {};
+    CHECK(census.destroyed() == 2);
+  }
+  check_cancellation_at_each_stage(
+      [](Task<int> a, Task<int> b) { return total(one_and(as_task(race(std::move(a), std::move(b))))); });
+}
+
+TEST_CASE("clean-up inside a generator is awaited by close(), and by a reader that is cancelled") {
+  Poller task;
+  const Gate cleanup;
+  Generator<int> items = one_and(as_task(finally(forever(), after(cleanup, 0))));
+  SUBCASE("close") {
+    CHECK(block_on(items.next()) == 1);
+    CHECK(!block_on(timeout(0s, items.next())));
+    auto closing = items.close();
+    CHECK(task.poll(closing).is_pending());
+    cleanup.open();
+    CHECK(task.poll(closing).is_ready());
+    CHECK(!block_on(items.next()));
+  }
+  SUBCASE("cancel") {
+    Task<int> reader = total(std::move(items));
+    CHECK(task.poll(reader).is_pending());
+    CHECK(task.drain(reader).is_pending());
+    cleanup.open();
+    CHECK(task.cancel(reader));
+  }
+  CHECK(cleanup.polls() == 2);
+}
+
+TEST_CASE("a generator that never waits cannot hog its worker") {
+  Runtime runtime({.workers = 1});
+  const auto read_for_ever = []() -> Task<> {
+    for (Generator<int> items = naturals();;) co_await items.next();
+  };
+  CHECK(runtime.block_on(timeout(1ms, read_for_ever())).error() == Errc::elapsed);
+}
+
+using Callback = Completion<std::unique_ptr<int>>;
+
+/// An API that keeps its callback for the test to call.
+auto call_into(std::optional<Callback>& kept) {
+  return from_callback<std::unique_ptr<int>>([&kept](Callback done) { kept = std::move(done); });
+}
+
+TEST_CASE("a callback may come before its API returns, or from another thread") {
+  CHECK(block_on(from_callback([](const Completion<>& done) { done(); })).has_value());
+  on_each_runtime([](Runtime& runtime) {
+    for (int round = 0; round < 20; ++round) {
+      std::jthread caller;
+      auto call = from_callback<int>([&](Completion<int> done) { caller = std::jthread(std::move(done), round); });
+      CHECK(runtime.block_on(call).value() == round);
+    }
+  });
+}
+
+TEST_CASE("only a callback's first call counts, and one that never comes is an error") {
+  Poller task;
+  std::optional<Callback> done;
+  auto call = call_into(done);
+  CHECK(!done);
+  CHECK(task.poll(call).is_pending());
+  SUBCASE("a value") {
+    CHECK((*done)(std::make_unique<int>(7)));
+    CHECK(!(*done)(nullptr));
+    CHECK(*task.poll(call).take().value() == 7);
+    CHECK_MISUSE(static_cast<void>(task.poll(call)), "polled again");
+  }
+  SUBCASE("an error") {
+    done->fail(Errc::full);
+    CHECK(task.poll(call).take().error() == Errc::full);
+  }
+  SUBCASE("an exception") {
+    done->fail(std::make_exception_ptr(std::runtime_error("broken")));
+    CHECK_THROWS_WITH(static_cast<void>(task.poll(call)), "broken");
+  }
+  SUBCASE("never") {
+    done.reset();
+    CHECK(task.poll(call).take().error() == Errc::closed);
+  }
+  SUBCASE("just before a cancellation") {
+    (*done)(std::make_unique<int>(7));
+    CHECK(*task.drain(call).take().value().value() == 7);
+  }
+  CHECK(task.wakes() == 1);
+}
+
+TEST_CASE("a callback that comes after its future is gone wakes nobody") {
+  for (const bool started : {false, true}) {
+    Poller task;
+    std::optional<Callback> done;
+    {
+      auto call = call_into(done);
+      if (started) CHECK(task.poll(call).is_pending());
+      CHECK(task.cancel(call));
+    }
+    CHECK(done.has_value() == started);
+    if (done) (*done)(std::make_unique<int>(7));
+    CHECK(task.wakes() == 0);
+    CHECK(task.clones() == 0);
+  }
+}
+
+TEST_CASE("until_stopped ends at a stop request, and can be cancelled at any stage") {
+  Poller task;
+  std::stop_source source;
+  auto waiting = until_stopped(source.get_token());
+  auto woken = until_stopped(source.get_token());
+  auto unstoppable = until_stopped({});
+  for (UntilStopped* future : {&waiting, &woken, &unstoppable}) CHECK(task.poll(*future).is_pending());
+  for (const bool started : {false, true}) {
+    auto cancelled = until_stopped(source.get_token());
+    if (started) CHECK(task.poll(cancelled).is_pending());
+    CHECK(task.cancel(cancelled));
+  }
+  std::jthread([&] { source.request_stop(); }).join();
+  CHECK(task.wakes() == 2);
+  CHECK(task.cancel(woken));
+  CHECK(task.poll(waiting).is_ready());
+  CHECK(task.poll(unstoppable).is_pending());
+  auto late = until_stopped(source.get_token());
+  CHECK(task.poll(late).is_ready());
+}
+
+}  // namespace
+}  // namespace rouse::test

@@ -1,0 +1,202 @@
+// Random trees of combinators, with throws and cancellations at random points.
+#include <algorithm>
+#include <cstdint>
+#include <mutex>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "flow/steps.hpp"
+
+namespace rouse::test {
+namespace {
+
+/// What happened in one tree.
+struct Ledger {
+  [[noreturn]] void raise() {
+    const std::lock_guard guard(mutex);
+    throw std::runtime_error(thrown.emplace_back(std::to_string(thrown.size())));
+  }
+
+  void receive(const std::exception& exception) {
+    const std::lock_guard guard(mutex);
+    received.emplace_back(exception.what());
+  }
+
+  std::mutex mutex;
+  Strings thrown;
+  Strings received;
+  Census frames;
+  std::atomic<int> unfinished_shields = 0;
+  std::atomic<int> cleanups_owed = 0;
+};
+
+/// A node's local variable, which its children borrow.
+struct Family {
+  ~Family() { CHECK_MESSAGE(children.alive() == 0, "a child outlived its parent"); }
+  Census children;
+};
+
+struct Plan {
+  Ledger* ledger;
+  std::uint32_t seed;
+  int depth;
+  bool may_hang;  ///< Something above is sure to cancel it.
+};
+
+enum class Kind : unsigned char {
+  value, yield, sleep, raise, hang,  // the leaves
+  sequence, join, join_all, for_each, race, parallel, scope, timeout, shield, finally, spawn, generator, rescue, count
+};
+
+Task<int> node(Plan plan, Census::Token frame, Census::Token in_family);
+
+Task<int> shielded(Ledger& ledger, Task<int> work) {
+  ++ledger.unfinished_shields;
+  try {
+    co_await work;
+  } catch (const std::runtime_error& exception) {
+    ledger.receive(exception);
+  }
+  --ledger.unfinished_shields;
+  co_return 0;
+}
+
+Task<int> clean_up(Ledger& ledger, Task<int> work) {
+  co_await yield_now();
+  --ledger.cleanups_owed;
+  co_return co_await work;
+}
+
+Generator<int> results_of(Task<int> first, Task<int> second) {
+  int result = co_await first;
+  co_yield result;
+  result = co_await second;
+  co_yield result;
+}
+
+Task<int> node(Plan plan, Census::Token, Census::Token) {
+  Ledger& ledger = *plan.ledger;
+  std::mt19937 random(plan.seed);
+  Family family;
+  const auto child = [&](bool may_hang) {
+    const Plan next{&ledger, static_cast<std::uint32_t>(random()), plan.depth - 1, may_hang};
+    return node(next, ledger.frames.token(), family.children.token());
+  };
+  const auto pause = [&] { return std::chrono::microseconds(random() % 300); };
+  const unsigned first_kind = plan.depth > 1 ? static_cast<unsigned>(Kind::sequence) : 0;
+  const auto kinds = static_cast<unsigned>(plan.depth > 0 ? Kind::count : Kind::sequence) - first_kind;
+  const auto kind = static_cast<Kind>(first_kind + random() % kinds);
+
+  const bool is_protected = kind == Kind::shield || kind == Kind::finally;
+  Task<int> a = child(kind == Kind::timeout || (plan.may_hang && !is_protected));
+  Task<int> b = child(kind == Kind::race || (plan.may_hang && !is_protected));
+  std::vector<Task<int>> both;
+  if (kind == Kind::join_all || kind == Kind::for_each) {
+    both.push_back(std::move(a));
+    both.push_back(std::move(b));
+  }
+
+  switch (kind) {
+    case Kind::value:
+    case Kind::count: break;
+    case Kind::yield: co_await yield_now(); break;
+    case Kind::sleep: co_await sleep(pause()); break;
+    case Kind::raise:
+      if (random() % 2 == 0) co_await yield_now();
+      ledger.raise();
+    case Kind::hang:
+      if (plan.may_hang) co_await forever();
+      break;
+    case Kind::sequence:
+      co_await a;
+      co_await b;
+      break;
+    case Kind::join: co_await join(std::move(a), std::move(b)); break;
+    case Kind::join_all: co_await join_all(std::move(both)); break;
+    case Kind::for_each:
+      co_await for_each_concurrent(both, 1 + random() % 2, [](Task<int>& task) { return std::move(task); });
+      break;
+    case Kind::race: co_await race(std::move(a), std::move(b)); break;
+    case Kind::parallel: co_await parallel(std::move(a), std::move(b)); break;
+    case Kind::scope:
+      co_await scope([&](Scope& children) {
+        children.spawn(std::move(a));
+        children.spawn_isolated(child(plan.may_hang));
+        if (random() % 4 == 0) children.cancel();
+        return std::move(b);
+      });
+      break;
+    case Kind::timeout: static_cast<void>(co_await timeout(pause(), std::move(a))); break;
+    case Kind::shield: co_await shield(shielded(ledger, std::move(a))); break;
+    case Kind::finally:
+      ++ledger.cleanups_owed;
+      co_await finally(std::move(a), clean_up(ledger, std::move(b)));
+      break;
+    case Kind::spawn:
+      // A shutdown may cancel a task without its parent, which would then get `Cancelled`.
+      try {
+        co_await spawn(std::move(a));
+      } catch (const Cancelled&) {
+        co_return 0;
+      }
+      break;
+    case Kind::generator:
+      for (Generator<int> results = results_of(std::move(a), std::move(b)); random() % 4 != 0;) co_await results.next();
+      break;
+    case Kind::rescue:
+      try {
+        co_await a;
+      } catch (const std::runtime_error& exception) {
+        ledger.receive(exception);
+      }
+      co_await b;
+      break;
+  }
+  co_return 0;
+}
+
+enum class Ending : unsigned char { by_itself, cancelled, shut_down };
+
+/// Returns how many exceptions the tree threw.
+std::size_t check_tree(std::uint32_t seed) {
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const auto ending = static_cast<Ending>(random() % 3);
+  const std::size_t workers = 1 + random() % 8;
+  Ledger ledger;
+  Unhandled unhandled;
+  {
+    Runtime runtime({.workers = workers, .on_unhandled_exception = unhandled.handler()});
+    const Plan plan{&ledger, static_cast<std::uint32_t>(random()), 6, ending != Ending::by_itself};
+    auto handle = runtime.spawn(node(plan, ledger.frames.token(), {}));
+    if (ending != Ending::by_itself) std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
+    if (ending == Ending::cancelled) handle.cancel();
+    if (ending == Ending::shut_down) runtime.shutdown(0s);
+    try {
+      block_on(handle);
+    } catch (const std::runtime_error& exception) {
+      ledger.receive(exception);
+    } catch (const Cancelled&) {
+      CHECK(ending != Ending::by_itself);
+    }
+    CHECK(ledger.frames.alive() == 0);
+    CHECK(ledger.unfinished_shields == 0);
+    CHECK(ledger.cleanups_owed == 0);
+  }
+  Strings arrived = unhandled.messages();
+  arrived.insert(arrived.end(), ledger.received.begin(), ledger.received.end());
+  CHECK_MESSAGE(std::ranges::is_permutation(arrived, ledger.thrown), "each exception arrives once");
+  return ledger.thrown.size();
+}
+
+TEST_CASE("in a random tree everything is destroyed once, no child outlives its parent and no exception vanishes") {
+  const std::uint32_t trees = under_asan || under_tsan ? 200 : 600;
+  std::size_t exceptions = 0;
+  for (std::uint32_t seed = 1; seed <= trees; ++seed) exceptions += check_tree(seed);
+  CHECK(exceptions > trees / 10);
+}
+
+}  // namespace
+}  // namespace rouse::test
