@@ -113,6 +113,7 @@ class ScopeState final : public Brood {
 
   // Those of the scope's own task. The scheduler is valid until the scope ends.
   Scheduler* const scheduler = ambient().scheduler;
+  const bool is_on_worker = ambient().worker != nullptr;
   const bool shielded = ambient().shielded;
   std::shared_ptr<const LocalBinding> locals = share_locals();
 
@@ -164,6 +165,7 @@ bool ChildTicket::is_shielded() const noexcept { return scope_.shielded; }
 
 void ChildTicket::start(TaskHeader& task) noexcept {
   task.exempt_from_shutdown = true;
+  task.has_parent_on_worker = scope_.is_on_worker;
   scope_.adopt(std::move(child_), task);
 }
 

@@ -27,7 +27,7 @@ void WorkerPool::start(TaskHeader& task) noexcept {
 
   const std::size_t entrance = thread_number() % entrance_count;
   std::unique_lock guard(entrances_[entrance].lock);
-  if (closed_) {
+  if (closed_ && !task.has_parent_on_worker) {
     guard.unlock();
     return drain_on_this_thread(task);
   }
@@ -54,8 +54,8 @@ void WorkerPool::inject(std::size_t entrance, TaskHeader& task) noexcept {
 // The task keeps its place as "running" throughout, so nothing ever queues it.
 void WorkerPool::drain_on_this_thread(TaskHeader& task) noexcept {
   const Override<Ambient> during_drain(thread_ambient, {.scheduler = this});
-  task.state.begin_poll();
-  block_until([&](Context& cx) { return task.advance(cx, !task.exempt_from_shutdown); });
+  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
+  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
   task.finish();
 }
 

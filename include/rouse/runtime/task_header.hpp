@@ -92,6 +92,8 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   bool counted = false;
   /// Shutdown leaves it alone: its parent cancels it, or shielded code spawned it too late.
   bool exempt_from_shutdown = false;
+  /// A task on a worker waits for it, so the workers are still there for it when the runtime has closed.
+  bool has_parent_on_worker = false;
   bool outcome_taken = false;
 
   TaskState state;
