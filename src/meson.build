@@ -26,6 +26,7 @@ rouse_lib = library(
   'coro/pool.cpp',
   'flow/branch.cpp',
   'flow/brood.cpp',
+  'flow/callback.cpp',
   'flow/crowd.cpp',
   'flow/fork.cpp',
   'flow/latch.cpp',

@@ -5,6 +5,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -17,10 +18,21 @@
 namespace rouse {
 namespace detail {
 
+/// Takes an exception that comes after its future is gone to that future's runtime, from any thread.
+class LateReport {
+ public:
+  void address_to_current_task() noexcept;
+  void send(std::exception_ptr exception) const noexcept;
+
+ private:
+  std::shared_ptr<const ExceptionHandler> handler_;
+  std::source_location spawned_at_;
+};
+
 template <class T>
 struct CallbackState {
   ~CallbackState() {
-    if (outcome.has_exception()) report_here(outcome.take_exception());
+    if (outcome.has_exception()) late.send(outcome.take_exception());
   }
 
   template <class Make>
@@ -38,6 +50,7 @@ struct CallbackState {
   std::atomic<bool> claimed = false;
   Outcome<Result<T>> outcome;
   Latch done;
+  LateReport late;
 };
 
 }  // namespace detail
@@ -69,7 +82,10 @@ class Completion {
 
   /// The future throws it. If that is gone, it goes to the handler.
   bool fail(const std::exception_ptr& exception) const noexcept {
-    return complete([&]() -> Result<T> { std::rethrow_exception(exception); });
+    return complete([&]() -> Result<T> {
+      if (!exception) detail::throw_usage_error("Completion::fail() was given an empty exception_ptr");
+      std::rethrow_exception(exception);
+    });
   }
 
  private:
@@ -93,7 +109,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
   explicit FromCallback(Start start) : start_(std::move(start)) {}
   FromCallback(FromCallback&&) noexcept(std::is_nothrow_move_constructible_v<Start>) = default;
   ~FromCallback() {
-    if (state_) state_->done.forget_waker();
+    if (!state_) return;
+    const bool was_called = state_->done.poll(Waker());
+    if (!was_called || state_->outcome.has_exception()) state_->late.address_to_current_task();
   }
 
   Poll<Result<T>> poll(Context& cx) {

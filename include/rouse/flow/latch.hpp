@@ -9,9 +9,8 @@ namespace rouse::detail {
 class Latch {
  public:
   void open() noexcept;
-  /// True if it is open. If not, `waker` will be called when it is.
+  /// True if it is open. If not, `waker` will be called when it is, in place of any earlier one.
   bool poll(const Waker& waker) noexcept;
-  void forget_waker() noexcept { poll(Waker()); }
 
  private:
   SpinLock lock_;
