@@ -287,6 +287,25 @@ TEST_CASE("a timeout, a cancelled task and ~Runtime all wait for clean-up, which
   CHECK(cleanups == 6);
 }
 
+TEST_CASE("a task that shielded code spawns during a shutdown runs to its end, though nobody awaits it") {
+  on_each_runtime([](Runtime& runtime) {
+    const std::array<Gate, 2> gates;
+    JoinHandle<int> late;
+    const auto spawn_late = [&]() -> Task<int> {
+      late = spawn(after(gates[1], 7));
+      co_return 0;
+    };
+    auto parent = runtime.spawn(finally(after(gates[0], 0), spawn_late()));
+    gates[0].block_until_polled();
+    CHECK(!runtime.shutdown(0s));
+    CHECK_THROWS_AS(block_on(parent), Cancelled);
+    gates[1].block_until_polled();
+    CHECK(!runtime.shutdown(0s));
+    gates[1].open();
+    CHECK(block_on(late) == 7);
+  });
+}
+
 void drop_half_way(Task<int> task) { static_cast<void>(Poller().poll(task)); }
 Task<int> endless_body(Scope&) { return forever(); }
 

@@ -4,9 +4,11 @@
 #include <latch>
 #include <limits>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "flow/steps.hpp"
+#include "support/allocations.hpp"
 
 namespace rouse::test {
 namespace {
@@ -50,10 +52,16 @@ TEST_CASE("parallel gives each result in its place, with any number of workers o
   });
 }
 
-TEST_CASE("forks that nobody steals make no task, and memory grows with the depth only") {
+TEST_CASE("forks that nobody steals allocate only their frames, and memory grows with the depth only") {
   Runtime runtime({.workers = 1});
   Forest forest;
-  runtime.block_on(forest.leaves(tree_depth));
+  const std::size_t allocations = runtime.block_on([&]() -> Task<std::size_t> {
+    const std::size_t before = allocations_on_this_thread();
+    co_await forest.leaves(tree_depth);
+    co_return allocations_on_this_thread() - before;
+  });
+  const int pool_set_up = 4;
+  CHECK(std::cmp_less_equal(allocations, under_asan ? forest.census.destroyed() : pool_set_up));
   CHECK(runtime.metrics().tasks_spawned == 1);
   CHECK(forest.most_alive <= 2 * tree_depth + 1);
 }

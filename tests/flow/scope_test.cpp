@@ -4,6 +4,7 @@
 #include <latch>
 #include <optional>
 #include <system_error>
+#include <thread>
 
 #include "flow/steps.hpp"
 
@@ -112,6 +113,19 @@ TEST_CASE("a finished child holds nothing, not even its result, while the scope 
   });
 }
 
+TEST_CASE("a scope's memory does not grow with the children that have finished") {
+  Runtime runtime({.workers = 2});
+  runtime.block_on(scoped([](Scope& children) -> Task<int> {
+    const std::size_t before = detail::pool_footprint();
+    for (int round = 0; round < scaled(2000); ++round) {
+      for (int i = 0; i < 100; ++i) children.spawn_isolated(value(i));
+      co_await children.idle();
+    }
+    CHECK(detail::pool_footprint() < before + 4'000'000);  // 20 bytes for each child
+    co_return 0;
+  }));
+}
+
 TEST_CASE("a cancelled scope waits for its children, and gives its result only if none was cut short") {
   for (const bool child_finishes : {false, true}) {
     Runtime runtime({.workers = 2});
@@ -134,6 +148,36 @@ TEST_CASE("a cancelled scope waits for its children, and gives its result only i
       CHECK_THROWS_AS(block_on(handle), Cancelled);
     }
   }
+}
+
+Task<int> note_if_off_the_workers(std::atomic<bool>& noted) {
+  if (!on_worker()) noted = true;
+  co_return 0;
+}
+
+TEST_CASE("a child that an outside thread spawns during ~Runtime runs on a worker, and can be cancelled") {
+  std::atomic<bool> has_closed = false;
+  std::optional<Runtime> runtime(RuntimeOptions{.workers = 2});
+  const Spawner spawner = runtime->spawner();
+  std::optional<Scope> kept;
+  const Gate body;
+  auto handle = spawner.spawn(shield(scoped([&](Scope& children) {
+    kept = children;
+    return after(body, 7);
+  })));
+  body.block_until_polled();
+  const std::jthread destroyer([&] { runtime.reset(); });
+  eventually([&] {
+    spawner.spawn(finally(value(0), note_if_off_the_workers(has_closed)));
+    return has_closed.load();
+  });
+
+  const Gate never;
+  kept->spawn(after(never, 0));
+  never.block_until_polled();
+  kept->cancel();
+  body.open();
+  CHECK(block_on(handle) == 7);
 }
 
 TEST_CASE("a scope and a task-local's binding can be cancelled at any stage") {
@@ -266,16 +310,17 @@ Task<int> open_and_read(Gate gate) {
 
 TEST_CASE("a task-local follows children and forks, but not spawn, and the innermost binding wins") {
   on_each_runtime([](Runtime& runtime) {
-    runtime.block_on(request.with(1, scoped([](Scope& children) -> Task<int> {
-      children.spawn(check_request(1));
-      co_await spawn(check_request(-1));
-      co_await user.with(5, check_request(1));
-      co_await join(request.with(2, check_request(2)), check_request(1));
-      const Gate gate;  // The first fork waits for the second, which therefore becomes a task.
-      const auto forks = co_await parallel(request_after(gate), open_and_read(gate));
-      CHECK(forks == std::tuple(1, 1));
-      co_return 0;
-    })));
+    runtime.block_on(
+        request.with(1, scoped([](Scope& children) -> Task<int> {
+                       children.spawn(check_request(1));
+                       co_await spawn(check_request(-1));
+                       co_await user.with(5, check_request(1));
+                       co_await join(request.with(2, check_request(2)), check_request(1));
+                       const Gate gate;  // The first fork waits for the second, which therefore becomes a task.
+                       const auto forks = co_await parallel(request_after(gate), open_and_read(gate));
+                       CHECK(forks == std::tuple(1, 1));
+                       co_return 0;
+                     })));
     runtime.block_on(check_request(-1));
   });
 }

@@ -85,12 +85,47 @@ TEST_CASE("clean-up inside a generator is awaited by close(), and by a reader th
   CHECK(cleanup.polls() == 2);
 }
 
-TEST_CASE("a generator that never waits cannot hog its worker") {
+TEST_CASE("a cancelled reader drains what its generator waits on, and ends the generator only if it has to") {
+  Poller task;
+  const Lingering slow;
+  const Gate gate;
+  Generator<int> items = one_and(linger(slow));
+  SUBCASE("nothing to drain") {
+    items = one_and(after(gate, 2));
+    CHECK(block_on(items.next()) == 1);
+    CHECK(!block_on(timeout(0s, as_task(items.next()))));
+    gate.open();
+    CHECK(block_on(items.next()) == 2);
+  }
+  SUBCASE("a drain") {
+    CHECK(block_on(items.next()) == 1);
+    auto reader = as_task(items.next());
+    CHECK(task.poll(reader).is_pending());
+    CHECK(task.drain(reader).is_pending());
+    SUBCASE("that finishes after all") {
+      slow.finish(2);
+      CHECK(task.drain(reader).take().value() == 2);
+    }
+    SUBCASE("that does not") {
+      slow.let_go();
+      CHECK(task.cancel(reader));
+      CHECK_THROWS_AS(block_on(items.next()), Cancelled);
+    }
+  }
+  CHECK(!block_on(items.next()));
+}
+
+template <class Source>
+Task<> read_for_ever(Source source) {
+  for (;;) co_await source.next();
+}
+
+TEST_CASE("a source that is always ready, with an item or with its end, cannot hog its worker") {
   Runtime runtime({.workers = 1});
-  const auto read_for_ever = []() -> Task<> {
-    for (Generator<int> items = naturals();;) co_await items.next();
-  };
-  CHECK(runtime.block_on(timeout(1ms, read_for_ever())).error() == Errc::elapsed);
+  for (Task<>& reader :
+       std::array{read_for_ever(naturals()), read_for_ever(Generator<int>()), read_for_ever(TaskSet<int>())}) {
+    CHECK(runtime.block_on(timeout(1ms, std::move(reader))).error() == Errc::elapsed);
+  }
 }
 
 using Callback = Completion<std::unique_ptr<int>>;
@@ -131,6 +166,10 @@ TEST_CASE("only a callback's first call counts, and one that never comes is an e
     done->fail(std::make_exception_ptr(std::runtime_error("broken")));
     CHECK_THROWS_WITH(static_cast<void>(task.poll(call)), "broken");
   }
+  SUBCASE("an empty exception") {
+    done->fail(std::exception_ptr());
+    CHECK_MISUSE(static_cast<void>(task.poll(call)), "empty exception_ptr");
+  }
   SUBCASE("never") {
     done.reset();
     CHECK(task.poll(call).take().error() == Errc::closed);
@@ -156,6 +195,16 @@ TEST_CASE("a callback that comes after its future is gone wakes nobody") {
     CHECK(task.wakes() == 0);
     CHECK(task.clones() == 0);
   }
+}
+
+TEST_CASE("an exception that an outside thread gives to a late callback reaches the runtime's handler") {
+  Unhandled unhandled;
+  Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
+  std::optional<Callback> done;
+  CHECK(!runtime.block_on(timeout(0s, call_into(done))));
+  done->fail(std::make_exception_ptr(std::runtime_error("late")));
+  done.reset();
+  CHECK(unhandled.messages() == Strings{"late"});
 }
 
 TEST_CASE("until_stopped ends at a stop request, and can be cancelled at any stage") {

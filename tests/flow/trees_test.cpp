@@ -34,7 +34,8 @@ struct Ledger {
 
 /// A node's local variable, which its children borrow.
 struct Family {
-  ~Family() { CHECK_MESSAGE(children.alive() == 0, "a child outlived its parent"); }
+  // Not CHECK_MESSAGE: during unwinding, doctest saves a message in a list that has no lock.
+  ~Family() { CHECK(children.alive() == 0); }
   Census children;
 };
 
@@ -46,8 +47,27 @@ struct Plan {
 };
 
 enum class Kind : unsigned char {
-  value, yield, sleep, raise, hang,  // the leaves
-  sequence, join, join_all, for_each, race, parallel, scope, timeout, shield, finally, spawn, generator, rescue, count
+  value,
+  yield,
+  sleep,
+  raise,
+  hang,  // the leaves
+  sequence,
+  join,
+  join_all,
+  for_each,
+  race,
+  parallel,
+  parallel_for,
+  scope,
+  task_set,
+  timeout,
+  shield,
+  finally,
+  spawn,
+  generator,
+  rescue,
+  count
 };
 
 Task<int> node(Plan plan, Census::Token frame, Census::Token in_family);
@@ -76,6 +96,31 @@ Generator<int> results_of(Task<int> first, Task<int> second) {
   co_yield result;
 }
 
+Task<int> take_result(Ledger& ledger, TaskSet<int>& set) {
+  try {
+    co_await set.next();
+  } catch (const std::runtime_error& exception) {
+    ledger.receive(exception);
+  } catch (const Cancelled&) {
+    co_return 0;
+  }
+  co_return 1;
+}
+
+/// A set's destructor does not wait, and these tasks borrow from their parent.
+Task<int> cancel_and_empty(Ledger& ledger, TaskSet<int>& set) {
+  set.cancel();
+  while (!set.empty()) co_await take_result(ledger, set);
+  co_return 0;
+}
+
+Task<int> first_of_a_set(Ledger& ledger, Task<int> first, Task<int> second) {
+  TaskSet<int> set;
+  set.spawn(std::move(first));
+  set.spawn(std::move(second));
+  co_return co_await finally(take_result(ledger, set), cancel_and_empty(ledger, set));
+}
+
 Task<int> node(Plan plan, Census::Token, Census::Token) {
   Ledger& ledger = *plan.ledger;
   std::mt19937 random(plan.seed);
@@ -91,18 +136,23 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
 
   const bool is_protected = kind == Kind::shield || kind == Kind::finally;
   Task<int> a = child(kind == Kind::timeout || (plan.may_hang && !is_protected));
-  Task<int> b = child(kind == Kind::race || (plan.may_hang && !is_protected));
+  Task<int> b = child(kind == Kind::race || kind == Kind::task_set || (plan.may_hang && !is_protected));
   std::vector<Task<int>> both;
-  if (kind == Kind::join_all || kind == Kind::for_each) {
+  if (kind == Kind::join_all || kind == Kind::for_each || kind == Kind::parallel_for) {
     both.push_back(std::move(a));
     both.push_back(std::move(b));
   }
 
   switch (kind) {
     case Kind::value:
-    case Kind::count: break;
-    case Kind::yield: co_await yield_now(); break;
-    case Kind::sleep: co_await sleep(pause()); break;
+    case Kind::count:
+      break;
+    case Kind::yield:
+      co_await yield_now();
+      break;
+    case Kind::sleep:
+      co_await sleep(pause());
+      break;
     case Kind::raise:
       if (random() % 2 == 0) co_await yield_now();
       ledger.raise();
@@ -113,13 +163,27 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       co_await a;
       co_await b;
       break;
-    case Kind::join: co_await join(std::move(a), std::move(b)); break;
-    case Kind::join_all: co_await join_all(std::move(both)); break;
+    case Kind::join:
+      co_await join(std::move(a), std::move(b));
+      break;
+    case Kind::join_all:
+      co_await join_all(std::move(both));
+      break;
     case Kind::for_each:
       co_await for_each_concurrent(both, 1 + random() % 2, [](Task<int>& task) { return std::move(task); });
       break;
-    case Kind::race: co_await race(std::move(a), std::move(b)); break;
-    case Kind::parallel: co_await parallel(std::move(a), std::move(b)); break;
+    case Kind::race:
+      co_await race(std::move(a), std::move(b));
+      break;
+    case Kind::parallel:
+      co_await parallel(std::move(a), std::move(b));
+      break;
+    case Kind::parallel_for:
+      co_await parallel_for(0, 2, [&](int i) { return std::move(both[i]); });
+      break;
+    case Kind::task_set:
+      co_await first_of_a_set(ledger, std::move(a), std::move(b));
+      break;
     case Kind::scope:
       co_await scope([&](Scope& children) {
         children.spawn(std::move(a));
@@ -128,8 +192,12 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
         return std::move(b);
       });
       break;
-    case Kind::timeout: static_cast<void>(co_await timeout(pause(), std::move(a))); break;
-    case Kind::shield: co_await shield(shielded(ledger, std::move(a))); break;
+    case Kind::timeout:
+      static_cast<void>(co_await timeout(pause(), std::move(a)));
+      break;
+    case Kind::shield:
+      co_await shield(shielded(ledger, std::move(a)));
+      break;
     case Kind::finally:
       ++ledger.cleanups_owed;
       co_await finally(std::move(a), clean_up(ledger, std::move(b)));

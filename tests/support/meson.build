@@ -1,5 +1,6 @@
 support_lib = static_library(
   'test_support',
+  'allocations.cpp',
   'child_process.cpp',
   'main.cpp',
   'resting.cpp',

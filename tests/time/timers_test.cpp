@@ -10,6 +10,7 @@
 #include <rouse/time/interval.hpp>
 #include <rouse/time/timeout.hpp>
 
+#include "support/allocations.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
@@ -289,6 +290,28 @@ TEST_CASE("the timer thread is never early, and a near deadline gets past a far 
     CHECK(polls <= 2);
   }
   CHECK(poller.wakes() == 0);
+}
+
+TEST_CASE("setting, moving and cancelling timers allocates nothing") {
+  block_on(sleep(1ms));  // The first timer starts the thread.
+  Poller poller;
+  const std::size_t at_start = allocations_on_this_thread();
+  std::vector<Sleep> timers;
+  timers.reserve(1000);
+  const std::size_t before = allocations_on_this_thread();
+  REQUIRE(before == at_start + 1);
+
+  while (timers.size() < 1000) static_cast<void>(poller.poll(timers.emplace_back(1h * (timers.size() + 1))));
+  const int armed = poller.clones();
+  for (Sleep& timer : timers) timer.reset(30min);
+  timers.clear();
+  {
+    auto limited = timeout(1h, sleep(2h));
+    static_cast<void>(poller.poll(limited));
+  }
+  CHECK(allocations_on_this_thread() == before);
+  CHECK(armed == 1000);
+  CHECK(poller.clones() == 0);
 }
 
 TEST_CASE("timers that several threads reset and cancel just as they fire lose no wake and keep no waker") {

@@ -30,7 +30,7 @@ struct Ambient {
   bool woke_self = false;  ///< `task` called its own waker, which needs no atomic operation.
   bool shielded = false;
   bool unwinding = false;    ///< A `Task` is being drained, and will destroy its frames.
-  unsigned obligations = 0;  ///< Futures that came to need a drain on this thread, less those that ceased to.
+  bool has_drained = false;  ///< Set by each drain that is more than a no-op. Clear it to find out.
 
   // The state of `parallel`.
   unsigned fork_depth = 0;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <rouse/core/ambient.hpp>
 #include <rouse/core/errors.hpp>
 
 namespace rouse::detail {
@@ -22,15 +21,8 @@ class Obligation {
 
   bool is_open() const noexcept { return what_ != nullptr; }
 
-  void open(const char* what) noexcept {
-    if (!what_) ++ambient().obligations;
-    what_ = what;
-  }
-
-  void close() noexcept {
-    if (what_) --ambient().obligations;
-    what_ = nullptr;
-  }
+  void open(const char* what) noexcept { what_ = what; }
+  void close() noexcept { what_ = nullptr; }
 
  private:
   const char* what_ = nullptr;

@@ -63,9 +63,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
     Drain<std::optional<T>> poll_cancel(Context& cx) {
       // The frames around this await are about to be destroyed, and the generator is probably in one of them.
-      if (detail::ambient().unwinding && generator_->obligations_ != 0 && generator_->poll_close(cx).is_pending()) {
-        return pending;
-      }
+      if (detail::ambient().unwinding) return generator_->poll_abandon(cx);
       return std::nullopt;
     }
 
@@ -101,8 +99,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   /// The next item, or nothing from the end on. It rethrows the generator's exception, once.
   ///
-  /// Cancel safety: no item is lost; the generator goes on from where it was at the next call. Only if the awaiting
-  /// `Task` is itself cancelled, while the generator is in something that needs draining, is the generator closed.
+  /// Cancel safety: no item is lost; the generator goes on from where it was at the next call. But if the awaiting
+  /// `Task` is itself cancelled while the generator waits on a future with `poll_cancel`, that is drained. Unless it
+  /// finishes after all, the generator ends there, and the next call throws `Cancelled`.
   Next next() noexcept { return Next(*this); }
 
   /// Drains what the generator waits on, and ends it. Cancel safety: it finishes all the same.
@@ -110,9 +109,10 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   Poll<std::optional<T>> poll_next(Context& cx) {
     if (closing_ && poll_close(cx).is_pending()) return pending;
-    if (!root_) return std::nullopt;
     if (!cx.spend_budget()) return pending;
-    if (!counting_obligations([&] { return root_->run(cx); })) return pending;
+    if (std::exchange(cut_short_, false)) throw Cancelled();
+    if (!root_) return std::nullopt;
+    if (!root_->run(cx)) return pending;
     if (root_->item.has_value()) return std::optional<T>(std::in_place, root_->item.take());
     end(nullptr);
     return std::nullopt;
@@ -127,18 +127,25 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     if (!root_) return ready;
     closing_ = true;
     std::exception_ptr stray;
-    if (!counting_obligations([&] { return root_->drain(cx, stray); })) return pending;
+    if (!root_->drain(cx, stray)) return pending;
     end(stray);
     return ready;
   }
 
-  template <class Step>
-  bool counting_obligations(Step step) noexcept {
-    const unsigned& on_this_thread = detail::ambient().obligations;
-    obligations_ -= on_this_thread;
-    const bool stopped = step();
-    obligations_ += on_this_thread;
-    return stopped;
+  /// Makes it safe to destroy, and leaves it able to go on if possible.
+  Drain<std::optional<T>> poll_abandon(Context& cx) {
+    if (closing_ && poll_close(cx).is_pending()) return pending;
+    if (!root_) return std::nullopt;
+    const detail::Override probe(detail::ambient().has_drained, false);
+    std::exception_ptr stray;
+    if (!root_->drain(cx, stray)) return pending;
+    if (!detail::ambient().has_drained) return std::nullopt;
+    if (root_->item.has_value()) {
+      return std::optional<std::optional<T>>(std::in_place, std::in_place, root_->item.take());
+    }
+    cut_short_ = !root_->has_result();
+    end(stray);
+    return std::nullopt;
   }
 
   void end(const std::exception_ptr& stray) {
@@ -153,13 +160,13 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   void swap(Generator& other) noexcept {
     std::swap(root_, other.root_);
-    std::swap(obligations_, other.obligations_);
     std::swap(closing_, other.closing_);
+    std::swap(cut_short_, other.cut_short_);
   }
 
   promise_type* root_ = nullptr;
-  unsigned obligations_ = 0;  ///< The futures inside it that must be drained.
   bool closing_ = false;
+  bool cut_short_ = false;  ///< So that a later reader does not take this for the end of the stream.
 };
 
 }  // namespace rouse

@@ -44,8 +44,8 @@ class TaskSet {
     explicit Next(TaskSet& set) noexcept : set_(&set) {}
 
     Poll<std::optional<Value<T>>> poll(Context& cx) {
-      if (set_->empty()) return std::nullopt;
       if (!cx.spend_budget()) return pending;
+      if (set_->empty()) return std::nullopt;
       detail::TaskHeader* task = set_->state_->take_finished(cx.waker());
       if (!task) return pending;
       JoinHandle<T> handle(*task);

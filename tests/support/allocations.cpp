@@ -1,0 +1,33 @@
+#include "support/allocations.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "support/scale.hpp"
+
+namespace {
+constinit thread_local std::size_t allocation_count = 0;
+}
+
+std::size_t rouse::test::allocations_on_this_thread() noexcept { return allocation_count; }
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || ROUSE_HAS_FEATURE(address_sanitizer) || \
+    ROUSE_HAS_FEATURE(thread_sanitizer)
+
+// The sanitizer keeps its own operator new, and with that its checks, and calls this hook.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" void __sanitizer_malloc_hook(const volatile void*, std::size_t) { ++allocation_count; }
+
+#else
+
+void* operator new(std::size_t size) {
+  ++allocation_count;
+  if (void* block = std::malloc(std::max<std::size_t>(size, 1))) return block;
+  throw std::bad_alloc();
+}
+
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, std::size_t) noexcept { std::free(block); }
+
+#endif
