@@ -18,6 +18,7 @@ foreach folder : [
   'core',
   'coro',
   'time',
+  'sync',
   'runtime',
   'flow',
 ]

@@ -22,9 +22,8 @@ struct Pooled {
   static void operator delete(void* block, std::size_t size) noexcept { pool_free(block, size); }
 
   static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }
-  static void operator delete(void* block, std::size_t, std::align_val_t alignment) noexcept {
-    ::operator delete(block, alignment);
-  }
+  // Not sized: when a constructor throws, only the form with the parameters of `new` is called.
+  static void operator delete(void* block, std::align_val_t alignment) noexcept { ::operator delete(block, alignment); }
 };
 
 }  // namespace rouse::detail

@@ -29,14 +29,14 @@ class OnceCell {
       if (!make_) detail::throw_usage_error("get_or_init was polled again after it had finished");
       if (turn_.count() == 0) {
         if (!cell_->get()) {
-          Poll<Semaphore::Permit> turn = acquire_.poll(cx);
+          Poll<Semaphore::Permit> turn = acquire_->poll(cx);
           if (turn.is_pending()) return pending;
           turn_ = turn.take();
         } else if (!cx.spend_budget()) {
           return pending;
         }
         if (T* value = cell_->get()) {
-          turn_.release();
+          end_turn();
           return Output(*value);
         }
       }
@@ -84,11 +84,12 @@ class OnceCell {
 
     void end_turn() noexcept {
       make_.reset();
+      acquire_.reset();
       turn_.release();
     }
 
     OnceCell* cell_;
-    Semaphore::Acquire acquire_;
+    std::optional<Semaphore::Acquire> acquire_;
     Semaphore::Permit turn_;
     std::optional<F> make_;
   };

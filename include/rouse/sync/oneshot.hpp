@@ -25,16 +25,22 @@ class OneshotSender {
   template <class U = Value<T>>
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
-    return std::exchange(sender_, {}).try_send(std::forward<U>(value));
+    if (std::exchange(used_, true)) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
+    // `sender_` keeps the channel alive for a `closed()`. This is a copy because the receiver may destroy us at once.
+    const Sender<Value<T>> sender = sender_;
+    const Result<void> sent = sender.try_send(std::forward<U>(value));
+    sender.close();
+    return sent;
   }
 
-  /// True once the receiver is gone, so that the work can be given up.
+  /// True once the receiver is gone, so that the work can be given up, and after `send`.
   bool is_closed() const { return sender_.is_closed(); }
   /// Waits for that. Cancel safety: a cancelled call had no effect.
   auto closed() const { return sender_.closed(); }
 
  private:
   Sender<Value<T>> sender_;
+  bool used_ = false;
 };
 
 /// A future of a `Result<T>`: the value, or `Errc::closed` if there will be none.

@@ -1,0 +1,66 @@
+// For tests of futures that must behave the same wherever they are polled.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <future>
+#include <utility>
+#include <vector>
+
+#include <rouse/core/block_on.hpp>
+#include <rouse/coro/task.hpp>
+
+#include "support/runtimes.hpp"
+
+namespace rouse::test {
+
+/// Runs the concurrent parts of a test, which need not know on what.
+class Executor {
+ public:
+  /// It is destroyed when it ends, and with it what it has captured.
+  using Body = std::function<Task<>()>;
+  using Start = std::function<JoinHandle<>(Body)>;
+
+  /// Each body gets a plain thread, under `block_on`.
+  Executor() = default;
+  explicit Executor(Start start) : start_(std::move(start)) {}
+
+  void start(Body body) {
+    if (start_) return tasks_.push_back(start_(std::move(body)));
+    threads_.push_back(
+        std::async(std::launch::async, [body = std::move(body)]() mutable { block_on(std::exchange(body, {})); }));
+  }
+
+  /// Waits for every body, and throws what one threw.
+  void join() {
+    for (JoinHandle<>& task : std::exchange(tasks_, {})) block_on(task);
+    for (std::future<void>& thread : std::exchange(threads_, {})) thread.get();
+  }
+
+ private:
+  Start start_;
+  std::vector<JoinHandle<>> tasks_;
+  std::vector<std::future<void>> threads_;
+};
+
+/// Runs `test` once for each way to run a body. Another way is added here, and nowhere else.
+inline void on_each_executor(const std::function<void(Executor&)>& test) {
+  const auto run = [&](doctest::String bodies_are, Executor executor) {
+    CAPTURE(bodies_are);
+    test(executor);
+    executor.join();
+  };
+
+  on_each_runtime([&](Runtime& runtime) {
+    run("tasks", Executor([&](Executor::Body body) { return runtime.spawn(std::move(body)); }));
+  });
+  run("threads under block_on", Executor());
+
+  Runtime even({.workers = 1});
+  Runtime odd({.workers = 1});
+  std::size_t started = 0;
+  run("tasks of two runtimes",
+      Executor([&](Executor::Body body) { return (started++ % 2 == 0 ? even : odd).spawn(std::move(body)); }));
+}
+
+}  // namespace rouse::test

@@ -1,0 +1,1 @@
+sources = files('channels_test.cpp', 'concurrent_test.cpp', 'locks_test.cpp', 'waiting_test.cpp')

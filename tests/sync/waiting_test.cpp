@@ -1,0 +1,281 @@
+// What every call that waits must do, checked on each of them.
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <rouse/core/poll_fn.hpp>
+#include <rouse/sync/barrier.hpp>
+#include <rouse/sync/broadcast.hpp>
+#include <rouse/sync/event.hpp>
+#include <rouse/sync/mutex.hpp>
+#include <rouse/sync/notify.hpp>
+#include <rouse/sync/once_cell.hpp>
+#include <rouse/sync/oneshot.hpp>
+#include <rouse/sync/rw_lock.hpp>
+#include <rouse/sync/watch.hpp>
+
+#include "support/support.hpp"
+#include "support/allocations.hpp"
+
+namespace rouse::test {
+namespace {
+
+/// A future of any type, in one allocation. Its result is dropped.
+class AnyCall {
+ public:
+  template <Future F>
+  explicit AnyCall(F future) : future_(std::make_unique<Holder<F>>(std::move(future))) {}
+
+  Poll<void> poll(Context& cx) { return future_->is_ready(cx) ? Poll<void>(ready) : pending; }
+  void describe(Inspector& inspector) const { future_->describe(inspector); }
+  void cancel() { future_.reset(); }
+
+ private:
+  struct Erased {
+    virtual ~Erased() = default;
+    virtual bool is_ready(Context& cx) = 0;
+    virtual void describe(Inspector& inspector) const = 0;
+  };
+
+  template <class F>
+  struct Holder final : Erased {
+    explicit Holder(F&& from) : future(std::move(from)) {}
+    bool is_ready(Context& cx) override { return future.poll(cx).is_ready(); }
+    void describe(Inspector& inspector) const override { rouse::describe(future, inspector); }
+    F future;
+  };
+
+  std::unique_ptr<Erased> future_;
+};
+
+/// A primitive in a state in which `call` has to wait, until `release` lets at least one call through.
+struct Blocked {
+  std::function<AnyCall()> call;
+  std::function<void()> release;
+  std::string waits_for;
+};
+
+void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
+  const ManualClock clock;  // it stands still, so no lapse can make up for a lost wake
+  const auto check = [&](doctest::String name, const char* waits_for, auto call, std::function<void()> release) {
+    CAPTURE(name);
+    test({[&] { return AnyCall(call()); }, std::move(release), waits_for});
+    CHECK(clock.armed() == 0);
+  };
+
+  Mutex<> mutex;
+  auto guard = mutex.try_lock();
+  check("lock", "a Mutex", [&] { return mutex.lock(); }, [&] { guard.reset(); });
+
+  RwLock<> written;
+  auto writer = written.try_write();
+  check("read", "an RwLock", [&] { return written.read(); }, [&] { writer.reset(); });
+
+  RwLock<> read;
+  auto reader = read.try_read();
+  check("write", "an RwLock", [&] { return read.write(); }, [&] { reader.reset(); });
+
+  Semaphore semaphore(1, 3);
+  check("acquire", "a Semaphore", [&] { return semaphore.acquire(3); }, [&] { semaphore.add_permits(2); });
+
+  Event event;
+  check("Event", "an Event", [&] { return event.wait(); }, [&] { event.set(); });
+
+  Notify notify;
+  check("notify_all", "a Notify", [&] { return notify.wait(); }, [&] { notify.notify_all(); });
+  check("notify_one", "a Notify", [&] { return notify.wait(); }, [&] { notify.notify_one(); });
+
+  Barrier barrier(4);
+  check(
+      "Barrier", "a Barrier", [&] { return barrier.wait(); },
+      [&] {
+        std::deque<Barrier::Wait> others;
+        while (Poller().poll(others.emplace_back(barrier)).is_pending()) REQUIRE(others.size() < 4);
+      });
+
+  OnceCell<int> cell;
+  AnyCall stuck(cell.get_or_init(poll_fn([](Context&) -> Poll<int> { return pending; })));
+  CHECK(Poller().poll(stuck).is_pending());
+  check(
+      "get_or_init", "a OnceCell", [&] { return cell.get_or_init(poll_fn([](Context&) -> Poll<int> { return 1; })); },
+      [&] { stuck.cancel(); });
+
+  // The channels for a call that waits for a message, for room, and for the end.
+  const auto on_channel = [&](const char* name, const char* waits_for, bool full, auto call, auto release) {
+    auto ends = channel<int>(1);
+    CHECK(ends.first.try_send(0).has_value());
+    if (!full) CHECK(ends.second.try_recv().has_value());
+    check(name, waits_for, [&] { return call(ends.first, ends.second); }, [&] { release(ends.first, ends.second); });
+  };
+  const auto put = [](auto& tx, auto&) { tx.try_send(1).value(); };
+  const auto get = [](auto&, auto& rx) { rx.try_recv().value(); };
+  const auto close = [](auto&, auto& rx) { rx.close(); };
+  const auto send = [](auto& tx, auto&) { return tx.send(1); };
+  const auto recv = [](auto&, auto& rx) { return rx.recv(); };
+  std::vector<int> batch;
+  batch.reserve(8);
+  on_channel("recv", "a message", false, recv, put);
+  on_channel("recv, closed", "a message", false, recv, close);
+  on_channel("recv_many", "a message", false, [&](auto&, auto& rx) { return rx.recv_many(batch, 2); }, put);
+  on_channel("send", "room in a channel", true, send, get);
+  on_channel("send, closed", "room in a channel", true, send, close);
+  on_channel("reserve", "room in a channel", true, [](auto& tx, auto&) { return tx.reserve(); }, get);
+  on_channel("closed", "a channel's receivers to go", false, [](auto& tx, auto&) { return tx.closed(); }, close);
+
+  auto reply = oneshot<int>();
+  check("oneshot", "a oneshot", [&] { return reply.second.recv(); }, [&] { reply.first.send(1).value(); });
+
+  auto news = broadcast<int>(2);
+  check("broadcast", "a broadcast", [&] { return news.second.recv(); }, [&] { news.first.send(1).value(); });
+  check("unheard", "a channel's receivers to go", [&] { return news.first.closed(); }, [&] { news.second = {}; });
+
+  auto setting = watch(0);
+  check("watch", "a watched value", [&] { return setting.second.changed(); }, [&] { setting.first.send(1).value(); });
+}
+
+TEST_CASE("a call that is cancelled unpolled, waiting or woken leaves everything to the next") {
+  enum Stage { unpolled, waiting, woken };
+  for (const Stage stage : {unpolled, waiting, woken}) {
+    CAPTURE(stage);
+    for_each_waiting_call([&](const Blocked& blocked) {
+      Poller quitter;
+      Poller heir;
+      AnyCall first = blocked.call();
+      AnyCall second = blocked.call();
+      if (stage != unpolled) CHECK(quitter.poll(first).is_pending());
+      CHECK(heir.poll(second).is_pending());
+      if (stage != woken) first.cancel();
+      CHECK(heir.wakes() == 0);
+      blocked.release();
+      first.cancel();
+      CHECK(quitter.wakes() == int{stage == woken});
+      CHECK(quitter.clones() == 0);
+      CHECK(heir.wakes() == 1);
+      CHECK(heir.poll(second).is_ready());
+    });
+  }
+}
+
+TEST_CASE("a waiting call says what it waits for, stays pending when polled again, and wakes only its latest waker") {
+  for_each_waiting_call([](const Blocked& blocked) {
+    Poller earlier;
+    Poller later;
+    AnyCall call = blocked.call();
+    for (int i = 0; i < 5; ++i) CHECK(earlier.poll(call).is_pending());
+    CHECK(earlier.clones() == 1);
+    CHECK(later.poll(call).is_pending());
+    CHECK(earlier.clones() == 0);
+    CHECK(Description(call).entries == Strings{blocked.waits_for});
+    blocked.release();
+    CHECK(earlier.wakes() == 0);
+    CHECK(later.wakes() == 1);
+    CHECK(later.poll(call).is_ready());
+  });
+}
+
+TEST_CASE("waiting and giving up allocate nothing") {
+  for_each_waiting_call([](const Blocked& blocked) {
+    Poller poller;
+    const std::size_t before = allocations_on_this_thread();
+    AnyCall first = blocked.call();
+    AnyCall second = blocked.call();
+    const bool both_wait = poller.poll(first).is_pending() && poller.poll(second).is_pending();
+    first.cancel();
+    second.cancel();
+    const std::size_t allocated = allocations_on_this_thread() - before;
+    CHECK(both_wait);
+    CHECK(allocated == 2);  // the two AnyCalls, which shows that the count works
+    blocked.release();
+  });
+}
+
+TEST_CASE("a call that could be ready gives way once the budget is spent, and takes nothing") {
+  for_each_waiting_call([](const Blocked& blocked) {
+    Poller poller;
+    AnyCall call = blocked.call();
+    CHECK(poller.poll(call).is_pending());
+    blocked.release();
+    detail::Ambient executor;
+    Context cx(poller.waker(), &executor);
+    CHECK(call.poll(cx).is_pending());
+    CHECK(poller.wakes() == 2);
+    executor.budget = 1;
+    CHECK(call.poll(cx).is_ready());
+    CHECK(executor.budget == 0);
+  });
+}
+
+/// Uses the primitive when it is woken and when it is destroyed. Under the primitive's lock that would never return.
+struct Meddler {
+  Meddler(const Blocked& primitive, int& counter) : blocked(primitive), visits(counter) {}
+  ~Meddler() { wake(); }
+
+  void wake() const {
+    AnyCall call = blocked.call();
+    static_cast<void>(Poller().poll(call));
+    ++visits;
+  }
+
+  const Blocked& blocked;
+  int& visits;
+};
+
+TEST_CASE("no waker is called or destroyed under an internal lock") {
+  for_each_waiting_call([](const Blocked& blocked) {
+    int visits = 0;
+    const auto poll_with_meddler = [&](AnyCall& call) {
+      const Waker waker = make_waker(std::make_shared<Meddler>(blocked, visits));
+      Context cx(waker);
+      CHECK(call.poll(cx).is_pending());
+    };
+    AnyCall cancelled = blocked.call();
+    poll_with_meddler(cancelled);
+    cancelled.cancel();
+    CHECK(visits == 1);
+
+    AnyCall call = blocked.call();
+    poll_with_meddler(call);
+    poll_with_meddler(call);  // drops the one before
+    CHECK(visits == 2);
+    blocked.release();
+    CHECK(visits == 4);
+  });
+}
+
+TEST_CASE("a waker may destroy the primitive that calls it, and the other waiters are still woken") {
+  struct Owner {
+    void wake() {
+      waits.clear();
+      event.reset();
+    }
+    std::unique_ptr<Event> event = std::make_unique<Event>();
+    std::deque<Event::Wait> waits;
+  };
+  const auto owner = std::make_shared<Owner>();
+  const Waker waker = make_waker(owner);
+  Context cx(waker);
+  Poller others;
+  CHECK(owner->waits.emplace_back(*owner->event).poll(cx).is_pending());
+  for (int i = 0; i < 100; ++i) CHECK(others.poll(owner->waits.emplace_back(*owner->event)).is_pending());
+  owner->event->set();
+  CHECK((owner->event == nullptr));
+  CHECK(others.wakes() == 100);
+}
+
+TEST_CASE("destroying a primitive under a waiter ends the program with the reason") {
+  const ChildResult child = run_in_child([] {
+    auto mutex = std::make_unique<Mutex<>>();
+    [[maybe_unused]] const auto* never_released = new auto(mutex->try_lock());
+    auto lock = mutex->lock();
+    CHECK(Poller().poll(lock).is_pending());
+    mutex.reset();
+  });
+  CHECK(child.aborted_with("destroyed while a future still waits on it"));
+}
+
+}  // namespace
+}  // namespace rouse::test
