@@ -17,8 +17,6 @@ using Place = Fork::Place;
 
 /// How long a computation runs before other tasks get their turns. Coming back costs a poll for each level.
 constexpr auto fork_slice = 250us;
-/// The gap between looks at the clock doubles up to this, so slow forks are noticed at once and quick ones pay little.
-constexpr unsigned most_forks_between_checks = 128;
 
 /// A fork that only ever runs out of budget may be waiting for a later one, which is therefore started in the end. One
 /// that forks meanwhile is given far longer, since starting the rest early would make memory grow with the tree's size.
@@ -116,12 +114,12 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
   if (cancel) rule.give_up();
   Ambient* here = cx.executor();
   if (here == nullptr || here->scheduler == nullptr || rule.is_giving_up()) {
-    started = true;
+    started_ = true;
     run_as_join(forks, cx);
     return settle(forks, cx);
   }
 
-  if (!started) {
+  if (!started_) {
     if (here->fork_depth == 0 && !cx.spend_budget()) return false;
     if (here->forks_until_check > 0) {
       --here->forks_until_check;
@@ -130,7 +128,7 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
       cx.waker().wake_by_ref();
       return false;
     }
-    started = true;
+    started_ = true;
   }
   const bool too_deep = here->fork_depth >= most_nested_forks;
   if (!too_deep) offer_later_forks(forks, *here);
@@ -139,6 +137,7 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
 }
 
 bool Forking::take_over(std::span<Fork* const> forks, Context& cx) noexcept {
+  started_ = true;
   Mood mood = Mood::go_on;
   std::size_t polled = 0;
   for (; polled < forks.size() && forks[polled]->place == Place::here; ++polled) {

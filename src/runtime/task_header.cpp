@@ -6,8 +6,19 @@
 #include <rouse/runtime/scheduler.hpp>
 
 #include "core/thread_ambient.hpp"
+#include "runtime/worker.hpp"
 
 namespace rouse::detail {
+namespace {
+
+/// True if a task of its own runtime is waking it. One that is woken by a task's end waits its turn instead, so that a
+/// parent of many children runs once for all of them.
+bool suits_next_slot(const TaskHeader& task) noexcept {
+  const Ambient& here = thread_ambient;
+  return here.scheduler == task.scheduler && here.worker != nullptr && here.task != nullptr && task.state.looks_idle();
+}
+
+}  // namespace
 
 struct TaskExtras {
   std::string name;
@@ -20,22 +31,39 @@ TaskExtras* TaskName::copy(std::string_view name) { return new TaskExtras{.name 
 
 std::string_view TaskHeader::name() const noexcept { return extras_ ? extras_->name : std::string_view(); }
 
-void TaskHeader::retain() noexcept { state.retain(); }
+void TaskHeader::retain() noexcept {
+  if (thread_ambient.task == this) {
+    ++thread_ambient.own_references;
+  } else {
+    state.retain();
+  }
+}
 
 void TaskHeader::release() noexcept {
-  if (state.release()) delete this;
+  if (thread_ambient.task == this) {
+    --thread_ambient.own_references;
+  } else if (state.release()) {
+    delete this;
+  }
 }
 
 void TaskHeader::wake_by_ref() noexcept {
   if (thread_ambient.task == this) {
     thread_ambient.woke_self = true;
+  } else if (suits_next_slot(*this)) {
+    state.retain();
+    thread_ambient.worker->wake_next(*this);
   } else if (state.wake()) {
     scheduler->schedule(*this);
   }
 }
 
 void TaskHeader::wake_and_release() noexcept {
-  const TaskState::Duty duty = state.wake_and_release();
+  if (suits_next_slot(*this)) return thread_ambient.worker->wake_next(*this);
+  deliver_wake();
+}
+
+void TaskHeader::discharge(TaskState::Duty duty) noexcept {
   if (duty == TaskState::Duty::enqueue) scheduler->schedule(*this);
   if (duty == TaskState::Duty::destroy) delete this;
 }
@@ -44,10 +72,10 @@ void TaskHeader::cancel() noexcept {
   if (state.cancel()) scheduler->schedule(*this);
 }
 
-void TaskHeader::finish() noexcept {
+void TaskHeader::finish(int own_references) noexcept {
   // First, so that whoever sees the task end can spawn in its place.
   if (counted) scheduler->dismiss();
-  const TaskState::Completion completion = state.finish([this] { dispose_of_outcome(); });
+  const TaskState::Completion completion = state.finish(own_references, [this] { dispose_of_outcome(); });
   if (completion.has_listeners) {
     call_listeners();
     release();

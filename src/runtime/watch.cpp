@@ -35,7 +35,7 @@ void Watch::run(WorkerPool& pool) {
     for (const auto& worker : pool.workers) {
       const std::uint64_t polls = worker->polls.get();
       if (std::exchange(polls_at_last_tick[worker->index], polls) != polls) continue;
-      if (TaskHeader* stranded = worker->take_next_slot()) pool.schedule(*stranded);
+      if (TaskHeader* stranded = worker->take_next_slot()) stranded->deliver_wake();
       // Its own notification has no fence, and may have missed a worker that was falling asleep.
       if (worker->has_work_to_steal()) pool.parking.notify();
     }

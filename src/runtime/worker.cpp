@@ -18,37 +18,51 @@ constexpr unsigned most_next_slot_turns = 8;
 void Worker::run() noexcept {
   const Override<Ambient> during_run(
       thread_ambient,
-      {.scheduler = &pool_, .worker = this, .forks = pool_.workers.size() > 1 ? this : nullptr, .random_state = index});
-  for (;;) {
-    TaskHeader* task = next_task();
-    if (!task) [[unlikely]] {
-      task = find_task();
-      if (!task) return;
-    }
-    poll(*task);
+      {.scheduler = &pool_, .worker = this, .forks = has_peers_ ? this : nullptr, .random_state = index});
+  for (Turn turn = next_turn(); turn.task != nullptr; turn = next_turn()) {
+    poll(*turn.task, turn.cancelled || pool_.cancels(*turn.task));
   }
 }
 
-inline TaskHeader* Worker::next_task() noexcept {
+inline Worker::Turn Worker::next_turn() noexcept {
+  TaskHeader* task = nullptr;
   if (polls_until_injected_-- == 0) [[unlikely]] {
     polls_until_injected_ = polls_between_injected - 1;
-    if (TaskHeader* injected = take_injected()) return injected;
+    task = take_injected();
   }
-  if (TaskHeader* woken = take_next_slot()) {
-    if (++next_slot_turns_ <= most_next_slot_turns) return woken;
-    requeue(*woken);
+  if (!task) {
+    if (const Turn turn = turn_from_next_slot(); turn.task) return turn;
+    next_slot_turns_ = 0;
+    task = queue_.pop();
   }
-  next_slot_turns_ = 0;
-  return queue_.pop();
+  if (!task) [[unlikely]] {
+    task = find_task();
+    if (!task) return {};
+  }
+  return {.task = task, .cancelled = task->state.begin_poll()};
 }
 
-inline void Worker::poll(TaskHeader& task) noexcept {
-  polls.add();
-  const bool cancelled = task.state.begin_poll() || pool_.cancels(task);
+inline Worker::Turn Worker::turn_from_next_slot() noexcept {
+  using Duty = TaskState::Duty;
+  TaskHeader* task = take_next_slot();
+  if (!task) return {};
+  if (++next_slot_turns_ > most_next_slot_turns) [[unlikely]] {
+    task->deliver_wake();
+    return {};
+  }
+  const Duty duty = task->state.wake_and_begin_poll();
+  if (duty == Duty::poll || duty == Duty::drain) [[likely]]
+    return {.task = task, .cancelled = duty == Duty::drain};
+  task->discharge(duty);
+  return {};
+}
 
+inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
+  polls.add();
   Ambient& here = thread_ambient;
   here.task = &task;
   here.budget = poll_budget;
+  here.own_references = 0;
   here.woke_self = false;
   const LentWaker waker(task);
   Context cx(waker.get(), &here);
@@ -58,7 +72,7 @@ inline void Worker::poll(TaskHeader& task) noexcept {
   if (has_ended) {
     if (task.registry != RegistryLink::nowhere) pool_.workers[task.registry]->registry.remove(task);
     ended.add();
-    task.finish();
+    task.finish(here.own_references);
     finished.add();
     return;
   }
@@ -67,7 +81,7 @@ inline void Worker::poll(TaskHeader& task) noexcept {
     // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
     if (!cancelled && pool_.cancels(task)) here.woke_self = true;
   }
-  if (task.state.end_poll(here.woke_self)) requeue(task);
+  if (task.state.end_poll(here.woke_self, here.own_references)) requeue(task);
 }
 
 void Worker::push_spawned(TaskHeader& task) noexcept {
@@ -78,13 +92,14 @@ void Worker::push_spawned(TaskHeader& task) noexcept {
 
 void Worker::push_woken(TaskHeader& task) noexcept {
   pool_.watch.turn_on();
-  // Woken by a task's end. It waits its turn, so that a parent of many children runs once for all of them.
   if (thread_ambient.task == nullptr) return requeue(task);
+  enqueue(task);
+  offer_to_peers();
+}
 
-  if (TaskHeader* displaced = take_next_slot()) {
-    enqueue(*displaced);
-    offer_to_peers();
-  }
+void Worker::wake_next(TaskHeader& task) noexcept {
+  pool_.watch.turn_on();
+  if (TaskHeader* displaced = take_next_slot()) displaced->deliver_wake();
   next_slot_.store(&task, std::memory_order_release);
 }
 

@@ -19,7 +19,8 @@ class WorkerPool;
 /// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
 class alignas(cache_line) Worker final : public ForkQueue {
  public:
-  Worker(WorkerPool& pool, std::size_t own_index) noexcept : index(own_index), pool_(pool) {}
+  Worker(WorkerPool& pool, std::size_t own_index, bool has_peers) noexcept
+      : index(own_index), pool_(pool), has_peers_(has_peers) {}
 
   // On its own thread.
 
@@ -27,14 +28,19 @@ class alignas(cache_line) Worker final : public ForkQueue {
   void run() noexcept;
   void push_spawned(TaskHeader& task) noexcept;
   void push_woken(TaskHeader& task) noexcept;
+  /// Takes over a reference, and wakes the task once the current poll has ended.
+  void wake_next(TaskHeader& task) noexcept;
   void announce_forks() noexcept override { offer_to_peers(); }
 
   // From any thread.
 
+  /// The caller gets a reference, and owes the task a wake.
   TaskHeader* take_next_slot() noexcept {
-    // The load is a hint. The acquire pairs with the release in push_woken().
-    return next_slot_.load(std::memory_order_relaxed) ? next_slot_.exchange(nullptr, std::memory_order_acquire)
-                                                      : nullptr;
+    TaskHeader* task = next_slot_.load(std::memory_order_relaxed);  // a hint, unless this is the only thread
+    if (!task) return nullptr;
+    if (has_peers_) return next_slot_.exchange(nullptr, std::memory_order_acquire);  // pairs with wake_next()
+    next_slot_.store(nullptr, std::memory_order_relaxed);
+    return task;
   }
   bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !deque.is_empty(); }
 
@@ -54,8 +60,15 @@ class alignas(cache_line) Worker final : public ForkQueue {
   /// The most tasks that move between queues at once.
   static constexpr std::size_t batch = 256;
 
-  TaskHeader* next_task() noexcept;
-  void poll(TaskHeader& task) noexcept;
+  /// A task whose poll has begun.
+  struct Turn {
+    TaskHeader* task = nullptr;
+    bool cancelled = false;
+  };
+
+  Turn next_turn() noexcept;
+  Turn turn_from_next_slot() noexcept;
+  void poll(TaskHeader& task, bool cancelled) noexcept;
   void enqueue(TaskHeader& task) noexcept;
   void requeue(TaskHeader& task) noexcept;
   void overflow(TaskHeader& task) noexcept;
@@ -70,8 +83,9 @@ class alignas(cache_line) Worker final : public ForkQueue {
   TaskHeader* keep(std::span<TaskHeader*> tasks) noexcept;
 
   WorkerPool& pool_;
+  const bool has_peers_;
   /// The task that the running one woke last. It runs next, while what it was sent is still in the cache. Thieves leave
-  /// it alone; only the watch takes it.
+  /// it alone; only the watch takes it. The wake has not reached its state word yet, which saves an atomic operation.
   Atomic<TaskHeader*> next_slot_{nullptr};
   unsigned next_slot_turns_ = 0;
   unsigned polls_until_injected_ = 0;

@@ -15,7 +15,8 @@ WorkerPool::WorkerPool(const RuntimeOptions& options)
       injected(options.workers + entrance_count, options.workers),
       parking(options.workers),
       fork_generation_(fork_generation()) {
-  while (workers.size() < options.workers) workers.push_back(std::make_unique<Worker>(*this, workers.size()));
+  while (workers.size() < options.workers)
+    workers.push_back(std::make_unique<Worker>(*this, workers.size(), options.workers > 1));
 }
 
 void WorkerPool::start(TaskHeader& task) noexcept {

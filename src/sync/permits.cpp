@@ -21,6 +21,7 @@ constexpr std::size_t minus(std::size_t a, std::size_t b) noexcept { return a > 
 }  // namespace
 
 Permits::~Permits() {
+  if (loner_) line_up_loner();  // so that its list complains
   for (unsigned attempt = 0;; back_off(attempt++)) {
     const std::lock_guard guard(lock_);
     stop_timer();
@@ -34,6 +35,7 @@ bool Permits::may_take(std::size_t count, const Waiter* taker) const noexcept {
 
 bool Permits::take_contended(std::size_t count, Locked& locked) noexcept {
   if (!may_take(count, nullptr)) return false;
+  if (loner_) line_up_loner();
   available_ -= count;
   note_overtaking();
   if (reserver_) dispatch(locked);
@@ -41,6 +43,7 @@ bool Permits::take_contended(std::size_t count, Locked& locked) noexcept {
 }
 
 bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+  if (loner_) line_up_loner();
   if (waiter.enrolled && may_take(count, &waiter)) {
     available_ -= count;
     if (contended_ && oldest() != &waiter) note_overtaking();
@@ -59,6 +62,7 @@ bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker
 }
 
 void Permits::leave(Waiter& waiter, Locked& locked) noexcept {
+  if (&waiter == loner_) line_up_loner();
   waiter.enrolled = false;
   if (waiter.is_linked()) {
     if (oldest() == &waiter) overtakings_ = 0;
@@ -70,6 +74,7 @@ void Permits::leave(Waiter& waiter, Locked& locked) noexcept {
 }
 
 void Permits::wake_all(Locked& locked) noexcept {
+  if (loner_) line_up_loner();
   reserver_ = nullptr;
   overtakings_ = 0;
   while (Waiter* waiter = woken_.front()) step_out(*waiter);
@@ -90,6 +95,14 @@ void Permits::note_overtaking() noexcept {
   overtakings_ = 0;
   reserver_ = overtaken;
   reservation_ticks_ = 1 + (1U << overtaken->lapses);  // the first tick may come at once
+}
+
+void Permits::line_up_loner() noexcept {
+  Waiter& waiter = *std::exchange(loner_, nullptr);
+  waiter.ticket = tickets_++;
+  if (!waiter.woken) return line_up(waiter);
+  woken_.push_back(waiter);
+  promised_ += waiter.wants;
 }
 
 // Only older waiters ever go in front of one, so each reaches the front.
@@ -163,6 +176,7 @@ void Permits::stop_timer() noexcept {
 void Permits::wake_and_release() noexcept {
   Locked locked(lock_);
   timer_set_in_ = nullptr;
+  if (loner_) return;  // the timer fired for waiters that have left
   if (reserver_ != nullptr && --reservation_ticks_ == 0) {
     Waiter& lapsed = *std::exchange(reserver_, nullptr);
     lapsed.lapses = std::min<std::uint8_t>(lapsed.lapses + 1, most_lapses);

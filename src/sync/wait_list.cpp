@@ -10,19 +10,7 @@ struct Locked::Overflow {
   std::vector<Waker> wakers;
 };
 
-void Locked::begin_chores() noexcept {
-  if (std::exchange(has_chores_, true)) return;
-  to_wake_ = nullptr;
-  to_drop_ = nullptr;
-  more_to_wake_ = nullptr;
-}
-
-void Locked::wake_later(Waker waker) noexcept {
-  begin_chores();
-  if (!to_wake_) {
-    to_wake_ = WakerAccess::detach(std::move(waker));
-    return;
-  }
+void Locked::wake_another_later(Waker waker) noexcept {
   // Waking them in batches would mean coming back to a primitive that the first batch may have destroyed.
   try {
     if (!more_to_wake_) more_to_wake_ = new Overflow;
@@ -32,23 +20,12 @@ void Locked::wake_later(Waker waker) noexcept {
   }
 }
 
-void Locked::drop_later(Waker waker) noexcept {
-  begin_chores();
-  to_drop_ = WakerAccess::detach(std::move(waker));
-}
-
 void Locked::do_chores() noexcept {
   const Waker dropped(to_drop_);
   Waker(to_wake_).wake();
   if (!more_to_wake_) return;
   const std::unique_ptr<Overflow> more(more_to_wake_);
   for (Waker& waker : more->wakers) waker.wake();
-}
-
-void Waiter::set_waker(const Waker& latest, Locked& locked) noexcept {
-  if (waker.will_wake(latest)) return;
-  if (waker) locked.drop_later(std::move(waker));
-  waker = latest;
 }
 
 WaitList::~WaitList() {

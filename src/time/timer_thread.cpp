@@ -13,6 +13,7 @@
 #include <thread>
 #include <vector>
 
+#include <rouse/core/ambient.hpp>
 #include <rouse/core/spin_lock.hpp>
 
 #include "core/threads.hpp"
@@ -27,6 +28,14 @@ constexpr std::size_t steps_under_lock = 64;
 /// Threads take shards in turn. Two for each CPU keeps workers apart, and each one costs the thread a look per wake.
 constexpr std::size_t shards_per_cpu = 2;
 constexpr std::size_t most_shards = 256;
+
+struct Due {
+  const TimerEntry* entry;  ///< Only to compare: it may be gone.
+  Wakeable* waker;
+};
+
+/// On the timer thread, the batch whose wakers it is calling.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::span<Due> uncalled;
 
 class TimerThread final : public Timers {
  public:
@@ -54,7 +63,8 @@ class TimerThread final : public Timers {
 
   Waker disarm(TimerEntry& entry) noexcept override {
     // Pairs with the release in fire_some(), after which the entry may be destroyed.
-    if (entry.fired.load(std::memory_order_acquire) || left_behind) return {};
+    if (entry.fired.load(std::memory_order_acquire)) return take_from_batch(entry);
+    if (left_behind) return {};
     Shard& shard = shards_[entry.shard];
     const std::lock_guard guard(shard.lock);
     if (!entry.is_linked()) return {};
@@ -86,20 +96,27 @@ class TimerThread final : public Timers {
 
   /// Returns the shard's next deadline.
   static Clock::time_point fire_some(Shard& shard, Clock::time_point now) noexcept {
-    std::array<Wakeable*, steps_under_lock> due;
+    std::array<Due, steps_under_lock> due;
     std::size_t count = 0;
     std::size_t steps = steps_under_lock;
 
     std::unique_lock guard(shard.lock);
     while (TimerEntry* entry = shard.wheel.take_due(now, steps)) {
-      due[count++] = entry->waker;
+      due[count++] = {.entry = entry, .waker = entry->waker};
       entry->fired.store(true, std::memory_order_release);
     }
     const Clock::time_point next = shard.wheel.next_deadline();
     guard.unlock();
 
-    for (Wakeable* target : std::span(due).first(count)) Waker(target).wake();
+    const Override firing(uncalled, std::span(due).first(count));
+    for (Due& one : uncalled) Waker(std::exchange(one.waker, nullptr)).wake();
     return next;
+  }
+
+  /// A waker may destroy a lock whose timer is later in the same batch, and which would wait for that call for ever.
+  static Waker take_from_batch(const TimerEntry& entry) noexcept {
+    const auto found = std::ranges::find(uncalled, &entry, &Due::entry);
+    return Waker(found == uncalled.end() ? nullptr : std::exchange(found->waker, nullptr));
   }
 
   std::vector<Shard> shards_;

@@ -22,8 +22,8 @@ struct Task {
 class TaskLife final : public Model {
  public:
   TaskLife() {
-    task_->state.retain();  // the waker's
-    task_->state.retain();  // the inspector's
+    if (!waker_is_own_clone_) task_->state.retain();  // the waker's
+    task_->state.retain();                            // the inspector's
   }
 
   void thread(unsigned index) override {
@@ -51,25 +51,27 @@ class TaskLife final : public Model {
     for (std::uint32_t seen = empty; seen != closed;) {
       seen = holds_task;
       if (queue_.compare_exchange_strong(seen, empty, std::memory_order_acquire, std::memory_order_relaxed)) {
-        poll();
+        poll(task_->state.begin_poll());
       } else {
         futex_wait(queue_, empty, {});
       }
     }
   }
 
-  void poll() {
-    const bool cancelled = task_->state.begin_poll();
+  void poll(bool cancelled) {
     task_->future_polls = task_->future_polls + 1;
-    if (cancelled || (event_.load(std::memory_order_relaxed) && yields_left_ == 0)) return finish();
+    // It clones its waker, and another thread may release the clone before it has been counted.
+    const int own_references = std::exchange(clones_left_, 0);
+    if (own_references > 0) cloned_.unpark();
+    if (cancelled || (event_.load(std::memory_order_relaxed) && yields_left_ == 0)) return finish(own_references);
     const bool woke_self = yields_left_ > 0;
     if (woke_self) --yields_left_;
-    if (task_->state.end_poll(woke_self)) enqueue();
+    if (task_->state.end_poll(woke_self, own_references)) enqueue();
   }
 
-  void finish() {
+  void finish(int own_references) {
     task_->has_outcome = true;
-    const TaskState::Completion completion = task_->state.finish([this] { dispose_of_outcome(); });
+    const TaskState::Completion completion = task_->state.finish(own_references, [this] { dispose_of_outcome(); });
     if (completion.has_listeners) {
       call_listeners();
       release();
@@ -82,13 +84,15 @@ class TaskLife final : public Model {
 
   // The event is relaxed, so only the wake can make it visible to the poll.
   void wake() {
+    if (waker_is_own_clone_) cloned_.park();
     if (maybe() && task_->state.wake()) enqueue();
     if (!cancels_ || maybe()) event_.store(true, std::memory_order_relaxed);
     if (maybe()) {
       if (task_->state.wake()) enqueue();
       return release();
     }
-    const TaskState::Duty duty = task_->state.wake_and_release();
+    const TaskState::Duty duty = maybe() ? task_->state.wake_and_release() : task_->state.wake_and_begin_poll();
+    if (duty == TaskState::Duty::poll || duty == TaskState::Duty::drain) poll(duty == TaskState::Duty::drain);
     if (duty == TaskState::Duty::enqueue) enqueue();
     if (duty == TaskState::Duty::destroy) destroy();
   }
@@ -149,7 +153,10 @@ class TaskLife final : public Model {
   Atomic<std::uint32_t> queue_{holds_task};
   Atomic<bool> event_{false};
   Parker joiner_;
+  Parker cloned_;
 
+  const bool waker_is_own_clone_ = maybe();
+  int clones_left_ = waker_is_own_clone_ ? 1 : 0;
   const bool cancels_ = choose(3) == 0;
   unsigned yields_left_ = choose(2);
   int listeners_added_ = 0;

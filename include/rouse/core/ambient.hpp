@@ -27,7 +27,9 @@ struct Ambient {
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
   int budget = 0;
-  bool woke_self = false;  ///< `task` called its own waker, which needs no atomic operation.
+  // What `task` does with its own waker needs no atomic operation, and is settled when the poll ends.
+  int own_references = 0;
+  bool woke_self = false;
   bool shielded = false;
   bool unwinding = false;    ///< A `Task` is being drained, and will destroy its frames.
   bool has_drained = false;  ///< Set by each drain that is more than a no-op. Clear it to find out.

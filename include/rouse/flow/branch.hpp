@@ -39,6 +39,17 @@ class BranchOf final : public Base {
   explicit BranchOf(std::in_place_t, Args&&... args) : future(std::forward<Args>(args)...) {}
   explicit BranchOf(F&& moved) : future(std::move(moved)) {}
 
+  /// For a future that has been run to this outcome, and destroyed, by other means.
+  void end_with(Outcome<OutputOf<F>>& reached) noexcept {
+    try {
+      if (reached.has_value()) outcome.set_value(reached.take());
+      if (reached.has_exception()) outcome.set_exception(reached.take_exception());
+    } catch (...) {
+      outcome.set_exception(std::current_exception());
+    }
+    this->ended_ = true;
+  }
+
   BranchOf(BranchOf&& other) noexcept(std::is_nothrow_move_constructible_v<F>) : outcome(std::move(other.outcome)) {
     this->ended_ = other.ended_;
     if (!this->ended_) std::construct_at(std::addressof(future), std::move(other.future));

@@ -63,19 +63,31 @@ class Fork : public Branch, public Stealable {
 /// Each level costs native stack. Deeper forks all become tasks, which start on an empty one.
 inline constexpr unsigned most_nested_forks = 64;
 
+/// The gap between looks at the clock doubles up to this, so slow forks are noticed at once and quick ones pay little.
+inline constexpr unsigned most_forks_between_checks = 128;
+/// Thieves take the oldest forks, which are the largest. While forks are quick, this many on offer are enough, and the
+/// rest are offered at the start of the next slice.
+inline constexpr std::size_t enough_forks_on_offer = 4;
+
+/// True for a fork inside a fork that needs no offer to thieves and no look at the clock.
+inline bool may_fork_plainly(const Ambient& here) noexcept {
+  if (here.fork_depth - 1 >= most_nested_forks - 1 || here.forks_until_check == 0) return false;
+  return here.forks == nullptr || (here.forks_between_checks == most_forks_between_checks &&
+                                   here.forks->deque.size_for_owner() >= enough_forks_on_offer);
+}
+
 /// The part of `parallel` that does not depend on the futures' types.
 class Forking {
  public:
   /// One poll. True once all forks have ended.
   bool step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept;
 
-  /// Goes on with a first poll that was begun inline, and has met a fork that waits, threw or was stolen.
+  /// Goes on with a first poll that was begun plainly, and has met a fork that waits or threw.
   bool take_over(std::span<Fork* const> forks, Context& cx) noexcept;
 
   static void describe(const Fork& fork, Inspector& inspector);
 
   AllOrNothing rule;
-  bool started = false;
 
  private:
   /// What the forks that were polled here so far mean for those that have not started.
@@ -87,6 +99,7 @@ class Forking {
   Mood after_pending(Context& cx, bool is_forking) noexcept;
   bool settle(std::span<Fork* const> forks, Context& cx) noexcept;
 
+  bool started_ = false;
   unsigned short impatience_ = 0;
   unsigned short rounds_ = 0;
   Obligation has_tasks_;

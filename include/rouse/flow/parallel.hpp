@@ -1,86 +1,170 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
 
+#include <rouse/core/work.hpp>
 #include <rouse/flow/fork.hpp>
 #include <rouse/flow/join.hpp>
 
 namespace rouse {
 namespace detail {
 
+/// Room for an object whose life is managed by hand.
+template <class T>
+union Room {
+  Room() noexcept {}  // NOLINT(modernize-use-equals-default): the member would delete it
+  explicit Room(T&& moved) : held(std::move(moved)) {}
+  ~Room() {}  // NOLINT(modernize-use-equals-default)
+  void clear() noexcept { std::destroy_at(std::addressof(held)); }
+  T held;
+};
+
+/// Owns the future in a room.
+template <class F>
+class Tenant : public InPlace<F> {
+ public:
+  explicit Tenant(Room<F>* room) noexcept : InPlace<F>(room->held), room_(room) {}
+  Tenant(Tenant&& other) noexcept : InPlace<F>(other), room_(std::exchange(other.room_, nullptr)) {}
+  ~Tenant() {
+    if (room_) room_->clear();
+  }
+
+ private:
+  Room<F>* room_;
+};
+
+/// Most forks are deep in a recursion whose older forks are enough for any thief. Their futures are simply polled one
+/// after another. The `Forks` that can wait, fail and be stolen are built only when that is not enough.
 template <class... Fs>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Parallel {
   using Output = Joined<Fs...>;
-  static constexpr std::size_t count = sizeof...(Fs);
+  using Indices = std::index_sequence_for<Fs...>;
 
  public:
   static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
 
-  explicit Parallel(std::in_place_t, Fs&&... futures) : forks_(std::move(futures)...) {}
+  explicit Parallel(std::in_place_t, Fs&&... futures) : futures_(std::move(futures)...) {}
+  Parallel(Parallel&& other) noexcept((std::is_nothrow_move_constructible_v<Fs> && ...))
+      : Parallel(other.unpolled(), Indices()) {}
+  ~Parallel() {
+    if (stage_ != Stage::finished) [[unlikely]]
+      abandon();
+  }
 
   Poll<Output> poll(Context& cx) {
     Ambient* here = cx.executor();
-    // A fork inside a fork is the common case by far, and is inlined for as long as all goes well.
-    if (!forking_.started && here != nullptr && here->fork_depth - 1 < most_nested_forks - 1 &&
-        here->forks_until_check > 0 && offer_all(*here, std::make_index_sequence<count - 1>())) [[likely]] {
-      forking_.started = true;
-      --here->forks_until_check;
-      ++here->fork_depth;
-      const bool all_done = std::apply([&](auto&... fork) { return (run(fork, cx, *here) && ...); }, forks_);
-      --here->fork_depth;
-      if (all_done) [[likely]]
-        return take_all();
-      if (!forking_.take_over(pointers_to<Fork>(forks_), cx)) return pending;
-    } else {
-      if (finished_) throw_polled_after_end("parallel");
-      if (!forking_.step(pointers_to<Fork>(forks_), cx, false)) return pending;
-    }
-    finished_ = true;
-    if (!forking_.rule.conclude()) throw_polled_after_end("parallel");
-    return take_all();
+    if (stage_ != Stage::unpolled || here == nullptr || !may_fork_plainly(*here)) [[unlikely]]
+      return poll_forks(cx);
+    --here->forks_until_check;
+    ++here->fork_depth;
+    return run_plainly<0>(cx, *here);
   }
 
   Drain<Output> poll_cancel(Context& cx) {
-    if (finished_) return std::nullopt;
-    if (!forking_.step(pointers_to<Fork>(forks_), cx, true)) return pending;
-    finished_ = true;
-    if (!forking_.rule.conclude()) return std::nullopt;
-    return std::optional<Output>(take_all());
+    if (stage_ == Stage::finished) return std::nullopt;
+    Forks& all = forks();
+    if (!all.forking.step(pointers_to<Fork>(all.each), cx, true)) return pending;
+    return conclude();
   }
 
   void describe(Inspector& inspector) const {
-    std::apply([&](const auto&... fork) { (Forking::describe(fork, inspector), ...); }, forks_);
+    if (stage_ != Stage::spread) return;
+    std::apply([&](const auto&... fork) { (Forking::describe(fork, inspector), ...); }, forks_.held.each);
   }
 
  private:
+  enum class Stage : unsigned char { unpolled, spread, finished };
+
+  template <class F>
+  using ForkOf = BranchOf<Tenant<F>, Fork>;
+
+  struct Forks {
+    explicit Forks(Room<Fs>&... rooms) noexcept : each(Tenant<Fs>(&rooms)...) {}
+    std::tuple<ForkOf<Fs>...> each;
+    Forking forking;
+  };
+
   template <std::size_t... index>
-  bool offer_all(Ambient& here, std::index_sequence<index...>) noexcept {
-    if (here.forks == nullptr) return true;
-    const std::size_t queued = here.forks->deque.size_for_owner();
-    if (queued + count > ForkQueue::capacity) return false;
-    (std::get<count - 1 - index>(forks_).offer(here), ...);
-    if (queued == 0) here.forks->announce_forks();
-    return true;
+  Parallel(Parallel& other, std::index_sequence<index...>)
+      : futures_(std::move(std::get<index>(other.futures_).held)...) {}
+
+  Parallel& unpolled() noexcept {
+    if (stage_ != Stage::unpolled) fatal("a future was moved after its first poll");
+    return *this;
+  }
+
+  /// `earlier` are the outcomes of the futures before this one, which are all values.
+  template <std::size_t index, class... Outcomes>
+  [[gnu::always_inline]] Poll<Output> run_plainly(Context& cx, Ambient& here, Outcomes&... earlier) {
+    if constexpr (index == sizeof...(Fs)) {
+      --here.fork_depth;
+      stage_ = Stage::finished;
+      return Output(earlier.take()...);
+    } else {
+      auto& room = std::get<index>(futures_);
+      Outcome<OutputOf<decltype(room.held)>> outcome;
+      if (outcome.poll(room.held, cx)) [[likely]] {
+        room.clear();
+        if (outcome.has_value()) [[likely]]
+          return run_plainly<index + 1>(cx, here, earlier..., outcome);
+      }
+      --here.fork_depth;
+      return take_over(cx, std::make_index_sequence<index + 1>(), earlier..., outcome);
+    }
+  }
+
+  /// For a plain run whose last future waits or has thrown.
+  template <std::size_t... index, class... Outcomes>
+  [[gnu::noinline]] Poll<Output> take_over(Context& cx, std::index_sequence<index...>, Outcomes&... outcomes) {
+    Forks& all = forks();
+    (hand_over(std::get<index>(all.each), outcomes), ...);
+    if (!all.forking.take_over(pointers_to<Fork>(all.each), cx)) return pending;
+    return *conclude();
   }
 
   template <class F>
-  static bool run(BranchOf<F, Fork>& fork, Context& cx, Ambient& here) noexcept {
-    if (fork.place == Fork::Place::offered && !fork.take_back(here)) return false;
+  static void hand_over(ForkOf<F>& fork, Outcome<OutputOf<F>>& outcome) noexcept {
     fork.place = Fork::Place::here;
-    return fork.poll(cx) && fork.has_value();
+    if (!outcome.is_empty()) fork.end_with(outcome);
   }
 
-  Output take_all() {
-    finished_ = true;
-    return std::apply([](auto&... fork) { return Output(fork.outcome.take()...); }, forks_);
+  [[gnu::noinline]] Poll<Output> poll_forks(Context& cx) {
+    if (stage_ == Stage::finished) throw_polled_after_end("parallel");
+    Forks& all = forks();
+    if (!all.forking.step(pointers_to<Fork>(all.each), cx, false)) return pending;
+    std::optional<Output> output = conclude();
+    if (!output) throw_polled_after_end("parallel");
+    return std::move(*output);
   }
 
-  std::tuple<BranchOf<Fs, Fork>...> forks_;
-  bool finished_ = false;
-  Forking forking_;
+  Forks& forks() noexcept {
+    if (std::exchange(stage_, Stage::spread) == Stage::unpolled) {
+      std::apply([&](auto&... room) { std::construct_at(&forks_.held, room...); }, futures_);
+    }
+    return forks_.held;
+  }
+
+  std::optional<Output> conclude() {
+    struct Finish {
+      ~Finish() { self.abandon(); }
+      Parallel& self;
+    } const finish{*this};
+    if (!forks_.held.forking.rule.conclude()) return std::nullopt;
+    return std::apply([](auto&... fork) { return Output(fork.outcome.take()...); }, forks_.held.each);
+  }
+
+  [[gnu::noinline]] void abandon() noexcept {
+    if (std::exchange(stage_, Stage::finished) == Stage::spread) return forks_.clear();
+    std::apply([](auto&... room) { (room.clear(), ...); }, futures_);
+  }
+
+  std::tuple<Room<Fs>...> futures_;
+  Stage stage_ = Stage::unpolled;
+  Room<Forks> forks_;
 };
 
 }  // namespace detail

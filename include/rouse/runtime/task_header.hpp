@@ -60,13 +60,17 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
 
   /// From any thread.
   void cancel() noexcept;
+  /// `wake_and_release`, but never by way of a worker's next slot.
+  void deliver_wake() noexcept { discharge(state.wake_and_release()); }
+  /// Enqueues or destroys the task, if that is the duty.
+  void discharge(TaskState::Duty duty) noexcept;
 
   // For the worker that runs it.
 
   /// One poll, or one step of the drain. True once the future has ended and is destroyed, and the outcome is stored.
   virtual bool advance(Context& cx, bool cancelled) noexcept = 0;
   /// Publishes the outcome and tells the listeners. The task may be gone afterwards.
-  void finish() noexcept;
+  void finish(int own_references = 0) noexcept;
 
   // For its handle.
 

@@ -6,7 +6,8 @@
 //   the listeners    the handle while `listening` is clear; the worker that completes the task if it was set
 //
 // `notified` without `running` or `complete` means that the task is in exactly one queue. The task holds one reference
-// to itself until it is complete, so the queue needs none. Its handle and its wakers hold the rest.
+// to itself until it is complete, so the queue needs none. Its handle and its wakers hold the rest. References that it
+// takes during its own poll are added when that ends, so the count means nothing until the task is complete.
 // Unless it says otherwise, each operation acquires and releases, and pairs with the others on this word.
 #pragma once
 
@@ -19,7 +20,7 @@ namespace rouse::detail {
 class TaskState {
  public:
   /// What the caller has to do next.
-  enum class Duty { none, enqueue, destroy };
+  enum class Duty { none, enqueue, destroy, poll, drain };
 
   struct Completion {
     bool has_listeners;  ///< The task then still holds its own reference, to release after calling them.
@@ -31,7 +32,7 @@ class TaskState {
   // Relaxed: the caller's reference keeps the task alive.
   void retain() noexcept { word_.fetch_add(reference, std::memory_order_relaxed); }
   /// True if the caller must destroy the task.
-  bool release() noexcept { return word_.fetch_sub(reference, both) < 2 * reference; }
+  bool release() noexcept { return is_last(word_.fetch_sub(reference, both)); }
 
   /// True if the caller must enqueue the task. It writes even if the flag is set, so that the coming poll sees what the
   /// waker wrote before.
@@ -39,9 +40,22 @@ class TaskState {
 
   Duty wake_and_release() noexcept {
     const Word before = update([](Word word) { return (word | notified) - reference; });
-    if (before < 2 * reference) return Duty::destroy;
+    if (is_last(before)) return Duty::destroy;
     return is_idle(before) ? Duty::enqueue : Duty::none;
   }
+
+  /// For a worker that would run the task at once: `wake_and_release` and `begin_poll` in one operation.
+  Duty wake_and_begin_poll() noexcept {
+    const auto can_run = [](Word word) { return is_idle(word) && !has(word, inspected); };
+    const Word before = update([&](Word word) { return (word | (can_run(word) ? running : notified)) - reference; });
+    if (can_run(before)) [[likely]]
+      return has(before, cancelled) ? Duty::drain : Duty::poll;
+    if (is_last(before)) return Duty::destroy;
+    return is_idle(before) ? Duty::enqueue : Duty::none;
+  }
+
+  /// Only a hint.
+  bool looks_idle() const noexcept { return is_idle(word_.load(std::memory_order_relaxed)); }
 
   /// True if the caller must enqueue the task.
   bool cancel() noexcept {
@@ -61,15 +75,16 @@ class TaskState {
   }
 
   /// After a poll that was pending. True if the caller must enqueue the task; if not, it may be gone already.
-  bool end_poll(bool woke_self) noexcept {
-    if (!woke_self) return has(word_.fetch_sub(running, both), notified);
-    update([](Word word) { return (word - running) | notified; });
+  bool end_poll(bool woke_self, int own_references) noexcept {
+    const Word change = references(own_references) - running;
+    if (!woke_self) return has(word_.fetch_add(change, both), notified);
+    update([change](Word word) { return (word + change) | notified; });
     return true;
   }
 
   /// After the last poll. If there is no handle, it calls `dispose_of_outcome` first.
   template <class Dispose>
-  Completion finish(Dispose dispose_of_outcome) noexcept {
+  Completion finish(int own_references, Dispose dispose_of_outcome) noexcept {
     Word word = word_.load(std::memory_order_acquire);
     bool disposed = false;
     for (;;) {
@@ -78,7 +93,7 @@ class TaskState {
         disposed = true;
       }
       const bool has_listeners = has(word, listening);
-      const Word finished = word - running + complete - (has_listeners ? 0 : reference);
+      const Word finished = word - running + complete + references(own_references - (has_listeners ? 0 : 1));
       if (word_.compare_exchange_weak(word, finished, both, std::memory_order_acquire)) {
         return {.has_listeners = has_listeners, .was_last_reference = finished < reference};
       }
@@ -101,7 +116,7 @@ class TaskState {
   }
 
   /// True if the caller's reference is the only one, so that it may destroy the task without releasing.
-  bool is_last_reference() const noexcept { return word_.load(std::memory_order_acquire) < 2 * reference; }
+  bool is_last_reference() const noexcept { return is_last(word_.load(std::memory_order_acquire)); }
 
   // An inspector, which holds a reference.
 
@@ -128,6 +143,9 @@ class TaskState {
 
   static constexpr bool has(Word word, Word flags) noexcept { return (word & flags) != 0; }
   static constexpr bool is_idle(Word word) noexcept { return !has(word, notified | running | complete); }
+  static constexpr bool is_last(Word word) noexcept { return word < 2 * reference && has(word, complete); }
+  /// The count is in the top bits, so a negative one wraps around without touching the flags.
+  static constexpr Word references(int count) noexcept { return static_cast<Word>(count) * reference; }
 
   /// Returns the word from before. The relaxed reads only make the next guess.
   template <class Change>

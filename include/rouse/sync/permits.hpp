@@ -31,12 +31,28 @@ class Permits final : private Wakeable {
 
   /// If it fails, `waker` will be called when another try is worth making.
   bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
-    return (!waiter.enrolled && try_take(count, locked)) || take_in_line(count, waiter, waker, locked);
+    if (&waiter == loner_ && available_ >= count) {
+      available_ -= count;
+      loner_ = nullptr;
+      contended_ = waiter.enrolled = waiter.woken = false;
+      return true;
+    }
+    if (!waiter.enrolled && try_take(count, locked)) return true;
+    if (contended_ || waiter.enrolled) return take_in_line(count, waiter, waker, locked);
+    loner_ = &waiter;
+    contended_ = waiter.enrolled = true;
+    waiter.wants = count;
+    waiter.set_waker(waker, locked);
+    return false;
   }
 
   void give(std::size_t count, Locked& locked) noexcept {
     available_ += count;
-    if (contended_) dispatch(locked);
+    if (!contended_) return;
+    if (!loner_) return dispatch(locked);
+    if (loner_->woken || loner_->wants > available_) return;
+    loner_->woken = true;
+    locked.wake_later(std::move(loner_->waker));
   }
 
   /// Passes on a wake that the waiter has not used.
@@ -53,6 +69,7 @@ class Permits final : private Wakeable {
   void note_overtaking() noexcept;
   Waiter* oldest() const noexcept;
 
+  void line_up_loner() noexcept;
   void line_up(Waiter& waiter) noexcept;
   void step_out(Waiter& waiter) noexcept;
   void wake(Waiter& waiter, Locked& locked) noexcept;
@@ -68,7 +85,9 @@ class Permits final : private Wakeable {
   void wake_and_release() noexcept override;
 
   std::size_t available_;
-  bool contended_ = false;  ///< One of the two lists has a waiter.
+  /// The only waiter, for as long as nobody else waits or overtakes it. It is in neither list, which is much cheaper.
+  Waiter* loner_ = nullptr;
+  bool contended_ = false;  ///< There is a waiter.
   std::uint32_t overtakings_ = 0;
   std::uint32_t reservation_ticks_ = 0;
   WaitList asleep_;

@@ -22,25 +22,31 @@ class Locked {
   Locked& operator=(const Locked&) = delete;
   ~Locked() {
     lock_.unlock();
-    if (has_chores_) do_chores();
+    if (to_drop_ != nullptr || more_to_wake_ != nullptr) [[unlikely]] {
+      do_chores();
+    } else {
+      Waker(to_wake_).wake();
+    }
   }
 
-  void wake_later(Waker waker) noexcept;
+  void wake_later(Waker&& waker) noexcept {
+    if (to_wake_) [[unlikely]]
+      return wake_another_later(std::move(waker));
+    to_wake_ = WakerAccess::detach(std::move(waker));
+  }
   /// At most one for each time the lock is held.
-  void drop_later(Waker waker) noexcept;
+  void drop_later(Waker&& waker) noexcept { to_drop_ = WakerAccess::detach(std::move(waker)); }
 
  private:
   struct Overflow;
 
-  void begin_chores() noexcept;
+  void wake_another_later(Waker waker) noexcept;
   void do_chores() noexcept;
 
   SpinLock& lock_;
-  bool has_chores_ = false;
-  // These are set only with `has_chores_`, which spares the common case three stores.
-  Wakeable* to_wake_;
-  Wakeable* to_drop_;
-  Overflow* more_to_wake_;
+  Wakeable* to_wake_ = nullptr;
+  Wakeable* to_drop_ = nullptr;
+  Overflow* more_to_wake_ = nullptr;
 };
 
 /// A future's place in a list. It lives inside that future, so waiting allocates nothing.
@@ -49,7 +55,12 @@ struct Waiter : ListLinks<Waiter> {
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
 
-  void set_waker(const Waker& latest, Locked& locked) noexcept;
+  void set_waker(const Waker& latest, Locked& locked) noexcept {
+    if (waker.will_wake(latest)) return;
+    if (waker) [[unlikely]]
+      locked.drop_later(std::move(waker));
+    waker = latest;
+  }
 
   Waker waker;
   /// It has waited and not left yet, so it may be in a list. Only its future writes this, and so reads it unlocked.

@@ -26,7 +26,7 @@ class Timers {
   virtual Clock::time_point now() noexcept = 0;
   /// `now` is any recent reading of the clock.
   virtual void arm(TimerEntry& entry, Waker waker, Clock::time_point now) noexcept = 0;
-  /// Gives the waker back, unless the entry has fired.
+  /// Gives the waker back, unless its call is on the way or has been made.
   virtual Waker disarm(TimerEntry& entry) noexcept = 0;
 
  protected:
