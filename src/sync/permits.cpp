@@ -62,7 +62,7 @@ bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker
 }
 
 void Permits::leave(Waiter& waiter, Locked& locked) noexcept {
-  if (&waiter == loner_) line_up_loner();
+  if (loner_) line_up_loner();
   waiter.enrolled = false;
   if (waiter.is_linked()) {
     if (oldest() == &waiter) overtakings_ = 0;
