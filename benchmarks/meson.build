@@ -8,6 +8,7 @@ workloads_dep = declare_dependency(
   link_with: static_library(
     'workloads',
     'workloads/forks.cpp',
+    'workloads/sockets.cpp',
     'workloads/sync.cpp',
     'workloads/tasks.cpp',
     'workloads/timers.cpp',

@@ -85,6 +85,7 @@ int main(int argc, char** argv) {
   add("fib", "ns a fork", [](Runtime& runtime) { return workloads::fib(runtime, 28); });
   add("queens", "ns a solution", [](Runtime& runtime) { return workloads::queens(runtime, 12); });
   add("tree", "ns a leaf", [](Runtime& runtime) { return workloads::tree(runtime, 1'000'000); });
+  add("tcp_echo", "ns a round trip", [](Runtime& runtime) { return workloads::tcp_echo(runtime, 64, 200); });
   add("lateness", "ns late", [](Runtime& runtime) { return workloads::lateness(runtime, 100); });
 
   benchmark::Initialize(&argc, argv);

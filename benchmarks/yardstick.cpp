@@ -24,6 +24,7 @@ const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {
     {"trickle", [](Runtime& runtime) { return workloads::trickle(runtime, 1'000); }},
     {"timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 2'000); }},
     {"fib", [](Runtime& runtime) { return workloads::fib(runtime, 32); }},
+    {"tcp_echo", [](Runtime& runtime) { return workloads::tcp_echo(runtime, 64, 2'000); }},
     {"lateness", [](Runtime& runtime) { return workloads::lateness(runtime, 1'000); }},
     {"sleepers", [](Runtime& runtime) { return workloads::sleepers(runtime, 1'000'000); }},
 };

@@ -59,6 +59,9 @@ Measurement mutex(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t lo
 /// The whole process's CPU time for each message, when they come 1 ms apart from an outside thread.
 Measurement trickle(rouse::Runtime& runtime, std::uint64_t messages);
 
+// sockets.cpp
+Measurement tcp_echo(rouse::Runtime& runtime, std::uint64_t connections, std::uint64_t round_trips);
+
 // forks.cpp: nanoseconds for each fork, solution and leaf
 Measurement fib(rouse::Runtime& runtime, unsigned n);
 Measurement queens(rouse::Runtime& runtime, unsigned size);

@@ -37,3 +37,15 @@
 #include <rouse/time/interval.hpp>
 #include <rouse/time/sleep.hpp>
 #include <rouse/time/timeout.hpp>
+#include <rouse/io/address.hpp>
+#include <rouse/io/async_fd.hpp>
+#include <rouse/io/buffered_reader.hpp>
+#include <rouse/io/buffered_writer.hpp>
+#include <rouse/io/copy.hpp>
+#include <rouse/io/file.hpp>
+#include <rouse/io/signals.hpp>
+#include <rouse/io/stream.hpp>
+#include <rouse/io/tcp.hpp>
+#include <rouse/io/udp.hpp>
+#include <rouse/io/unix.hpp>
+#include <rouse/runtime/blocking.hpp>

@@ -29,6 +29,22 @@ class Category final : public std::error_category {
         return "too many tasks queued";
       case Errc::lagged:
         return "the receiver has missed messages";
+      case Errc::too_long:
+        return "the line or message is longer than its limit";
+      case Errc::runtime_gone:
+        return "the runtime that this socket had joined is gone";
+      case Errc::not_pollable:
+        return "epoll cannot wait for this descriptor: use rouse::File for a regular file";
+      case Errc::no_port:
+        return "the address has no port: write HOST:PORT";
+      case Errc::bad_port:
+        return "the address's port is not a number from 0 to 65535";
+      case Errc::bad_host:
+        return "the address's host is neither a valid IP address nor a name";
+      case Errc::bare_ipv6:
+        return "an IPv6 address needs brackets, as in [::1]:80";
+      case Errc::not_numeric:
+        return "the address's host must be an IP address here: use rouse::resolve() for a name";
     }
     return "unknown rouse error " + std::to_string(code);
   }

@@ -19,14 +19,27 @@ class Parker {
     return state_.exchange(empty, std::memory_order_acquire) == notified;
   }
 
-  void unpark() noexcept {
-    if (state_.exchange(notified, std::memory_order_release) == asleep) futex_wake(state_);
+  /// The same, but `wait` does the sleeping. False if that returned by itself.
+  template <class Wait>
+  bool park_in(Wait wait) noexcept {
+    // Its release pairs with unpark(), whose caller needs what this thread sleeps in.
+    const bool was_notified = state_.exchange(elsewhere, std::memory_order_acq_rel) == notified;
+    if (!was_notified) wait();
+    return state_.exchange(empty, std::memory_order_acquire) == notified || was_notified;
+  }
+
+  /// True if the thread is in `park_in`, and the caller must end that wait.
+  bool unpark() noexcept {
+    const std::uint32_t before = state_.exchange(notified, std::memory_order_acq_rel);
+    if (before == asleep) futex_wake(state_);
+    return before == elsewhere;
   }
 
  private:
   static constexpr std::uint32_t asleep = 0;
   static constexpr std::uint32_t empty = 1;
   static constexpr std::uint32_t notified = 2;
+  static constexpr std::uint32_t elsewhere = 3;
 
   Atomic<std::uint32_t> state_{empty};
 };

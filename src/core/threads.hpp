@@ -1,8 +1,10 @@
 // The library's dealings with the process's threads.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <thread>
 
@@ -19,5 +21,21 @@ std::size_t thread_number() noexcept;
 
 /// Changes in the child of a `fork()`, where no thread that was started earlier exists.
 unsigned fork_generation() noexcept;
+
+/// This process's `T`, made by the first call. The child of a `fork()` makes another, since the parent's may be locked
+/// and has no threads there. It is never destroyed, so it works while the process exits.
+template <class T, class Make>
+T& per_process(Make make) {
+  struct Instance {
+    unsigned generation;
+    Instance* from_parent;  ///< Keeps it reachable, for leak checkers.
+    T value;
+  };
+  static constinit std::atomic<Instance*> newest = nullptr;
+  Instance* seen = newest;
+  if (seen != nullptr && seen->generation == fork_generation()) return seen->value;
+  std::unique_ptr<Instance> made(new Instance{fork_generation(), seen, make()});
+  return (newest.compare_exchange_strong(seen, made.get()) ? made.release() : seen)->value;
+}
 
 }  // namespace rouse::detail

@@ -6,8 +6,11 @@
 //   wakes a sleeper (perhaps itself) if one holds a task.
 // One of the two reads sees the other side's write. So a queued task always has a searcher, or no worker sleeps.
 // A woken worker counts as a searcher from that moment, so a burst of tasks wakes workers one after another.
+//
+// One sleeper may sleep in the driver. It is woken last, and gets up by itself, as a searcher, when events come.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -17,6 +20,7 @@
 #include <rouse/core/spin_lock.hpp>
 
 #include "core/parker.hpp"
+#include "runtime/driver.hpp"
 
 namespace rouse::detail {
 
@@ -50,12 +54,12 @@ class Parking {
     hand_over_search(Counts{counts_.fetch_sub(one_searcher) - one_searcher}, has_work);
   }
 
-  /// Joins the sleepers; `sleep` must follow. True if every worker is now one of them.
+  /// Joins the sleepers; `sleep` must follow. True if every worker is now one of them. `driver` is from the seat.
   template <class HasWork>
-  bool lie_down(std::size_t worker, bool searching, HasWork has_work) noexcept {
+  bool lie_down(std::size_t worker, bool searching, HasWork has_work, const Driver* driver) noexcept {
     const std::uint32_t change = one_sleeper - (searching ? one_searcher : 0);
     std::unique_lock guard(lock_);
-    sleepers_.push_back(worker);
+    sleepers_.insert(driver ? sleepers_.begin() : sleepers_.end(), worker);
     const Counts counts{counts_.fetch_add(change) + change};
     guard.unlock();
     hand_over_search(counts, has_work);
@@ -63,8 +67,11 @@ class Parking {
   }
 
   /// Returns as a searcher, or false if it is time to stop.
-  bool sleep(std::size_t worker) noexcept {
-    if (!stopping_.load()) beds_[worker].parker.park();
+  bool sleep(std::size_t worker, Driver* driver) noexcept {
+    if (stopping_.load()) return false;
+    Parker& parker = beds_[worker].parker;
+    const bool is_up = driver != nullptr && (parker.park_in([driver] { driver->collect(true); }) || get_up(worker));
+    if (!is_up) parker.park();
     return !stopping_.load();
   }
 
@@ -73,8 +80,10 @@ class Parking {
   /// Only once no task is left.
   void stop() noexcept {
     stopping_.store(true);
-    for (Bed& bed : beds_) bed.parker.unpark();
+    for (Bed& bed : beds_) unpark(bed);
   }
+
+  DriverSeat seat;
 
  private:
   static constexpr std::uint32_t one_searcher = 1;
@@ -106,10 +115,24 @@ class Parking {
     const std::size_t worker = sleepers_.back();
     sleepers_.pop_back();
     guard.unlock();
-    beds_[worker].parker.unpark();
+    unpark(beds_[worker]);
   }
 
-  const std::size_t workers_;
+  void unpark(Bed& bed) const noexcept {
+    if (bed.parker.unpark()) seat.driver()->interrupt();
+  }
+
+  /// False if somebody has chosen to wake it, and the unpark is on its way.
+  bool get_up(std::size_t worker) noexcept {
+    const std::lock_guard guard(lock_);
+    const auto place = std::ranges::find(sleepers_, worker);
+    if (place == sleepers_.end()) return false;
+    sleepers_.erase(place);
+    counts_.fetch_add(one_searcher - one_sleeper);
+    return true;
+  }
+
+  alignas(cache_line) const std::size_t workers_;
   std::vector<Bed> beds_;
   Atomic<bool> stopping_{false};
   alignas(cache_line) Atomic<std::uint32_t> counts_{0};

@@ -26,6 +26,9 @@ void validate(const RuntimeOptions& options) {
   if (options.max_tasks == 0) {
     throw std::invalid_argument("max_tasks is 0, which would refuse every spawn: leave it out to have no limit");
   }
+  if (options.max_blocking_threads == 0) {
+    throw std::invalid_argument("max_blocking_threads is 0, so no blocking call could ever run: leave it out");
+  }
 }
 
 void name_tasks_left(WorkerPool& pool) {

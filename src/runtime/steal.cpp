@@ -24,6 +24,7 @@ constexpr auto short_sleep = 100us;
 TaskHeader* Worker::find_task() noexcept {
   const auto has_work = [this] { return pool_.has_queued_tasks(); };
   if (TaskHeader* task = take_injected()) return task;
+  if (TaskHeader* task = spinning_pays_ && poll_driver() ? queue_.pop() : nullptr) return task;
 
   for (bool searching = pool_.parking.begin_search();; searching = true) {
     if (TaskHeader* task = searching ? search() : nullptr) {
@@ -31,19 +32,37 @@ TaskHeader* Worker::find_task() noexcept {
       return task;
     }
     parks.add();
-    if (pool_.parking.lie_down(index, searching, has_work)) pool_.all_workers_sleep();
+    Driver* driver = pool_.parking.seat.try_take();
+    if (pool_.parking.lie_down(index, searching, has_work, driver)) pool_.all_workers_sleep();
     const auto fell_asleep = std::chrono::steady_clock::now();
-    if (!pool_.parking.sleep(index)) return nullptr;
+    if (!pool_.parking.sleep(index, driver)) return nullptr;
     spinning_pays_ = std::chrono::steady_clock::now() - fell_asleep < short_sleep;
+    if (driver) leave_seat(*driver);
   }
+}
+
+bool Worker::poll_driver() noexcept {
+  Driver* driver = pool_.parking.seat.try_take();
+  if (!driver) return false;
+  driver->collect(false);
+  leave_seat(*driver);
+  return true;
+}
+
+void Worker::leave_seat(Driver& driver) noexcept {
+  driver.deliver();
+  pool_.parking.seat.leave();
+  pool_.watch.turn_on();  // it finds a sleeper for the seat, if this worker stays away
 }
 
 TaskHeader* Worker::search() noexcept {
   for (unsigned round = 1;; ++round) {
+    if (TaskHeader* task = queue_.pop()) return task;  // the driver may have woken some
     if (TaskHeader* task = take_injected()) return task;
     if (TaskHeader* task = steal()) return task;
     if (round == search_rounds || !spinning_pays_) return nullptr;
     spin(pauses_between_rounds);
+    poll_driver();
   }
 }
 

@@ -39,6 +39,8 @@ void Watch::run(WorkerPool& pool) {
       // Its own notification has no fence, and may have missed a worker that was falling asleep.
       if (worker->has_work_to_steal()) pool.parking.notify();
     }
+    // A sleeper that is woken for nothing takes the seat when it lies down again.
+    if (pool.parking.seat.is_vacant()) pool.parking.notify();
   }
 }
 

@@ -9,7 +9,7 @@ namespace rouse::detail {
 
 class WorkerPool;
 
-/// A thread that hands the tasks of a worker that is stuck in one poll to the other workers.
+/// A thread that hands the tasks of a worker that is stuck in one poll to the other workers, and the driver too.
 class Watch {
  public:
   void start(WorkerPool& pool, std::string name);

@@ -8,7 +8,8 @@
 namespace rouse::detail {
 namespace {
 
-/// How often a busy worker looks at the injection queue. A prime, so that it does not fall in step with a workload.
+/// How often a busy worker looks at the injection queue. A prime, so that it does not fall in step with a workload. It
+/// looks at the driver half as often, since that takes a system call.
 constexpr unsigned polls_between_injected = 31;
 /// Tasks that keep waking each other get this many turns in a row, and then wait behind the others.
 constexpr unsigned most_next_slot_turns = 8;
@@ -28,6 +29,8 @@ inline Worker::Turn Worker::next_turn() noexcept {
   TaskHeader* task = nullptr;
   if (polls_until_injected_-- == 0) [[unlikely]] {
     polls_until_injected_ = polls_between_injected - 1;
+    drivers_turn_ = !drivers_turn_;
+    if (drivers_turn_) poll_driver();
     task = take_injected();
   }
   if (!task) {
@@ -81,6 +84,8 @@ inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
     // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
     if (!cancelled && pool_.cancels(task)) here.woke_self = true;
   }
+  if (here.budget == 0) [[unlikely]]
+    polls_until_injected_ = 0;  // that poll took as long as many
   if (task.state.end_poll(here.woke_self, here.own_references)) requeue(task);
 }
 

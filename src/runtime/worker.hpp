@@ -14,6 +14,7 @@
 
 namespace rouse::detail {
 
+class Driver;
 class WorkerPool;
 
 /// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
@@ -31,6 +32,7 @@ class alignas(cache_line) Worker final : public ForkQueue {
   /// Takes over a reference, and wakes the task once the current poll has ended.
   void wake_next(TaskHeader& task) noexcept;
   void announce_forks() noexcept override { offer_to_peers(); }
+  WorkerPool& pool() const noexcept { return pool_; }
 
   // From any thread.
 
@@ -80,6 +82,9 @@ class alignas(cache_line) Worker final : public ForkQueue {
   TaskHeader* steal() noexcept;
   TaskHeader* steal_fork(Worker& victim) noexcept;
   TaskHeader* take_injected() noexcept;
+  /// Queues the tasks whose events have come. False if the seat was not to be had.
+  bool poll_driver() noexcept;
+  void leave_seat(Driver& driver) noexcept;
   TaskHeader* keep(std::span<TaskHeader*> tasks) noexcept;
 
   WorkerPool& pool_;
@@ -89,6 +94,7 @@ class alignas(cache_line) Worker final : public ForkQueue {
   Atomic<TaskHeader*> next_slot_{nullptr};
   unsigned next_slot_turns_ = 0;
   unsigned polls_until_injected_ = 0;
+  bool drivers_turn_ = false;
   bool spinning_pays_ = true;
   LocalQueue<TaskHeader*, queue_capacity> queue_;
 };

@@ -14,7 +14,8 @@ WorkerPool::WorkerPool(const RuntimeOptions& options)
     : Scheduler(options.max_tasks, options.on_unhandled_exception),
       injected(options.workers + entrance_count, options.workers),
       parking(options.workers),
-      fork_generation_(fork_generation()) {
+      fork_generation_(fork_generation()),
+      blocking_(std::make_shared<BlockingPool>(options)) {
   while (workers.size() < options.workers)
     workers.push_back(std::make_unique<Worker>(*this, workers.size(), options.workers > 1));
 }
@@ -120,6 +121,21 @@ void WorkerPool::stop_threads() noexcept {
   parking.stop();
   for (std::thread& thread : threads_) thread.join();
   wait_for_visitors();
+  if (driver_) driver_->stop();
+  blocking_->stop();
+}
+
+Result<std::shared_ptr<Driver>> WorkerPool::driver(Result<std::shared_ptr<Driver>> (*make)()) {
+  if (parking.seat.driver()) return driver_;
+  const std::lock_guard guard(installing_driver_);
+  if (!driver_) {
+    Result<std::shared_ptr<Driver>> made = make();
+    if (!made) return made;
+    driver_ = *std::move(made);
+    parking.seat.install(*driver_);
+    watch.turn_on();
+  }
+  return driver_;
 }
 
 void WorkerPool::wait_for_visitors() noexcept {
@@ -189,6 +205,8 @@ Metrics WorkerPool::metrics() const {
   const std::uint64_t ended = sum_over_workers(&Worker::ended);
   metrics.tasks_spawned = tasks_spawned();
   metrics.tasks_alive = metrics.tasks_spawned - ended;
+  if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
+  metrics.blocking = blocking_->metrics();
   for (const auto& worker : workers) {
     metrics.workers.push_back(
         {.polls = worker->polls.get(), .steals = worker->steals.get(), .parks = worker->parks.get()});

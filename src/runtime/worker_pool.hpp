@@ -11,9 +11,11 @@
 #include <thread>
 #include <vector>
 
+#include <rouse/core/result.hpp>
 #include <rouse/core/spin_lock.hpp>
 #include <rouse/runtime/runtime.hpp>
 
+#include "runtime/blocking_pool.hpp"
 #include "runtime/injection_queue.hpp"
 #include "runtime/parking.hpp"
 #include "runtime/watch.hpp"
@@ -29,6 +31,7 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   void start(TaskHeader& task) noexcept override;
   void schedule(TaskHeader& task) noexcept override;
   std::shared_ptr<Scheduler> lease() override;
+  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return blocking_; }
   std::size_t parallelism() const noexcept override { return workers.size(); }
   void check_usable() const override;
 
@@ -54,6 +57,8 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
 
   // For the workers and the watch.
 
+  /// The pool's one driver, which the first call that succeeds makes.
+  Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
   bool cancels(const TaskHeader& task) const noexcept { return cancelling_ && !task.exempt_from_shutdown; }
   bool has_queued_tasks() const noexcept;
   void all_workers_sleep() noexcept;
@@ -88,6 +93,10 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   const unsigned fork_generation_;
   std::vector<std::thread> threads_;
   std::array<Entrance, entrance_count> entrances_;
+
+  const std::shared_ptr<BlockingPool> blocking_;
+  std::mutex installing_driver_;
+  std::shared_ptr<Driver> driver_;
 
   std::atomic<std::uint64_t> leases_made_ = 0;
   std::atomic<std::uint64_t> leases_ended_ = 0;

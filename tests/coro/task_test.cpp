@@ -15,7 +15,7 @@ Task<int> constant(int value) { co_return value; }
 
 Task<int> plus_one(Task<int> inner) { co_return co_await inner + 1; }
 
-Task<int> after(Gate gate, int value, Census::Token = {}) {
+Task<int> behind(Gate gate, int value, Census::Token = {}) {
   co_await gate;
   co_return value;
 }
@@ -30,7 +30,7 @@ struct NoteOnExit {
 
 Task<int> descend(int depth, const Gate& bottom, std::vector<int>& exits) {
   const NoteOnExit note{exits, depth};
-  if (depth == 0) co_return co_await after(bottom, 0);
+  if (depth == 0) co_return co_await behind(bottom, 0);
   co_return co_await descend(depth - 1, bottom, exits) + 1;
 }
 
@@ -38,7 +38,7 @@ TEST_CASE("a Task does nothing until it is polled, and then waits for the latest
   const Gate gate;
   Poller first;
   Poller second;
-  Task<int> task = plus_one(after(gate, 1));
+  Task<int> task = plus_one(behind(gate, 1));
   CHECK(gate.polls() == 0);
   CHECK(first.poll(task).is_pending());
   CHECK(second.poll(task).is_pending());
@@ -78,7 +78,7 @@ TEST_CASE("an exception reaches whoever awaits, from the first poll of a future 
 TEST_CASE("a Task that has been polled can be awaited by another") {
   const Gate gate;
   Poller poller;
-  Task<int> started = plus_one(after(gate, 1));
+  Task<int> started = plus_one(behind(gate, 1));
   CHECK(poller.poll(started).is_pending());
   Task<int> outer = plus_one(std::move(started));
   SUBCASE("while it waits") {
@@ -102,7 +102,7 @@ TEST_CASE("cancelling a Task destroys its frames without resuming them") {
   Census census;
   const Gate gate;
   Poller poller;
-  Task<int> task = plus_one(after(gate, 1, census.token()));
+  Task<int> task = plus_one(behind(gate, 1, census.token()));
   SUBCASE("before its first poll") {}
   SUBCASE("while it waits") { CHECK(poller.poll(task).is_pending()); }
   SUBCASE("when it is woken") {
@@ -169,7 +169,7 @@ TEST_CASE("a Task that resumes during a drain starts no child") {
   Poller poller;
   const auto body = [&]() -> Task<int> {
     const int value = co_await lingering.future();
-    co_return co_await after(gate, value);
+    co_return co_await behind(gate, value);
   };
   Task<int> task = body();
   CHECK(poller.poll(task).is_pending());
@@ -212,7 +212,7 @@ TEST_CASE("a recursion 100,000 deep uses no stack, and its frames end innermost 
 constexpr unsigned line_of_outer_await = __LINE__ + 3;
 Task<int> outer_frame(Gate gate) {
   const int value = co_await constant(1);
-  co_return co_await after(gate, value);
+  co_return co_await behind(gate, value);
 }
 
 TEST_CASE("a Task describes each frame by its function and the line that it waits on") {
@@ -224,7 +224,7 @@ TEST_CASE("a Task describes each frame by its function and the line that it wait
   const Description stack(task);
   REQUIRE(stack.entries.size() == 3);
   CHECK(stack.entries[0].find("outer_frame(") != std::string::npos);
-  CHECK(stack.entries[1].find("after(") != std::string::npos);
+  CHECK(stack.entries[1].find("behind(") != std::string::npos);
   CHECK(stack.entries[2] == "a gate");
   CHECK(stack.lines[0] == line_of_outer_await);
   CHECK(poller.cancel(task));

@@ -54,8 +54,8 @@ class WorkersAndProducer final : public Model {
         parking_.end_search(has_work);
         return true;
       }
-      parking_.lie_down(worker, searching, has_work);
-      if (!parking_.sleep(worker)) return false;
+      parking_.lie_down(worker, searching, has_work, nullptr);
+      if (!parking_.sleep(worker, nullptr)) return false;
     }
   }
 

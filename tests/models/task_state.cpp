@@ -5,6 +5,8 @@
 #include <cstdint>
 
 #include "core/parker.hpp"
+#include <utility>
+
 #include "model.hpp"
 
 namespace {

@@ -10,7 +10,9 @@ namespace {
 constinit thread_local std::size_t allocation_count = 0;
 }
 
-std::size_t rouse::test::allocations_on_this_thread() noexcept { return allocation_count; }
+namespace rouse::test {
+std::size_t allocations_on_this_thread() noexcept { return allocation_count; }
+}
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || ROUSE_HAS_FEATURE(address_sanitizer) || \
     ROUSE_HAS_FEATURE(thread_sanitizer)

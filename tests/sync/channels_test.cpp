@@ -55,7 +55,7 @@ TEST_CASE("messages keep their order as the queue grows, shrinks and runs dry") 
     int received = 0;
     for (int burst = 1; burst < 200; burst += 13) {
       for (int i = 0; i < 2 * burst; ++i) sent += int{tx.try_send(sent).has_value()};
-      REQUIRE((capacity == 1000 ? rx.size() >= 2U * burst : rx.size() <= capacity));
+      REQUIRE((capacity == 1000 ? rx.size() >= std::size_t{2} * burst : rx.size() <= capacity));
       for (int i = 0; i < burst && received < sent; ++i) REQUIRE(rx.try_recv().value() == received++);
     }
     while (received < sent) REQUIRE(rx.try_recv().value() == received++);

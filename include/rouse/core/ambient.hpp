@@ -8,6 +8,7 @@
 namespace rouse::detail {
 
 class ForkQueue;
+class Network;
 class Scheduler;
 class Timers;
 class Wakeable;
@@ -24,6 +25,7 @@ struct Ambient {
   Wakeable* task = nullptr;    ///< The task being polled.
   Timers* timers = nullptr;    ///< Null for the system's clock and timer thread.
   ForkQueue* forks = nullptr;  ///< Null if nobody could steal.
+  Network* network = nullptr;  ///< Null for the system's.
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
   int budget = 0;

@@ -16,6 +16,14 @@ enum class Errc {
   end_of_stream,   ///< The stream ended before the bytes that were asked for.
   too_many_tasks,  ///< The runtime is at its `max_tasks`.
   lagged,          ///< A broadcast receiver was too slow, and has missed messages.
+  too_long,        ///< A line or a message is over its limit.
+  runtime_gone,    ///< A socket has outlived the runtime that it had joined.
+  not_pollable,    ///< epoll cannot wait for this descriptor.
+  no_port,         ///< An address lacks `:PORT`.
+  bad_port,        ///< An address's port is not a number from 0 to 65535.
+  bad_host,        ///< An address's host is neither an IP address nor a name.
+  bare_ipv6,       ///< An IPv6 address lacks its brackets.
+  not_numeric,     ///< An address has a name where only an IP address will do.
 };
 
 const std::error_category& error_category() noexcept;

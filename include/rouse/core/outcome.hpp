@@ -6,6 +6,12 @@
 
 #include <rouse/core/future.hpp>
 
+// g++ loses track of which member of the union is alive, and would warn in users' builds.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 namespace rouse::detail {
 
 /// Where a result waits for its reader: nothing, a value or an exception.
@@ -107,3 +113,5 @@ class Outcome {
 };
 
 }  // namespace rouse::detail
+
+#pragma GCC diagnostic pop

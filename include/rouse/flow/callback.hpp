@@ -12,7 +12,7 @@
 #include <rouse/core/closure_guard.hpp>
 #include <rouse/core/outcome.hpp>
 #include <rouse/core/result.hpp>
-#include <rouse/flow/latch.hpp>
+#include <rouse/core/latch.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {

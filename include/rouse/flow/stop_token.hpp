@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
-#include <rouse/flow/latch.hpp>
+#include <rouse/core/latch.hpp>
 
 namespace rouse {
 

@@ -35,6 +35,10 @@ struct RuntimeOptions {
   std::function<void(std::size_t)> on_thread_stop = {};
   /// Gets the exceptions that nobody awaits. The default is `print_unhandled_exception`.
   ExceptionHandler on_unhandled_exception = {};
+  /// The most threads that `spawn_blocking` starts. Further calls wait their turn.
+  std::size_t max_blocking_threads = 512;
+  /// Each of those threads ends when it has had nothing to do for this long.
+  Duration blocking_idle_time = std::chrono::seconds(10);
 };
 
 /// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. Those

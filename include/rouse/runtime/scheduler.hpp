@@ -16,6 +16,7 @@ inline constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max()
 
 namespace detail {
 
+class BlockingQueue;
 class TaskHeader;
 
 /// All that a task knows of whatever runs it.
@@ -27,6 +28,7 @@ class Scheduler {
   virtual void schedule(TaskHeader& task) noexcept = 0;
   /// A pointer to this scheduler that keeps it alive, and keeps `run()` from returning.
   virtual std::shared_ptr<Scheduler> lease() = 0;
+  virtual std::shared_ptr<BlockingQueue> blocking_queue() noexcept = 0;
   /// How many tasks can run at the same instant.
   virtual std::size_t parallelism() const noexcept = 0;
   /// Throws `UsageError` if it cannot be used from this process.

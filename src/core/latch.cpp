@@ -1,4 +1,4 @@
-#include <rouse/flow/latch.hpp>
+#include <rouse/core/latch.hpp>
 
 #include <mutex>
 #include <utility>

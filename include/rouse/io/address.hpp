@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <variant>
+#include <vector>
+
+#include <rouse/core/result.hpp>
+#include <rouse/coro/task.hpp>
+
+namespace rouse {
+namespace detail {
+class NativeAddress;
+}
+
+/// An IPv4 or IPv6 address, and a port. The default is `0.0.0.0:0`.
+class SocketAddress {
+ public:
+  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`.
+  static Result<SocketAddress> parse(std::string_view text);
+
+  bool is_ipv6() const noexcept { return is_ipv6_; }
+  /// As text, without brackets.
+  std::string ip() const;
+  std::uint16_t port() const noexcept { return port_; }
+  SocketAddress with_port(std::uint16_t port) const noexcept {
+    SocketAddress changed = *this;
+    changed.port_ = port;
+    return changed;
+  }
+
+  /// In the form that `parse` takes.
+  std::string to_string() const;
+
+  friend auto operator<=>(const SocketAddress&, const SocketAddress&) = default;
+
+ private:
+  friend class detail::NativeAddress;
+
+  bool is_ipv6_ = false;
+  std::array<std::uint8_t, 16> ip_{};
+  std::uint32_t zone_ = 0;
+  std::uint16_t port_ = 0;
+};
+
+std::string to_string(const SocketAddress& address);
+std::ostream& operator<<(std::ostream& out, const SocketAddress& address);
+
+/// Where to bind or connect: a `SocketAddress`, or text such as `127.0.0.1:80`, `[::1]:80`, `localhost:80` or `:8080`.
+/// With no host, `bind` takes every interface and `connect` goes to this machine.
+class Endpoint {
+ public:
+  Endpoint(SocketAddress address) noexcept : place_(address) {}
+  template <std::convertible_to<std::string_view> Text>
+  Endpoint(const Text& text) : place_(std::string(std::string_view(text))) {}
+
+  /// Not for users.
+  const std::variant<SocketAddress, std::string>& place() const noexcept { return place_; }
+
+ private:
+  std::variant<SocketAddress, std::string> place_;
+};
+
+/// The addresses that `connect` would try, of which there is at least one. A name is looked up on the blocking pool.
+///
+/// Cancel safety: it has no effect. A look-up that has started is left behind.
+Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint);
+
+/// The category of the errors from `getaddrinfo`, whose values are its `EAI_` codes.
+const std::error_category& resolver_category() noexcept;
+
+}  // namespace rouse

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <rouse/io/byte_stream.hpp>
+
+namespace rouse {
+
+/// Waits for a descriptor that you own: a pipe, an eventfd, a database driver's socket. It makes that non-blocking for
+/// as long as it lives, and never closes it. Destroy it, or call `close()`, before you close the descriptor.
+class AsyncFd : public ByteStream {
+ public:
+  /// An empty one, to be assigned to.
+  AsyncFd() noexcept = default;
+  /// Throws `std::system_error` if `fd` is not open.
+  explicit AsyncFd(int fd);
+
+  /// Ready when a read would not wait, as `poll(2)` would say now. So it does not matter how much other code has read.
+  /// Cancel safety: it has no effect.
+  Task<Result<void>> readable() const;
+  /// The same for a write.
+  Task<Result<void>> writable() const;
+};
+
+}  // namespace rouse

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <rouse/io/stream.hpp>
+
+namespace rouse {
+
+/// The future of `copy`.
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy {
+ public:
+  Copy(ReaderRef from, WriterRef to) noexcept : from_(from), to_(to) {}
+  Copy(Copy&&) noexcept = default;
+
+  Poll<Result<std::uint64_t>> poll(Context& cx);
+  void describe(Inspector& inspector) const { unwritten_.empty() ? from_.describe(inspector) : to_.describe(inspector); }
+
+ private:
+  ReaderRef from_;
+  WriterRef to_;
+  std::vector<std::byte> buffer_;
+  std::span<const std::byte> unwritten_;
+  std::uint64_t total_ = 0;
+  bool filled_buffer_ = true;
+  bool needs_flush_ = false;
+  bool at_end_ = false;
+};
+
+/// Copies until `from` ends, and gives the number of bytes. It reads no further ahead than one buffer of at most 64 kB,
+/// and flushes `to` whenever `from` has nothing. It does not shut `to` down.
+///
+/// Cancel safety: what it had read and not yet written is lost.
+inline Copy copy(ReaderRef from, WriterRef to) noexcept { return {from, to}; }
+
+}  // namespace rouse

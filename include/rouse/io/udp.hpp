@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+
+#include <rouse/io/address.hpp>
+#include <rouse/io/handle.hpp>
+
+namespace rouse {
+
+struct UdpOptions {
+  bool reuse_port = false;
+  bool broadcast = false;
+};
+
+/// What `recv_from` has put in the buffer.
+struct Datagram {
+  std::size_t size = 0;
+  SocketAddress from;
+  bool truncated = false;  ///< It was longer than the buffer, and the rest is lost.
+};
+
+/// Sends and receives datagrams, for any number of tasks at once. It joins a runtime as a `ByteStream` does.
+///
+/// Cancel safety: a cancelled call has sent or received nothing.
+class UdpSocket : public detail::Handle {
+ public:
+  using Handle::Handle;
+
+  /// Takes its endpoint as `TcpListener::bind` does.
+  static Result<UdpSocket> bind(const Endpoint& endpoint, const UdpOptions& options = {});
+
+  Task<Result<std::size_t>> send_to(Bytes bytes, SocketAddress to) const;
+  Task<Result<Datagram>> recv_from(Buffer buffer) const;
+
+  /// Sets where `send` goes, and takes datagrams from there only.
+  Result<void> connect(const SocketAddress& peer) const;
+  Task<Result<std::size_t>> send(Bytes bytes) const;
+  /// A datagram that is longer than the buffer fails with `std::errc::message_size`.
+  Task<Result<std::size_t>> recv(Buffer buffer) const;
+
+  SocketAddress local_address() const;
+};
+
+}  // namespace rouse

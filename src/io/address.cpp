@@ -1,0 +1,75 @@
+#include <rouse/io/address.hpp>
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <cstring>
+#include <ostream>
+#include <span>
+
+#include "io/endpoint.hpp"
+#include "io/native_address.hpp"
+
+namespace rouse {
+namespace detail {
+
+NativeAddress::NativeAddress(const SocketAddress& address) noexcept {
+  const auto store = [&](const auto& native) {
+    std::memcpy(&storage_, &native, sizeof native);
+    size = sizeof native;
+  };
+  if (address.is_ipv6_) {
+    sockaddr_in6 native{AF_INET6, htons(address.port_), 0, {}, address.zone_};
+    std::memcpy(&native.sin6_addr, address.ip_.data(), sizeof native.sin6_addr);
+    store(native);
+  } else {
+    sockaddr_in native{AF_INET, htons(address.port_), {}, {}};
+    std::memcpy(&native.sin_addr, address.ip_.data(), sizeof native.sin_addr);
+    store(native);
+  }
+}
+
+SocketAddress NativeAddress::to_portable() const noexcept {
+  SocketAddress address;
+  if (family() == AF_INET6) {
+    sockaddr_in6 native{};
+    std::memcpy(&native, &storage_, sizeof native);
+    address.is_ipv6_ = !IN6_IS_ADDR_V4MAPPED(&native.sin6_addr);
+    std::ranges::copy(std::span(native.sin6_addr.s6_addr).last(address.is_ipv6_ ? sizeof(in6_addr) : sizeof(in_addr)),
+                      address.ip_.begin());
+    address.zone_ = native.sin6_scope_id;
+    address.port_ = ntohs(native.sin6_port);
+  } else {
+    sockaddr_in native{};
+    std::memcpy(&native, &storage_, sizeof native);
+    std::memcpy(address.ip_.data(), &native.sin_addr, sizeof native.sin_addr);
+    address.port_ = ntohs(native.sin_port);
+  }
+  return address;
+}
+
+}  // namespace detail
+
+Result<SocketAddress> SocketAddress::parse(std::string_view text) {
+  const Result<detail::HostAndPort> parts = detail::split_endpoint(text);
+  if (!parts) return parts.error();
+  if (!parts->address) return Errc::not_numeric;
+  return *parts->address;
+}
+
+std::string SocketAddress::ip() const {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(is_ipv6_ ? AF_INET6 : AF_INET, ip_.data(), text.data(), text.size());
+  std::string ip = text.data();
+  return zone_ == 0 ? ip : ip + '%' + std::to_string(zone_);
+}
+
+std::string SocketAddress::to_string() const {
+  return (is_ipv6_ ? std::string("[").append(ip()) + ']' : ip()) + ':' + std::to_string(port_);
+}
+
+std::string to_string(const SocketAddress& address) { return address.to_string(); }
+
+std::ostream& operator<<(std::ostream& out, const SocketAddress& address) { return out << address.to_string(); }
+
+}  // namespace rouse

@@ -1,0 +1,46 @@
+#include <rouse/io/copy.hpp>
+
+#include <algorithm>
+
+namespace rouse {
+namespace {
+
+/// The buffer doubles whenever a read fills it, so an idle copy is small and a busy one makes few calls.
+constexpr std::size_t first_copy_buffer = 512;
+constexpr std::size_t largest_copy_buffer = std::size_t{64} * 1024;
+
+}  // namespace
+
+Poll<Result<std::uint64_t>> Copy::poll(Context& cx) {
+  using Total = Result<std::uint64_t>;
+  while (!at_end_) {
+    Poll<Result<void>> writing = detail::poll_write_all(to_, cx, unwritten_);
+    if (writing.is_pending()) return pending;
+    if (const Result<void> written = writing.take(); !written) return Total(written.error());
+
+    if (!cx.spend_budget()) return pending;  // the streams may be the user's own, and spend none
+    if (std::exchange(filled_buffer_, false)) {
+      buffer_.resize(std::clamp(2 * buffer_.size(), first_copy_buffer, largest_copy_buffer));
+    }
+    Poll<Result<std::size_t>> reading = from_.poll_read(cx, buffer_);
+    if (reading.is_pending()) break;
+    const Result<std::size_t> count = reading.take();
+    if (!count) return Total(count.error());
+    unwritten_ = std::span(buffer_).first(*count);
+    total_ += *count;
+    filled_buffer_ = *count == buffer_.size();
+    at_end_ = *count == 0;
+    needs_flush_ = true;
+  }
+
+  if (needs_flush_) {
+    Poll<Result<void>> flushing = to_.poll_flush(cx);
+    if (flushing.is_pending()) return pending;
+    if (const Result<void> flushed = flushing.take(); !flushed) return Total(flushed.error());
+    needs_flush_ = false;
+  }
+  if (!at_end_) return pending;
+  return Total(total_);
+}
+
+}  // namespace rouse

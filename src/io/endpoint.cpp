@@ -1,0 +1,113 @@
+#include "io/endpoint.hpp"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include <rouse/runtime/blocking.hpp>
+
+#include "io/descriptor.hpp"
+#include "io/native_address.hpp"
+
+namespace rouse {
+namespace detail {
+namespace {
+
+using Addresses = std::vector<SocketAddress>;
+
+constexpr std::size_t longest_host_name = 254;
+
+std::optional<SocketAddress> parse_ipv4(const std::string& host) {
+  sockaddr_in native{AF_INET, 0, {}, {}};
+  if (inet_pton(AF_INET, host.c_str(), &native.sin_addr) != 1) return std::nullopt;
+  NativeAddress address;
+  std::memcpy(address.get(), &native, sizeof native);
+  return address.to_portable();
+}
+
+// Not inet_pton(), which knows no zones.
+std::optional<SocketAddress> parse_ipv6(const std::string& host) {
+  addrinfo hints{};
+  hints.ai_family = AF_INET6;
+  hints.ai_flags = AI_NUMERICHOST;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return std::nullopt;
+  NativeAddress address;
+  std::memcpy(address.get(), found->ai_addr, found->ai_addrlen);
+  freeaddrinfo(found);
+  return address.to_portable();
+}
+
+// One of digits and dots alone is a mistyped IP address, to which the resolver might give a meaning of its own.
+bool is_host_name(std::string_view host) {
+  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  return host.size() <= longest_host_name && host.find_first_not_of(allowed) == std::string_view::npos &&
+         host.find_first_not_of("0123456789.") != std::string_view::npos;
+}
+
+Result<HostAndPort> split_text(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) return Errc::no_port;
+  const std::string host(text.substr(0, colon));
+  const std::string_view port = text.substr(colon + 1);
+  if (host.find_first_of(std::string_view("/\0", 2)) != std::string::npos) return Errc::bad_host;
+  const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
+  if (!is_bracketed && host.find(':') != std::string::npos) return Errc::bare_ipv6;
+  if (port.empty()) return Errc::no_port;
+
+  HostAndPort parts;
+  const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), parts.port);
+  if (error != std::errc() || end != port.data() + port.size()) return Errc::bad_port;
+  if (host.empty()) return parts;
+  if (const auto address = is_bracketed ? parse_ipv6(host.substr(1, host.size() - 2)) : parse_ipv4(host)) {
+    parts.address = address->with_port(parts.port);
+  } else if (is_host_name(host)) {
+    parts.name = host;
+  } else {
+    return Errc::bad_host;
+  }
+  return parts;
+}
+
+Result<Addresses> with_port(Result<Addresses> addresses, std::uint16_t port) {
+  if (addresses) {
+    for (SocketAddress& address : *addresses) address = address.with_port(port);
+  }
+  return addresses;
+}
+
+}  // namespace
+
+Result<HostAndPort> split_endpoint(const Endpoint& endpoint) {
+  if (const auto* text = std::get_if<std::string>(&endpoint.place())) return split_text(*text);
+  const auto& address = std::get<SocketAddress>(endpoint.place());
+  return HostAndPort{.address = address, .name = {}, .port = address.port()};
+}
+
+Result<Addresses> addresses_to_bind(const Endpoint& endpoint) {
+  const Result<HostAndPort> parts = split_endpoint(endpoint);
+  if (!parts) return parts.error();
+  if (parts->address) return Addresses{*parts->address};
+  if (parts->name.empty()) return with_port(Addresses{*parse_ipv6("::"), SocketAddress()}, parts->port);
+  return with_port(current_network().look_up(parts->name), parts->port);
+}
+
+}  // namespace detail
+
+Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint) {
+  using namespace detail;
+  const Result<HostAndPort> parts = split_endpoint(endpoint);
+  if (!parts) co_return parts.error();
+  if (parts->address) co_return Addresses(1, *parts->address);
+  if (parts->name.empty()) co_return with_port(Addresses{*parse_ipv4("127.0.0.1"), *parse_ipv6("::1")}, parts->port);
+  auto look_up = spawn_blocking(abandonable, [&network = current_network(), name = parts->name] {
+    return network.look_up(name);  // the kernel's network is never destroyed, and the simulator abandons nothing
+  });
+  Result<Addresses> found = co_await look_up;
+  co_return with_port(std::move(found), parts->port);
+}
+
+}  // namespace rouse

@@ -1,0 +1,84 @@
+#include <rouse/io/file.hpp>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <rouse/runtime/blocking.hpp>
+
+#include "io/descriptor.hpp"
+#include "io/system.hpp"
+
+namespace rouse {
+namespace {
+
+using detail::last_error;
+using detail::OwnedFd;
+
+template <class Call>
+Task<std::invoke_result_t<Call, int>> on_blocking_pool(std::shared_ptr<const OwnedFd> file, Call call) {
+  detail::refuse_in_simulation("a File");
+  if (!file) detail::throw_usage_error("this File is empty: it was moved from, or was never opened");
+  co_return co_await spawn_blocking([&] { return call(file->get()); });
+}
+
+/// Repeats `pread` or `pwrite` until the bytes are used up or it gives none.
+template <class Transfer, class Byte>
+Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes, std::uint64_t offset) {
+  std::size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t count = transfer(fd, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return last_error();
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return done;
+}
+
+int open_flags(const OpenOptions& options) {
+  const int changes = (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) |
+                      (options.truncate ? O_TRUNC : 0);
+  return O_CLOEXEC | changes | (options.write || changes != 0 ? O_RDWR : O_RDONLY);
+}
+
+}  // namespace
+
+Task<Result<File>> File::open(std::string path, OpenOptions options) {
+  detail::refuse_in_simulation("a File");
+  if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
+  auto opening = spawn_blocking([&]() -> Result<File> {
+    OwnedFd fd(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), open_flags(options), options.permissions))));
+    if (!fd.is_open()) return last_error();
+    File file;
+    file.fd_ = std::make_shared<const OwnedFd>(std::move(fd));
+    return file;
+  });
+  co_return co_await opening;
+}
+
+Task<Result<std::size_t>> File::read_at(Buffer buffer, std::uint64_t offset) const {
+  return on_blocking_pool(fd_, [=](int fd) { return transfer_at(pread, fd, buffer, offset); });
+}
+
+Task<Result<void>> File::write_at(Bytes bytes, std::uint64_t offset) const {
+  return on_blocking_pool(fd_, [=](int fd) {
+    return transfer_at(pwrite, fd, bytes, offset).and_then([&](std::size_t count) {
+      return count == bytes.size() ? Result<void>() : std::errc::no_space_on_device;
+    });
+  });
+}
+
+Task<Result<void>> File::sync() const {
+  return on_blocking_pool(fd_, [](int fd) { return fsync(fd) < 0 ? last_error() : Result<void>(); });
+}
+
+Task<Result<std::uint64_t>> File::size() const {
+  return on_blocking_pool(fd_, [](int fd) -> Result<std::uint64_t> {
+    struct stat status{};
+    if (fstat(fd, &status) < 0) return last_error();
+    return static_cast<std::uint64_t>(status.st_size);
+  });
+}
+
+int File::native_handle() const noexcept { return fd_ ? fd_->get() : -1; }
+
+}  // namespace rouse

@@ -1,0 +1,31 @@
+#include <rouse/io/handle.hpp>
+
+#include "io/descriptor.hpp"
+
+namespace rouse::detail {
+
+void Handle::close() const noexcept {
+  // A waker that this calls may destroy the handle.
+  if (const std::shared_ptr<Descriptor> kept = descriptor_) kept->close();
+}
+
+int Handle::native_handle() const noexcept { return descriptor_ ? descriptor_->native_handle() : -1; }
+
+const std::shared_ptr<Descriptor>& Handle::descriptor() const {
+  if (!descriptor_) throw_usage_error("this socket is empty: it was moved from, or was never opened");
+  return descriptor_;
+}
+
+void Access::withdraw() noexcept { descriptor_->readiness.withdraw(direction_, waiter); }
+
+void Access::describe(Inspector& inspector) const {
+  if (descriptor_->is_listener) return inspector.waits_for("a socket, to accept");
+  inspector.waits_for(direction_ == Direction::in ? "a socket, to read" : "a socket, to write");
+}
+
+void refuse_in_simulation(const char* what) {
+  if (ambient().network == nullptr) return;
+  throw UsageError(std::string(what) + " is real I/O, which a simulation cannot replay: only TCP is simulated");
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <rouse/io/address.hpp>
+
+namespace rouse::detail {
+
+/// A `SocketAddress` as the kernel takes it.
+class NativeAddress {
+ public:
+  /// Room for the kernel to fill in.
+  NativeAddress() noexcept = default;
+  explicit NativeAddress(const SocketAddress& address) noexcept;
+
+  /// An IPv4 address that a dual-stack socket reports in IPv6 form comes out as IPv4.
+  SocketAddress to_portable() const noexcept;
+
+  int family() const noexcept { return storage_.ss_family; }
+  sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }
+  const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
+
+  socklen_t size = sizeof(sockaddr_storage);
+
+ private:
+  sockaddr_storage storage_{};
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,128 @@
+// Whether a descriptor is worth trying, and who waits until it is.
+//
+// Events are edges, so none may be forgotten. A call notes how many had come, tries without the lock, and marks the
+// descriptor as not ready only if no further one has come since.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <system_error>
+
+#include <rouse/io/handle.hpp>
+
+namespace rouse::detail {
+
+/// The result of a call that does not block, as the kernel gives it: a count, or minus an `errno`.
+using Raw = long;
+
+inline Result<std::size_t> to_result(Raw raw) {
+  if (raw < 0) return std::error_code(static_cast<int>(-raw), std::system_category());
+  return static_cast<std::size_t>(raw);
+}
+
+class Readiness {
+ public:
+  struct Event {
+    bool readable = false;
+    bool writable = false;
+    bool unusual = false;  ///< A hang-up, an error or urgent data, any of which can end a read before the data does.
+  };
+
+  /// Repeats `call` until it gives something other than `EAGAIN`, or has to wait. A count below `drained_below` shows
+  /// that nothing is left, which saves the call that would say so.
+  template <class Call>
+  Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, const Waker& waker, Call call,
+                                    std::size_t drained_below = 0) {
+    Side& side = side_of(direction);
+    for (;;) {
+      std::uint32_t edges = 0;
+      {
+        Locked locked(lock_);
+        if (!failure_ && !side.ready) {
+          side.waiters.wait(waiter, waker, locked);
+          return pending;
+        }
+        side.waiters.leave(waiter);
+        if (failure_) return Result<std::size_t>(*failure_);
+        edges = side.edges;
+        ++calls_under_way_;
+      }
+      const Raw result = call();
+      const std::lock_guard guard(lock_);
+      --calls_under_way_;
+      const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;
+      if ((result == -EAGAIN || is_short) && edges == side.edges) side.ready = false;
+      if (result != -EAGAIN && result != -EINTR) return to_result(result);
+    }
+  }
+
+  /// Makes a call that never has to wait, unless the descriptor is closed.
+  template <class Call>
+  Result<void> use(Call call) {
+    std::unique_lock guard(lock_);
+    if (failure_ == Errc::closed) return Errc::closed;
+    ++calls_under_way_;
+    guard.unlock();
+    const Result<void> result = call();
+    guard.lock();
+    --calls_under_way_;
+    return result;
+  }
+
+  void withdraw(Direction direction, Waiter& waiter) noexcept {
+    const std::lock_guard guard(lock_);
+    side_of(direction).waiters.leave(waiter);
+  }
+
+  void notify(Event event) noexcept {
+    Locked locked(lock_);
+    saw_unusual_ = saw_unusual_ || event.unusual;
+    if (event.readable) side_of(Direction::in).signal(locked);
+    if (event.writable) side_of(Direction::out).signal(locked);
+  }
+
+  /// Makes every attempt fail from now on. False if it was closed already.
+  bool fail(Errc failure) noexcept {
+    Locked locked(lock_);
+    if (failure_ == Errc::closed) return false;
+    failure_ = failure;
+    for (Side& side : sides_) side.signal(locked);
+    return true;
+  }
+
+  /// True for the first caller. No call is under way afterwards, so the descriptor's number can be given up.
+  bool close() noexcept {
+    const bool is_first = fail(Errc::closed);
+    for (unsigned attempt = 0;; back_off(attempt++)) {
+      const std::lock_guard guard(lock_);
+      if (calls_under_way_ == 0) return is_first;
+    }
+  }
+
+ private:
+  struct Side {
+    void signal(Locked& locked) noexcept {
+      ready = true;
+      ++edges;
+      waiters.wake_all(locked);
+    }
+
+    WaitList waiters;
+    std::uint32_t edges = 0;
+    bool ready = true;  ///< A first try is cheaper than waiting for the first event.
+  };
+
+  Side& side_of(Direction direction) noexcept { return sides_[static_cast<std::size_t>(direction)]; }
+
+  SpinLock lock_;
+  bool saw_unusual_ = false;
+  std::uint32_t calls_under_way_ = 0;
+  std::optional<Errc> failure_;
+  std::array<Side, 2> sides_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,67 @@
+#include <netdb.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "io/native_address.hpp"
+#include "io/system_descriptor.hpp"
+
+namespace rouse {
+namespace detail {
+namespace {
+
+class ResolverCategory final : public std::error_category {
+ public:
+  const char* name() const noexcept override { return "getaddrinfo"; }
+  std::string message(int code) const override { return gai_strerror(code); }
+};
+
+class SystemNetwork final : public Network {
+ public:
+  Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options) override {
+    auto bound = SystemDescriptor::bind_socket(address, SOCK_STREAM, options.reuse_port, options.ipv6_only);
+    if (!bound) return bound.error();
+    if (::listen((*bound)->native_handle(), options.backlog) < 0) return last_error();
+    return *std::move(bound);
+  }
+
+  Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) override {
+    auto opened = SystemDescriptor::open_socket(peer.is_ipv6() ? AF_INET6 : AF_INET, SOCK_STREAM);
+    if (!opened) return opened.error();
+    (*opened)->peer = peer;
+    return *std::move(opened);
+  }
+
+  Result<std::vector<SocketAddress>> look_up(const std::string& name) override {
+    addrinfo hints{};
+    hints.ai_socktype = SOCK_STREAM;
+    addrinfo* first = nullptr;
+    if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &first); error != 0) {
+      return error == EAI_SYSTEM && errno != 0 ? last_error() : std::error_code(error, resolver_category());
+    }
+    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+    std::vector<SocketAddress> addresses;
+    for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+      NativeAddress native;
+      std::memcpy(native.get(), entry->ai_addr, entry->ai_addrlen);
+      if (std::ranges::count(addresses, native.to_portable()) == 0) addresses.push_back(native.to_portable());
+    }
+    return addresses;
+  }
+};
+
+constinit SystemNetwork system_network;
+
+}  // namespace
+
+Network& current_network() noexcept { return ambient().network ? *ambient().network : system_network; }
+
+}  // namespace detail
+
+const std::error_category& resolver_category() noexcept {
+  // Never destroyed: an abandoned look-up may fail while the process exits.
+  static const auto* const category = new detail::ResolverCategory;  // NOLINT(bugprone-unhandled-exception-at-new)
+  return *category;
+}
+
+}  // namespace rouse

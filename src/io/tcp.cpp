@@ -1,0 +1,75 @@
+#include <rouse/io/tcp.hpp>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "io/accept.hpp"
+#include "io/endpoint.hpp"
+
+namespace rouse {
+namespace {
+
+Result<void> set_option(detail::Descriptor& socket, int level, int name, std::int64_t value) {
+  const auto clamped = static_cast<int>(std::clamp<std::int64_t>(value, -1, std::numeric_limits<int>::max()));
+  return socket.use([&] { return socket.set_option(level, name, clamped); });
+}
+
+Task<Result<TcpStream>> connect_to(SocketAddress address) {
+  const Result<std::shared_ptr<detail::Descriptor>> socket = detail::current_network().socket_for(address);
+  if (!socket) co_return socket.error();
+  TcpStream stream(*socket);
+  detail::Attempt connecting(*socket, detail::Direction::out, [&] { return (*socket)->connect(); });
+  const Result<std::size_t> connected = co_await connecting;
+  if (!connected) co_return connected.error();
+  co_return std::move(stream);
+}
+
+}  // namespace
+
+Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
+  const Result<std::vector<SocketAddress>> addresses = co_await resolve(std::move(endpoint));
+  if (!addresses) co_return addresses.error();
+  std::error_code failure;
+  for (const SocketAddress& address : *addresses) {
+    Result<TcpStream> stream = co_await connect_to(address);
+    if (stream) co_return std::move(stream);
+    if (!failure || detail::lacks_address_family(failure)) failure = stream.error();
+  }
+  co_return failure;
+}
+
+SocketAddress TcpStream::local_address() const { return descriptor()->local; }
+
+SocketAddress TcpStream::peer_address() const { return descriptor()->peer; }
+
+Result<void> TcpStream::set_no_delay(bool on) const {
+  return set_option(*descriptor(), IPPROTO_TCP, TCP_NODELAY, on ? 1 : 0);
+}
+
+Result<void> TcpStream::set_keep_alive(bool on) const {
+  return set_option(*descriptor(), SOL_SOCKET, SO_KEEPALIVE, on ? 1 : 0);
+}
+
+Result<void> TcpStream::set_keep_alive(const KeepAlive& timing) const {
+  return set_option(*descriptor(), IPPROTO_TCP, TCP_KEEPIDLE, timing.idle.count())
+      .and_then([&] { return set_option(*descriptor(), IPPROTO_TCP, TCP_KEEPINTVL, timing.interval.count()); })
+      .and_then([&] { return set_option(*descriptor(), IPPROTO_TCP, TCP_KEEPCNT, timing.probes); })
+      .and_then([&] { return set_keep_alive(true); });
+}
+
+Result<TcpListener> TcpListener::bind(const Endpoint& endpoint, const ListenOptions& options) {
+  const auto listen = [&](const SocketAddress& address) { return detail::current_network().listen(address, options); };
+  return detail::bind_first(endpoint, listen).transform([](std::shared_ptr<detail::Descriptor> socket) {
+    socket->is_listener = true;
+    return TcpListener(std::move(socket));
+  });
+}
+
+Task<Result<TcpStream>> TcpListener::accept() const { return detail::accept_from<TcpStream>(descriptor()); }
+
+SocketAddress TcpListener::local_address() const { return descriptor()->local; }
+
+}  // namespace rouse
