@@ -22,5 +22,11 @@ executable('rouse-demo', 'demo.cpp', dependencies: [workloads_dep, fmt_dep])
 cli_dep = dependency('CLI11', required: wanted, disabler: true)
 executable('rouse-yardstick', 'yardstick.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])
 
+executable('rouse-connections', 'connections.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])
+
+if is_variable('conversation_dep')
+  executable('asio-http-server', 'asio_http_server.cpp', dependencies: [conversation_dep, cli_dep, threads_dep])
+endif
+
 benchmark_dep = dependency('benchmark', required: wanted, disabler: true)
 benchmark('micro', executable('rouse-micro', 'micro.cpp', dependencies: [workloads_dep, benchmark_dep]), timeout: 600)

@@ -2,3 +2,21 @@
 foreach name : ['timer_future', 'own_executor', 'merge_sort', 'hedged_requests', 'pipeline']
   test(name, executable(name, name + '.cpp', dependencies: rouse_dep), suite: 'examples', timeout: 180)
 endforeach
+
+wanted = get_option('examples')
+cli_dep = dependency('CLI11', required: wanted)
+boost_dep = dependency('boost', version: '>=1.74', include_type: 'system', required: wanted)
+if not (cli_dep.found() and boost_dep.found())
+  subdir_done()
+endif
+
+conversation_dep = declare_dependency(
+  link_with: static_library('conversation', 'http/conversation.cpp', dependencies: boost_dep),
+  include_directories: '.',
+  dependencies: boost_dep,
+)
+# tests/servers runs these against real clients.
+servers = {
+  'http_server': executable('http_server', 'http_server.cpp', dependencies: [rouse_dep, cli_dep, conversation_dep]),
+  'tcp_proxy': executable('tcp_proxy', 'tcp_proxy.cpp', dependencies: [rouse_dep, cli_dep]),
+}

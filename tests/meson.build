@@ -21,6 +21,7 @@ foreach folder : [
   'sync',
   'runtime',
   'flow',
+  'io',
 ]
   dependencies = [support_dep]
   subdir(folder)
@@ -29,11 +30,10 @@ foreach folder : [
   test(folder, program, timeout: 0)
 endforeach
 
+subdir('servers')
+
 # These two run none of the built library, so a sanitizer has nothing to find in them.
 if get_option('b_sanitize') == 'none'
-  foreach folder : ['compile', 'models']
-    if fs.exists(folder / 'meson.build')
-      subdir(folder)
-    endif
-  endforeach
+  subdir('compile')
+  subdir('models')
 endif

@@ -21,7 +21,8 @@ Task<Result<Stream>> accept_from(std::shared_ptr<Descriptor> listener) {
   Attempt accepting(listener, Direction::in, [&] { return listener->accept(connection); });
   const Result<std::size_t> accepted = co_await accepting;
   if (accepted) co_return Stream(std::move(connection));
-  if (accepted.error().category() == std::system_category()) listener->accept_again_at = Clock::now() + pause_when_starved;
+  if (accepted.error().category() == std::system_category())
+    listener->accept_again_at = Clock::now() + pause_when_starved;
   co_return accepted.error();
 }
 

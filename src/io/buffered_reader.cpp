@@ -6,8 +6,8 @@
 namespace rouse::detail {
 namespace {
 
-/// The storage doubles whenever a read fills it, so an idle connection is small and a busy one makes few calls. Past the
-/// usual size it grows only for a message that needs it.
+/// The storage doubles whenever a read fills it, so an idle connection is small and a busy one makes few calls. Past
+/// the usual size it grows only for a message that needs it.
 constexpr std::size_t first_read_ahead = 256;
 constexpr std::size_t usual_read_ahead = std::size_t{16} * 1024;
 

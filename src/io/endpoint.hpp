@@ -1,7 +1,6 @@
 // From the text of an address to the addresses that it stands for.
 #pragma once
 
-
 #include <cstdint>
 #include <optional>
 #include <string>

@@ -35,8 +35,8 @@ Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes
 }
 
 int open_flags(const OpenOptions& options) {
-  const int changes = (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) |
-                      (options.truncate ? O_TRUNC : 0);
+  const int changes =
+      (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) | (options.truncate ? O_TRUNC : 0);
   return O_CLOEXEC | changes | (options.write || changes != 0 ? O_RDWR : O_RDONLY);
 }
 

@@ -36,7 +36,8 @@ Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
 
 /// accept(2) passes on the errors of connections that died while they waited. They are no fault of the listener's.
 bool concerns_one_connection(int error) noexcept {
-  constexpr std::array errors{ECONNABORTED, EPROTO, ENETDOWN, ENOPROTOOPT, EHOSTDOWN, ENONET, EHOSTUNREACH, ENETUNREACH};
+  constexpr std::array errors{ECONNABORTED, EPROTO, ENETDOWN,     ENOPROTOOPT,
+                              EHOSTDOWN,    ENONET, EHOSTUNREACH, ENETUNREACH};
   return std::ranges::count(errors, error) > 0;
 }
 
@@ -104,7 +105,8 @@ void SystemDescriptor::release() noexcept {
 
 Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
   // recv() spares the kernel the checks that read() makes for files.
-  return or_errno(is_socket_ ? ::recv(fd_, buffer.data(), buffer.size(), 0) : ::read(fd_, buffer.data(), buffer.size()));
+  return or_errno(is_socket_ ? ::recv(fd_, buffer.data(), buffer.size(), 0)
+                             : ::read(fd_, buffer.data(), buffer.size()));
 }
 
 Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {

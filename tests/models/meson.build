@@ -20,6 +20,7 @@ foreach model : [
   'fork_deque',
   'local_queue',
   'parking',
+  'readiness',
   'sync',
   'task_state',
   'watch_switch',

@@ -14,8 +14,41 @@ namespace {
 using namespace rouse::detail;
 using namespace rouse::model;
 
+/// Stands in for epoll. An event becomes a task when it is delivered, and only whoever polls the driver can see it.
+class EventSource final : public Driver {
+ public:
+  void raise(Atomic<bool>& task) {
+    event_.store(&task);
+    interrupt();
+  }
+
+  void collect(bool wait) noexcept override {
+    while (bell_.exchange(0) == 0 && wait) futex_wait(bell_, 0, {});
+    collected_ = event_.exchange(nullptr);
+  }
+  void deliver() noexcept override {
+    if (Atomic<bool>* task = collected_) task->store(true, std::memory_order_release);
+    collected_ = nullptr;
+  }
+  void interrupt() noexcept override {
+    bell_.store(1);
+    futex_wake(bell_);
+  }
+  std::size_t sources() const noexcept override { return 1; }
+  void stop() noexcept override {}
+
+ private:
+  Atomic<std::uint32_t> bell_{0};
+  Atomic<Atomic<bool>*> event_{nullptr};
+  Plain<Atomic<bool>*> collected_;
+};
+
 class WorkersAndProducer final : public Model {
  public:
+  WorkersAndProducer() {
+    if (has_driver_) parking_.seat.install(driver_);
+  }
+
   void thread(unsigned index) override {
     if (index < workers_) work(index);
     if (index == most_workers) produce();
@@ -29,7 +62,9 @@ class WorkersAndProducer final : public Model {
   void produce() {
     for (Atomic<bool>& queued : tasks_) {
       for (unsigned delay = choose(8); delay > 0; --delay) spin(1);
-      if (injects_) {
+      if (has_event_ && &queued == &tasks_.back()) {
+        driver_.raise(queued);
+      } else if (injects_) {
         queued.store(true);
         parking_.notify_without_fence();
       } else {
@@ -42,8 +77,8 @@ class WorkersAndProducer final : public Model {
   void work(unsigned worker) {
     while (find_task(worker)) {
       if (++taken_ == tasks_.size()) parking_.stop();
-      // A task may keep its worker for good, and then the next one needs another.
-      if (maybe()) return;
+      // A task may keep its worker for good, and then the next one needs another. An event would need the watch.
+      if (!has_event_ && maybe()) return;
     }
   }
 
@@ -54,8 +89,13 @@ class WorkersAndProducer final : public Model {
         parking_.end_search(has_work);
         return true;
       }
-      parking_.lie_down(worker, searching, has_work, nullptr);
-      if (!parking_.sleep(worker, nullptr)) return false;
+      Driver* driver = parking_.seat.try_take();
+      parking_.lie_down(worker, searching, has_work, driver);
+      if (!parking_.sleep(worker, driver)) return false;
+      if (driver) {
+        driver->deliver();
+        parking_.seat.leave();
+      }
     }
   }
 
@@ -71,6 +111,9 @@ class WorkersAndProducer final : public Model {
 
   const unsigned workers_ = 1 + choose(most_workers);
   const bool injects_ = maybe();
+  const bool has_driver_ = maybe();
+  const bool has_event_ = has_driver_ && maybe();
+  EventSource driver_;
   Parking parking_{workers_};
   std::array<Atomic<bool>, most_workers> slots_;
   std::span<Atomic<bool>> tasks_ = std::span(slots_).first(1 + choose(workers_));
@@ -118,6 +161,6 @@ class Contention final : public Model {
 
 int main() {
   const bool all_hold = holds<Rally>("parker", 20'000) && holds<Contention>("spin lock", 10'000) &&
-                        holds<WorkersAndProducer>("parking", 150'000);
+                        holds<WorkersAndProducer>("parking", 250'000);
   return all_hold ? 0 : 1;
 }

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "core/parker.hpp"
 #include <utility>
+#include "core/parker.hpp"
 
 #include "model.hpp"
 
@@ -58,6 +58,7 @@ class TaskLife final : public Model {
         futex_wait(queue_, empty, {});
       }
     }
+    futex_wake(queue_);  // the other worker may be asleep too
   }
 
   void poll(bool cancelled) {

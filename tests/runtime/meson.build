@@ -1,1 +1,1 @@
-sources = files('join_handle_test.cpp', 'lifecycle_test.cpp', 'process_test.cpp', 'scheduling_test.cpp')
+sources = files('blocking_test.cpp', 'join_handle_test.cpp', 'lifecycle_test.cpp', 'process_test.cpp', 'scheduling_test.cpp')

@@ -12,7 +12,7 @@ constinit thread_local std::size_t allocation_count = 0;
 
 namespace rouse::test {
 std::size_t allocations_on_this_thread() noexcept { return allocation_count; }
-}
+}  // namespace rouse::test
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || ROUSE_HAS_FEATURE(address_sanitizer) || \
     ROUSE_HAS_FEATURE(thread_sanitizer)

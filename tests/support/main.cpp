@@ -63,6 +63,8 @@ void fail_child(const doctest::AssertData& assertion) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // For RapidCheck. A variable that is set already wins, to try other seeds or replay a failure.
+  setenv("RC_PARAMS", "seed=1 max_success=300 max_size=200", 0);  // NOLINT(concurrency-mt-unsafe)
   doctest::Context context(argc, argv);
   if (const rouse::test::ChildBody body = rouse::test::body_for_this_process(argc, argv)) {
     context.setAsDefaultForAssertsOutOfTestCases();

@@ -18,8 +18,8 @@
 #include <rouse/sync/rw_lock.hpp>
 #include <rouse/sync/watch.hpp>
 
-#include "support/support.hpp"
 #include "support/allocations.hpp"
+#include "support/support.hpp"
 
 namespace rouse::test {
 namespace {

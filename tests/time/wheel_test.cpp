@@ -112,8 +112,6 @@ class Comparison {
 };
 
 TEST_CASE("the wheel fires what a sorted list would: nothing early, nothing missed, in the order of ticks") {
-  // A variable that is set already wins, to try other seeds or replay a failure.
-  setenv("RC_PARAMS", "seed=1 max_success=300 max_size=200", 0);  // NOLINT(concurrency-mt-unsafe)
   CHECK(rc::check([] {
     Comparison comparison;
     const auto any_word = rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<std::uint64_t>());

@@ -1,18 +1,22 @@
 # shellcheck shell=bash
 # The Debian packages that each job needs. None of them starts a daemon; keep it so.
 
+is_installed() {
+  dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# Debian's two versions of Boost conflict, so the one that is there stays.
+boost=1.81
+! is_installed libboost1.74-dev || boost=1.74
+
 library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev)
-program_packages=(libcli11-dev libfmt-dev nlohmann-json3-dev)
-test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq)
+program_packages=(libcli11-dev libfmt-dev nlohmann-json3-dev "libboost$boost-dev" wrk)
+test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq curl redis-tools)
 # shellcheck disable=SC2034  # read by the scripts beside this one
 everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev)
 
 is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
-}
-
-is_installed() {
-  dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
 }
 
 # need PACKAGE...: installs the missing ones on Debian 12. Other systems name their packages differently, so there it

@@ -10,9 +10,9 @@
 #include <utility>
 
 #include <rouse/core/closure_guard.hpp>
+#include <rouse/core/latch.hpp>
 #include <rouse/core/outcome.hpp>
 #include <rouse/core/result.hpp>
-#include <rouse/core/latch.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {

@@ -86,7 +86,9 @@ class BufferedReader {
     if (delimiter.empty()) detail::throw_usage_error("read_until() was given an empty delimiter");
     return search(delimiter, limit, false);
   }
-  auto read_until(char delimiter, std::optional<std::size_t> limit = {}) { return search({&delimiter, 1}, limit, false); }
+  auto read_until(char delimiter, std::optional<std::size_t> limit = {}) {
+    return search({&delimiter, 1}, limit, false);
+  }
 
   /// Fills `buffer`, all at once when enough has come, or fails with `Errc::end_of_stream`.
   auto read_exact(Buffer buffer, std::optional<std::size_t> limit = {}) {

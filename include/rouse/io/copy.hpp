@@ -16,7 +16,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
   Copy(Copy&&) noexcept = default;
 
   Poll<Result<std::uint64_t>> poll(Context& cx);
-  void describe(Inspector& inspector) const { unwritten_.empty() ? from_.describe(inspector) : to_.describe(inspector); }
+  void describe(Inspector& inspector) const {
+    unwritten_.empty() ? from_.describe(inspector) : to_.describe(inspector);
+  }
 
  private:
   ReaderRef from_;

@@ -18,8 +18,8 @@ class Signals {
   /// Fails with `std::errc::invalid_argument` for none, for one that cannot be caught, and for a fault like `SIGSEGV`.
   static Result<Signals> watch(std::initializer_list<int> signals);
 
-  /// The number of a signal that has come since `watch`, and that no earlier call gave. Several of one kind may count as
-  /// one. Each `watch` sees them all; its copies share them.
+  /// The number of a signal that has come since `watch`, and that no earlier call gave. Several of one kind may count
+  /// as one. Each `watch` sees them all; its copies share them.
   ///
   /// Cancel safety: a cancelled call has taken no signal.
   Task<int> next() const;

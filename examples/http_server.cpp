@@ -1,0 +1,74 @@
+// An HTTP/1.1 server with keep-alive, pipelining, limits and a graceful end.
+//
+// A connection that waits between requests can be cancelled. One that has begun a request is shielded until it has sent
+// the answer or run out of time. So cancelling them all is the whole of the shutdown.
+#include "http/conversation.hpp"
+#include "serving.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+using Reader = rouse::BufferedReader<rouse::TcpStream>;
+
+/// Closing with unread input would reset the connection, and the client might lose the last answer.
+rouse::Task<> hang_up(Reader& reader) {
+  if (!reader.stream().shutdown_write()) co_return;
+  const rouse::Clock::time_point deadline = rouse::Clock::now() + 1s;
+  for (;;) {
+    reader.consume(reader.buffered().size());
+    const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
+    if (count.value_or(0) == 0) co_return;
+  }
+}
+
+/// Answers every request that has begun. False if the connection is to end.
+rouse::Task<bool> answer_requests(Reader& reader, const http::Site& site, rouse::Duration patience) {
+  http::Conversation conversation(site);
+  // One deadline for a whole request, or a client could hold on by sending a byte now and then.
+  rouse::Clock::time_point deadline = patience.after(rouse::Clock::now());
+  for (std::string output;; output.clear()) {
+    reader.consume(conversation.feed(reader.buffered(), output));
+    if (output.empty()) {
+      const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
+      if (count.value_or(0) == 0) co_return false;
+      continue;
+    }
+    const rouse::Result<void> sent = co_await rouse::timeout(patience, reader.stream().write_all(output));
+    if (sent && conversation.is_over()) co_await hang_up(reader);
+    if (!sent || conversation.is_over()) co_return false;
+    if (reader.buffered().empty() && !conversation.is_in_request()) co_return true;
+    if (!site.is_closing) deadline = patience.after(rouse::Clock::now());
+  }
+}
+
+rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Duration patience) {
+  if (!peer.set_no_delay()) co_return;
+  Reader reader(std::move(peer), site.max_header_bytes + Reader::default_limit);
+  for (bool goes_on = true; goes_on;) {
+    const rouse::Result<std::size_t> count = co_await rouse::timeout(patience, reader.fill());
+    if (count.value_or(0) == 0) co_return;
+    goes_on = co_await rouse::shield(answer_requests(reader, site, patience));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  serving::Options options;
+  http::Site site;
+  double idle_seconds = 30;
+  CLI::App app("An HTTP/1.1 server. On SIGTERM it stops accepting, finishes what is in flight, and exits.");
+  options.add_to(app);
+  app.add_option("--max-header-bytes", site.max_header_bytes)->check(CLI::Range(64, 60'000));
+  app.add_option("--max-body-bytes", site.max_body_bytes)->check(CLI::Range(0, 1'000'000'000));
+  app.add_option("--idle-seconds", idle_seconds, "For a request to begin, to end, and for its answer to be taken")
+      ->check(CLI::Range(0.001, 1e6));
+  CLI11_PARSE(app, argc, argv);
+
+  rouse::Runtime runtime({.workers = options.workers});
+  const rouse::Duration patience = std::chrono::duration<double>(idle_seconds);
+  return serving::run(runtime, options,
+                      {.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, patience); },
+                       .grace = 250ms,  // for requests that are on their way
+                       .on_signal = [&] { site.is_closing = true; }});
+}

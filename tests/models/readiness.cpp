@@ -1,0 +1,84 @@
+// Readers, the reactor and a closer on one descriptor. An edge that is forgotten leaves a reader asleep beside its
+// data, which is a deadlock.
+#include "io/readiness.hpp"
+
+#include "futures.hpp"
+
+// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
+#include "core/errors.cpp"
+#include "core/waker.cpp"
+#include "sync/wait_list.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+namespace rouse::model {
+namespace {
+
+class SharedSocket final : public Model {
+ public:
+  void thread(unsigned index) override {
+    if (index < reader_count) read_until_closed(index > 0);
+    if (index == reader_count) send_and_notify();
+    if (index == reader_count + 1 && closes_early_) close();
+  }
+
+  void verify() override { check(closes_early_ || received_ == byte_count, "every byte is read"); }
+
+ private:
+  static constexpr unsigned reader_count = 2;
+  static constexpr unsigned byte_count = 3;
+  static constexpr unsigned buffer_size = 2;
+
+  struct Read {
+    ~Read() { socket.readiness_.withdraw(detail::Direction::in, waiter); }
+    Poll<Result<std::size_t>> poll(Context& cx) {
+      const auto call = [this] { return socket.receive(); };
+      return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call,
+                                       socket.is_tcp_ ? buffer_size : 0);
+    }
+
+    SharedSocket& socket;
+    detail::Waiter waiter = {};
+  };
+
+  void read_until_closed(bool may_cancel) {
+    while (const auto count = run(Read{*this}, may_cancel)) {
+      if (!*count) return check(count->error() == Errc::closed, "a read fails only once it is closed");
+      received_ += **count;
+      if (received_ == byte_count) close();
+    }
+  }
+
+  detail::Raw receive() {
+    const std::size_t count = std::min(in_kernel_, buffer_size);
+    in_kernel_ -= count;
+    dawdle();
+    check(is_open_, "no call is under way when the descriptor is given up");
+    return count == 0 ? -EAGAIN : static_cast<detail::Raw>(count);
+  }
+
+  void send_and_notify() {
+    for (unsigned sent = 0; sent < byte_count; ++sent) {
+      dawdle(8);
+      ++in_kernel_;
+      // One event may stand for several arrivals.
+      if (sent + 1 == byte_count || maybe()) readiness_.notify({.readable = true});
+    }
+  }
+
+  void close() {
+    dawdle(16);
+    if (readiness_.close()) is_open_ = false;
+  }
+
+  const bool is_tcp_ = maybe();
+  const bool closes_early_ = choose(4) == 0;
+  detail::Readiness readiness_;
+  detail::Plain<bool> is_open_ = true;
+  unsigned in_kernel_ = 0;
+  std::size_t received_ = 0;
+};
+
+}  // namespace
+}  // namespace rouse::model
+
+int main() { return rouse::model::holds<rouse::model::SharedSocket>("readiness", 50'000) ? 0 : 1; }

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# usage: http_server.sh PROGRAM
+# shellcheck source=tests/servers/common.sh
+source "$(dirname "$0")/common.sh"
+
+status_of() {
+  curl --silent --output /dev/null --write-out '%{http_code}' "http://127.0.0.1:$port$1" "${@:2}" || true
+}
+
+# The status codes on standard input, up to its end.
+statuses() {
+  sed -n 's|^HTTP/1.1 \([0-9]*\).*|\1|p' | xargs
+}
+
+# converse TEXT: sends it at once, and prints the status codes until the server closes.
+converse() (
+  exec 3<>"/dev/tcp/127.0.0.1/$port"
+  printf '%b' "$1" >&3
+  statuses <&3
+)
+
+start "$1" --workers 2 --max-header-bytes 1000 --max-body-bytes 1000
+url=http://127.0.0.1:$port/
+expect "GET /" "Hello from rouse" "$(curl --silent "$url")"
+expect "HEAD /" 200 "$(status_of / --head)"
+expect "an unknown page" 404 "$(status_of /absent)"
+expect "another method" 405 "$(status_of / --data small --header 'Expect: 100-continue')"
+expect "keep-alive" 10 "$(curl --silent -o /dev/null -o /dev/null --write-out '%{num_connects}' "$url" "$url")"
+expect "pipelining" "200 404 200" \
+  "$(converse 'GET / HTTP/1.1\r\n\r\nGET /x HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nConnection: close\r\n\r\n')"
+expect "nonsense" 400 "$(converse '\x01nonsense\r\n\r\n')"
+large=$(printf '%02000d' 0)
+expect "a large header" 431 "$(status_of / --header "X-Large: $large")"
+expect "many small headers" 431 "$(converse "GET / HTTP/1.1\r\n$(printf 'X-%d: y\\r\\n' {1..200})\r\n")"
+expect "a large body" 413 "$(status_of / --data "$large")"
+expect "a large body in chunks" 413 "$(status_of / --data "$large" --header 'Transfer-Encoding: chunked')"
+fails_with "Address already in use" "$1" --port "$port"
+fails_with "--workers" "$1" --workers 0
+
+wrk --threads 1 --connections 100 --duration 2s --timeout 60s "$url" | tee "$scratch/wrk"
+expect "wrk is answered" 1 "$(grep -cE '^ +[1-9][0-9]* requests in' "$scratch/wrk")"
+expect "wrk meets no error" "" "$(grep -E 'Socket errors|Non-2xx' "$scratch/wrk" || true)"
+
+# The first answer shows that the server has the start of the second request.
+exec 4<>"/dev/tcp/127.0.0.1/$port" 5<>"/dev/tcp/127.0.0.1/$port"
+printf 'GET / HTTP/1.1\r\n\r\nGET / HT' >"$scratch/requests"
+cat "$scratch/requests" >&5
+read -r <&5
+kill -TERM "$pid"
+expect "SIGTERM closes an idle connection" "" "$(cat <&4)"
+expect "and the listener" "" "$(grep "$(printf '0100007F:%04X 00000000:0000 0A' "$port")" /proc/net/tcp || true)"
+printf 'TP/1.1\r\n\r\n' >&5
+expect "a request in flight is answered" 200 "$(statuses <&5)"
+exec 4<&- 5<&-
+finish
+
+start "$1" --workers 1 --idle-seconds 0.1
+expect "an idle connection is closed" "" "$(converse '')"
+expect "so is one that stalls in a request" "" "$(converse 'GET / HT')"
+stop
+
+start "$1" --workers 1 --max-connections 1
+exec 4<>"/dev/tcp/127.0.0.1/$port"
+expect "a connection over the limit is closed" 000 "$(status_of /)"
+exec 4<&-
+until [[ $(status_of /) == 200 ]]; do sleep 0.01; done
+stop

@@ -1,0 +1,9 @@
+foreach client : ['curl', 'wrk', 'redis-benchmark']
+  if not find_program(client, required: wanted).found()
+    subdir_done()
+  endif
+endforeach
+
+foreach name, server : get_variable('servers', {})
+  test(name, find_program(name + '.sh'), args: server, suite: 'servers', timeout: 180)
+endforeach
