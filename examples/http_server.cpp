@@ -14,7 +14,7 @@ using Reader = rouse::BufferedReader<rouse::TcpStream>;
 rouse::Task<> hang_up(Reader& reader) {
   if (!reader.stream().shutdown_write()) co_return;
   const rouse::Clock::time_point deadline = rouse::Clock::now() + 1s;
-  for (;;) {
+  while (rouse::Clock::now() < deadline) {
     reader.consume(reader.buffered().size());
     const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
     if (count.value_or(0) == 0) co_return;
@@ -34,9 +34,13 @@ rouse::Task<bool> answer_requests(Reader& reader, const http::Site& site, rouse:
       continue;
     }
     const rouse::Result<void> sent = co_await rouse::timeout(patience, reader.stream().write_all(output));
-    if (sent && conversation.is_over()) co_await hang_up(reader);
-    if (!sent || conversation.is_over()) co_return false;
-    if (reader.buffered().empty() && !conversation.is_in_request()) co_return true;
+    if (!sent) co_return false;
+    const bool is_idle = reader.buffered().empty() && !conversation.is_in_request();
+    if (conversation.is_over() || (site.is_closing && (is_idle || rouse::Clock::now() > deadline))) {
+      co_await hang_up(reader);
+      co_return false;
+    }
+    if (is_idle) co_return true;
     if (!site.is_closing) deadline = patience.after(rouse::Clock::now());
   }
 }

@@ -8,10 +8,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The end of one direction is passed on as a half-close. A failure ends both.
+/// The end of one direction is passed on as a half-close. A failure ends both, once the other has had time to pass on a last answer.
 rouse::Task<> relay(rouse::TcpStream& from, rouse::TcpStream& to) {
   const rouse::Result<std::uint64_t> copied = co_await rouse::copy(from, to);
-  if (copied && to.shutdown_write()) co_return;
+  if (to.shutdown_write() && copied) co_return;
+  co_await rouse::sleep(1s);
   from.close();
   to.close();
 }

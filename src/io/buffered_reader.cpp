@@ -18,6 +18,7 @@ void ReadAhead::swap(ReadAhead& other) noexcept {
   std::swap(begin_, other.begin_);
   std::swap(end_, other.end_);
   std::swap(consumed_, other.consumed_);
+  std::swap(size_before_idle_, other.size_before_idle_);
 }
 
 void ReadAhead::consume(std::size_t count) {
@@ -36,12 +37,17 @@ Poll<Result<std::size_t>> ReadAhead::poll_fill(ReaderRef stream, Context& cx, st
     end_ = held;
   }
   if (is_full && (storage_.size() < usual_read_ahead || held > storage_.size() / 2)) {
-    storage_.resize(std::max(2 * storage_.size(), first_read_ahead));
+    storage_.resize(std::max({2 * storage_.size(), first_read_ahead, size_before_idle_}));
   }
 
   const std::span<char> free = std::span(storage_).subspan(end_, std::min(storage_.size() - end_, room - held));
   Poll<Result<std::size_t>> answer = stream.poll_read(cx, std::as_writable_bytes(free));
-  if (answer.is_pending()) return pending;
+  if (answer.is_pending()) {
+    if (held == 0 && storage_.size() > first_read_ahead) {
+      size_before_idle_ = std::min(std::exchange(storage_, {}).size(), usual_read_ahead);
+    }
+    return pending;
+  }
   const Result<std::size_t> count = answer.take();
   end_ += count.value_or(0);
   return count;

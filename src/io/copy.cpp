@@ -5,7 +5,7 @@
 namespace rouse {
 namespace {
 
-/// The buffer doubles whenever a read fills it, so an idle copy is small and a busy one makes few calls.
+/// The buffer doubles whenever a read fills it, so a busy copy makes few calls. An idle one has none.
 constexpr std::size_t first_copy_buffer = 512;
 constexpr std::size_t largest_copy_buffer = std::size_t{64} * 1024;
 
@@ -19,16 +19,21 @@ Poll<Result<std::uint64_t>> Copy::poll(Context& cx) {
     if (const Result<void> written = writing.take(); !written) return Total(written.error());
 
     if (!cx.spend_budget()) return pending;  // the streams may be the user's own, and spend none
-    if (std::exchange(filled_buffer_, false)) {
-      buffer_.resize(std::clamp(2 * buffer_.size(), first_copy_buffer, largest_copy_buffer));
+    if (std::exchange(filled_buffer_, false) && buffer_size_ < largest_copy_buffer) {
+      buffer_size_ = std::max(2 * buffer_size_, first_copy_buffer);
+      buffer_.reset();
     }
-    Poll<Result<std::size_t>> reading = from_.poll_read(cx, buffer_);
-    if (reading.is_pending()) break;
+    if (!buffer_) buffer_ = std::make_unique_for_overwrite<std::byte[]>(buffer_size_);  // NOLINT(*-avoid-c-arrays)
+    Poll<Result<std::size_t>> reading = from_.poll_read(cx, {buffer_.get(), buffer_size_});
+    if (reading.is_pending()) {
+      buffer_.reset();
+      break;
+    }
     const Result<std::size_t> count = reading.take();
     if (!count) return Total(count.error());
-    unwritten_ = std::span(buffer_).first(*count);
+    unwritten_ = {buffer_.get(), *count};
     total_ += *count;
-    filled_buffer_ = *count == buffer_.size();
+    filled_buffer_ = *count == buffer_size_;
     at_end_ = *count == 0;
     needs_flush_ = true;
   }

@@ -67,10 +67,8 @@ class Readiness {
     if (failure_ == Errc::closed) return Errc::closed;
     ++calls_under_way_;
     guard.unlock();
-    const Result<void> result = call();
-    guard.lock();
-    --calls_under_way_;
-    return result;
+    const CallEnd end{*this};
+    return call();
   }
 
   void withdraw(Direction direction, Waiter& waiter) noexcept {
@@ -104,6 +102,14 @@ class Readiness {
   }
 
  private:
+  struct CallEnd {
+    ~CallEnd() {
+      const std::lock_guard guard(readiness.lock_);
+      --readiness.calls_under_way_;
+    }
+    Readiness& readiness;
+  };
+
   struct Side {
     void signal(Locked& locked) noexcept {
       ready = true;

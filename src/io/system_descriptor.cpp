@@ -10,6 +10,7 @@
 #include <mutex>
 #include <new>
 
+#include "core/threads.hpp"
 #include "io/native_address.hpp"
 
 namespace rouse::detail {
@@ -37,7 +38,7 @@ Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
 /// accept(2) passes on the errors of connections that died while they waited. They are no fault of the listener's.
 bool concerns_one_connection(int error) noexcept {
   constexpr std::array errors{ECONNABORTED, EPROTO, ENETDOWN,     ENOPROTOOPT,
-                              EHOSTDOWN,    ENONET, EHOSTUNREACH, ENETUNREACH};
+                              EHOSTDOWN,    ENONET, EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
   return std::ranges::count(errors, error) > 0;
 }
 
@@ -75,7 +76,7 @@ SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(t
     throw std::system_error(last_error(), "AsyncFd");
   }
   is_socket_ = S_ISSOCK(status.st_mode);
-  was_blocking_ = (flags & O_NONBLOCK) == 0;
+  if ((flags & O_NONBLOCK) == 0) made_non_blocking_in_ = fork_generation();
 }
 
 Result<void> SystemDescriptor::join() {
@@ -99,7 +100,7 @@ Result<void> SystemDescriptor::join_reactor() {
 void SystemDescriptor::release() noexcept {
   const int fd = fd_.exchange(-1);
   if (has_joined_) reactor_->remove(fd, registration_);
-  if (was_blocking_) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
+  if (made_non_blocking_in_ == fork_generation()) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
   if (!is_borrowed_) ::close(fd);
 }
 

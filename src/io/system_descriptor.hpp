@@ -42,7 +42,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   std::atomic<int> fd_;
   bool is_socket_ = true;
   bool is_borrowed_ = false;
-  bool was_blocking_ = false;
+  std::optional<unsigned> made_non_blocking_in_;  ///< A `fork_generation`: a child must leave its parent's flag alone.
   std::atomic<bool> has_joined_ = false;
   SpinLock joining_;
   std::shared_ptr<Reactor> reactor_;

@@ -21,6 +21,10 @@ Task<Result<TcpStream>> connect_to(SocketAddress address) {
   const Result<std::shared_ptr<detail::Descriptor>> socket = detail::current_network().socket_for(address);
   if (!socket) co_return socket.error();
   TcpStream stream(*socket);
+  // Before it joins a reactor, to which a socket that has not begun to connect would report a hang-up.
+  if (const detail::Raw begun = (*socket)->connect(); begun < 0 && begun != -EAGAIN) {
+    co_return detail::to_result(begun).error();
+  }
   detail::Attempt connecting(*socket, detail::Direction::out, [&] { return (*socket)->connect(); });
   const Result<std::size_t> connected = co_await connecting;
   if (!connected) co_return connected.error();

@@ -81,4 +81,7 @@ class SharedSocket final : public Model {
 }  // namespace
 }  // namespace rouse::model
 
-int main() { return rouse::model::holds<rouse::model::SharedSocket>("readiness", 50'000) ? 0 : 1; }
+int main() {
+  rouse::error_category();  // is allocated on first use, which in a schedule would look like a leak
+  return rouse::model::holds<rouse::model::SharedSocket>("readiness", 50'000) ? 0 : 1;
+}

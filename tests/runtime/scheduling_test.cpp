@@ -212,7 +212,7 @@ TEST_CASE("a million wakes from outside, around the workers' going to sleep, los
     std::atomic<int> sent = 0;
     std::atomic<int> seen = 0;
     const Gate never;
-    Runtime runtime({.workers = workers});
+    Runtime runtime({.workers = workers, .thread_name = "idle"});
     runtime.spawn(sleep(1h));
     runtime.spawn(poll_fn([&, gate = never.wait()](Context& cx) mutable {
       seen = sent.load();
@@ -236,10 +236,10 @@ TEST_CASE("a million wakes from outside, around the workers' going to sleep, los
     CHECK(seen == wakes);
 
     runtime.block_on([]() -> Task<> { co_await spawn(sleep(1us)); });  // sets the watch and the timer thread going
-    const int service_threads = workers > 1 ? 2 : 1;
-    CHECK(block_until_threads_rest("rouse-") == static_cast<int>(workers) + service_threads);
+    CHECK(block_until_threads_rest("rouse-timer") == 1);
+    CHECK(block_until_threads_rest("idle-") == (workers > 1 ? workers + 1 : 1));  // with the watch
     const std::uint64_t parks = total(&WorkerMetrics::parks, runtime);
-    block_until_threads_rest("rouse-");
+    block_until_threads_rest("idle-");
     CHECK(total(&WorkerMetrics::parks, runtime) == parks);
   }
 }

@@ -6,6 +6,8 @@ namespace rouse {
 
 /// Waits for a descriptor that you own: a pipe, an eventfd, a database driver's socket. It makes that non-blocking for
 /// as long as it lives, and never closes it. Destroy it, or call `close()`, before you close the descriptor.
+///
+/// Duplicates of a descriptor share that flag. To wrap several of them, set `O_NONBLOCK` yourself first: it then stays.
 class AsyncFd : public ByteStream {
  public:
   /// An empty one, to be assigned to.

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
+#include <memory>
 
 #include <rouse/io/stream.hpp>
 
@@ -23,7 +23,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
  private:
   ReaderRef from_;
   WriterRef to_;
-  std::vector<std::byte> buffer_;
+  std::unique_ptr<std::byte[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it
+  std::size_t buffer_size_ = 0;
   std::span<const std::byte> unwritten_;
   std::uint64_t total_ = 0;
   bool filled_buffer_ = true;
