@@ -8,7 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The end of one direction is passed on as a half-close. A failure ends both, once the other has had time to pass on a last answer.
+/// The end of one direction is passed on as a half-close. A failure ends both, once the other has had time to pass on a
+/// last answer.
 rouse::Task<> relay(rouse::TcpStream& from, rouse::TcpStream& to) {
   const rouse::Result<std::uint64_t> copied = co_await rouse::copy(from, to);
   if (to.shutdown_write() && copied) co_return;

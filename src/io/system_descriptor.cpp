@@ -37,8 +37,8 @@ Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
 
 /// accept(2) passes on the errors of connections that died while they waited. They are no fault of the listener's.
 bool concerns_one_connection(int error) noexcept {
-  constexpr std::array errors{ECONNABORTED, EPROTO, ENETDOWN,     ENOPROTOOPT,
-                              EHOSTDOWN,    ENONET, EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
+  constexpr std::array errors{ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
+                              ENONET,       EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
   return std::ranges::count(errors, error) > 0;
 }
 
