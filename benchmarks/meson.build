@@ -7,6 +7,7 @@ endif
 workloads_dep = declare_dependency(
   link_with: static_library(
     'workloads',
+    'workloads/fibers.cpp',
     'workloads/forks.cpp',
     'workloads/sockets.cpp',
     'workloads/sync.cpp',

@@ -86,6 +86,8 @@ int main(int argc, char** argv) {
   add("queens", "ns a solution", [](Runtime& runtime) { return workloads::queens(runtime, 12); });
   add("tree", "ns a leaf", [](Runtime& runtime) { return workloads::tree(runtime, 1'000'000); });
   add("tcp_echo", "ns a round trip", [](Runtime& runtime) { return workloads::tcp_echo(runtime, 64, 200); });
+  add("fiber_yield", "ns a yield", [](Runtime& runtime) { return workloads::fiber_yield(runtime, 200, 1'000); });
+  add("fiber_spawn", "ns a fiber", [](Runtime& runtime) { return workloads::fiber_spawn(runtime, 20, 1'000); });
   add("lateness", "ns late", [](Runtime& runtime) { return workloads::lateness(runtime, 100); });
 
   benchmark::Initialize(&argc, argv);

@@ -27,6 +27,9 @@ const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {
     {"tcp_echo", [](Runtime& runtime) { return workloads::tcp_echo(runtime, 64, 2'000); }},
     {"lateness", [](Runtime& runtime) { return workloads::lateness(runtime, 1'000); }},
     {"sleepers", [](Runtime& runtime) { return workloads::sleepers(runtime, 1'000'000); }},
+    {"fiber_yield", [](Runtime& runtime) { return workloads::fiber_yield(runtime, 200, 50'000); }},
+    {"fiber_spawn", [](Runtime& runtime) { return workloads::fiber_spawn(runtime, 200, 1'000); }},
+    {"fiber_sleepers", [](Runtime& runtime) { return workloads::fiber_sleepers(runtime, 100'000); }},
 };
 
 }  // namespace

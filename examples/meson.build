@@ -6,7 +6,8 @@ endforeach
 wanted = get_option('examples')
 cli_dep = dependency('CLI11', required: wanted)
 boost_dep = dependency('boost', version: '>=1.74', include_type: 'system', required: wanted)
-if not (cli_dep.found() and boost_dep.found())
+json_dep = dependency('nlohmann_json', required: wanted)
+if not (cli_dep.found() and boost_dep.found() and json_dep.found())
   subdir_done()
 endif
 
@@ -18,5 +19,6 @@ conversation_dep = declare_dependency(
 # tests/servers runs these against real clients.
 servers = {
   'http_server': executable('http_server', 'http_server.cpp', dependencies: [rouse_dep, cli_dep, conversation_dep]),
+  'json_server': executable('json_server', 'json_server.cpp', dependencies: [rouse_dep, cli_dep, json_dep]),
   'tcp_proxy': executable('tcp_proxy', 'tcp_proxy.cpp', dependencies: [rouse_dep, cli_dep]),
 }

@@ -10,6 +10,7 @@ if queue_header == ''
 endif
 
 threads_dep = dependency('threads')
+context_dep = dependency('boost', modules: 'context', version: '>=1.74', include_type: 'system')
 public_includes = include_directories('../include')
 private_includes = include_directories('.')
 
@@ -25,6 +26,9 @@ rouse_lib = library(
   'coro/arena.cpp',
   'coro/frame.cpp',
   'coro/pool.cpp',
+  'fiber/fiber.cpp',
+  'fiber/stack.cpp',
+  'fiber/stack_pool.cpp',
   'flow/branch.cpp',
   'flow/brood.cpp',
   'flow/callback.cpp',
@@ -46,6 +50,7 @@ rouse_lib = library(
   'io/reactor.cpp',
   'io/signals.cpp',
   'io/stream.cpp',
+  'io/stream_buf.cpp',
   'io/system_descriptor.cpp',
   'io/system_network.cpp',
   'io/tcp.cpp',
@@ -80,7 +85,7 @@ rouse_lib = library(
   cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)],
   # The timer thread never stops, so its code must stay mapped after a dlclose().
   link_args: '-Wl,-z,nodelete',
-  dependencies: threads_dep,
+  dependencies: [threads_dep, context_dep],
   override_options: library_options,
   install: true,
 )

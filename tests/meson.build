@@ -21,6 +21,7 @@ foreach folder : [
   'sync',
   'runtime',
   'flow',
+  'fiber',
   'io',
 ]
   dependencies = [support_dep]

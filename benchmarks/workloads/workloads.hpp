@@ -62,6 +62,12 @@ Measurement trickle(rouse::Runtime& runtime, std::uint64_t messages);
 // sockets.cpp
 Measurement tcp_echo(rouse::Runtime& runtime, std::uint64_t connections, std::uint64_t round_trips);
 
+// fibers.cpp
+Measurement fiber_yield(rouse::Runtime& runtime, std::uint64_t fibers, std::uint64_t yields);
+Measurement fiber_spawn(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t fibers);
+/// The growth of the peak resident bytes, for each fiber.
+Measurement fiber_sleepers(rouse::Runtime& runtime, std::uint64_t fibers);
+
 // forks.cpp: nanoseconds for each fork, solution and leaf
 Measurement fib(rouse::Runtime& runtime, unsigned n);
 Measurement queens(rouse::Runtime& runtime, unsigned size);

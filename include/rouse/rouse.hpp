@@ -6,6 +6,7 @@
 #include <rouse/core/poll_fn.hpp>
 #include <rouse/core/result.hpp>
 #include <rouse/coro/task.hpp>
+#include <rouse/fiber/fiber.hpp>
 #include <rouse/flow/borrow.hpp>
 #include <rouse/flow/callback.hpp>
 #include <rouse/flow/for_each.hpp>
@@ -28,6 +29,7 @@
 #include <rouse/io/file.hpp>
 #include <rouse/io/signals.hpp>
 #include <rouse/io/stream.hpp>
+#include <rouse/io/stream_buf.hpp>
 #include <rouse/io/tcp.hpp>
 #include <rouse/io/udp.hpp>
 #include <rouse/io/unix.hpp>

@@ -16,6 +16,10 @@ class SleepingThread final : public CountedWakeable {
 }  // namespace
 
 void refuse_to_block_a_worker(const char* call, const char* instead) {
+  if (ambient().fiber != nullptr) {
+    throw UsageError(std::string(call) +
+                     " was called inside a fiber, where it would block the thread: use rouse::wait()");
+  }
   if (ambient().scheduler == nullptr) return;
   throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
                    instead + " instead");

@@ -1,6 +1,8 @@
 // The library's dealings with the process's threads.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstddef>
 #include <functional>
@@ -21,6 +23,20 @@ std::size_t thread_number() noexcept;
 
 /// Changes in the child of a `fork()`, where no thread that was started earlier exists.
 unsigned fork_generation() noexcept;
+
+/// This thread's element of a static array whose elements have a `lock`. All are held during a `fork()`, so that the
+/// child inherits none that another thread had.
+template <auto& shards>
+auto& own_shard() noexcept {
+  static constexpr auto lock = [] {
+    for (auto& shard : shards) shard.lock.lock();
+  };
+  static constexpr auto unlock = [] {
+    for (auto& shard : shards) shard.lock.unlock();
+  };
+  [[maybe_unused]] static const int registered = pthread_atfork(lock, unlock, unlock);
+  return shards[thread_number() % shards.size()];
+}
 
 /// This process's `T`, made by the first call. The child of a `fork()` makes another, since the parent's may be locked
 /// and has no threads there. It is never destroyed, so it works while the process exits.

@@ -1,6 +1,5 @@
 #include "coro/arena.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -128,20 +127,10 @@ class alignas(cache_line) Arena {
 
 constinit std::array<Arena, arena_count> arenas;
 
-void lock_arenas() noexcept {
-  for (Arena& arena : arenas) arena.lock.lock();
-}
-
-void unlock_arenas() noexcept {
-  for (Arena& arena : arenas) arena.lock.unlock();
-}
-
 }  // namespace
 
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted) {
-  // The child of a fork() must not inherit a lock that another thread held.
-  [[maybe_unused]] static const int registered = pthread_atfork(lock_arenas, unlock_arenas, unlock_arenas);
-  return arenas[thread_number() % arena_count].take(size_class, wanted);
+  return own_shard<arenas>().take(size_class, wanted);
 }
 
 void return_blocks(FreeBlock* first) noexcept {

@@ -38,7 +38,7 @@ void count_signal(int number) {
 class SignalHub {
  public:
   static SignalHub& get() {
-    SignalHub& hub = per_process<SignalHub>([] { return SignalHub(); });
+    auto& hub = per_process<SignalHub>([] { return SignalHub(); });
     std::call_once(hub.started_, [&] {
       start_service_thread([&] { hub.run(); }).detach();
       signal_thread = &hub.parker_;

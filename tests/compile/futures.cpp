@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <rouse/coro/task.hpp>
+#include <rouse/fiber/fiber.hpp>
 #include <rouse/time/timeout.hpp>
 
 using namespace std::chrono_literals;
@@ -11,6 +12,14 @@ rouse::Task<> await_something() {
   co_await 1s;
 #else
   co_await rouse::sleep(1s);
+#endif
+}
+
+auto on_a_fiber() {
+#ifdef FIBER_OF_COROUTINE  // error: must not be a coroutine
+  return rouse::fiber(await_something);
+#else
+  return rouse::fiber([] { rouse::wait(await_something()); });
 #endif
 }
 

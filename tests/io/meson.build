@@ -3,6 +3,7 @@ sources = files(
   'descriptors_test.cpp',
   'reactor_test.cpp',
   'signals_test.cpp',
+  'stream_buf_test.cpp',
   'streams_test.cpp',
   'tcp_test.cpp',
 )

@@ -4,12 +4,6 @@
 
 #include "futures.hpp"
 
-// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
-#include "core/errors.cpp"
-#include "core/waker.cpp"
-#include "sync/wait_list.cpp"
-// NOLINTEND(bugprone-suspicious-include)
-
 namespace rouse::model {
 namespace {
 

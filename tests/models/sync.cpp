@@ -16,14 +16,11 @@
 #include "futures.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
-#include "core/errors.cpp"
-#include "core/waker.cpp"
 #include "sync/channel_core.cpp"
 #include "sync/event.cpp"
 #include "sync/message_queue.cpp"
 #include "sync/permits.cpp"
 #include "sync/semaphore.cpp"
-#include "sync/wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include <rouse/core/block_on.hpp>
+#include <rouse/core/poll_fn.hpp>
 #include <rouse/coro/task.hpp>
+#include <rouse/fiber/fiber.hpp>
 
 #include "support/runtimes.hpp"
 
@@ -43,6 +45,19 @@ class Executor {
   std::vector<std::future<void>> threads_;
 };
 
+/// Has a fiber wait for each step of `body` by itself, so that every future in it is polled on the fiber's stack, and
+/// each wait is a switch.
+inline void run_step_by_step(const Executor::Body& body) {
+  Task<> task = body();
+  for (bool has_ended = false; !has_ended;) {
+    wait(poll_fn([&, is_polled = false](Context& cx) mutable -> Poll<> {
+      if (std::exchange(is_polled, true)) return ready;
+      has_ended = task.poll(cx).is_ready();
+      return has_ended ? Poll<>(ready) : pending;
+    }));
+  }
+}
+
 /// Runs `test` once for each way to run a body. Another way is added here, and nowhere else.
 inline void on_each_executor(const std::function<void(Executor&)>& test) {
   const auto run = [&](doctest::String bodies_are, Executor executor) {
@@ -53,6 +68,9 @@ inline void on_each_executor(const std::function<void(Executor&)>& test) {
 
   on_each_runtime([&](Runtime& runtime) {
     run("tasks", Executor([&](Executor::Body body) { return runtime.spawn(std::move(body)); }));
+    run("fibers", Executor([&](Executor::Body body) {
+          return runtime.spawn(fiber([body = std::move(body)] { run_step_by_step(body); }));
+        }));
   });
   run("threads under block_on", Executor());
 

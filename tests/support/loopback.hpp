@@ -49,7 +49,7 @@ inline std::string numbered_text(std::size_t size) {
 }
 
 inline void reset_connection(const TcpStream& stream) {
-  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  const struct linger at_once{.l_onoff = 1, .l_linger = 0};
   setsockopt(stream.native_handle(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
   stream.close();
 }

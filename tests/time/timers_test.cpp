@@ -11,6 +11,7 @@
 #include <rouse/time/timeout.hpp>
 
 #include "support/allocations.hpp"
+#include "support/executors.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
@@ -290,6 +291,25 @@ TEST_CASE("the timer thread is never early, and a near deadline gets past a far 
     CHECK(polls <= 2);
   }
   CHECK(poller.wakes() == 0);
+}
+
+TEST_CASE("sleeps, timeouts and intervals are never early, under any executor") {
+  on_each_executor([](Executor& executor) {
+    for (int i = 1; i <= 4; ++i) {
+      executor.start([length = i * 300us]() -> Task<> {
+        const Clock::time_point start = Clock::now();
+        co_await sleep(length);
+        CHECK((Clock::now() - start >= length));
+        const Result<void> too_slow = co_await timeout(length, sleep(1h));
+        CHECK(too_slow.error() == Errc::elapsed);
+        const Result<void> in_time = co_await timeout(1h, sleep(length));
+        CHECK(in_time.has_value());
+        Interval every = interval(length);
+        for (int tick = 0; tick < 3; ++tick) co_await every.tick();
+        CHECK((Clock::now() - start >= 6 * length));
+      });
+    }
+  });
 }
 
 TEST_CASE("setting, moving and cancelling timers allocates nothing") {

@@ -7,6 +7,7 @@
 
 namespace rouse::detail {
 
+class FiberCore;
 class ForkQueue;
 class Network;
 class Scheduler;
@@ -26,6 +27,7 @@ struct Ambient {
   Timers* timers = nullptr;    ///< Null for the system's clock and timer thread.
   ForkQueue* forks = nullptr;  ///< Null if nobody could steal.
   Network* network = nullptr;  ///< Null for the system's.
+  FiberCore* fiber = nullptr;  ///< The innermost one being polled.
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
   int budget = 0;

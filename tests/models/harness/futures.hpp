@@ -14,6 +14,12 @@
 #include "core/parker.hpp"
 #include "model.hpp"
 
+// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
+#include "core/errors.cpp"
+#include "core/waker.cpp"
+#include "sync/wait_list.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
 namespace rouse::model {
 
 /// Lets other threads run for a while.

@@ -1,0 +1,77 @@
+// Each client sends one JSON document, as slowly as it likes, and is told how many values were in it.
+//
+// nlohmann::json knows nothing of rouse, and pulls its input from a std::istream. On a fiber, a read that has to wait
+// sets the parser's whole call stack aside, so two workers serve thousands of such clients.
+#include <nlohmann/json.hpp>
+
+#include "serving.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+using nlohmann::json;
+
+constexpr std::size_t most_bytes = std::size_t{1} << 20;
+/// `count_values` recurses, and the stack is finite.
+constexpr int most_depth = 200;
+
+/// A stream of one's own needs only `poll_read`. This one fails after `bytes_left`.
+struct Rationed {
+  rouse::Poll<rouse::Result<std::size_t>> poll_read(rouse::Context& cx, std::span<std::byte> buffer) {
+    if (bytes_left == 0) return rouse::Errc::too_long;
+    auto answer = peer.poll_read(cx, buffer.first(std::min(buffer.size(), bytes_left)));
+    if (answer.is_pending()) return rouse::pending;
+    const rouse::Result<std::size_t> count = answer.take();
+    bytes_left -= count.value_or(0);
+    return count;
+  }
+
+  rouse::TcpStream& peer;
+  std::size_t bytes_left;
+};
+
+std::size_t count_values(const json& value) {
+  std::size_t count = 1;
+  if (value.is_structured()) {
+    for (const json& member : value) count += count_values(member);
+  }
+  return count;
+}
+
+json examine(std::istream& in) {
+  const auto limit_depth = [](int depth, json::parse_event_t, json&) {
+    if (depth > most_depth) throw std::runtime_error("nested too deeply");
+    return true;
+  };
+  try {
+    return {{"values", count_values(json::parse(in, limit_depth))}};
+  } catch (const json::exception& error) {
+    return {{"error", error.what()}};
+  } catch (const std::runtime_error& error) {  // not std::exception, so that rouse::Cancelled passes
+    return {{"error", error.what()}};
+  }
+}
+
+void converse(rouse::TcpStream& peer) {
+  Rationed rationed{peer, most_bytes};
+  rouse::StreamBuf buffer(rationed, {.buffer_size = 1024});
+  std::istream in(&buffer);
+  const std::string answer = examine(in).dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+  static_cast<void>(rouse::wait(peer.write_all(answer)));
+}
+
+rouse::Task<> serve(rouse::TcpStream peer) {
+  static_cast<void>(co_await rouse::timeout(2min, rouse::fiber([&] { converse(peer); })));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  serving::Options options;
+  CLI::App app("Reads a JSON document from each client, up to its half-close, and answers with the count of values.");
+  options.add_to(app);
+  CLI11_PARSE(app, argc, argv);
+
+  rouse::Runtime runtime({.workers = options.workers});
+  return serving::run(runtime, options, {.serve = serve, .grace = 1s});
+}

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <streambuf>
+#include <system_error>
+#include <vector>
+
+#include <rouse/io/stream.hpp>
+#include <rouse/time/clock.hpp>
+
+namespace rouse {
+
+/// What a `StreamBuf` takes beside the stream.
+struct StreamBufOptions {
+  std::size_t buffer_size = 4096;        ///< For each direction. It is allocated on first use.
+  std::optional<Duration> timeout = {};  ///< For each wait on the stream.
+};
+
+/// Lets code that was written for `std::istream` or `std::ostream` use any rouse stream, from a fiber. It refers to the
+/// stream, and does not own it.
+///
+/// A failure is thrown as `std::system_error`. A standard stream catches that, and `Cancelled` too, and sets its
+/// `badbit`, unless its `exceptions()` include that bit.
+///
+/// Cancel safety: no byte is lost or doubled. What was not written yet stays in the buffer.
+class StreamBuf final : public std::streambuf {
+ public:
+  /// Throws `std::invalid_argument` for a buffer size of 0, or over 1 GB.
+  template <class S>
+    requires Readable<S> || Writable<S>
+  explicit StreamBuf(S& stream, const StreamBufOptions& options = {}) : options_(checked(options)) {
+    if constexpr (Readable<S>) reader_.emplace(stream);
+    if constexpr (Writable<S>) writer_.emplace(stream);
+  }
+  StreamBuf(const StreamBuf&) = delete;
+  StreamBuf& operator=(const StreamBuf&) = delete;
+  /// Writes what is left, unless the fiber is cancelled or a call has failed. A failure here goes to the runtime's
+  /// handler, so flush first to see it.
+  ~StreamBuf() override;
+
+  /// The latest failure, for when a standard stream has swallowed it.
+  std::error_code error() const noexcept { return error_; }
+
+ private:
+  static StreamBufOptions checked(const StreamBufOptions& options);
+
+  int_type underflow() override;
+  int_type overflow(int_type next) override;
+  int sync() override;
+
+  void write_buffered();
+  template <class F>
+  auto finish(F call);
+
+  StreamBufOptions options_;
+  std::optional<ReaderRef> reader_;
+  std::optional<WriterRef> writer_;
+  std::vector<char> input_;
+  std::vector<char> output_;
+  std::error_code error_;
+  bool needs_flush_ = false;
+};
+
+}  // namespace rouse

@@ -1,0 +1,82 @@
+// Switching to a stack and back, with all that a sanitizer and the C++ runtime must be told about it.
+#pragma once
+
+#include <boost/context/detail/fcontext.hpp>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "fiber/stack_pool.hpp"
+
+namespace rouse::detail {
+
+/// It lives at the top of its own memory. Boost's `fiber` class is not used: it unwinds by an exception that must not
+/// be caught, and distributions build it without the sanitizers' hooks.
+class Stack {
+ public:
+  using Body = void (*)(void* argument) noexcept;
+
+  /// The first `enter` calls `body(argument)`.
+  static Stack& make(std::size_t size, Body body, void* argument);
+  /// Only once the body has returned.
+  void destroy() noexcept;
+
+  /// Runs the body until it calls `leave` or returns. This ends on the thread on which it began.
+  void enter() noexcept {
+    Exceptions& threads = Exceptions::of_this_thread();
+    std::swap(threads, exceptions_);
+    if (is_sanitized_) [[unlikely]] {
+      enter_sanitized();
+    } else {
+      other_side_ = jump();
+    }
+    std::swap(threads, exceptions_);
+  }
+
+  /// For the body. It may return on another thread.
+  void leave() noexcept {
+    if (is_sanitized_) [[unlikely]]
+      return leave_sanitized(false);
+    other_side_ = jump();
+  }
+
+ private:
+  using Position = boost::context::detail::fcontext_t;
+
+  /// The exceptions being caught and thrown: `__cxa_eh_globals` of the Itanium C++ ABI. The runtime keeps one for each
+  /// thread, so fibers that wait inside a `catch` would mix theirs up.
+  struct Exceptions {
+    static Exceptions& of_this_thread() noexcept;
+
+    void* caught = nullptr;
+    unsigned uncaught = 0;
+  };
+
+  struct ForSanitizers {
+    void* other_tsan_fiber = nullptr;
+    void* fake_stack = nullptr;
+    const void* outer_bottom = nullptr;
+    std::size_t outer_size = 0;
+    /// LeakSanitizer does not read a suspended stack, but finds this copy of it.
+    std::vector<void*> words;
+  };
+
+  Stack(StackMemory memory, Body body, void* argument) noexcept;
+  [[noreturn]] static void begin(boost::context::detail::transfer_t from) noexcept;
+
+  Position jump() noexcept { return boost::context::detail::jump_fcontext(other_side_, this).fctx; }
+  void enter_sanitized() noexcept;
+  void leave_sanitized(bool for_good) noexcept;
+  void note_arrival() noexcept;
+  void copy_for_leak_checker() noexcept;
+
+  ForSanitizers sanitizers_;
+  StackMemory memory_;
+  Body body_;
+  void* argument_;
+  Exceptions exceptions_;
+  Position other_side_;
+  const bool is_sanitized_;
+};
+
+}  // namespace rouse::detail
