@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <rouse/runtime/unhandled.hpp>
+
 #include "core/thread_ambient.hpp"
 #include "fiber/stack.hpp"
 
@@ -40,38 +42,41 @@ FiberCore::FiberCore(const FiberOptions& options, std::source_location place)
   fiber->waits_at_ = place;
 
   // A fiber that swallows `Cancelled` in a loop must still leave its worker to others.
-  const bool is_refused = fiber->cancelled_ && !is_shield;
-  if (is_refused) [[unlikely]]
+  fiber->refuses_wait_ = fiber->cancelled_ && !is_shield;
+  if (fiber->refuses_wait_) [[unlikely]] {
     fiber->cx_->waker().wake_by_ref();
-  if (is_refused || !leaf.poll(*fiber->cx_)) fiber->stack_->leave();
-  fiber->leaf_ = nullptr;
-
-  if (!fiber->cancelled_) [[likely]]
+  } else if (leaf.poll(*fiber->cx_)) {
+    fiber->leaf_ = nullptr;
     return;
-  if (const std::exception_ptr thrown = is_refused ? leaf.discard_outcome() : nullptr) std::rethrow_exception(thrown);
-  if (!leaf.has_outcome()) throw Cancelled();
+  }
+  fiber->stack_->leave();
 }
 
 // Only a future's first poll is on the fiber's stack. The later ones are here, so a needless wake costs no switch.
 bool FiberCore::step(Context& cx, bool cancel) {
-  Ambient& here = thread_ambient;
-  const Override innermost(here.fiber, this);
-  if (cancel) [[unlikely]] {
-    cancelled_ = true;
-    if (!leaf_) return true;
-    const Override unwinding(here.unwinding, true);
-    if (!leaf_->drain(cx)) return false;
-  } else if (!leaf_) {
+  const Override innermost(thread_ambient.fiber, this);
+  const bool is_first = leaf_ == nullptr;
+  if (is_first) {
+    if (cancel) return true;
     start();
-  } else if (!leaf_->poll(cx)) {
+  } else if (!(cancel ? drain_leaf(cx) : leaf_->poll(cx))) {
     return false;
   }
 
   cx_ = &cx;
-  stack_->enter();
+  leaf_ = nullptr;
+  stack_->enter(is_first);
   if (leaf_) return false;
   std::exchange(stack_, nullptr)->destroy();
   under_way_.close();
+  return true;
+}
+
+bool FiberCore::drain_leaf(Context& cx) noexcept {
+  cancelled_ = true;
+  const Override unwinding(thread_ambient.unwinding, true);
+  if (!leaf_->drain(cx)) return false;
+  if (std::exception_ptr thrown = refuses_wait_ ? leaf_->discard_outcome() : nullptr) report_here(std::move(thrown));
   return true;
 }
 

@@ -1,7 +1,5 @@
 #include "fiber/stack.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -41,17 +39,10 @@ bool has_tsan() noexcept { return __tsan_create_fiber != nullptr; }
 
 }  // namespace
 
-Stack::Exceptions& Stack::Exceptions::of_this_thread() noexcept {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local Exceptions* known = nullptr;
-  if (known == nullptr) [[unlikely]]
-    known = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
-  return *known;
-}
-
 Stack& Stack::make(std::size_t size, Body body, void* argument) {
   if (has_asan() || has_tsan()) size = std::min(size * sanitized_size_factor, FiberOptions::most_stack_size);
   const StackMemory memory = take_stack(size);
-  const std::size_t colour = reinterpret_cast<std::uintptr_t>(memory.bottom) / (std::size_t{64} << 10) % stack_colours;
+  const std::size_t colour = reinterpret_cast<std::uintptr_t>(memory.bottom) / 4096 % stack_colours;
   return *::new (memory.top() - colour * cache_line - sizeof(Stack)) Stack(memory, body, argument);
 }
 
@@ -86,7 +77,7 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
   if (stack.is_sanitized_) stack.note_arrival();
   stack.body_(stack.argument_);
   if (stack.is_sanitized_) stack.leave_sanitized(true);
-  stack.jump();
+  stack.change_sides();
   __builtin_unreachable();
 }
 

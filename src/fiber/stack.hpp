@@ -1,6 +1,8 @@
 // Switching to a stack and back, with all that a sanitizer and the C++ runtime must be told about it.
 #pragma once
 
+#include <cxxabi.h>
+
 #include <boost/context/detail/fcontext.hpp>
 #include <cstddef>
 #include <utility>
@@ -22,23 +24,21 @@ class Stack {
   void destroy() noexcept;
 
   /// Runs the body until it calls `leave` or returns. This ends on the thread on which it began.
-  void enter() noexcept {
+  void enter(bool is_first) noexcept {
     Exceptions& threads = Exceptions::of_this_thread();
     std::swap(threads, exceptions_);
     if (is_sanitized_) [[unlikely]] {
       enter_sanitized();
+    } else if (is_first) {
+      other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
     } else {
-      other_side_ = jump();
+      change_sides();
     }
     std::swap(threads, exceptions_);
   }
 
   /// For the body. It may return on another thread.
-  void leave() noexcept {
-    if (is_sanitized_) [[unlikely]]
-      return leave_sanitized(false);
-    other_side_ = jump();
-  }
+  void leave() { is_sanitized_ ? leave_sanitized(false) : change_sides(); }
 
  private:
   using Position = boost::context::detail::fcontext_t;
@@ -46,7 +46,12 @@ class Stack {
   /// The exceptions being caught and thrown: `__cxa_eh_globals` of the Itanium C++ ABI. The runtime keeps one for each
   /// thread, so fibers that wait inside a `catch` would mix theirs up.
   struct Exceptions {
-    static Exceptions& of_this_thread() noexcept;
+    static Exceptions& of_this_thread() noexcept {
+      [[gnu::tls_model("initial-exec")]] static constinit thread_local Exceptions* known = nullptr;
+      if (known == nullptr) [[unlikely]]
+        known = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+      return *known;
+    }
 
     void* caught = nullptr;
     unsigned uncaught = 0;
@@ -64,7 +69,14 @@ class Stack {
   Stack(StackMemory memory, Body body, void* argument) noexcept;
   [[noreturn]] static void begin(boost::context::detail::transfer_t from) noexcept;
 
-  Position jump() noexcept { return boost::context::detail::jump_fcontext(other_side_, this).fctx; }
+  /// `jump_fcontext` is called and never returns, after which the CPU mispredicts every return up to the worker's loop.
+  /// `ontop_fcontext` ends with a return. It is not `noexcept`, so that it can be a tail call.
+  void change_sides() {
+    boost::context::detail::ontop_fcontext(other_side_, this, [](boost::context::detail::transfer_t from) {
+      static_cast<Stack*>(from.data)->other_side_ = from.fctx;
+      return from;
+    });
+  }
   void enter_sanitized() noexcept;
   void leave_sanitized(bool for_good) noexcept;
   void note_arrival() noexcept;

@@ -3,6 +3,7 @@
 #include "fiber/stack_pool.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -59,7 +60,8 @@ struct StackSlab : ListLinks<StackSlab> {
   StackSlab& operator=(const StackSlab&) = delete;
   ~StackSlab() { munmap(start, count * stride()); }
 
-  std::size_t stride() const noexcept { return guard_size + stack_size; }
+  /// An odd number of pages, or the stacks' tops would compete for a few sets of the TLB.
+  std::size_t stride() const noexcept { return guard_size + stack_size + static_cast<std::size_t>(getpagesize()); }
   bool is_full() const noexcept { return static_cast<std::size_t>(std::popcount(taken)) == count; }
   std::uint64_t bit_of(const StackMemory& stack) const noexcept {
     return std::uint64_t{1} << static_cast<std::size_t>(stack.bottom - start) / stride();

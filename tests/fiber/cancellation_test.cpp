@@ -58,14 +58,14 @@ TEST_CASE("a result that comes in the drain is returned, and the next wait throw
 TEST_CASE("an exception from the drain of a cancelled fiber's later wait is not lost") {
   Lingering lingering;
   lingering.fail("late");
+  Unhandled unhandled;
+  Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
   auto cancelled = fiber([&] {
     CHECK_THROWS_AS(wait(Gate()), Cancelled);
     wait(lingering.future());
   });
-  Poller poller;
-  CHECK(poller.poll(cancelled).is_pending());
-  CHECK(poller.drain(cancelled).is_pending());
-  CHECK_THROWS_WITH(static_cast<void>(poller.drain(cancelled)), "late");
+  CHECK(runtime.block_on(timeout(0s, std::move(cancelled))).error() == Errc::elapsed);
+  CHECK(unhandled.messages() == Strings{"late"});
 }
 
 TEST_CASE("destructors wait under a shield while their fiber unwinds, and a timeout waits for them") {

@@ -33,7 +33,7 @@ class Stack;
 /// The part of a fiber that does not depend on its function.
 class FiberCore {
  public:
-  /// Suspends the running fiber until the leaf has an outcome, or throws `Cancelled`.
+  /// Suspends the running fiber until the leaf has ended. It has no outcome if the fiber was cancelled.
   static void wait(Leaf& leaf, bool is_shield, std::source_location place);
 
   /// True once the function has ended. Throws `std::system_error` if there is no stack to start it on.
@@ -53,6 +53,7 @@ class FiberCore {
 
  private:
   void start();
+  bool drain_leaf(Context& cx) noexcept;
 
   Stack* stack_ = nullptr;
   /// What it waits for. While this is set, the code that runs is that future's and not the function's.
@@ -62,6 +63,7 @@ class FiberCore {
   std::source_location waits_at_;
   unsigned stack_size_;
   bool cancelled_ = false;
+  bool refuses_wait_ = false;
   Obligation under_way_;
 };
 
@@ -132,6 +134,8 @@ WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::
   detail::BorrowingFutureOf<W&> future(work);
   detail::LeafAwaiter leaf(future);
   detail::FiberCore::wait(leaf, detail::is_shield<std::remove_cvref_t<W>>, place);
+  if (!leaf.has_outcome()) [[unlikely]]
+    throw Cancelled();
   return leaf.await_resume();
 }
 
