@@ -19,6 +19,10 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 endif
 
+if get_option('chaos')
+  add_project_arguments('-DROUSE_CHAOS', language: 'cpp')
+endif
+
 subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
 

@@ -1,4 +1,5 @@
-// An HTTP/1.1 server with keep-alive, pipelining, limits and a graceful end.
+// An HTTP/1.1 server with keep-alive, pipelining, limits and a graceful end. /metrics and /tasks show its insides, so
+// keep them from the public in a server of your own.
 //
 // A connection that waits between requests can be cancelled. One that has begun a request is shielded until it has sent
 // the answer or run out of time. So cancelling them all is the whole of the shutdown.
@@ -61,15 +62,20 @@ int main(int argc, char** argv) {
   serving::Options options;
   http::Site site;
   double idle_seconds = 30;
+  bool histograms = false;
   CLI::App app("An HTTP/1.1 server. On SIGTERM it stops accepting, finishes what is in flight, and exits.");
   options.add_to(app);
   app.add_option("--max-header-bytes", site.max_header_bytes)->check(CLI::Range(64, 60'000));
   app.add_option("--max-body-bytes", site.max_body_bytes)->check(CLI::Range(0, 1'000'000'000));
   app.add_option("--idle-seconds", idle_seconds, "For a request to begin, to end, and for its answer to be taken")
       ->check(CLI::Range(0.001, 1e6));
+  app.add_flag("--histograms", histograms, "Adds poll times and delays to /metrics");
   CLI11_PARSE(app, argc, argv);
 
-  rouse::Runtime runtime({.workers = options.workers});
+  rouse::Runtime runtime({.workers = options.workers, .histograms = histograms, .on_stall = rouse::print_stall});
+  site.pages["/metrics"] = {"text/plain; version=0.0.4", [&] { return rouse::to_prometheus(runtime.metrics()); }};
+  site.pages["/tasks"] = {"text/plain; charset=utf-8", [&] { return rouse::to_string(runtime.dump()); }};
+  site.pages["/tasks.json"] = {"application/json", [&] { return rouse::to_json(runtime.dump()); }};
   const rouse::Duration patience = std::chrono::duration<double>(idle_seconds);
   return serving::run(runtime, options,
                       {.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, patience); },

@@ -1,13 +1,21 @@
 # Each one checks what it prints, so it is also a test.
-foreach name : ['timer_future', 'own_executor', 'merge_sort', 'hedged_requests', 'pipeline']
+foreach name : [
+  'timer_future',
+  'own_executor',
+  'merge_sort',
+  'hedged_requests',
+  'pipeline',
+  'planted_bugs',
+  'rpc_explored',
+  'find_a_hang',
+]
   test(name, executable(name, name + '.cpp', dependencies: rouse_dep), suite: 'examples', timeout: 180)
 endforeach
 
 wanted = get_option('examples')
 cli_dep = dependency('CLI11', required: wanted)
 boost_dep = dependency('boost', version: '>=1.74', include_type: 'system', required: wanted)
-json_dep = dependency('nlohmann_json', required: wanted)
-if not (cli_dep.found() and boost_dep.found() and json_dep.found())
+if not (cli_dep.found() and boost_dep.found())
   subdir_done()
 endif
 

@@ -11,6 +11,7 @@ endif
 
 threads_dep = dependency('threads')
 context_dep = dependency('boost', modules: 'context', version: '>=1.74', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system')
 public_includes = include_directories('../include')
 private_includes = include_directories('.')
 
@@ -19,8 +20,10 @@ rouse_lib = library(
   'core/ambient.cpp',
   'core/atomics.cpp',
   'core/block_on.cpp',
+  'core/chaos.cpp',
   'core/errors.cpp',
   'core/latch.cpp',
+  'core/random.cpp',
   'core/threads.cpp',
   'core/waker.cpp',
   'coro/arena.cpp',
@@ -56,18 +59,35 @@ rouse_lib = library(
   'io/tcp.cpp',
   'io/udp.cpp',
   'io/unix.cpp',
+  'observe/dump_builder.cpp',
+  'observe/json.cpp',
+  'observe/prometheus.cpp',
+  'observe/runtime_dump.cpp',
+  'observe/stack_table.cpp',
+  'observe/text.cpp',
   'runtime/blocking_pool.cpp',
   'runtime/cpu_count.cpp',
+  'runtime/debuggers.cpp',
   'runtime/injection_queue.cpp',
+  'runtime/probe.cpp',
   'runtime/registry.cpp',
   'runtime/runtime.cpp',
   'runtime/spawn.cpp',
+  'runtime/stalls.cpp',
   'runtime/steal.cpp',
   'runtime/task_header.cpp',
+  'runtime/tracer.cpp',
   'runtime/unhandled.cpp',
   'runtime/watch.cpp',
   'runtime/worker.cpp',
   'runtime/worker_pool.cpp',
+  'sim/chooser.cpp',
+  'sim/explore.cpp',
+  'sim/network.cpp',
+  'sim/simulate.cpp',
+  'sim/simulation.cpp',
+  'sim/socket.cpp',
+  'sim/timeline.cpp',
   'sync/barrier.cpp',
   'sync/channel_core.cpp',
   'sync/event.cpp',
@@ -85,8 +105,9 @@ rouse_lib = library(
   cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)],
   # The timer thread never stops, so its code must stay mapped after a dlclose().
   link_args: '-Wl,-z,nodelete',
-  dependencies: [threads_dep, context_dep],
-  override_options: library_options,
+  dependencies: [threads_dep, context_dep, json_dep.partial_dependency(compile_args: true, includes: true)],
+  # The gdb command reads the library's types.
+  override_options: [library_options, 'debug=true'],
   install: true,
 )
 

@@ -23,6 +23,8 @@ foreach folder : [
   'flow',
   'fiber',
   'io',
+  'observe',
+  'sim',
 ]
   dependencies = [support_dep]
   subdir(folder)

@@ -4,6 +4,7 @@
 #include <rouse/core/block_on.hpp>
 #include <rouse/core/future.hpp>
 #include <rouse/core/poll_fn.hpp>
+#include <rouse/core/random.hpp>
 #include <rouse/core/result.hpp>
 #include <rouse/coro/task.hpp>
 #include <rouse/fiber/fiber.hpp>
@@ -33,10 +34,14 @@
 #include <rouse/io/tcp.hpp>
 #include <rouse/io/udp.hpp>
 #include <rouse/io/unix.hpp>
+#include <rouse/observe/dump.hpp>
+#include <rouse/observe/formats.hpp>
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/yield_now.hpp>
+#include <rouse/sim/explore.hpp>
+#include <rouse/sim/simulate.hpp>
 #include <rouse/sync/barrier.hpp>
 #include <rouse/sync/broadcast.hpp>
 #include <rouse/sync/channel.hpp>

@@ -10,11 +10,11 @@ namespace rouse::detail {
   return *record;
 }
 
-std::size_t Ambient::random_below(std::size_t bound) noexcept {
-  std::uint64_t mixed = random_state += 0x9e3779b97f4a7c15;
+std::uint64_t split_mix(std::uint64_t& state) noexcept {
+  std::uint64_t mixed = state += 0x9e3779b97f4a7c15;
   mixed = (mixed ^ (mixed >> 30)) * 0xbf58476d1ce4e5b9;
   mixed = (mixed ^ (mixed >> 27)) * 0x94d049bb133111eb;
-  return (mixed ^ (mixed >> 31)) % bound;
+  return mixed ^ (mixed >> 31);
 }
 
 }  // namespace rouse::detail

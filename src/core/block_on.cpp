@@ -20,6 +20,10 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
     throw UsageError(std::string(call) +
                      " was called inside a fiber, where it would block the thread: use rouse::wait()");
   }
+  if (ambient().simulation != nullptr) {
+    throw UsageError(std::string(call) +
+                     " was called inside a simulation, and would block its only thread: " + instead + " instead");
+  }
   if (ambient().scheduler == nullptr) return;
   throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
                    instead + " instead");

@@ -15,6 +15,7 @@ extern "C" {
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** old_bottom, std::size_t* old_size);
 [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* start, std::size_t size);
 [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin, void** end);
+[[gnu::weak]] void __lsan_ignore_object(const void* block);
 [[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
 [[gnu::weak]] void* __tsan_get_current_fiber();
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
@@ -124,6 +125,7 @@ void Stack::copy_for_leak_checker() noexcept {
       append_words(words, begin, end);
     }
   }
+  __lsan_ignore_object(words.data());  // which makes it a root
 }
 
 }  // namespace rouse::detail

@@ -62,7 +62,7 @@ class Stack {
     void* fake_stack = nullptr;
     const void* outer_bottom = nullptr;
     std::size_t outer_size = 0;
-    /// LeakSanitizer does not read a suspended stack, but finds this copy of it.
+    /// LeakSanitizer does not read a suspended stack, but is shown this copy of it.
     std::vector<void*> words;
   };
 

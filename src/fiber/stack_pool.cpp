@@ -106,7 +106,7 @@ class alignas(cache_line) StackDepot {
     const auto index = static_cast<std::size_t>(std::countr_one(slab.taken));
     const StackMemory stack{slab.start + index * slab.stride() + guard_size, size, &slab};
     slab.taken |= slab.bit_of(stack);
-    if (slab.is_full()) shelf.with_room.remove(slab);
+    if (slab.is_full()) shelf.full.push_back(*shelf.with_room.pop_front());
     guard.unlock();
 
     if (guard_below(stack.bottom)) return stack;
@@ -143,17 +143,21 @@ class alignas(cache_line) StackDepot {
     const WarmStack* warm = nullptr;
     std::size_t warm_count = 0;
     List<StackSlab> with_room;
+    List<StackSlab> full;  ///< Keeps them reachable, for leak checkers.
   };
 
   void return_to_slab(StackMemory stack) noexcept {
     StackSlab& slab = *stack.slab;
-    List<StackSlab>& with_room = shelves_[stack_class_of(stack.size)].with_room;
+    Shelf& shelf = shelves_[stack_class_of(stack.size)];
     std::unique_ptr<StackSlab> unused;
     const std::lock_guard guard(lock);
-    if (!slab.is_linked()) with_room.push_back(slab);
+    if (slab.is_full()) {
+      shelf.full.remove(slab);
+      shelf.with_room.push_back(slab);
+    }
     slab.taken &= ~slab.bit_of(stack);
     if (slab.taken != 0) return;
-    with_room.remove(slab);
+    shelf.with_room.remove(slab);
     mapped -= slab.count;
     unused.reset(&slab);
   }

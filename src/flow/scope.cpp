@@ -86,9 +86,8 @@ class ScopeState final : public Brood {
   }
 
   bool poll_idle(IdleWaiter& waiter, const Waker& waker, bool is_first_wait) {
-    // Only structured children are exempt, so other tasks are spared the search.
     const auto* task = static_cast<const TaskHeader*>(ambient().task);
-    const bool may_be_child = is_first_wait && task != nullptr && task->exempt_from_shutdown;
+    const bool may_be_child = is_first_wait && task != nullptr && task->is_scope_child;
     Waker replaced;
     auto guard = lock();
     if (children_ == 0) return true;
@@ -113,6 +112,7 @@ class ScopeState final : public Brood {
 
   // Those of the scope's own task. The scheduler is valid until the scope ends.
   Scheduler* const scheduler = ambient().scheduler;
+  const std::uint64_t task_id = ambient().task ? static_cast<const TaskHeader*>(ambient().task)->id() : 0;
   const bool is_on_worker = ambient().worker != nullptr;
   const bool shielded = ambient().shielded;
   std::shared_ptr<const LocalBinding> locals = share_locals();
@@ -163,7 +163,10 @@ std::shared_ptr<const LocalBinding> ChildTicket::locals() const {
 
 bool ChildTicket::is_shielded() const noexcept { return scope_.shielded; }
 
+std::uint64_t ChildTicket::parent_id() const noexcept { return scope_.task_id; }
+
 void ChildTicket::start(TaskHeader& task) noexcept {
+  task.is_scope_child = true;
   task.exempt_from_shutdown = true;
   task.has_parent_on_worker = scope_.is_on_worker;
   scope_.adopt(std::move(child_), task);

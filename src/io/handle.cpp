@@ -24,7 +24,7 @@ void Access::describe(Inspector& inspector) const {
 }
 
 void refuse_in_simulation(const char* what) {
-  if (ambient().network == nullptr) return;
+  if (ambient().simulation == nullptr) return;
   throw UsageError(std::string(what) + " is real I/O, which a simulation cannot replay: only TCP is simulated");
 }
 

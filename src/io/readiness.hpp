@@ -14,6 +14,8 @@
 
 #include <rouse/io/handle.hpp>
 
+#include "core/chaos.hpp"
+
 namespace rouse::detail {
 
 /// The result of a call that does not block, as the kernel gives it: a count, or minus an `errno`.
@@ -52,6 +54,7 @@ class Readiness {
         ++calls_under_way_;
       }
       const Raw result = call();
+      racy_point();
       const std::lock_guard guard(lock_);
       --calls_under_way_;
       const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;

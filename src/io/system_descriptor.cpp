@@ -80,7 +80,7 @@ SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(t
 }
 
 Result<void> SystemDescriptor::join() {
-  if (ambient().network != nullptr) refuse_in_simulation("a socket from outside");
+  if (ambient().simulation != nullptr) refuse_in_simulation("a socket from outside");
   if (!has_joined_) [[unlikely]]
     return readiness.use([this] { return join_reactor(); });
   return reactor_->belongs_to_this_process() ? Result<void>() : Errc::runtime_gone;

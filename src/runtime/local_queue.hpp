@@ -13,6 +13,8 @@
 
 #include <rouse/core/atomics.hpp>
 
+#include "core/chaos.hpp"
+
 namespace rouse::detail {
 
 /// `T` is a pointer. `capacity` is a power of two, because the indices wrap.
@@ -62,6 +64,7 @@ class LocalQueue {
       count = static_cast<std::uint32_t>(std::min<std::size_t>(queued - queued / 2, out.size()));
     } while (!head_.compare_exchange_weak(word, Head(first, first + count).word(), std::memory_order_acquire));
 
+    racy_point();
     for (std::uint32_t i = 0; i < count; ++i) out[i] = slots_[(first + i) % capacity];
 
     word = Head(first, first + count).word();

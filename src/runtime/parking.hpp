@@ -19,6 +19,7 @@
 #include <rouse/core/atomics.hpp>
 #include <rouse/core/spin_lock.hpp>
 
+#include "core/chaos.hpp"
 #include "core/parker.hpp"
 #include "runtime/driver.hpp"
 
@@ -37,6 +38,7 @@ class Parking {
   /// Enough if the task was queued by a sequentially consistent operation. Otherwise it can miss a worker that is just
   /// falling asleep, so it suits only a worker that will get to the task itself.
   void notify_without_fence() noexcept {
+    racy_point();
     if (Counts{counts_.load()}.needs_searcher()) [[unlikely]]
       wake_one();
   }
@@ -51,12 +53,14 @@ class Parking {
   /// For a searcher that has found a task.
   template <class HasWork>
   void end_search(HasWork has_work) noexcept {
+    racy_point();
     hand_over_search(Counts{counts_.fetch_sub(one_searcher) - one_searcher}, has_work);
   }
 
   /// Joins the sleepers; `sleep` must follow. True if every worker is now one of them. `driver` is from the seat.
   template <class HasWork>
   bool lie_down(std::size_t worker, bool searching, HasWork has_work, const Driver* driver) noexcept {
+    racy_point();
     const std::uint32_t change = one_sleeper - (searching ? one_searcher : 0);
     std::unique_lock guard(lock_);
     sleepers_.insert(driver ? sleepers_.begin() : sleepers_.end(), worker);
@@ -69,6 +73,7 @@ class Parking {
   /// Returns as a searcher, or false if it is time to stop.
   bool sleep(std::size_t worker, Driver* driver) noexcept {
     if (stopping_.load()) return false;
+    racy_point();
     Parker& parker = beds_[worker].parker;
     const bool is_up = driver != nullptr && (parker.park_in([driver] { driver->collect(true); }) || get_up(worker));
     if (!is_up) parker.park();
@@ -103,6 +108,7 @@ class Parking {
   template <class HasWork>
   void hand_over_search(Counts counts, HasWork has_work) noexcept {
     if (!counts.needs_searcher()) return;
+    racy_point();
     full_fence();
     if (has_work()) wake_one();
   }
@@ -115,6 +121,7 @@ class Parking {
     const std::size_t worker = sleepers_.back();
     sleepers_.pop_back();
     guard.unlock();
+    racy_point();
     unpark(beds_[worker]);
   }
 

@@ -29,18 +29,26 @@ void validate(const RuntimeOptions& options) {
   if (options.max_blocking_threads == 0) {
     throw std::invalid_argument("max_blocking_threads is 0, so no blocking call could ever run: leave it out");
   }
+  if (options.stall_threshold.get() < std::chrono::milliseconds(1)) {
+    throw std::invalid_argument("stall_threshold must be at least 1 ms: leave on_stall out to have no reports");
+  }
+  if (options.trace_events < RuntimeOptions::least_trace_events ||
+      options.trace_events > RuntimeOptions::most_trace_events) {
+    throw std::invalid_argument("trace_events must be from 16 to 2^24, not " + std::to_string(options.trace_events));
+  }
+  if (detail::ambient().simulation != nullptr) {
+    detail::throw_usage_error(
+        "a Runtime was made inside a simulation, which cannot replay real threads: use rouse::spawn()");
+  }
 }
 
 void name_tasks_left(WorkerPool& pool) {
   std::string text = "rouse: ~Runtime is still waiting for " + std::to_string(pool.metrics().tasks_alive) +
                      " cancelled task(s), which block a worker, are shielded or do not finish their drain\n";
   std::size_t seen = 0;
-  pool.for_each_waiting_task([&](detail::TaskHeader& task) {
+  pool.for_each_listed_task([&](detail::TaskHeader& task) {
     if (++seen > most_tasks_named) return;
-    // A task's name may be written while it runs, if it fails then.
-    const bool claimed = task.state.begin_inspection();
-    const std::string name(claimed ? task.name() : "running");
-    if (claimed) task.state.end_inspection();
+    const std::string name(task.name());
     text += "  " + (name.empty() ? "unnamed" : name) + ", spawned at " + task.spawned_at.file_name() + ":" +
             std::to_string(task.spawned_at.line()) + "\n";
   });
@@ -110,5 +118,15 @@ bool Runtime::shutdown(Deadline deadline) {
 std::size_t Runtime::workers() const noexcept { return pool_->workers.size(); }
 
 Metrics Runtime::metrics() const { return pool_->metrics(); }
+
+void Runtime::start_tracing() {
+  pool_->check_usable();
+  pool_->tracer.start();
+}
+
+Trace Runtime::stop_tracing() {
+  pool_->check_usable();
+  return pool_->tracer.stop();
+}
 
 }  // namespace rouse

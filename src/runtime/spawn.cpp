@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <rouse/core/block_on.hpp>
+
 #include "core/thread_ambient.hpp"
 
 namespace rouse {
@@ -18,6 +20,14 @@ namespace {
 Scheduler& current_scheduler(const char* call) {
   if (thread_ambient.scheduler == nullptr) throw_no_runtime(call);
   return *thread_ambient.scheduler;
+}
+
+// The task keeps its place as "running" throughout, so nothing ever queues it.
+void Scheduler::drain_on_this_thread(TaskHeader& task) noexcept {
+  const Override<Ambient> during_drain(thread_ambient, {.scheduler = this});
+  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
+  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
+  task.finish();
 }
 
 bool Scheduler::admit() noexcept {
@@ -37,6 +47,9 @@ detail::Scheduler& Spawner::scheduler() const {
 
 Spawner current_spawner() { return Spawner(detail::current_scheduler("rouse::current_spawner()").lease()); }
 
-bool on_worker() noexcept { return detail::thread_ambient.worker != nullptr; }
+bool on_worker() noexcept {
+  return detail::thread_ambient.worker != nullptr ||
+         (detail::thread_ambient.simulation != nullptr && detail::thread_ambient.scheduler != nullptr);
+}
 
 }  // namespace rouse

@@ -34,11 +34,22 @@ TaskHeader* Worker::find_task() noexcept {
     parks.add();
     Driver* driver = pool_.parking.seat.try_take();
     if (pool_.parking.lie_down(index, searching, has_work, driver)) pool_.all_workers_sleep();
-    const auto fell_asleep = std::chrono::steady_clock::now();
-    if (!pool_.parking.sleep(index, driver)) return nullptr;
-    spinning_pays_ = std::chrono::steady_clock::now() - fell_asleep < short_sleep;
+    if (!sleep(driver)) return nullptr;
     if (driver) leave_seat(*driver);
   }
+}
+
+bool Worker::sleep(Driver* driver) noexcept {
+  const auto fell_asleep = std::chrono::steady_clock::now();
+  busy.pause(fell_asleep);
+  probe.note(TraceRecord::Kind::park);
+  if (!pool_.parking.sleep(index, driver)) return false;
+  probe.note(TraceRecord::Kind::unpark);
+  const auto woke = std::chrono::steady_clock::now();
+  busy.resume(woke);
+  spinning_pays_ = woke - fell_asleep < short_sleep;
+  pool_.stall_watch.turn_on();
+  return true;
 }
 
 bool Worker::poll_driver() noexcept {
@@ -75,6 +86,7 @@ TaskHeader* Worker::steal() noexcept {
     if (&victim == this) continue;
     if (const std::size_t count = victim.queue_.take_half(loot); count > 0) {
       steals.add(count);
+      probe.note(TraceRecord::Kind::steal, victim.index, count);
       return keep(std::span(loot).first(count));
     }
     if (TaskHeader* task = steal_fork(victim)) return task;
@@ -88,6 +100,7 @@ TaskHeader* Worker::steal_fork(Worker& victim) noexcept {
   if (task) {
     spawned.add();
     steals.add();
+    probe.note(TraceRecord::Kind::steal, victim.index, 1);
   }
   return task;
 }

@@ -1,10 +1,12 @@
 #include <rouse/runtime/task_header.hpp>
 
+#include <atomic>
 #include <string>
 #include <utility>
 
 #include <rouse/runtime/scheduler.hpp>
 
+#include "core/chaos.hpp"
 #include "core/thread_ambient.hpp"
 #include "runtime/worker.hpp"
 
@@ -21,15 +23,32 @@ bool suits_next_slot(const TaskHeader& task) noexcept {
 }  // namespace
 
 struct TaskExtras {
-  std::string name;
+  std::string name = {};
   std::shared_ptr<const ExceptionHandler> handler = {};
+  std::atomic<std::int64_t> woken_at = 0;  ///< Relaxed: it is only a measurement.
 };
 
 void DeleteExtras::operator()(TaskExtras* extras) const noexcept { delete extras; }
 
 TaskExtras* TaskName::copy(std::string_view name) { return new TaskExtras{.name = std::string(name)}; }
 
-std::string_view TaskHeader::name() const noexcept { return extras_ ? extras_->name : std::string_view(); }
+std::string_view TaskHeader::name() const noexcept { return is_named ? extras_->name : std::string_view(); }
+
+std::uint64_t TaskHeader::id() const noexcept { return scheduler->task_id(registry, serial); }
+
+void TaskHeader::make_room_for_wake_time() noexcept {
+  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
+}
+
+void TaskHeader::note_wake_time(std::int64_t now) noexcept {
+  if (extras_ && extras_->woken_at.load(std::memory_order_relaxed) == 0) {
+    extras_->woken_at.store(now, std::memory_order_relaxed);
+  }
+}
+
+std::int64_t TaskHeader::take_wake_time() noexcept {
+  return extras_ ? extras_->woken_at.exchange(0, std::memory_order_relaxed) : 0;
+}
 
 void TaskHeader::retain() noexcept {
   if (thread_ambient.task == this) {
@@ -76,6 +95,7 @@ void TaskHeader::finish(int own_references) noexcept {
   // First, so that whoever sees the task end can spawn in its place.
   if (counted) scheduler->dismiss();
   const TaskState::Completion completion = state.finish(own_references, [this] { dispose_of_outcome(); });
+  racy_point();
   if (completion.has_listeners) {
     call_listeners();
     release();
@@ -105,6 +125,7 @@ bool TaskHeader::replace_joiner(Waker waker) noexcept {
   if (published && !state.claim_listeners()) return false;
   const Waker replaced(std::exchange(joiner_, WakerAccess::detach(std::move(waker))));
   if (joiner_ == nullptr && listeners_ == nullptr) return !state.is_complete();
+  racy_point();
   if (state.publish_listeners()) return true;
 
   // It completed while nobody was listening, so the listeners are ours to call. The joiner needs no wake.

@@ -1,7 +1,9 @@
 #include "runtime/worker.hpp"
 
 #include <array>
+#include <chrono>
 
+#include "core/chaos.hpp"
 #include "core/thread_ambient.hpp"
 #include "runtime/worker_pool.hpp"
 
@@ -20,6 +22,8 @@ void Worker::run() noexcept {
   const Override<Ambient> during_run(
       thread_ambient,
       {.scheduler = &pool_, .worker = this, .forks = has_peers_ ? this : nullptr, .random_state = index});
+  busy.resume(std::chrono::steady_clock::now());
+  pool_.stall_watch.turn_on();
   for (Turn turn = next_turn(); turn.task != nullptr; turn = next_turn()) {
     poll(*turn.task, turn.cancelled || pool_.cancels(*turn.task));
   }
@@ -42,6 +46,7 @@ inline Worker::Turn Worker::next_turn() noexcept {
     task = find_task();
     if (!task) return {};
   }
+  racy_point();
   return {.task = task, .cancelled = task->state.begin_poll()};
 }
 
@@ -61,7 +66,7 @@ inline Worker::Turn Worker::turn_from_next_slot() noexcept {
 }
 
 inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
-  polls.add();
+  task.is_listed ? current.begin(task) : begin_first_poll(task);
   Ambient& here = thread_ambient;
   here.task = &task;
   here.budget = poll_budget;
@@ -69,34 +74,59 @@ inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
   here.woke_self = false;
   const LentWaker waker(task);
   Context cx(waker.get(), &here);
-  const bool has_ended = task.advance(cx, cancelled);
+  const bool has_ended = probe.is_on() ? probe.advance(task, cx, cancelled) : task.advance(cx, cancelled);
   here.task = nullptr;
+  current.end();
+  racy_point();
 
-  if (has_ended) {
-    if (task.registry != RegistryLink::nowhere) pool_.workers[task.registry]->registry.remove(task);
-    ended.add();
-    task.finish(here.own_references);
-    finished.add();
-    return;
-  }
-  if (task.registry == RegistryLink::nowhere) [[unlikely]] {
-    registry.add(task, static_cast<std::uint16_t>(index));
+  if (has_ended) return retire(task, cancelled);
+  if (!task.is_listed) [[unlikely]] {
+    registry.add(task);
     // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
     if (!cancelled && pool_.cancels(task)) here.woke_self = true;
   }
   if (here.budget == 0) [[unlikely]]
     polls_until_injected_ = 0;  // that poll took as long as many
-  if (task.state.end_poll(here.woke_self, here.own_references)) requeue(task);
+  if (here.woke_self && !probe.is_dumping()) {
+    task.state.yield(here.own_references);
+  } else if (!task.state.end_poll(here.woke_self, here.own_references)) {
+    return;
+  }
+  probe.note_requeue(task);
+  requeue(task);
+}
+
+inline void Worker::begin_first_poll(TaskHeader& task) noexcept {
+  registry.number(task, index);
+  if (!task.is_named && !task.is_scope_child) [[likely]]
+    return current.begin_unlisted(task.serial, task.spawned_at);
+  registry.add(task);
+  // As after a first poll: a shutdown that missed it in the registry is visible now.
+  if (pool_.cancels(task)) task.cancel();
+  current.begin(task);
+}
+
+inline void Worker::retire(TaskHeader& task, bool cancelled) noexcept {
+  if (task.is_listed) pool_.registry(task.registry).remove(task);
+  if (cancelled && !task.has_outcome()) [[unlikely]]
+    cancellations.add();
+  ended.add();
+  racy_point();
+  task.finish(thread_ambient.own_references);
+  finished.add();
 }
 
 void Worker::push_spawned(TaskHeader& task) noexcept {
   spawned.add();
+  probe.note_spawn(task);
   enqueue(task);
   offer_to_peers();
 }
 
 void Worker::push_woken(TaskHeader& task) noexcept {
+  racy_point();
   pool_.watch.turn_on();
+  probe.note_wake(task);
   if (thread_ambient.task == nullptr) return requeue(task);
   enqueue(task);
   offer_to_peers();
@@ -104,7 +134,9 @@ void Worker::push_woken(TaskHeader& task) noexcept {
 
 void Worker::wake_next(TaskHeader& task) noexcept {
   pool_.watch.turn_on();
+  probe.note_wake(task);
   if (TaskHeader* displaced = take_next_slot()) displaced->deliver_wake();
+  racy_point();
   next_slot_.store(&task, std::memory_order_release);
 }
 

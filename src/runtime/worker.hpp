@@ -6,10 +6,14 @@
 
 #include <rouse/core/atomics.hpp>
 #include <rouse/runtime/fork_queue.hpp>
+#include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/task_header.hpp>
 
+#include "runtime/busy_time.hpp"
 #include "runtime/counter.hpp"
+#include "runtime/current_poll.hpp"
 #include "runtime/local_queue.hpp"
+#include "runtime/probe.hpp"
 #include "runtime/registry.hpp"
 
 namespace rouse::detail {
@@ -20,8 +24,8 @@ class WorkerPool;
 /// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
 class alignas(cache_line) Worker final : public ForkQueue {
  public:
-  Worker(WorkerPool& pool, std::size_t own_index, bool has_peers) noexcept
-      : index(own_index), pool_(pool), has_peers_(has_peers) {}
+  Worker(WorkerPool& pool, std::size_t own_index, const RuntimeOptions& options)
+      : index(own_index), probe(options.histograms), pool_(pool), has_peers_(options.workers > 1) {}
 
   // On its own thread.
 
@@ -46,15 +50,22 @@ class alignas(cache_line) Worker final : public ForkQueue {
   }
   bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !deque.is_empty(); }
 
-  const std::size_t index;
-  Registry registry;
+  std::size_t queue_depth() const noexcept { return queue_.size(); }
+  /// As a thief would.
+  std::size_t take_queued(std::span<TaskHeader*> out) noexcept { return queue_.take_half(out); }
 
-  Counter polls;
+  Registry registry;
+  const std::size_t index;
+  CurrentPoll current;
+  Probe probe;
+  BusyTime busy;
+
   Counter steals;
   Counter parks;
   Counter spawned;
   Counter ended;     ///< Counted before a handle can see it.
   Counter finished;  ///< Counted after the listeners and the handler have run too.
+  Counter cancellations;
 
  private:
   /// A burst of a few thousand spawns stays on this worker. The ring takes 32 kB.
@@ -71,6 +82,8 @@ class alignas(cache_line) Worker final : public ForkQueue {
   Turn next_turn() noexcept;
   Turn turn_from_next_slot() noexcept;
   void poll(TaskHeader& task, bool cancelled) noexcept;
+  void begin_first_poll(TaskHeader& task) noexcept;
+  void retire(TaskHeader& task, bool cancelled) noexcept;
   void enqueue(TaskHeader& task) noexcept;
   void requeue(TaskHeader& task) noexcept;
   void overflow(TaskHeader& task) noexcept;
@@ -78,6 +91,8 @@ class alignas(cache_line) Worker final : public ForkQueue {
 
   /// Searches and sleeps until there is a task. Null once the pool stops.
   TaskHeader* find_task() noexcept;
+  /// False once the pool stops.
+  bool sleep(Driver* driver) noexcept;
   TaskHeader* search() noexcept;
   TaskHeader* steal() noexcept;
   TaskHeader* steal_fork(Worker& victim) noexcept;

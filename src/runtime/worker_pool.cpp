@@ -5,19 +5,23 @@
 #include <future>
 #include <string>
 
+#include "core/chaos.hpp"
 #include "core/thread_ambient.hpp"
 #include "core/threads.hpp"
+#include "runtime/debuggers.hpp"
+#include "time/timer_thread.hpp"
 
 namespace rouse::detail {
 
 WorkerPool::WorkerPool(const RuntimeOptions& options)
-    : Scheduler(options.max_tasks, options.on_unhandled_exception),
-      injected(options.workers + entrance_count, options.workers),
+    : Scheduler(options.max_tasks, options.workers + 1, options.on_unhandled_exception),
+      injected(options.workers + entrance_count, options.workers + 1),
       parking(options.workers),
+      outside(options.histograms),
+      tracer(*this, options.trace_events),
       fork_generation_(fork_generation()),
       blocking_(std::make_shared<BlockingPool>(options)) {
-  while (workers.size() < options.workers)
-    workers.push_back(std::make_unique<Worker>(*this, workers.size(), options.workers > 1));
+  while (workers.size() < options.workers) workers.push_back(std::make_unique<Worker>(*this, workers.size(), options));
 }
 
 void WorkerPool::start(TaskHeader& task) noexcept {
@@ -34,6 +38,7 @@ void WorkerPool::start(TaskHeader& task) noexcept {
     return drain_on_this_thread(task);
   }
   entrances_[entrance].spawned.add();
+  outside.note_spawn(task);
   inject(entrance, task);
 }
 
@@ -44,21 +49,15 @@ void WorkerPool::schedule(TaskHeader& task) noexcept {
   if (!has_threads()) return;
 
   const std::size_t entrance = thread_number() % entrance_count;
+  racy_point();
   const std::lock_guard guard(entrances_[entrance].lock);
+  outside.note_wake(task);
   inject(entrance, task);
 }
 
 void WorkerPool::inject(std::size_t entrance, TaskHeader& task) noexcept {
   injected.push(workers.size() + entrance, std::array{&task});
   parking.notify_without_fence();
-}
-
-// The task keeps its place as "running" throughout, so nothing ever queues it.
-void WorkerPool::drain_on_this_thread(TaskHeader& task) noexcept {
-  const Override<Ambient> during_drain(thread_ambient, {.scheduler = this});
-  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
-  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
-  task.finish();
 }
 
 std::shared_ptr<Scheduler> WorkerPool::lease() {
@@ -100,13 +99,15 @@ void WorkerPool::start_threads(const RuntimeOptions& options) {
     has_started.get();
   }
   // A lone worker has nobody to hand its tasks to.
-  if (workers.size() > 1) watch.start(*this, options.thread_name);
+  if (workers.size() > 1) start_rescues(*this, options);
+  if (options.on_stall) start_stall_reports(*this, options);
+  show_to_debuggers(*this);
 }
 
 // Workers read the flag before each poll, which covers the tasks that are queued or have yet to be spawned.
 void WorkerPool::cancel_tasks() {
   if (cancelling_.exchange(true)) return;
-  for_each_waiting_task([](TaskHeader& task) {
+  for_each_listed_task([](TaskHeader& task) {
     if (!task.exempt_from_shutdown) task.cancel();
   });
 }
@@ -117,6 +118,8 @@ void WorkerPool::close() noexcept {
 }
 
 void WorkerPool::stop_threads() noexcept {
+  hide_from_debuggers(*this);
+  stall_watch.stop();
   watch.stop();
   parking.stop();
   for (std::thread& thread : threads_) thread.join();
@@ -144,8 +147,33 @@ void WorkerPool::wait_for_visitors() noexcept {
   }
 }
 
-void WorkerPool::for_each_waiting_task(const std::function<void(TaskHeader&)>& visit) {
-  for (const auto& worker : workers) worker->registry.for_each(visit);
+void WorkerPool::for_each_listed_task(const std::function<void(TaskHeader&)>& visit) {
+  for (std::size_t index = 0; index <= workers.size(); ++index) registry(index).for_each(visit);
+}
+
+// A queue cannot be read in place, so this takes the tasks as a thief would, and hands them back in order.
+void WorkerPool::list_queued_tasks() {
+  const auto list_from = [this](std::size_t most, auto take) {
+    std::vector<TaskHeader*> tasks(most);
+    std::span<TaskHeader*> room = tasks;
+    for (std::size_t taken = 1; taken > 0 && !room.empty(); room = room.subspan(taken)) taken = take(room);
+    tasks.resize(most - room.size());
+    for (TaskHeader* task : tasks) {
+      task->state.settle();
+      if (task->is_listed) continue;
+      unpolled_.number(*task, workers.size());
+      unpolled_.add(*task);
+    }
+    if (tasks.empty()) return;
+    const std::lock_guard guard(entrances_.front().lock);
+    injected.push(workers.size(), tasks);
+    parking.notify_without_fence();
+  };
+  // The injection queue comes last, for what has overflowed into it meanwhile.
+  for (const auto& worker : workers) {
+    list_from(worker->queue_depth(), [&](std::span<TaskHeader*> room) { return worker->take_queued(room); });
+  }
+  list_from(injected.size(), [&](std::span<TaskHeader*> room) { return injected.pop(workers.size(), room); });
 }
 
 bool WorkerPool::has_queued_tasks() const noexcept {
@@ -206,10 +234,17 @@ Metrics WorkerPool::metrics() const {
   metrics.tasks_spawned = tasks_spawned();
   metrics.tasks_alive = metrics.tasks_spawned - ended;
   if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
+  metrics.tasks_cancelled = sum_over_workers(&Worker::cancellations);
+  metrics.injection_queue_depth = injected.size();
+  metrics.timers = system_timers_set();
   metrics.blocking = blocking_->metrics();
   for (const auto& worker : workers) {
-    metrics.workers.push_back(
-        {.polls = worker->polls.get(), .steals = worker->steals.get(), .parks = worker->parks.get()});
+    metrics.workers.push_back({.polls = worker->current.polls(),
+                               .steals = worker->steals.get(),
+                               .parks = worker->parks.get(),
+                               .queue_depth = worker->queue_depth(),
+                               .busy_time = worker->busy.total()});
+    worker->probe.add_histograms_to(metrics);
   }
   return metrics;
 }

@@ -18,13 +18,16 @@
 #include "runtime/blocking_pool.hpp"
 #include "runtime/injection_queue.hpp"
 #include "runtime/parking.hpp"
+#include "runtime/tracer.hpp"
 #include "runtime/watch.hpp"
 #include "runtime/worker.hpp"
 
 namespace rouse::detail {
 
 /// The scheduler behind a `Runtime`: what its workers share. Spawners keep it alive after the threads have stopped.
-class WorkerPool final : public Scheduler, public std::enable_shared_from_this<WorkerPool> {
+class WorkerPool final : public Scheduler,
+                         public ListLinks<WorkerPool>,
+                         public std::enable_shared_from_this<WorkerPool> {
  public:
   explicit WorkerPool(const RuntimeOptions& options);
 
@@ -53,7 +56,13 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   bool wait(Until until, WakeTime deadline);
 
   Metrics metrics() const;
-  void for_each_waiting_task(const std::function<void(TaskHeader&)>& visit);
+  void for_each_listed_task(const std::function<void(TaskHeader&)>& visit);
+  /// Puts every queued task in a registry, in a state in which it can be inspected. One thread at a time may call it.
+  void list_queued_tasks();
+  /// Each worker has one, and the last is for `list_queued_tasks`.
+  Registry& registry(std::size_t index) noexcept {
+    return index < workers.size() ? workers[index]->registry : unpolled_;
+  }
 
   // For the workers and the watch.
 
@@ -67,6 +76,10 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   InjectionQueue injected;
   Parking parking;
   Watch watch;
+  Watch stall_watch;  ///< A thread of its own, so that a slow handler delays no rescue.
+  SharedProbe outside;
+  Tracer tracer;
+  std::mutex dumping;
 
  private:
   /// Outside threads take these in turn, so few of them share one.
@@ -80,7 +93,6 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   };
 
   void inject(std::size_t entrance, TaskHeader& task) noexcept;
-  void drain_on_this_thread(TaskHeader& task) noexcept;
   void wait_for_visitors() noexcept;
   void wake_waiters() noexcept;
 
@@ -92,6 +104,7 @@ class WorkerPool final : public Scheduler, public std::enable_shared_from_this<W
   std::atomic<bool> closed_ = false;
   const unsigned fork_generation_;
   std::vector<std::thread> threads_;
+  Registry unpolled_;
   std::array<Entrance, entrance_count> entrances_;
 
   const std::shared_ptr<BlockingPool> blocking_;

@@ -16,6 +16,7 @@
 #include <rouse/core/ambient.hpp>
 #include <rouse/core/spin_lock.hpp>
 
+#include "core/chaos.hpp"
 #include "core/threads.hpp"
 #include "time/alarm.hpp"
 #include "time/wheel.hpp"
@@ -57,7 +58,9 @@ class TimerThread final : public Timers {
       Shard& shard = shards_[entry.shard];
       const std::lock_guard guard(shard.lock);
       shard.wheel.insert(entry, now);
+      ++shard.size;
     }
+    racy_point();
     alarm_.ring_by(deadline);
   }
 
@@ -69,7 +72,17 @@ class TimerThread final : public Timers {
     const std::lock_guard guard(shard.lock);
     if (!entry.is_linked()) return {};
     shard.wheel.remove(entry);
+    --shard.size;
     return Waker(entry.waker);
+  }
+
+  std::size_t size() noexcept {
+    std::size_t sum = 0;
+    for (Shard& shard : shards_) {
+      const std::lock_guard guard(shard.lock);
+      sum += shard.size;
+    }
+    return sum;
   }
 
   /// Set in the child of a `fork()`: there is no thread, and a lock may be held for good.
@@ -79,6 +92,7 @@ class TimerThread final : public Timers {
  private:
   struct alignas(cache_line) Shard {
     SpinLock lock;
+    std::size_t size = 0;
     Wheel wheel;
   };
 
@@ -106,7 +120,9 @@ class TimerThread final : public Timers {
       entry->fired.store(true, std::memory_order_release);
     }
     const Clock::time_point next = shard.wheel.next_deadline();
+    shard.size -= count;
     guard.unlock();
+    racy_point();
 
     const Override firing(uncalled, std::span(due).first(count));
     for (Due& one : uncalled) Waker(std::exchange(one.waker, nullptr)).wake();
@@ -146,6 +162,11 @@ void leave_parents_timers() noexcept {
 }
 
 }  // namespace
+
+std::size_t system_timers_set() noexcept {
+  TimerThread* timers = running;
+  return timers ? timers->size() : 0;
+}
 
 Timers& system_timers() {
   TimerThread* timers = running;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 
 #include <rouse/time/timers.hpp>
 
@@ -13,5 +14,8 @@ inline Clock::time_point system_time() noexcept {
 /// The process's timers. The first call starts their thread, and so does the first in the child of a `fork()`. Throws
 /// `std::system_error` if it cannot be started.
 Timers& system_timers();
+
+/// How many of them are set just now.
+std::size_t system_timers_set() noexcept;
 
 }  // namespace rouse::detail

@@ -5,7 +5,7 @@ endif
 # The harness comes first, so that its rouse/core/atomics.hpp hides the library's.
 model_includes = [include_directories('harness'), public_includes, private_includes]
 # Relacy replaces only the unsized operator delete, and its fibers use a longjmp that fortified builds refuse.
-model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE']
+model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE', '-UROUSE_CHAOS']
 
 harness_lib = static_library(
   'model_harness',
@@ -21,6 +21,7 @@ foreach model : [
   'local_queue',
   'parking',
   'readiness',
+  'reports',
   'sync',
   'task_state',
   'watch_switch',

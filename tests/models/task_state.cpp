@@ -3,10 +3,9 @@
 #include <rouse/runtime/task_state.hpp>
 
 #include <cstdint>
-
 #include <utility>
-#include "core/parker.hpp"
 
+#include "core/parker.hpp"
 #include "model.hpp"
 
 namespace {
@@ -69,6 +68,10 @@ class TaskLife final : public Model {
     if (cancelled || (event_.load(std::memory_order_relaxed) && yields_left_ == 0)) return finish(own_references);
     const bool woke_self = yields_left_ > 0;
     if (woke_self) --yields_left_;
+    if (woke_self && maybe()) {
+      task_->state.yield(own_references);
+      return enqueue();
+    }
     if (task_->state.end_poll(woke_self, own_references)) enqueue();
   }
 
@@ -127,6 +130,11 @@ class TaskLife final : public Model {
 
   void inspect() {
     spin(1);
+    if (std::uint32_t seen = holds_task;
+        maybe() && queue_.compare_exchange_strong(seen, empty, std::memory_order_acquire, std::memory_order_relaxed)) {
+      task_->state.settle();
+      enqueue();
+    }
     if (task_->state.begin_inspection()) {
       const int polls = task_->future_polls;
       spin(1);
@@ -161,7 +169,7 @@ class TaskLife final : public Model {
   const bool waker_is_own_clone_ = maybe();
   int clones_left_ = waker_is_own_clone_ ? 1 : 0;
   const bool cancels_ = choose(3) == 0;
-  unsigned yields_left_ = choose(2);
+  unsigned yields_left_ = choose(3);
   int listeners_added_ = 0;
   int listeners_called_ = 0;
   int disposals_ = 0;

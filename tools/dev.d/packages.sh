@@ -9,8 +9,8 @@ is_installed() {
 boost=1.81
 ! is_installed libboost1.74-dev || boost=1.74
 
-library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev "libboost-context$boost-dev")
-program_packages=(libcli11-dev libfmt-dev nlohmann-json3-dev wrk)
+library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev nlohmann-json3-dev "libboost-context$boost-dev")
+program_packages=(libcli11-dev libfmt-dev wrk)
 test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq curl redis-tools gdb)
 # shellcheck disable=SC2034  # read by the scripts beside this one
 everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev)

@@ -11,6 +11,7 @@ class FiberCore;
 class ForkQueue;
 class Network;
 class Scheduler;
+class Simulation;
 class Timers;
 class Wakeable;
 class Worker;
@@ -20,6 +21,9 @@ struct LocalBinding;
 /// low enough that a busy task gives way every few microseconds.
 inline constexpr int poll_budget = 256;
 
+/// The next number of a SplitMix64 generator.
+std::uint64_t split_mix(std::uint64_t& state) noexcept;
+
 struct Ambient {
   Scheduler* scheduler = nullptr;  ///< Where `spawn` goes.
   Worker* worker = nullptr;
@@ -27,6 +31,7 @@ struct Ambient {
   Timers* timers = nullptr;    ///< Null for the system's clock and timer thread.
   ForkQueue* forks = nullptr;  ///< Null if nobody could steal.
   Network* network = nullptr;  ///< Null for the system's.
+  Simulation* simulation = nullptr;
   FiberCore* fiber = nullptr;  ///< The innermost one being polled.
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
@@ -45,8 +50,8 @@ struct Ambient {
   unsigned fork_pauses = 0;
   std::int64_t fork_slice_end = 0;
 
-  /// A number below `bound`, from the thread's own generator (SplitMix64).
-  std::size_t random_below(std::size_t bound) noexcept;
+  /// A number below `bound`, from the thread's own generator.
+  std::size_t random_below(std::size_t bound) noexcept { return split_mix(random_state) % bound; }
 };
 
 /// The calling thread's record. It is out of line so that all shared libraries see one record, and so that a fiber

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <source_location>
@@ -29,11 +30,26 @@ class ChildTicket {
   Scheduler& scheduler() const noexcept;
   std::shared_ptr<const LocalBinding> locals() const;
   bool is_shielded() const noexcept;
+  std::uint64_t parent_id() const noexcept;
   void start(TaskHeader& task) noexcept;
 
  private:
   ScopeState& scope_;
   std::unique_ptr<Brood::Child> child_;
+};
+
+template <class F>
+class ChildCell final : public TaskCell<WithLocals<F>> {
+ public:
+  template <class W>
+  ChildCell(Scheduler& home, std::source_location place, const ChildTicket& ticket, W&& work)
+      : TaskCell<WithLocals<F>>(home, place, ticket.locals(), ticket.is_shielded(), std::forward<W>(work)),
+        parent_id_(ticket.parent_id()) {}
+
+  std::uint64_t parent_id() const noexcept override { return parent_id_; }
+
+ private:
+  std::uint64_t parent_id_;
 };
 
 struct IdleWaiter : ListLinks<IdleWaiter> {
@@ -96,10 +112,9 @@ class Scope {
     static_assert(std::constructible_from<std::decay_t<W>, W>,
                   "spawn takes the future with it: pass std::move(future)");
     detail::ChildTicket ticket(state_, isolated);
-    using Cell = detail::TaskCell<detail::WithLocals<detail::FutureOf<W>>>;
+    using Cell = detail::ChildCell<detail::FutureOf<W>>;
     detail::Admission admission(ticket.scheduler());
-    ticket.start(
-        admission.make_task<Cell>(options, place, ticket.locals(), ticket.is_shielded(), std::forward<W>(work)));
+    ticket.start(admission.make_task<Cell>(options, place, ticket, std::forward<W>(work)));
   }
 
   std::shared_ptr<detail::ScopeState> state_;

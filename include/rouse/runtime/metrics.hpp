@@ -1,16 +1,21 @@
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace rouse {
 
-/// Counts since the runtime started.
+/// One worker's figures. The counts are since the runtime started.
 struct WorkerMetrics {
   std::uint64_t polls = 0;
   std::uint64_t steals = 0;  ///< Tasks that it took from other workers.
   std::uint64_t parks = 0;   ///< Times that it went to sleep.
+  std::size_t queue_depth = 0;
+  std::chrono::nanoseconds busy_time = {};  ///< For which it was not asleep, up to this moment.
 };
 
 /// The pool behind `spawn_blocking`, at this moment.
@@ -20,13 +25,30 @@ struct BlockingMetrics {
   std::size_t queued = 0;
 };
 
-/// Each figure is read at a slightly different moment.
+/// Lengths of time, counted in buckets that double from 256 ns to 2 s.
+struct Histogram {
+  static constexpr std::size_t bounded_buckets = 24;
+  /// The longest time that a bucket counts. The last has no bound.
+  static constexpr std::chrono::nanoseconds bound(std::size_t bucket) noexcept {
+    return std::chrono::nanoseconds(std::int64_t{256} << bucket);
+  }
+
+  std::array<std::uint64_t, bounded_buckets + 1> counts = {};
+  std::chrono::nanoseconds sum = {};
+};
+
+/// What `Runtime::metrics` gives. Each figure is read at a slightly different moment.
 struct Metrics {
   std::uint64_t tasks_spawned = 0;
   std::uint64_t tasks_alive = 0;
+  std::uint64_t tasks_cancelled = 0;  ///< Those that ended without a result.
+  std::size_t injection_queue_depth = 0;
+  std::size_t timers = 0;   ///< Those that are set in the whole process, whose runtimes share them.
   std::size_t sockets = 0;  ///< The descriptors that the reactor watches.
   BlockingMetrics blocking;
   std::vector<WorkerMetrics> workers;
+  std::optional<Histogram> poll_time;   ///< Only with `RuntimeOptions::histograms`.
+  std::optional<Histogram> wake_delay;  ///< From a task's spawn or wake to its poll. The same.
 };
 
 }  // namespace rouse

@@ -10,6 +10,8 @@
 #include <rouse/core/block_on.hpp>
 #include <rouse/runtime/metrics.hpp>
 #include <rouse/runtime/spawn.hpp>
+#include <rouse/runtime/stall.hpp>
+#include <rouse/runtime/trace.hpp>
 #include <rouse/runtime/unhandled.hpp>
 #include <rouse/time/clock.hpp>
 
@@ -17,12 +19,16 @@ namespace rouse {
 namespace detail {
 class WorkerPool;
 }
+struct Dump;
 
 /// How many CPUs this process may use: those of its affinity mask, or its cgroup's quota, rounded up, if that is less.
 std::size_t available_cpus();
 
+/// What a `Runtime` is made with.
 struct RuntimeOptions {
   static constexpr std::size_t most_workers = 4096;
+  static constexpr std::size_t least_trace_events = 16;
+  static constexpr std::size_t most_trace_events = std::size_t{1} << 24;
 
   std::size_t workers = available_cpus();
   /// Spawning is refused while this many tasks are alive. A limit costs a counter that all workers share.
@@ -39,6 +45,16 @@ struct RuntimeOptions {
   std::size_t max_blocking_threads = 512;
   /// Each of those threads ends when it has had nothing to do for this long.
   Duration blocking_idle_time = std::chrono::seconds(10);
+  /// Adds histograms of poll times and of delays to `metrics()`. They cost an allocation for each task, and three
+  /// readings of the clock for each poll.
+  bool histograms = false;
+  /// Is called, on a thread of its own, for a poll that has run past `stall_threshold` and is still running.
+  std::function<void(const Stall&)> on_stall = {};
+  Duration stall_threshold = std::chrono::milliseconds(100);
+  /// The least time between two calls of `on_stall`. Each poll is reported once at most.
+  Duration stall_report_gap = std::chrono::seconds(1);
+  /// A trace keeps at least this many of each worker's latest records, at 40 bytes each.
+  std::size_t trace_events = 65'535;
 };
 
 /// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. Those
@@ -88,7 +104,15 @@ class Runtime {
   bool shutdown(Deadline deadline);
 
   std::size_t workers() const noexcept;
+  /// A snapshot that is cheap to take.
   Metrics metrics() const;
+  /// Every live task, with its async stack. The workers go on meanwhile, and may all be stuck.
+  Dump dump() const;
+
+  /// Begins to record polls, wakes, steals and parks. If it was recording already, it starts afresh.
+  void start_tracing();
+  /// Gives what was recorded. Throws `UsageError` if tracing is off.
+  Trace stop_tracing();
 
  private:
   detail::Scheduler& scheduler() const;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -39,15 +40,26 @@ class Scheduler {
   bool admit() noexcept;
   void dismiss() noexcept { --admitted_; }
 
+  /// Each registry numbers its own tasks, so ids need no shared counter.
+  std::uint64_t task_id(std::size_t registry, std::uint32_t serial) const noexcept {
+    return std::uint64_t{serial} * registry_count_ + registry + 1;
+  }
+
   const std::shared_ptr<const ExceptionHandler>& handler() const noexcept { return handler_; }
 
  protected:
-  Scheduler(std::size_t max_tasks, ExceptionHandler handler)
-      : max_tasks_(max_tasks), handler_(std::make_shared<const ExceptionHandler>(std::move(handler))) {}
+  Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler)
+      : max_tasks_(max_tasks),
+        registry_count_(registry_count),
+        handler_(std::make_shared<const ExceptionHandler>(std::move(handler))) {}
   ~Scheduler() = default;
+
+  /// For a task that is started when nothing is left to run it.
+  void drain_on_this_thread(TaskHeader& task) noexcept;
 
  private:
   std::size_t max_tasks_;
+  std::size_t registry_count_;
   std::shared_ptr<const ExceptionHandler> handler_;
   alignas(cache_line) std::atomic<std::size_t> admitted_ = 0;
 };

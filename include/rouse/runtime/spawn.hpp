@@ -122,7 +122,7 @@ class Spawner {
 /// A spawner for the current task's runtime. Throws `UsageError` outside a task.
 Spawner current_spawner();
 
-/// True on a worker of any runtime.
+/// True on a worker of any runtime, and in a simulation's tasks.
 bool on_worker() noexcept;
 
 }  // namespace rouse

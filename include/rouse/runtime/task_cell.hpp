@@ -35,6 +35,7 @@ class TaskCell : public TaskHeader {
 
   void* outcome() noexcept final { return &result; }
   bool has_outcome() const noexcept final { return !result.is_empty(); }
+  bool has_failed() const noexcept final { return result.has_exception(); }
   std::exception_ptr discard_outcome() noexcept final { return result.take_exception(); }
   void describe(Inspector& inspector) const final { rouse::describe(future, inspector); }
 

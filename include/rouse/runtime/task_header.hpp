@@ -27,10 +27,10 @@ class DoneListener {
   ~DoneListener() = default;
 };
 
-/// A place in a worker's registry of live tasks.
+/// A place in a registry of live tasks.
 struct RegistryLink : ListLinks<RegistryLink> {
   static constexpr std::uint16_t nowhere = std::numeric_limits<std::uint16_t>::max();
-  std::uint16_t registry = nowhere;
+  std::uint16_t registry = nowhere;  ///< The one that it is in, or will be in if its first poll is not its last.
 };
 
 /// What few tasks need.
@@ -82,6 +82,7 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   virtual void* outcome() noexcept = 0;
   /// False if the task was cancelled.
   virtual bool has_outcome() const noexcept = 0;
+  virtual bool has_failed() const noexcept = 0;
   /// Destroys the outcome, and returns it if it is an exception.
   virtual std::exception_ptr discard_outcome() noexcept = 0;
 
@@ -89,16 +90,38 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   virtual void describe(Inspector& inspector) const = 0;
 
   /// Only before it is started.
-  void set_name(TaskName name) noexcept { extras_ = std::move(name.extras_); }
+  void set_name(TaskName name) noexcept {
+    extras_ = std::move(name.extras_);
+    is_named = extras_ != nullptr;
+  }
   std::string_view name() const noexcept;
+  /// Only once it has a `registry`, and while its scheduler lives.
+  std::uint64_t id() const noexcept;
+  /// That of the task whose scope it is in, or 0.
+  virtual std::uint64_t parent_id() const noexcept { return 0; }
+
+  // For the histogram of delays. Times are nanoseconds, and 0 is none.
+
+  /// Only before it is started.
+  void make_room_for_wake_time() noexcept;
+  /// An earlier one that has not been taken stays.
+  void note_wake_time(std::int64_t now) noexcept;
+  std::int64_t take_wake_time() noexcept;
+
+  // These share a byte, and do not change once the task is in a registry.
 
   /// It holds one of the `max_tasks` places.
-  bool counted = false;
+  bool counted : 1 = false;
   /// Shutdown leaves it alone: its parent cancels it, or shielded code spawned it too late.
-  bool exempt_from_shutdown = false;
+  bool exempt_from_shutdown : 1 = false;
   /// A task on a worker waits for it, so the workers are still there for it when the runtime has closed.
-  bool has_parent_on_worker = false;
+  bool has_parent_on_worker : 1 = false;
+  bool is_named : 1 = false;
+  bool is_scope_child : 1 = false;
+  bool is_listed : 1 = false;  ///< It is in its registry.
+
   bool outcome_taken = false;
+  std::uint32_t serial = 0;  ///< Among the tasks of its registry.
 
   TaskState state;
   /// Valid until the task is complete.

@@ -5,7 +5,8 @@
 //   the outcome      that worker, until it sets `complete`; then the handle. With no handle, the worker disposes of it
 //   the listeners    the handle while `listening` is clear; the worker that completes the task if it was set
 //
-// `notified` without `running` or `complete` means that the task is in exactly one queue. The task holds one reference
+// `notified` without `running` or `complete` means that the task is in exactly one queue. So is one that has yielded,
+// which stays `running`: the queue hands its future from worker to worker. The task holds one reference
 // to itself until it is complete, so the queue needs none. Its handle and its wakers hold the rest. References that it
 // takes during its own poll are added when that ends, so the count means nothing until the task is complete.
 // Unless it says otherwise, each operation acquires and releases, and pairs with the others on this word.
@@ -63,13 +64,20 @@ class TaskState {
     return !has(before, cancelled) && is_idle(before);
   }
 
+  /// These two are for reports.
+  bool is_notified() const noexcept { return has(word_.load(std::memory_order_relaxed), notified); }
+  bool is_cancelled() const noexcept { return has(word_.load(std::memory_order_relaxed), cancelled); }
+
   bool is_complete() const noexcept { return has(word_.load(std::memory_order_acquire), complete); }
 
   // The worker that took the task from a queue.
 
   /// True if the task is to be drained.
   bool begin_poll() noexcept {
-    Word word = word_.fetch_add(running - notified, both);
+    Word word = word_.load(std::memory_order_acquire);
+    // If this misses a wake, the flag stays set and brings another poll.
+    if (has(word, running)) return has(has(word, notified) ? word_.fetch_sub(notified, both) : word, cancelled);
+    word = word_.fetch_add(running - notified, both);
     for (unsigned attempt = 0; has(word, inspected); word = word_.load(std::memory_order_acquire)) back_off(attempt++);
     return has(word, cancelled);
   }
@@ -80,6 +88,17 @@ class TaskState {
     if (!woke_self) return has(word_.fetch_add(change, both), notified);
     update([change](Word word) { return (word + change) | notified; });
     return true;
+  }
+
+  /// In place of `end_poll`, for a task that woke itself. The caller must enqueue it. It saves two atomic operations,
+  /// but the task cannot be inspected until its next `end_poll` or a `settle`.
+  void yield(int own_references) noexcept {
+    if (own_references != 0) word_.fetch_add(references(own_references), both);
+  }
+
+  /// For whoever has taken the task from a queue, and will put it back unpolled.
+  void settle() noexcept {
+    update([](Word word) { return (word & ~running) | notified; });
   }
 
   /// After the last poll. If there is no handle, it calls `dispose_of_outcome` first.

@@ -1,0 +1,135 @@
+// An RPC client with a pool of connections, deadlines and retries, tested together with its server under network
+// faults. Neither knows about the simulator: the same code also runs on real sockets below.
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <rouse/rouse.hpp>
+
+namespace {
+
+using namespace std::chrono_literals;
+using rouse::Result;
+using rouse::Task;
+
+/// Takes payments, a line each. A retry has the same id, so it is answered again and not taken again.
+class Server {
+ public:
+  Task<> run(rouse::TcpListener listener) {
+    co_await rouse::scope([&](rouse::Scope& connections) -> Task<> {
+      for (;;) {
+        Result<rouse::TcpStream> peer = co_await listener.accept();
+        if (peer) connections.spawn(serve(*std::move(peer)));
+      }
+    });
+  }
+
+  rouse::Mutex<std::set<std::string>> taken{std::set<std::string>()};
+
+ private:
+  Task<> serve(rouse::TcpStream peer) {
+    rouse::BufferedReader reader(peer);
+    for (;;) {
+      // Not read_line(), which would take the start of a line for the last one if the client gives up half-way.
+      const Result<std::string> id = co_await reader.read_until('\n');
+      if (!id) co_return;
+      (co_await taken.lock())->insert(*id);
+      const std::string answer = "paid " + *id;
+      const Result<void> sent = co_await peer.write_all(answer);
+      if (!sent) co_return;
+    }
+  }
+};
+
+class Client {
+ public:
+  Client(rouse::Endpoint server, std::size_t connections) : server_(std::move(server)), slots_(connections) {}
+
+  Task<Result<std::string>> call(std::string request) {
+    for (std::chrono::milliseconds pause = 10ms;; pause *= 2) {
+      Result<std::string> answer = co_await attempt(request);
+      if (answer || pause > 10s) co_return answer;
+      co_await rouse::sleep(pause / 2 + 1ms * rouse::random(pause.count()));
+    }
+  }
+
+ private:
+  using Connection = rouse::BufferedReader<rouse::TcpStream>;
+
+  Task<Result<std::string>> attempt(const std::string& request) {
+    const auto slot = co_await slots_.acquire();
+    co_return co_await rouse::timeout(5s, exchange(request));
+  }
+
+  // A connection goes back only after a whole exchange. After a failure, a deadline or a cancellation it is closed,
+  // or the next call would read this one's answer.
+  Task<Result<std::string>> exchange(const std::string& request) {
+    std::optional<Connection> connection = take_idle();
+    if (!connection) {
+      Result<rouse::TcpStream> stream = co_await rouse::TcpStream::connect(server_);
+      if (!stream) co_return stream.error();
+      connection.emplace(*std::move(stream));
+    }
+    const Result<void> sent = co_await connection->stream().write_all(request);
+    if (!sent) co_return sent.error();
+    Result<std::string> answer = co_await connection->read_until('\n');
+    const std::lock_guard guard(mutex_);
+    if (answer) idle_.push_back(*std::move(connection));
+    co_return answer;
+  }
+
+  std::optional<Connection> take_idle() {
+    const std::lock_guard guard(mutex_);
+    if (idle_.empty()) return std::nullopt;
+    Connection connection = std::move(idle_.back());
+    idle_.pop_back();
+    return connection;
+  }
+
+  rouse::Endpoint server_;
+  rouse::Semaphore slots_;
+  std::mutex mutex_;
+  std::vector<Connection> idle_;
+};
+
+Task<> pay(Client& client, Server& server, int number) {
+  const std::string id = "order-" + std::to_string(number) + '\n';
+  const Result<std::string> answer = co_await client.call(id);
+  if (answer.value() != "paid " + id) throw std::logic_error("the answer is to another request: " + *answer);
+  const auto taken = co_await server.taken.lock();
+  if (!taken->contains(id)) throw std::logic_error("a payment was confirmed but not taken");
+}
+
+Task<> test_payments() {
+  Server server;
+  rouse::TcpListener listener = *rouse::TcpListener::bind("localhost:0");
+  Client client(listener.local_address(), 2);
+  const auto pay_all = [&]() -> Task<> {
+    static_cast<void>(co_await rouse::under_test(pay(client, server, 0)));  // the pool must survive its cancellation
+    co_await rouse::parallel_for(1, 6, [&](int number) { return pay(client, server, number); });
+  };
+  co_await rouse::race(server.run(std::move(listener)), pay_all());
+
+  const auto taken = co_await server.taken.lock();
+  if (taken->size() > 6) throw std::logic_error("a payment was taken that nobody made");
+}
+
+}  // namespace
+
+int main() {
+  rouse::Runtime({.workers = 2}).block_on(test_payments);
+
+  const rouse::SimOptions faults{.spurious_polls = true, .network = {.refusals = 0.1, .stalls = 0.05, .resets = 0.05}};
+  for (const bool cancels : {false, true}) {
+    const auto start = std::chrono::steady_clock::now();
+    const rouse::Explored explored = rouse::explore(
+        test_payments, {.seeds = cancels ? 20U : 500U, .cancel_at_each_wait = cancels, .simulation = faults});
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    std::printf("%zu seeds, %zu runs and %zu polls passed, at %.0f runs a second\n", explored.seeds, explored.runs,
+                explored.steps, static_cast<double>(explored.runs) / took.count());
+  }
+}

@@ -1,0 +1,84 @@
+#include <functional>
+#include <iomanip>
+#include <locale>
+#include <sstream>
+#include <string_view>
+
+#include <rouse/observe/formats.hpp>
+
+namespace rouse {
+namespace {
+
+double in_seconds(std::chrono::nanoseconds length) { return std::chrono::duration<double>(length).count(); }
+
+class Exposition {
+ public:
+  Exposition() {
+    out_.imbue(std::locale::classic());
+    out_ << std::setprecision(15);
+  }
+
+  /// A name that ends in `_total` is a counter's, as the format has it.
+  void add(std::string_view name, std::string_view help, std::uint64_t value) {
+    begin(name, help);
+    out_ << "rouse_" << name << ' ' << value << '\n';
+  }
+
+  template <class Read>
+  void add_for_workers(std::string_view name, std::string_view help, const Metrics& metrics, Read read) {
+    begin(name, help);
+    for (std::size_t worker = 0; worker < metrics.workers.size(); ++worker) {
+      out_ << "rouse_" << name << "{worker=\"" << worker << "\"} " << std::invoke(read, metrics.workers[worker])
+           << '\n';
+    }
+  }
+
+  void add(std::string_view name, std::string_view help, const std::optional<Histogram>& histogram) {
+    if (!histogram) return;
+    begin(name, help, "histogram");
+    std::uint64_t count = 0;
+    for (std::size_t bucket = 0; bucket < histogram->counts.size(); ++bucket) {
+      out_ << "rouse_" << name << "_bucket{le=\"";
+      bucket < Histogram::bounded_buckets ? out_ << in_seconds(Histogram::bound(bucket)) : out_ << "+Inf";
+      out_ << "\"} " << (count += histogram->counts[bucket]) << '\n';
+    }
+    out_ << "rouse_" << name << "_sum " << in_seconds(histogram->sum) << '\n';
+    out_ << "rouse_" << name << "_count " << count << '\n';
+  }
+
+  std::string text() const { return out_.str(); }
+
+ private:
+  void begin(std::string_view name, std::string_view help, const char* type = "gauge") {
+    out_ << "# HELP rouse_" << name << ' ' << help << '\n';
+    out_ << "# TYPE rouse_" << name << ' ' << (name.ends_with("_total") ? "counter" : type) << '\n';
+  }
+
+  std::ostringstream out_;
+};
+
+}  // namespace
+
+std::string to_prometheus(const Metrics& metrics) {
+  Exposition out;
+  out.add("tasks_spawned_total", "Tasks that have been spawned.", metrics.tasks_spawned);
+  out.add("tasks_cancelled_total", "Tasks that have ended without a result.", metrics.tasks_cancelled);
+  out.add("tasks_alive", "Tasks that have not ended.", metrics.tasks_alive);
+  out.add("injection_queue_depth", "Tasks in the queue that all workers share.", metrics.injection_queue_depth);
+  out.add("timers", "Timers that are set in the whole process.", metrics.timers);
+  out.add("sockets", "Descriptors that the reactor watches.", metrics.sockets);
+  out.add("blocking_threads", "Threads of the blocking pool.", metrics.blocking.threads);
+  out.add("blocking_calls_running", "Blocking calls that are running.", metrics.blocking.running);
+  out.add("blocking_calls_queued", "Blocking calls that wait for a thread.", metrics.blocking.queued);
+  out.add_for_workers("worker_polls_total", "Polls of tasks.", metrics, &WorkerMetrics::polls);
+  out.add_for_workers("worker_steals_total", "Tasks taken from other workers.", metrics, &WorkerMetrics::steals);
+  out.add_for_workers("worker_parks_total", "Times that the worker went to sleep.", metrics, &WorkerMetrics::parks);
+  out.add_for_workers("worker_queue_depth", "Tasks in the worker's own queue.", metrics, &WorkerMetrics::queue_depth);
+  out.add_for_workers("worker_busy_seconds_total", "Time for which the worker was awake.", metrics,
+                      [](const WorkerMetrics& worker) { return in_seconds(worker.busy_time); });
+  out.add("poll_duration_seconds", "How long polls took.", metrics.poll_time);
+  out.add("wake_delay_seconds", "From a task's spawn or wake to its poll.", metrics.wake_delay);
+  return out.text();
+}
+
+}  // namespace rouse

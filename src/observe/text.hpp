@@ -1,0 +1,17 @@
+#pragma once
+
+#include <source_location>
+#include <string>
+#include <string_view>
+
+#include <rouse/observe/dump.hpp>
+
+namespace rouse::detail {
+
+/// As a JSON string, which is one line of valid UTF-8.
+std::string in_quotes(std::string_view text);
+/// `file:line`.
+std::string place_text(std::source_location place);
+const char* status_text(TaskStatus status) noexcept;
+
+}  // namespace rouse::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/trace_ring.hpp"
+
+namespace rouse::detail {
+
+/// What a worker writes for a trace.
+struct TraceRecord {
+  enum class Kind : std::uint64_t { poll, name, wake, steal, park, unpark };
+
+  /// A name comes before its poll, in pieces of this size that fill all but the first word of a record.
+  static constexpr std::size_t name_piece = 32;
+  static constexpr std::size_t longest_name = 2 * name_piece;
+
+  Kind kind : 4;
+  std::uint64_t subject : 60;  ///< A task's address, the victim of a steal, or the size of a piece of a name.
+  std::uint64_t time;          ///< From `trace_clock`.
+  std::uint64_t number = 0;    ///< A poll's task id, or how many tasks were stolen.
+  std::uint64_t end = 0;
+  std::uint64_t spawned_at = 0;
+};
+
+using RecordRing = TraceRing<sizeof(TraceRecord) / sizeof(std::uint64_t)>;
+
+/// Rises at some constant rate. The time-stamp counter costs half of what the system's clock does.
+inline std::uint64_t trace_clock() noexcept {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+#endif
+}
+
+}  // namespace rouse::detail

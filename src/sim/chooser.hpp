@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include <rouse/runtime/task_header.hpp>
+#include <rouse/sim/simulate.hpp>
+
+#include "sim/dice.hpp"
+
+namespace rouse::detail {
+
+/// What a simulation keeps about a task.
+struct SimTask {
+  TaskHeader* header = nullptr;
+  std::size_t place = 0;  ///< Among the live tasks.
+  std::int64_t priority = 0;
+  unsigned yields_in_a_row = 0;
+};
+
+/// Holds the runnable tasks, and picks the next.
+///
+/// PCT is from Burckhardt and others, "A Randomized Scheduler with Probabilistic Guarantees of Finding Bugs" (2010):
+/// the task of the highest priority runs, and at a few random steps the running one drops to the lowest. The paper
+/// knows the length of the run. Here the seed guesses it, so that a seed alone replays, and the drops go on past that
+/// guess, so that no task starves.
+class Chooser {
+ public:
+  Chooser(Strategy strategy, Dice dice) noexcept;
+
+  void welcome(SimTask& task) noexcept;
+  void push(SimTask& task);
+  bool is_empty() const noexcept { return runnable_.empty(); }
+  SimTask& pop() noexcept;
+  /// For the task that was popped last, before it is pushed again.
+  void note_poll(SimTask& task, bool yielded) noexcept;
+
+ private:
+  void plan_next_drop() noexcept;
+
+  Dice dice_;
+  bool has_priorities_;
+  std::uint64_t longest_gap_;
+  std::uint64_t steps_until_drop_ = 0;
+  std::int64_t lowest_priority_ = 0;
+  std::vector<SimTask*> runnable_;  ///< With priorities, a heap.
+};
+
+}  // namespace rouse::detail

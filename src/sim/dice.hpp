@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include <rouse/core/ambient.hpp>
+#include <rouse/time/clock.hpp>
+
+namespace rouse::detail {
+
+/// A simulation's choices. The standard distributions are not used, since they differ between libraries. Never throw
+/// twice in one expression: compilers evaluate in different orders.
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) noexcept : state_(seed) {}
+
+  std::uint64_t bits() noexcept { return split_mix(state_); }
+  std::uint64_t below(std::uint64_t bound) noexcept { return bits() % bound; }
+  bool one_in(std::uint64_t count) noexcept { return below(count) == 0; }
+  bool chance(double probability) noexcept { return static_cast<double>(bits() >> 11) < probability * 0x1p53; }
+  Duration up_to(Duration longest) noexcept {
+    return Clock::duration(below(static_cast<std::uint64_t>(longest.get().count()) + 1));
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,92 @@
+#include "sim/network.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <vector>
+
+#include "sim/socket.hpp"
+
+namespace rouse::detail {
+namespace {
+
+constexpr unsigned first_free_port = 32'768;
+constexpr unsigned free_port_count = 28'000;
+
+template <class Listeners>
+auto on_port(Listeners& listeners, std::uint16_t port) {
+  const auto [first, last] = listeners.equal_range(port);
+  return std::ranges::subrange(first, last);
+}
+
+}  // namespace
+
+bool SimNetwork::Listening::takes(const SocketAddress& address) const {
+  const SocketAddress& own = socket->local;
+  if (own.ip() == "::") return address.is_ipv6() || !settings.ipv6_only;
+  return own == address || (own.ip() == "0.0.0.0" && !address.is_ipv6());
+}
+
+Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& address, const ListenOptions& settings) {
+  const auto socket = std::make_shared<SimSocket>(*this);
+  socket->local = address;
+  for (unsigned tried = 0; socket->local.port() == 0; ++tried) {
+    if (tried == free_port_count) return to_result(-EADDRINUSE).error();
+    if (const std::uint16_t port = next_port(); !listeners_.contains(port)) socket->local = address.with_port(port);
+  }
+  const Listening added{socket.get(), settings};
+  for (const auto& [port, other] : on_port(listeners_, socket->local.port())) {
+    const bool overlaps = other.takes(socket->local) || added.takes(other.socket->local);
+    if (overlaps && !(settings.reuse_port && other.settings.reuse_port)) return to_result(-EADDRINUSE).error();
+  }
+  listeners_.emplace(socket->local.port(), added);
+  return socket;
+}
+
+Result<std::shared_ptr<Descriptor>> SimNetwork::socket_for(const SocketAddress& peer) {
+  const auto socket = std::make_shared<SimSocket>(*this);
+  socket->peer = peer;
+  socket->local = SocketAddress::parse(peer.is_ipv6() ? "[::1]:0" : "127.0.0.1:0")->with_port(next_port());
+  return socket;
+}
+
+Result<std::vector<SocketAddress>> SimNetwork::look_up(const std::string& name) {
+  const std::size_t number = names_.size() + 1;
+  const std::string invented = "10." + std::to_string(number >> 16) + '.' + std::to_string((number >> 8) % 256) + '.' +
+                               std::to_string(number % 256) + ":0";
+  const SocketAddress address = *SocketAddress::parse(name == "localhost" ? "127.0.0.1:0" : invented);
+  return std::vector{names_.try_emplace(name, address).first->second};
+}
+
+std::uint16_t SimNetwork::next_port() noexcept {
+  return static_cast<std::uint16_t>(first_free_port + ports_given_++ % free_port_count);
+}
+
+Clock::time_point SimNetwork::arrival(bool may_stall) noexcept {
+  if (may_stall && dice.chance(options.stalls)) return dice.up_to(options.longest_stall).after(timeline.now());
+  // Sometimes at once, so that it races with the tasks that are runnable now.
+  return dice.one_in(4) ? timeline.now() : dice.up_to(options.longest_delay).after(timeline.now());
+}
+
+SimSocket* SimNetwork::listener_for(const SocketAddress& address) noexcept {
+  std::vector<SimSocket*> candidates;
+  for (const auto& [port, listening] : on_port(listeners_, address.port())) {
+    if (listening.takes(address)) candidates.push_back(listening.socket);
+  }
+  if (candidates.empty() || dice.chance(options.refusals)) return nullptr;
+  return candidates[dice.below(candidates.size())];
+}
+
+void SimNetwork::stop_listening(SimSocket& socket) noexcept {
+  const auto candidates = on_port(listeners_, socket.local.port());
+  const auto found = std::ranges::find(candidates, &socket, [](const auto& entry) { return entry.second.socket; });
+  if (found != candidates.end()) listeners_.erase(found);
+}
+
+void SimNetwork::end() noexcept {
+  // All are held first, or one that goes with its partner would send to that on its way out.
+  std::vector<std::shared_ptr<SimSocket>> left;
+  while (SimSocket* socket = sockets.pop_front()) left.push_back(socket->shared_from_this());
+  for (const auto& socket : left) socket->orphan();
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,51 @@
+#include <rouse/sim/simulate.hpp>
+
+#include <rouse/core/block_on.hpp>
+#include <rouse/observe/formats.hpp>
+
+#include "sim/simulation.hpp"
+
+namespace rouse {
+namespace detail {
+namespace {
+
+const SimOptions& validated(const SimOptions& options) {
+  if (options.max_steps == 0) throw std::invalid_argument("max_steps is 0, so nothing could run: leave it out");
+  for (const double chance : {options.network.refusals, options.network.stalls, options.network.resets}) {
+    if (chance >= 0 && chance <= 1) continue;
+    throw std::invalid_argument("refusals, stalls and resets are chances from 0 to 1, not " + std::to_string(chance));
+  }
+  return options;
+}
+
+}  // namespace
+
+SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan) {
+  refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
+  simulation_ = std::make_shared<Simulation>(seed, validated(options), plan);
+  outer_ = std::exchange(ambient(), simulation_->surroundings());
+}
+
+SimulationRun::~SimulationRun() {
+  simulation_->end();
+  ambient() = outer_;
+}
+
+std::uint64_t SimulationRun::steps() const noexcept { return simulation_->steps(); }
+
+Scheduler& SimulationRun::scheduler() const noexcept { return *simulation_; }
+
+void SimulationRun::run_root(TaskHeader& root) { simulation_->run(root); }
+
+}  // namespace detail
+
+Stuck::Stuck(const std::string& cause, Dump tasks)
+    : runtime_error(cause + ". There " + (tasks.tasks == 1 ? "is " : "are ") + to_string(tasks)),
+      dump_(std::make_shared<const Dump>(std::move(tasks))) {}
+
+std::optional<std::uint64_t> simulation_seed() noexcept {
+  const detail::Simulation* running = detail::ambient().simulation;
+  return running ? std::optional(running->seed) : std::nullopt;
+}
+
+}  // namespace rouse

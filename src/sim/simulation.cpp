@@ -1,0 +1,228 @@
+#include "sim/simulation.hpp"
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include <rouse/core/poll_fn.hpp>
+#include <rouse/flow/fork.hpp>
+
+#include "observe/dump_builder.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// On real workers another task may run between any two awaits. Here a poll that has used its budget gives way, so
+/// each is given one of these.
+constexpr std::array simulated_budgets{0, 0, 1, 1, 1, 2, 4, poll_budget};
+constexpr std::uint64_t steps_for_a_spurious_poll = 8;
+/// Half of the polls make tasks of their forks, while there are fewer tasks than this.
+constexpr std::size_t most_tasks_for_forks = 256;
+constexpr std::size_t simulated_workers = 2;
+/// A task may yield in a loop until a timer fires. So once tasks have run this long without rest, steps take time.
+constexpr std::uint64_t timeless_steps = 100'000;
+constexpr std::chrono::microseconds step_length{1};
+/// However few the run had, a drain after it may take this many.
+constexpr std::uint64_t least_steps_for_drain = 1'000'000;
+
+/// Keeps the first exception for the simulation while that runs.
+struct KeepFirstFailure {
+  void operator()(const UnhandledException& unhandled) const {
+    const Simulation* running = ambient().simulation;
+    if (running == nullptr || running->handler()->target<KeepFirstFailure>() != this || *failure) {
+      return print_unhandled_exception(unhandled);
+    }
+    *failure = unhandled.exception;
+  }
+
+  std::shared_ptr<std::exception_ptr> failure = std::make_shared<std::exception_ptr>();
+};
+
+std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& handler) {
+  const auto* keeper = handler.target<KeepFirstFailure>();
+  return keeper ? keeper->failure : std::make_shared<std::exception_ptr>();
+}
+
+}  // namespace
+
+Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan)
+    : Scheduler(unlimited, 1, options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
+      dice_(own_seed),
+      seed(own_seed),
+      plan(cancel_plan),
+      timeline(Dice(dice_.bits())),
+      max_steps_(options.max_steps),
+      spurious_polls_(options.spurious_polls),
+      chooser_(options.strategy, Dice(dice_.bits())),
+      network_(timeline, options.network, Dice(dice_.bits())),
+      failure_(failure_kept_by(*handler())) {}
+
+Ambient Simulation::surroundings() noexcept {
+  return {.scheduler = this,
+          .timers = &Timeline::timers(),
+          .network = &network_,
+          .simulation = this,
+          .random_state = dice_.bits()};
+}
+
+std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
+
+void Simulation::run(TaskHeader& root) {
+  start(root);
+  step_limit_ = max_steps_;
+  run_until([&] { return root.state.is_complete() || *failure_; });
+  const bool root_failed_first = !*failure_ && root.has_failed();
+
+  cancelling_ = true;
+  for (SimTask* task : live_) {
+    if (!task->header->exempt_from_shutdown) task->header->cancel();
+  }
+  step_limit_ = steps_ + std::max(max_steps_, least_steps_for_drain);
+  run_until([&] { return live_.empty(); });
+
+  if (!*failure_) return;
+  if (!root_failed_first) std::rethrow_exception(*failure_);
+  print_unhandled_exception({.exception = *failure_, .task_name = {}, .spawned_at = root.spawned_at});
+}
+
+template <class Done>
+void Simulation::run_until(Done is_done) {
+  for (take_strays(); !is_done(); take_strays()) {
+    timeline.fire_due();
+    if (chooser_.is_empty()) {
+      steps_without_rest_ = 0;
+      if (timeline.jump_to_next()) continue;
+      return fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
+    }
+    if (steps_ == step_limit_) {
+      return fail(std::make_exception_ptr(
+          Livelock("livelock: no end after " + std::to_string(steps_) + " steps; max_steps sets the limit", dump())));
+    }
+    step();
+  }
+}
+
+void Simulation::step() {
+  ++steps_;
+  if (++steps_without_rest_ > timeless_steps) timeline.advance(step_length);
+  if (spurious_polls_ && dice_.one_in(steps_for_a_spurious_poll))
+    live_[dice_.below(live_.size())]->header->wake_by_ref();
+  poll(chooser_.pop());
+}
+
+void Simulation::poll(SimTask& simulated) {
+  TaskHeader& task = *simulated.header;
+  const bool cancelled = task.state.begin_poll() || (cancelling_ && !task.exempt_from_shutdown);
+  Ambient& here = ambient();
+  here.task = &task;
+  here.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  here.own_references = 0;
+  here.woke_self = false;
+  here.fork_depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  const LentWaker waker(task);
+  Context cx(waker.get(), &here);
+  const bool has_ended = task.advance(cx, cancelled);
+  here.task = nullptr;
+
+  chooser_.note_poll(simulated, here.woke_self);
+  if (has_ended) {
+    retire(simulated);
+    task.finish(here.own_references);
+  } else if (task.state.end_poll(here.woke_self, here.own_references)) {
+    chooser_.push(simulated);
+  }
+}
+
+void Simulation::start(TaskHeader& task) noexcept {
+  if (ambient().simulation == this && !has_ended_) {
+    if (ambient().shielded && cancelling_) task.exempt_from_shutdown = true;
+    return admit_task(task);
+  }
+  std::unique_lock guard(strays_lock_);
+  if (!has_ended_) return strays_.push_back(&task);
+  guard.unlock();
+  drain_on_this_thread(task);
+}
+
+void Simulation::schedule(TaskHeader& task) noexcept {
+  if (ambient().simulation == this) return chooser_.push(tasks_.at(&task));
+  const std::lock_guard guard(strays_lock_);
+  strays_.push_back(&task);
+}
+
+void Simulation::admit_task(TaskHeader& task) {
+  task.registry = 0;
+  task.serial = serials_++;
+  SimTask& simulated = tasks_[&task] = {.header = &task, .place = live_.size()};
+  live_.push_back(&simulated);
+  chooser_.welcome(simulated);
+  chooser_.push(simulated);
+}
+
+void Simulation::retire(SimTask& task) {
+  live_.back()->place = task.place;
+  live_[task.place] = live_.back();
+  live_.pop_back();
+  tasks_.erase(task.header);
+}
+
+void Simulation::take_strays() {
+  std::unique_lock guard(strays_lock_);
+  if (strays_.empty()) return;
+  const std::vector<TaskHeader*> strays = std::exchange(strays_, {});
+  guard.unlock();
+  for (TaskHeader* task : strays) tasks_.contains(task) ? schedule(*task) : admit_task(*task);
+  fail(std::make_exception_ptr(
+      UsageError("another thread woke or spawned a task of a simulation, which cannot replay that: use "
+                 "rouse::spawn_blocking() in its place")));
+}
+
+// A call is a task of its own, so that the seed decides when it runs.
+void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
+  auto call = poll_fn([job](Context&) -> Poll<> {
+    if (!std::exchange(job->while_queued, nullptr)) return ready;
+    {
+      // As on a thread of the pool.
+      const Override<Scheduler*> no_scheduler(ambient().scheduler, nullptr);
+      job->run();
+    }
+    job->done.open();
+    return ready;
+  });
+  TaskHeader& task = *new TaskCell<decltype(call)>(*this, std::source_location::current(), std::move(call));
+  task.exempt_from_shutdown = true;
+  job->while_queued = job;
+  start(task);
+  task.drop_handle();
+}
+
+void Simulation::fail(std::exception_ptr failure) noexcept {
+  if (!*failure_) *failure_ = std::move(failure);
+}
+
+Dump Simulation::dump() {
+  DumpBuilder builder;
+  for (const SimTask* task : live_) builder.try_inspect(*task->header);
+  return builder.finish();
+}
+
+void Simulation::end() noexcept {
+  network_.end();
+  timeline.end();
+  {
+    const std::lock_guard guard(strays_lock_);
+    has_ended_ = true;
+    if (live_.empty() && strays_.empty()) return;
+  }
+  // A task whose drain is stuck cannot be destroyed, and may still be woken. This keeps it reachable, for leak
+  // checkers.
+  struct LeftBehind {
+    std::shared_ptr<Simulation> simulation;
+    LeftBehind* next;
+  };
+  static constinit std::atomic<LeftBehind*> newest = nullptr;
+  auto* added = new LeftBehind{shared_from_this(), nullptr};  // NOLINT(bugprone-unhandled-exception-at-new)
+  added->next = newest.exchange(added);
+}
+
+}  // namespace rouse::detail

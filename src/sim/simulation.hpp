@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include <rouse/core/spin_lock.hpp>
+#include <rouse/runtime/blocking.hpp>
+#include <rouse/sim/simulate.hpp>
+
+#include "sim/chooser.hpp"
+#include "sim/network.hpp"
+#include "sim/timeline.hpp"
+
+namespace rouse::detail {
+
+/// A scheduler on one thread. It uses the runtime's task cells and state word, so futures cannot tell the difference.
+class Simulation final : public Scheduler, public BlockingQueue, public std::enable_shared_from_this<Simulation> {
+  Dice dice_;
+
+ public:
+  Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan);
+
+  /// What the thread's record is while it runs.
+  Ambient surroundings() noexcept;
+  /// Returns once `root` and all other tasks are complete.
+  void run(TaskHeader& root);
+  void end() noexcept;
+  std::uint64_t steps() const noexcept { return steps_; }
+
+  void start(TaskHeader& task) noexcept override;
+  void schedule(TaskHeader& task) noexcept override;
+  std::shared_ptr<Scheduler> lease() override { return shared_from_this(); }
+  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return shared_from_this(); }
+  std::size_t parallelism() const noexcept override;
+
+  void push(const std::shared_ptr<BlockingJob>& job) override;
+  bool remove(BlockingJob& job) noexcept override { return std::exchange(job.while_queued, nullptr) != nullptr; }
+
+  const std::uint64_t seed;
+  CancelPlan* const plan;
+  Timeline timeline;
+
+ private:
+  /// It also returns when it is stuck, which is a failure.
+  template <class Done>
+  void run_until(Done is_done);
+  void step();
+  void poll(SimTask& task);
+  void admit_task(TaskHeader& task);
+  void retire(SimTask& task);
+  /// Takes the tasks that other threads have started or woken.
+  void take_strays();
+  void fail(std::exception_ptr failure) noexcept;
+  Dump dump();
+
+  const std::uint64_t max_steps_;
+  const bool spurious_polls_;
+  Chooser chooser_;
+  SimNetwork network_;
+
+  std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated: addresses differ between runs.
+  std::vector<SimTask*> live_;
+  std::uint32_t serials_ = 0;
+  std::uint64_t steps_ = 0;
+  std::uint64_t step_limit_ = 0;
+  std::uint64_t steps_without_rest_ = 0;
+  bool cancelling_ = false;
+  /// The handler shares it, and may outlive this.
+  const std::shared_ptr<std::exception_ptr> failure_;
+
+  SpinLock strays_lock_;
+  std::vector<TaskHeader*> strays_;
+  bool has_ended_ = false;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,157 @@
+#include "sim/socket.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+namespace rouse::detail {
+namespace {
+
+/// A writer waits while this much is unread.
+constexpr std::size_t simulated_window = std::size_t{64} * 1024;
+constexpr std::uint64_t calls_for_a_short_one = 3;
+
+}  // namespace
+
+Result<void> SimSocket::join() {
+  if (network_ == nullptr) return Errc::runtime_gone;
+  if (ambient().network != network_) throw_usage_error("a simulated socket was used outside its simulation");
+  return {};
+}
+
+std::size_t SimSocket::some_of(std::size_t most) noexcept {
+  return network_->dice.one_in(calls_for_a_short_one) ? 1 + network_->dice.below(most) : most;
+}
+
+Raw SimSocket::connect() noexcept {
+  if (phase_ == Phase::unconnected) {
+    phase_ = Phase::connecting;
+    network_->timeline.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
+  }
+  if (phase_ == Phase::connecting) return -EAGAIN;
+  return phase_ == Phase::refused ? -ECONNREFUSED : 0;
+}
+
+void SimSocket::reach_listener() {
+  if (is_closed_) return;
+  SimSocket* listener = network_->listener_for(peer);
+  phase_ = listener ? Phase::connected : Phase::refused;
+  if (listener) {
+    other_ = listener->unaccepted_.emplace_back(std::make_shared<SimSocket>(*network_));
+    other_->other_ = shared_from_this();
+    other_->local = peer;
+    other_->peer = local;
+    listener->announce();
+  }
+  announce();
+}
+
+Raw SimSocket::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
+  if (unaccepted_.empty()) return -EAGAIN;
+  accepted = std::move(unaccepted_.front());
+  unaccepted_.pop_front();
+  return 0;
+}
+
+Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
+  if (arrived_.empty()) {
+    if (has_received_end_) return 0;
+    return is_reset_ ? -std::exchange(unreported_error_, 0) : -EAGAIN;
+  }
+  const std::size_t count = some_of(std::min(buffer.size(), arrived_.size()));
+  std::memcpy(buffer.data(), arrived_.data(), count);
+  arrived_.erase(0, count);
+  if (std::exchange(unread_, unread_ - count) == simulated_window) other_->announce();
+  return static_cast<Raw>(count);
+}
+
+Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
+  if (unreported_error_ != 0) return -std::exchange(unreported_error_, 0);
+  if (is_reset_ || has_sent_end_) return -EPIPE;
+  if (other_->unread_ == simulated_window) return -EAGAIN;
+
+  std::string bytes;
+  for (const Bytes& piece : pieces) {
+    bytes.append(reinterpret_cast<const char*>(piece.data()),
+                 std::min(piece.size(), simulated_window - other_->unread_ - bytes.size()));
+  }
+  bytes.resize(some_of(bytes.size()));
+  const auto count = static_cast<Raw>(bytes.size());
+
+  // The writer cannot tell whether its bytes got through before the reset.
+  const bool resets = network_->dice.chance(network_->options.resets);
+  if (!resets || network_->dice.one_in(2)) transmit({Segment::Kind::data, std::move(bytes)}, true);
+  if (resets) {
+    transmit({Segment::Kind::reset});
+    suffer_reset();
+  }
+  return count;
+}
+
+Raw SimSocket::shutdown_write() noexcept {
+  if (is_reset_ || network_ == nullptr) return -ENOTCONN;
+  if (!std::exchange(has_sent_end_, true)) transmit({Segment::Kind::end});
+  return 0;
+}
+
+void SimSocket::transmit(Segment segment, bool may_stall) {
+  other_->unread_ += segment.bytes.size();
+  other_->on_the_way_.push_back(std::move(segment));
+  other_->last_arrival_ = std::max(other_->last_arrival_, network_->arrival(may_stall));
+  network_->timeline.post(other_->last_arrival_, [receiver = other_] { receiver->take_next_segment(); });
+}
+
+void SimSocket::take_next_segment() {
+  const Segment segment = std::move(on_the_way_.front());
+  on_the_way_.pop_front();
+  if (is_reset_) return;
+  if (segment.kind == Segment::Kind::reset) return suffer_reset();
+  if (segment.kind == Segment::Kind::end) has_received_end_ = true;
+  arrived_ += segment.bytes;
+  if (is_closed_) reset_if_unread();
+  announce();
+}
+
+void SimSocket::suffer_reset() noexcept {
+  is_reset_ = true;
+  unreported_error_ = has_received_end_ ? EPIPE : ECONNRESET;
+  announce();
+}
+
+// Bytes that nobody will read are answered with a reset.
+void SimSocket::reset_if_unread() {
+  if (arrived_.empty() || std::exchange(is_reset_, true)) return;
+  transmit({Segment::Kind::reset});
+}
+
+void SimSocket::release() noexcept {
+  is_closed_ = true;
+  if (network_ == nullptr) return;
+  network_->stop_listening(*this);
+  for (const std::shared_ptr<SimSocket>& waiting : std::exchange(unaccepted_, {})) {
+    waiting->transmit({Segment::Kind::reset});
+    waiting->is_reset_ = true;
+    waiting->close();
+  }
+  if (!other_) return;
+  reset_if_unread();
+  shutdown_write();
+  if (!other_->is_closed_) return;
+  is_reset_ = other_->is_reset_ = true;  // nothing that is on its way matters any more
+  std::exchange(other_, nullptr)->other_.reset();
+}
+
+void SimSocket::orphan() noexcept {
+  network_ = nullptr;
+  other_.reset();
+  unaccepted_.clear();
+  readiness.fail(Errc::runtime_gone);
+}
+
+SimSocket::~SimSocket() {
+  close();
+  if (network_) network_->sockets.remove(*this);
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,2 @@
+sources = files('dump_test.cpp', 'metrics_test.cpp', 'stall_test.cpp', 'trace_test.cpp')
+dependencies += json_dep

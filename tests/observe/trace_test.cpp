@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "observe/observed.hpp"
+
+namespace rouse::test {
+namespace {
+
+Task<> yield_times(int count) {
+  for (int i = 0; i < count; ++i) co_await yield_now();
+}
+
+}  // namespace
+
+TEST_CASE("a trace has the polls between its start and its stop, each with its wake") {
+  Runtime runtime({.workers = 1});
+  CHECK_MISUSE(runtime.stop_tracing(), "without start_tracing()");
+  for (int round = 0; round < 2; ++round) {
+    runtime.block_on(yield_times(10));
+    runtime.start_tracing();
+    const Gate gate;
+    auto waiter = runtime.spawn(gate.wait(), {.name = std::string(100, 'n')});
+    gate.block_until_polled();
+    runtime.block_on([&]() -> Task<> {
+      co_await yield_now();
+      gate.open();
+    });
+    block_on(waiter);
+    const Trace trace = runtime.stop_tracing();
+
+    REQUIRE(trace.polls.size() == 4);
+    CHECK(trace.overwritten == 0);
+    CHECK(trace.polls[0].task_name == std::string(64, 'n'));
+    CHECK(trace.polls[1].task_name.empty());
+    CHECK(trace.polls[3].task_id == trace.polls[0].task_id);
+    CHECK(trace.polls[1].task_id != trace.polls[0].task_id);
+    CHECK(trace.polls[0].wake.value().worker == std::nullopt);
+    CHECK((trace.polls[2].wake.value().at == trace.polls[1].end));
+    const Trace::Wake wake = trace.polls[3].wake.value();
+    CHECK((wake.worker == 0 && wake.at >= trace.polls[2].begin && wake.at <= trace.polls[2].end));
+  }
+}
+
+TEST_CASE("a trace keeps the latest records, and says how many it lost") {
+  Runtime runtime({.workers = 1, .trace_events = 100});
+  runtime.start_tracing();
+  runtime.block_on(yield_times(1000));
+  runtime.block_on(yield_now());
+  const Trace trace = runtime.stop_tracing();
+  CHECK((trace.polls.size() >= 45 && trace.polls.size() <= 100));
+  CHECK(trace.overwritten > 1800);
+  CHECK(trace.polls.back().task_id != trace.polls.front().task_id);
+  CHECK_THROWS_WITH(Runtime({.trace_events = 0}), doctest::Contains("trace_events"));
+}
+
+TEST_CASE("a trace as JSON has tracks, arrows, steals and parks, and any name as text") {
+  Runtime runtime({.workers = 2});
+  runtime.start_tracing();
+  runtime.block_on(fiber([] {
+    const auto stolen = spawn(yield_now(), {.name = awkward_name});
+    eventually([&] { return stolen.is_finished(); });
+    std::this_thread::sleep_for(3ms);
+  }));
+  const std::uint64_t parks = runtime.metrics().workers[0].parks;
+  eventually([&] {
+    return runtime.block_on(sleep(1ms)),
+           runtime.metrics().workers[0].parks + runtime.metrics().workers[1].parks > parks + 5;
+  });
+  const Trace trace = runtime.stop_tracing();
+  CHECK(std::ranges::any_of(trace.polls, [](const Trace::Poll& poll) { return poll.end - poll.begin > 2ms; }));
+
+  std::map<std::string, int> events;
+  const nlohmann::json parsed = nlohmann::json::parse(to_json(trace));
+  for (const nlohmann::json& event : parsed.at("traceEvents")) {
+    ++events[event.at("ph").get<std::string>() + ' ' + event.at("name").get<std::string>()];
+    CHECK((event.at("ts") >= 0 && event.value("dur", 0.0) >= 0));
+  }
+  CHECK(events["M thread_name"] == 3);
+  CHECK(events["X " + std::string(awkward_name_as_text)] == 2);
+  CHECK(events["i steal"] >= 1);
+  CHECK(events["X parked"] >= 1);
+  CHECK((events["s wake"] >= 3 && events["s wake"] == events["f wake"]));
+}
+
+}  // namespace rouse::test

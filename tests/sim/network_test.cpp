@@ -1,0 +1,119 @@
+#include <set>
+
+#include <rouse/rouse.hpp>
+
+#include "support/loopback.hpp"
+#include "support/runtimes.hpp"
+#include "support/support.hpp"
+
+namespace rouse::test {
+namespace {
+
+/// Runs `test` on a fiber, against the kernel and then in many simulations, which must behave the same.
+void on_both_networks(void (*test)()) {
+  Runtime({.workers = 1}).block_on(fiber(test));
+  explore([&] { return fiber(test); }, {.seeds = 20, .simulation = {.spurious_polls = true}});
+}
+
+std::error_code write_until_failure(const TcpStream& stream) {
+  for (;;) {
+    if (const Result<void> sent = wait(stream.write_all("more")); !sent) return sent.error();
+  }
+}
+
+}  // namespace
+
+TEST_CASE("simulated TCP delivers everything in order, with half-close") {
+  on_both_networks([] {
+    const std::string text = numbered_text(300'000);
+    Connection ends = wait(connect_pair());
+    CHECK(ends.client.peer_address() == ends.server.local_address());
+    CHECK(ends.client.local_address() == ends.server.peer_address());
+    CHECK(ends.client.set_no_delay().has_value());
+    auto echo = spawn(fiber([&] {
+      wait(copy(ends.server, ends.server)).value();
+      ends.server.close();
+    }));
+    auto reader = spawn(read_to_end(ends.client));
+    const std::array<Bytes, 2> pieces{text, "end"};
+    wait(ends.client.write_all_vectored(pieces)).value();
+    ends.client.shutdown_write().value();
+    const bool is_intact = wait(reader) == text + "end";
+    CHECK(is_intact);
+    CHECK(wait(ends.client.write("late")).error() == std::errc::broken_pipe);
+    wait(echo);
+  });
+}
+
+TEST_CASE("simulated TCP fails as the kernel's does") {
+  on_both_networks([] {
+    const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
+    const SocketAddress address = listener.local_address();
+    CHECK(TcpListener::bind(address).error() == std::errc::address_in_use);
+    const TcpStream unaccepted = *wait(TcpStream::connect(address));
+    listener.close();
+    std::array<char, 8> buffer{};
+    CHECK(wait(unaccepted.read(buffer)).error() == std::errc::connection_reset);
+    CHECK(wait(TcpStream::connect(address)).error() == std::errc::connection_refused);
+
+    const Connection closed_early = wait(connect_pair());
+    closed_early.server.close();
+    CHECK(*wait(closed_early.client.read(buffer)) == 0);
+    CHECK(write_until_failure(closed_early.client) == std::errc::broken_pipe);
+
+    const Connection never_reads = wait(connect_pair());
+    const std::string flood(std::size_t{32} << 20, 'x');
+    CHECK(wait(timeout(20ms, never_reads.client.write_all(flood))).error() == Errc::elapsed);
+    never_reads.server.close();
+    CHECK(write_until_failure(never_reads.client) == std::errc::connection_reset);
+  });
+}
+
+TEST_CASE("any name can be bound and reached, and a listener on every interface takes them all") {
+  simulate(1, fiber([] {
+             const TcpListener database = *TcpListener::bind("database:5432");
+             const TcpListener web = *TcpListener::bind(":80");
+             CHECK(wait(TcpStream::connect("database:5432"))->peer_address() == database.local_address());
+             CHECK(wait(TcpStream::connect("cache:5432")).error() == std::errc::connection_refused);
+             CHECK(wait(TcpStream::connect("cache:80")).has_value());
+             CHECK(wait(TcpStream::connect("[::1]:80")).has_value());
+           }));
+}
+
+TEST_CASE("short reads and writes always happen, and faults only on request") {
+  const auto events_with = [](const NetworkOptions& network) {
+    std::set<std::string> events;
+    const auto exchange = [&]() -> Result<void> {
+      const TcpListener listener = *TcpListener::bind(":80");
+      const Result<TcpStream> client = wait(TcpStream::connect("server:80"));
+      if (!client) return client.error();
+      const TcpStream server = *wait(listener.accept());
+      const std::size_t sent = *wait(client->write("0123456789"));
+      if (sent < 10) events.insert("short write");
+      std::array<char, 10> buffer{};
+      const Result<std::size_t> received = wait(server.read(buffer));
+      if (!received) return received.error();
+      if (*received < sent) events.insert("short read");
+      return {};
+    };
+    const auto test = [&] {
+      const Result<void> result = wait(timeout(1s, fiber(exchange)));
+      if (!result) events.insert(result.error().message());
+    };
+    explore([&] { return fiber(test); }, {.seeds = 60, .simulation = {.network = network}});
+    CHECK(events.erase("short write") + events.erase("short read") == 2);
+    return Strings(events.begin(), events.end());
+  };
+  CHECK(events_with({}).empty());
+  CHECK(events_with({.refusals = 0.3}) == Strings{"Connection refused"});
+  CHECK(events_with({.stalls = 0.3}) == Strings{"the deadline has elapsed"});
+  CHECK(events_with({.resets = 0.3}) == Strings{"Connection reset by peer"});
+}
+
+TEST_CASE("a socket that outlives its simulation fails, and can be dropped") {
+  const Connection ends = simulate(1, connect_pair());
+  CHECK(block_on(ends.client.write("late")).error() == Errc::runtime_gone);
+  CHECK(!ends.server.shutdown_write());
+}
+
+}  // namespace rouse::test
