@@ -6,18 +6,21 @@ project(
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=3', 'default_library=static'],
 )
 
+# Until 1.0 each minor version may change the binary interface, much of which is inline.
+version_parts = meson.project_version().split('.')
+soversion = version_parts[0] + '.' + version_parts[1]
+
 cpp = meson.get_compiler('cpp')
 
 # g++ warns at every fence that ThreadSanitizer does not understand it.
 add_project_arguments(cpp.get_supported_arguments('-Wno-tsan'), language: 'cpp')
 
-# Most of a small file's time goes on the standard headers, so sanitizer builds compile the library in batches.
-library_options = []
-if get_option('b_sanitize') != 'none'
-  library_options += 'unity=on'
-  # g++ takes a .cpp file in a batch for a header, where an anonymous namespace would be a mistake.
-  add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
-endif
+# Most of a small file's time goes on the standard headers, so files are compiled in batches.
+in_batches = ['unity=on', 'unity_size=14']
+# For code whose own speed does not matter: optimising it as far as the library would take longer than running it.
+lightly_optimised = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
+# g++ takes a .cpp file in a batch for a header, where an anonymous namespace would be a mistake.
+add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
 if get_option('chaos')
   add_project_arguments('-DROUSE_CHAOS', language: 'cpp')
@@ -25,6 +28,7 @@ endif
 
 subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
+install_data('tools/gdb/rouse.py', install_dir: get_option('datadir') / 'rouse')
 
 # Each part looks for its own dependencies with `required: get_option(part)`, so `auto` leaves out what cannot be built.
 foreach part : ['tools', 'examples', 'benchmarks', 'tests']

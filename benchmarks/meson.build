@@ -14,6 +14,7 @@ workloads_dep = declare_dependency(
     'workloads/tasks.cpp',
     'workloads/timers.cpp',
     dependencies: rouse_dep,
+    override_options: in_batches,
   ),
   dependencies: rouse_dep,
 )

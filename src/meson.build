@@ -15,6 +15,13 @@ json_dep = dependency('nlohmann_json', include_type: 'system')
 public_includes = include_directories('../include')
 private_includes = include_directories('.')
 
+debuggers_lib = static_library(
+  'debuggers',
+  'observe/debuggers.cpp',
+  include_directories: [public_includes, private_includes],
+  cpp_args: ['-g2', cpp.first_supported_argument('-femit-class-debug-always', '-fstandalone-debug')],
+)
+
 rouse_lib = library(
   'rouse',
   'core/ambient.cpp',
@@ -67,8 +74,8 @@ rouse_lib = library(
   'observe/text.cpp',
   'runtime/blocking_pool.cpp',
   'runtime/cpu_count.cpp',
-  'runtime/debuggers.cpp',
   'runtime/injection_queue.cpp',
+  'runtime/inspection.cpp',
   'runtime/probe.cpp',
   'runtime/registry.cpp',
   'runtime/runtime.cpp',
@@ -106,8 +113,10 @@ rouse_lib = library(
   # The timer thread never stops, so its code must stay mapped after a dlclose().
   link_args: '-Wl,-z,nodelete',
   dependencies: [threads_dep, context_dep, json_dep.partial_dependency(compile_args: true, includes: true)],
-  # The gdb command reads the library's types.
-  override_options: [library_options, 'debug=true'],
+  objects: debuggers_lib.extract_all_objects(recursive: false),
+  override_options: in_batches,
+  version: meson.project_version(),
+  soversion: soversion,
   install: true,
 )
 

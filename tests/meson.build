@@ -8,9 +8,6 @@ if not (cpp.has_header('doctest/doctest.h', required: wanted) and rapidcheck_dep
 endif
 doctest_dep = declare_dependency(compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS')
 
-# The library keeps its level. Optimising the tests as far would take longer than running them.
-test_options = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
-
 subdir('support')
 
 # One doctest program for each folder, whose meson.build sets `sources` and may add to `dependencies`.
@@ -28,12 +25,13 @@ foreach folder : [
 ]
   dependencies = [support_dep]
   subdir(folder)
-  program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: test_options)
+  program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: lightly_optimised + in_batches)
   # The watchdog limits each case, and names the one that hangs.
   test(folder, program, timeout: 0)
 endforeach
 
 subdir('servers')
+subdir('tools')
 
 # These two run none of the built library, so a sanitizer has nothing to find in them.
 if get_option('b_sanitize') == 'none'

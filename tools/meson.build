@@ -2,3 +2,24 @@
 foreach chore : ['format', 'lint']
   run_target(chore, command: [find_program('dev'), chore])
 endforeach
+
+wanted = get_option('tools')
+tool_deps = [dependency('CLI11', required: wanted), dependency('fmt', required: wanted), json_dep]
+foreach needed : tool_deps
+  if not needed.found()
+    subdir_done()
+  endif
+endforeach
+
+stress_tool = executable(
+  'rouse-stress',
+  'stress/main.cpp',
+  'stress/rounds.cpp',
+  'stress/scenario.cpp',
+  'stress/scheduling.cpp',
+  'stress/sharing.cpp',
+  'stress/structure.cpp',
+  dependencies: [rouse_internal_dep, tool_deps],
+  override_options: lightly_optimised + in_batches,
+  install: true,
+)

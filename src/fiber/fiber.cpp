@@ -30,8 +30,8 @@ unsigned checked_stack_size(std::size_t size) {
 
 }  // namespace
 
-FiberCore::FiberCore(const FiberOptions& options, std::source_location place)
-    : made_at_(place), stack_size_(checked_stack_size(options.stack_size)) {}
+FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bool has_destructor)
+    : made_at_(place), stack_size_(checked_stack_size(options.stack_size)), has_destructor_(has_destructor) {}
 
 // Not inlined even across files, so that the thread's record is looked up anew in each call.
 [[gnu::noinline]] void FiberCore::wait(Leaf& leaf, bool is_shield, std::source_location place) {
@@ -57,7 +57,8 @@ bool FiberCore::step(Context& cx, bool cancel) {
   const Override innermost(thread_ambient.fiber, this);
   const bool is_first = leaf_ == nullptr;
   if (is_first) {
-    if (cancel) return true;
+    if (cancel && !has_destructor_) return true;
+    cancelled_ = cancel;
     start();
   } else if (!(cancel ? drain_leaf(cx) : leaf_->poll(cx))) {
     return false;

@@ -47,7 +47,6 @@ struct StackSlab : ListLinks<StackSlab> {
       : depot(owner),
         stack_size(size),
         count(std::clamp<std::size_t>(bytes_in_a_batch / size, 1, most_stacks_in_a_slab)) {
-    // MAP_STACK also keeps huge pages away, from Linux 6.7.
     void* mapped = mmap(nullptr, count * stride(), PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (mapped == MAP_FAILED) {
@@ -55,6 +54,7 @@ struct StackSlab : ListLinks<StackSlab> {
                               "no address space is left for a fiber's stack: see ulimit -v and vm.max_map_count");
     }
     start = static_cast<char*>(mapped);
+    madvise(start, count * stride(), MADV_NOHUGEPAGE);  // which MAP_STACK implies only from Linux 6.7
   }
   StackSlab(const StackSlab&) = delete;
   StackSlab& operator=(const StackSlab&) = delete;

@@ -36,7 +36,11 @@ auto StreamBuf::finish(F call) {
 StreamBuf::~StreamBuf() {
   try {
     if (!error_) sync();
-  } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): the fiber's next wait throws it again
+  } catch (const Cancelled&) {
+    if (std::uncaught_exceptions() > 0) return;
+    // The fiber may end without another wait, and seem to have succeeded.
+    detail::report_here(std::make_exception_ptr(std::runtime_error(
+        "a fiber was cancelled while its StreamBuf held output, which is lost: flush before the end")));
   } catch (...) {
     detail::report_here(std::current_exception());
   }

@@ -23,9 +23,9 @@ bool comes_first(const TaskGroup& a, const TaskGroup& b) {
 
 }  // namespace
 
-bool DumpBuilder::try_inspect(TaskHeader& task) {
+bool DumpBuilder::try_inspect(TaskHeader& task, bool is_woken) {
   if (!task.state.begin_inspection()) return false;
-  const TaskStatus status = task.state.is_notified() ? TaskStatus::queued : TaskStatus::waiting;
+  const TaskStatus status = is_woken || task.state.is_notified() ? TaskStatus::queued : TaskStatus::waiting;
   try {
     task.describe(stacks_);
   } catch (...) {

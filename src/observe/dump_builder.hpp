@@ -17,7 +17,8 @@ namespace rouse::detail {
 class DumpBuilder {
  public:
   /// False, and nothing is added, if the task is running or complete. The caller holds a reference.
-  bool try_inspect(TaskHeader& task);
+  /// `is_woken` stands for a wake that has not reached the task's state yet.
+  bool try_inspect(TaskHeader& task, bool is_woken = false);
   /// Without a worker, it is between two polls.
   void add_uninspected(const TaskHeader& task, std::optional<std::size_t> worker);
   /// For a task of which no more is known. It does no harm if that is added again.

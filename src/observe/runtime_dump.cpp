@@ -1,5 +1,6 @@
 // Finds the tasks of a runtime that goes on running. Each is held only while it describes itself.
 #include <mutex>
+#include <set>
 
 #include <rouse/runtime/runtime.hpp>
 
@@ -24,6 +25,7 @@ class Dumping {
   void find_tasks(DumpBuilder& builder) {
     pool_.list_queued_tasks();
     for (const auto& worker : pool_.workers) {
+      in_next_slots_.insert(worker->next_task());
       if (const auto poll = worker->current.read(); poll && poll->listed == nullptr) {
         builder.add_first_poll(pool_.task_id(worker->index, poll->serial), poll->spawned_at, worker->index);
       }
@@ -37,7 +39,7 @@ class Dumping {
   }
 
   void add(TaskHeader& task, DumpBuilder& builder) {
-    while (!builder.try_inspect(task) && !task.state.is_complete()) {
+    while (!builder.try_inspect(task, in_next_slots_.contains(&task)) && !task.state.is_complete()) {
       const std::optional<std::size_t> worker = worker_of(task);
       if (worker || attempts_ == inspection_attempts) return builder.add_uninspected(task, worker);
       back_off(attempts_++);
@@ -54,6 +56,7 @@ class Dumping {
 
   WorkerPool& pool_;
   std::lock_guard<std::mutex> one_at_a_time_;
+  std::set<const TaskHeader*> in_next_slots_;
   unsigned attempts_ = 0;  ///< Since the last success, so that many such tasks cost one wait.
 };
 

@@ -57,6 +57,11 @@ class CurrentPoll {
     return seen;
   }
 
+  bool is_in(const Seen& earlier) const noexcept {
+    const std::optional<Seen> now = read();
+    return now && now->number == earlier.number;
+  }
+
  private:
   static constexpr std::uintptr_t none = 0;
   static constexpr std::uintptr_t unlisted = 1;

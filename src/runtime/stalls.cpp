@@ -47,23 +47,10 @@ class StallReporter {
   };
 
   void report_stall(const Worker& worker, const CurrentPoll::Seen& poll, Clock::duration length) {
-    Stall stall{pool_.task_id(worker.index, poll.serial), {}, poll.spawned_at, worker.index, length};
-    if (poll.listed) {
-      const Waker reference = hold_task(worker, poll);
-      if (!reference) return;
-      stall = {poll.listed->id(), std::string(poll.listed->name()), poll.listed->spawned_at, worker.index, length};
-    }
+    const std::optional<WorkerPool::TaskLabel> task = pool_.label_of(worker, poll);
+    if (!task) return;
     next_report_ = gap_.after(system_time());
-    on_stall_(stall);
-  }
-
-  /// Empty if the poll has ended. Until then the task is in some registry, which it cannot leave while that is frozen.
-  Waker hold_task(const Worker& worker, const CurrentPoll::Seen& poll) const {
-    std::vector<std::unique_lock<SpinLock>> frozen(pool_.workers.size() + 1);
-    for (std::size_t index = 0; index < frozen.size(); ++index) frozen[index] = pool_.registry(index).freeze();
-    const std::optional<CurrentPoll::Seen> still = worker.current.read();
-    if (!still || still->number != poll.number) return {};
-    return LentWaker(*poll.listed).get();
+    on_stall_({task->id, task->name, task->spawned_at, worker.index, length});
   }
 
   WorkerPool& pool_;

@@ -108,11 +108,13 @@ TaskHeader* Worker::steal_fork(Worker& victim) noexcept {
 TaskHeader* Worker::take_injected() noexcept {
   const std::size_t waiting = pool_.injected.size();
   if (waiting == 0) return nullptr;
-  // With a backlog of its own it takes one: more would only overflow again.
-  const bool has_backlog = queue_.size() >= batch;
+  // With a backlog of its own it takes one: more would only overflow again. Those that it has lent had room before.
+  const std::size_t lent = lent_.load(std::memory_order_relaxed);
+  const bool has_backlog = queue_.size() >= (lent > 0 ? queue_capacity - batch : batch);
   const std::size_t share = has_backlog ? 1 : std::min(waiting / pool_.workers.size() + 1, batch);
   std::array<TaskHeader*, batch> taken;
   const std::size_t count = pool_.injected.pop(index, std::span(taken).first(share));
+  if (lent > 0) lent_.store(lent - std::min(lent, count), std::memory_order_relaxed);
   return count == 0 ? nullptr : keep(std::span(taken).first(count));
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/chaos.hpp"
 #include "core/thread_ambient.hpp"
+#include "runtime/task_extras.hpp"
 #include "runtime/worker.hpp"
 
 namespace rouse::detail {
@@ -21,12 +22,6 @@ bool suits_next_slot(const TaskHeader& task) noexcept {
 }
 
 }  // namespace
-
-struct TaskExtras {
-  std::string name = {};
-  std::shared_ptr<const ExceptionHandler> handler = {};
-  std::atomic<std::int64_t> woken_at = 0;  ///< Relaxed: it is only a measurement.
-};
 
 void DeleteExtras::operator()(TaskExtras* extras) const noexcept { delete extras; }
 

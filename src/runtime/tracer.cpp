@@ -20,13 +20,15 @@ class TraceDecoder {
     trace_.workers = workers;
   }
 
-  void add(std::size_t probe, const std::vector<RecordRing::Record>& records, std::uint64_t written) {
+  void add(std::size_t probe, const std::vector<RecordRing::Record>& records, std::uint64_t written,
+           const std::optional<WorkerPool::TaskLabel>& unfinished) {
     trace_.overwritten += written - records.size();
     std::string name;
     std::optional<Trace::Time> asleep_since;
     // With nothing lost, a worker that wakes first was asleep from the start.
     if (written == records.size()) asleep_since = Trace::Time();
-    bool is_asleep = false;
+    bool is_asleep = probe < trace_.workers && written == 0 && !unfinished;
+    Trace::Time latest{};
 
     for (const RecordRing::Record& words : records) {
       const auto record = std::bit_cast<TraceRecord>(words);
@@ -59,6 +61,11 @@ class TraceDecoder {
           break;
       }
       is_asleep = record.kind == TraceRecord::Kind::park;
+      if (record.kind == TraceRecord::Kind::poll) latest = time_of(record.end);
+      if (record.kind == TraceRecord::Kind::unpark) latest = time;
+    }
+    if (unfinished) {
+      polls_.push_back({0, {probe, latest, length_, unfinished->id, unfinished->name, unfinished->spawned_at, {}}});
     }
     if (is_asleep) trace_.parks.push_back({probe, *asleep_since, std::max(*asleep_since, length_)});
   }
@@ -123,13 +130,19 @@ Trace Tracer::stop() {
   if (first_records_.empty()) throw_usage_error("stop_tracing() was called without start_tracing()");
   const std::vector<Probe*> all = probes();
   const std::vector<std::uint64_t> first = std::exchange(first_records_, {});
+  std::vector<std::uint64_t> polls(pool_.workers.size());
+  std::ranges::transform(pool_.workers, polls.begin(), [](const auto& worker) { return worker->current.polls(); });
   for (Probe* probe : all) probe->set_tracing(false);
 
   TraceDecoder decoder(pool_.workers.size(), started_tick_, trace_clock(), std::chrono::steady_clock::now() - started_);
   for (std::size_t index = 0; index < all.size(); ++index) {
     const RecordRing& ring = all[index]->ring(records_);
     const std::uint64_t last = ring.count();
-    decoder.add(index, ring.read(first[index], last), last - first[index]);
+    const auto poll = index < pool_.workers.size() ? pool_.workers[index]->current.read() : std::nullopt;
+    // One that began later was not part of the trace.
+    const bool was_running = poll && poll->number <= polls[index];
+    decoder.add(index, ring.read(first[index], last), last - first[index],
+                was_running ? pool_.label_of(*pool_.workers[index], *poll) : std::nullopt);
   }
   return decoder.finish();
 }

@@ -51,8 +51,14 @@ class alignas(cache_line) Worker final : public ForkQueue {
   bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !deque.is_empty(); }
 
   std::size_t queue_depth() const noexcept { return queue_.size(); }
-  /// As a thief would.
-  std::size_t take_queued(std::span<TaskHeader*> out) noexcept { return queue_.take_half(out); }
+  /// Takes tasks as a thief would, for a caller that will put them in the injection queue.
+  std::size_t lend_queued(std::span<TaskHeader*> out) noexcept {
+    const std::size_t count = queue_.take_half(out);
+    lent_.fetch_add(count, std::memory_order_relaxed);
+    return count;
+  }
+  /// Only a hint, and only to compare.
+  const TaskHeader* next_task() const noexcept { return next_slot_.load(std::memory_order_relaxed); }
 
   Registry registry;
   const std::size_t index;
@@ -107,6 +113,7 @@ class alignas(cache_line) Worker final : public ForkQueue {
   /// The task that the running one woke last. It runs next, while what it was sent is still in the cache. Thieves leave
   /// it alone; only the watch takes it. The wake has not reached its state word yet, which saves an atomic operation.
   Atomic<TaskHeader*> next_slot_{nullptr};
+  std::atomic<std::size_t> lent_ = 0;  ///< Only a hint.
   unsigned next_slot_turns_ = 0;
   unsigned polls_until_injected_ = 0;
   bool drivers_turn_ = false;

@@ -73,6 +73,9 @@ void WorkerPool::check_usable() const {
   if (!has_threads()) {
     throw_usage_error("this Runtime was made before fork(), and has no threads in the child: make a new one here");
   }
+  if (thread_ambient.simulation != nullptr) {
+    throw_usage_error("a Runtime was used inside a simulation, which cannot replay real threads: use rouse::spawn()");
+  }
 }
 
 void WorkerPool::start_threads(const RuntimeOptions& options) {
@@ -149,31 +152,6 @@ void WorkerPool::wait_for_visitors() noexcept {
 
 void WorkerPool::for_each_listed_task(const std::function<void(TaskHeader&)>& visit) {
   for (std::size_t index = 0; index <= workers.size(); ++index) registry(index).for_each(visit);
-}
-
-// A queue cannot be read in place, so this takes the tasks as a thief would, and hands them back in order.
-void WorkerPool::list_queued_tasks() {
-  const auto list_from = [this](std::size_t most, auto take) {
-    std::vector<TaskHeader*> tasks(most);
-    std::span<TaskHeader*> room = tasks;
-    for (std::size_t taken = 1; taken > 0 && !room.empty(); room = room.subspan(taken)) taken = take(room);
-    tasks.resize(most - room.size());
-    for (TaskHeader* task : tasks) {
-      task->state.settle();
-      if (task->is_listed) continue;
-      unpolled_.number(*task, workers.size());
-      unpolled_.add(*task);
-    }
-    if (tasks.empty()) return;
-    const std::lock_guard guard(entrances_.front().lock);
-    injected.push(workers.size(), tasks);
-    parking.notify_without_fence();
-  };
-  // The injection queue comes last, for what has overflowed into it meanwhile.
-  for (const auto& worker : workers) {
-    list_from(worker->queue_depth(), [&](std::span<TaskHeader*> room) { return worker->take_queued(room); });
-  }
-  list_from(injected.size(), [&](std::span<TaskHeader*> room) { return injected.pop(workers.size(), room); });
 }
 
 bool WorkerPool::has_queued_tasks() const noexcept {

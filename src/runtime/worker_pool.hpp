@@ -59,6 +59,13 @@ class WorkerPool final : public Scheduler,
   void for_each_listed_task(const std::function<void(TaskHeader&)>& visit);
   /// Puts every queued task in a registry, in a state in which it can be inspected. One thread at a time may call it.
   void list_queued_tasks();
+  struct TaskLabel {
+    std::uint64_t id;
+    std::string name;
+    std::source_location spawned_at;
+  };
+  /// Empty if the poll has ended.
+  std::optional<TaskLabel> label_of(const Worker& worker, const CurrentPoll::Seen& poll);
   /// Each worker has one, and the last is for `list_queued_tasks`.
   Registry& registry(std::size_t index) noexcept {
     return index < workers.size() ? workers[index]->registry : unpolled_;
@@ -93,6 +100,7 @@ class WorkerPool final : public Scheduler,
   };
 
   void inject(std::size_t entrance, TaskHeader& task) noexcept;
+  void list_and_hand_back(std::span<TaskHeader* const> tasks) noexcept;
   void wait_for_visitors() noexcept;
   void wake_waiters() noexcept;
 

@@ -43,11 +43,15 @@ SimTask& Chooser::pop() noexcept {
   return next;
 }
 
-void Chooser::note_poll(SimTask& task, bool yielded) noexcept {
-  task.yields_in_a_row = yielded ? task.yields_in_a_row + 1 : 0;
+void Chooser::note_poll(SimTask& task, bool has_ended) noexcept {
   const bool is_planned = --steps_until_drop_ == 0;
   if (is_planned) plan_next_drop();
-  if (is_planned || task.yields_in_a_row >= yields_before_drop) task.priority = --lowest_priority_;
+  if (is_planned || task.yields.steps >= yields_before_drop) task.priority = --lowest_priority_;
+  // Or a chain of short tasks, each spawned by the last, would keep a dropped one waiting for ever.
+  if (is_planned && has_ended && has_priorities_ && !runnable_.empty()) {
+    welcome(*runnable_[dice_.below(runnable_.size())]);
+    std::ranges::make_heap(runnable_, has_lower_priority);
+  }
 }
 
 }  // namespace rouse::detail

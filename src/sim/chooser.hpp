@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -11,12 +12,30 @@
 
 namespace rouse::detail {
 
+/// Counts steps in a row, and says how much time each takes.
+struct Drift {
+  struct Rate {
+    std::uint64_t free_steps;
+    std::int64_t steps_to_grow;  ///< By a factor of e.
+  };
+
+  Duration step(Rate rate) noexcept {
+    if (++steps <= rate.free_steps) return Clock::duration();
+    const Clock::duration length = std::chrono::microseconds(1) + elapsed / rate.steps_to_grow;
+    elapsed = std::min<Clock::duration>(elapsed + length, std::chrono::days(1));
+    return length;
+  }
+
+  std::uint64_t steps = 0;
+  Clock::duration elapsed = {};
+};
+
 /// What a simulation keeps about a task.
 struct SimTask {
   TaskHeader* header = nullptr;
   std::size_t place = 0;  ///< Among the live tasks.
   std::int64_t priority = 0;
-  unsigned yields_in_a_row = 0;
+  Drift yields = {};  ///< Since it last waited.
 };
 
 /// Holds the runnable tasks, and picks the next.
@@ -34,7 +53,7 @@ class Chooser {
   bool is_empty() const noexcept { return runnable_.empty(); }
   SimTask& pop() noexcept;
   /// For the task that was popped last, before it is pushed again.
-  void note_poll(SimTask& task, bool yielded) noexcept;
+  void note_poll(SimTask& task, bool has_ended) noexcept;
 
  private:
   void plan_next_drop() noexcept;

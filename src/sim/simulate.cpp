@@ -11,6 +11,7 @@ namespace {
 
 const SimOptions& validated(const SimOptions& options) {
   if (options.max_steps == 0) throw std::invalid_argument("max_steps is 0, so nothing could run: leave it out");
+  if (options.network.window == 0) throw std::invalid_argument("the network's window is 0, so nothing could be sent");
   for (const double chance : {options.network.refusals, options.network.stalls, options.network.resets}) {
     if (chance >= 0 && chance <= 1) continue;
     throw std::invalid_argument("refusals, stalls and resets are chances from 0 to 1, not " + std::to_string(chance));

@@ -4,8 +4,9 @@
 #include <mutex>
 #include <utility>
 
-#include <rouse/core/poll_fn.hpp>
+#include <rouse/coro/task.hpp>
 #include <rouse/flow/fork.hpp>
+#include <rouse/time/sleep.hpp>
 
 #include "observe/dump_builder.hpp"
 
@@ -19,9 +20,11 @@ constexpr std::uint64_t steps_for_a_spurious_poll = 8;
 /// Half of the polls make tasks of their forks, while there are fewer tasks than this.
 constexpr std::size_t most_tasks_for_forks = 256;
 constexpr std::size_t simulated_workers = 2;
-/// A task may yield in a loop until a timer fires. So once tasks have run this long without rest, steps take time.
-constexpr std::uint64_t timeless_steps = 100'000;
-constexpr std::chrono::microseconds step_length{1};
+/// Steps take no time, but a task may yield in a loop until a timer fires, or several may keep waking each other. So
+/// they begin to after this many in a row, by one task and by all, and grow longer at these rates.
+constexpr Drift::Rate drift_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
+constexpr Drift::Rate drift_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
+constexpr std::chrono::milliseconds longest_blocking_call{1};
 /// However few the run had, a drain after it may take this many.
 constexpr std::uint64_t least_steps_for_drain = 1'000'000;
 
@@ -41,6 +44,18 @@ struct KeepFirstFailure {
 std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& handler) {
   const auto* keeper = handler.target<KeepFirstFailure>();
   return keeper ? keeper->failure : std::make_shared<std::exception_ptr>();
+}
+
+/// A call that is withdrawn must be destroyed at once, since it may borrow.
+Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
+  const std::shared_ptr<BlockingJob> job = queued.lock();
+  if (!job || !std::exchange(job->while_queued, nullptr)) co_return;
+  {
+    const Override<Scheduler*> as_on_the_pool(ambient().scheduler, nullptr);
+    job->run();
+  }
+  co_await sleep(length);
+  job->done.open();
 }
 
 }  // namespace
@@ -90,7 +105,7 @@ void Simulation::run_until(Done is_done) {
   for (take_strays(); !is_done(); take_strays()) {
     timeline.fire_due();
     if (chooser_.is_empty()) {
-      steps_without_rest_ = 0;
+      drift_ = {};
       if (timeline.jump_to_next()) continue;
       return fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
     }
@@ -104,7 +119,7 @@ void Simulation::run_until(Done is_done) {
 
 void Simulation::step() {
   ++steps_;
-  if (++steps_without_rest_ > timeless_steps) timeline.advance(step_length);
+  timeline.advance(drift_.step(drift_of_all));
   if (spurious_polls_ && dice_.one_in(steps_for_a_spurious_poll))
     live_[dice_.below(live_.size())]->header->wake_by_ref();
   poll(chooser_.pop());
@@ -124,7 +139,9 @@ void Simulation::poll(SimTask& simulated) {
   const bool has_ended = task.advance(cx, cancelled);
   here.task = nullptr;
 
-  chooser_.note_poll(simulated, here.woke_self);
+  if (!here.woke_self) simulated.yields = {};
+  timeline.advance(simulated.yields.step(drift_of_a_task));
+  chooser_.note_poll(simulated, has_ended);
   if (has_ended) {
     retire(simulated);
     task.finish(here.own_references);
@@ -179,17 +196,8 @@ void Simulation::take_strays() {
 
 // A call is a task of its own, so that the seed decides when it runs.
 void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
-  auto call = poll_fn([job](Context&) -> Poll<> {
-    if (!std::exchange(job->while_queued, nullptr)) return ready;
-    {
-      // As on a thread of the pool.
-      const Override<Scheduler*> no_scheduler(ambient().scheduler, nullptr);
-      job->run();
-    }
-    job->done.open();
-    return ready;
-  });
-  TaskHeader& task = *new TaskCell<decltype(call)>(*this, std::source_location::current(), std::move(call));
+  const Duration length = dice_.one_in(2) ? Clock::duration() : dice_.up_to(longest_blocking_call);
+  TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
   task.exempt_from_shutdown = true;
   job->while_queued = job;
   start(task);

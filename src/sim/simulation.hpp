@@ -66,7 +66,7 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
   std::uint64_t step_limit_ = 0;
-  std::uint64_t steps_without_rest_ = 0;
+  Drift drift_;  ///< Since all tasks last waited.
   bool cancelling_ = false;
   /// The handler shares it, and may outlive this.
   const std::shared_ptr<std::exception_ptr> failure_;

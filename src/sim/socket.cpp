@@ -8,8 +8,6 @@
 namespace rouse::detail {
 namespace {
 
-/// A writer waits while this much is unread.
-constexpr std::size_t simulated_window = std::size_t{64} * 1024;
 constexpr std::uint64_t calls_for_a_short_one = 3;
 
 }  // namespace
@@ -62,19 +60,19 @@ Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
   const std::size_t count = some_of(std::min(buffer.size(), arrived_.size()));
   std::memcpy(buffer.data(), arrived_.data(), count);
   arrived_.erase(0, count);
-  if (std::exchange(unread_, unread_ - count) == simulated_window) other_->announce();
+  if (std::exchange(unread_, unread_ - count) == network_->options.window) other_->announce();
   return static_cast<Raw>(count);
 }
 
 Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
   if (unreported_error_ != 0) return -std::exchange(unreported_error_, 0);
   if (is_reset_ || has_sent_end_) return -EPIPE;
-  if (other_->unread_ == simulated_window) return -EAGAIN;
+  const std::size_t room = network_->options.window - other_->unread_;
+  if (room == 0) return -EAGAIN;
 
   std::string bytes;
   for (const Bytes& piece : pieces) {
-    bytes.append(reinterpret_cast<const char*>(piece.data()),
-                 std::min(piece.size(), simulated_window - other_->unread_ - bytes.size()));
+    bytes.append(reinterpret_cast<const char*>(piece.data()), std::min(piece.size(), room - bytes.size()));
   }
   bytes.resize(some_of(bytes.size()));
   const auto count = static_cast<Raw>(bytes.size());
@@ -119,9 +117,11 @@ void SimSocket::suffer_reset() noexcept {
   announce();
 }
 
-// Bytes that nobody will read are answered with a reset.
+// Bytes that nobody will read are answered with a reset, and what had not left yet is then dropped.
 void SimSocket::reset_if_unread() {
   if (arrived_.empty() || std::exchange(is_reset_, true)) return;
+  std::deque<Segment>& sent = other_->on_the_way_;
+  if (!sent.empty()) sent[network_->dice.below(sent.size())] = {Segment::Kind::reset};
   transmit({Segment::Kind::reset});
 }
 

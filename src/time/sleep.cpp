@@ -13,6 +13,11 @@ Clock::time_point Clock::now() noexcept {
   return detail::system_time();
 }
 
+void detail::refuse_real_time_in_simulation() {
+  if (ambient().simulation == nullptr) return;
+  throw_usage_error("a deadline from steady_clock means nothing in a simulation's time: use rouse::Clock::now()");
+}
+
 detail::Timers& detail::current_timers() { return thread_ambient.timers ? *thread_ambient.timers : system_timers(); }
 
 Poll<void> Sleep::poll(Context& cx) {

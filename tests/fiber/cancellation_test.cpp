@@ -87,6 +87,16 @@ TEST_CASE("destructors wait under a shield while their fiber unwinds, and a time
   });
 }
 
+TEST_CASE("the captures of a fiber that is cancelled before its start may wait too") {
+  bool cleaned = false;
+  const auto clean_up = [&](void*) { wait(shield(yield_now())), cleaned = true; };
+  auto unstarted = fiber([captured = std::shared_ptr<void>(nullptr, clean_up)] { FAIL_CHECK("it started"); });
+  Poller poller;
+  CHECK(poller.drain(unstarted).is_pending());
+  CHECK(poller.cancel(unstarted));
+  CHECK(cleaned);
+}
+
 TEST_CASE("a fiber that swallows Cancelled yields at each wait, and is thrown it again") {
   Runtime runtime({.workers = 1});
   Gate never;

@@ -65,7 +65,8 @@ TEST_CASE("a StreamBuf's failure is not taken for the end, and loses nothing") {
 }
 
 TEST_CASE("a fiber that reads a standard stream can be cancelled, and misuse is named") {
-  Runtime runtime({.workers = 1});
+  Unhandled unhandled;
+  Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
   Connection ends = runtime.block_on(connect_pair());
   const auto read_line = [&] {
     StreamBuf buffer(ends.server);
@@ -76,6 +77,15 @@ TEST_CASE("a fiber that reads a standard stream can be cancelled, and misuse is 
     std::getline(stream, line);
   };
   CHECK(runtime.block_on(timeout(1ms, fiber(read_line))).error() == Errc::elapsed);
+  CHECK(unhandled.messages().empty());
+
+  const auto ends_unflushed = [&] {
+    StreamBuf buffer(ends.server);
+    buffer.sputc('x');
+    CHECK_THROWS_AS(wait(sleep(1h)), Cancelled);
+  };
+  CHECK(runtime.block_on(timeout(1ms, fiber(ends_unflushed))).has_value());
+  CHECK(unhandled.messages().at(0).find("held output") != std::string::npos);
 
   CHECK_MISUSE(StreamBuf(ends.server).sgetc(), "outside a fiber");
   BufferedReader reader(ends.server);

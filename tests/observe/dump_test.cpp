@@ -146,6 +146,25 @@ TEST_CASE("a task can dump its own runtime, and sees the stacks of those that ha
   CHECK(has_text(dump.groups[1].stack.at(0).text, "yield_for_ever"));
 }
 
+TEST_CASE("a task that the running one has woken is queued, and those that a dump moves soon run again") {
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    const Gate gate;
+    spawn(gate.wait());
+    co_await yield_now();
+    gate.open();
+    CHECK(runtime.dump().groups.at(1).status == TaskStatus::queued);
+
+    constexpr int others = 3000;
+    for (int i = 0; i < others; ++i) spawn(yield_for_ever());
+    co_await yield_now();
+    const std::uint64_t polls = runtime.metrics().workers[0].polls;
+    CHECK(runtime.dump().tasks == others + 1);
+    while (runtime.metrics().injection_queue_depth > 0) co_await yield_now();
+    CHECK(runtime.metrics().workers[0].polls - polls < 2 * others);
+  });
+}
+
 TEST_CASE("any name comes out of a dump as text") {
   Runtime runtime({.workers = 1});
   runtime.spawn(nap(), {.name = awkward_name});

@@ -54,6 +54,18 @@ TEST_CASE("a trace keeps the latest records, and says how many it lost") {
   CHECK_THROWS_WITH(Runtime({.trace_events = 0}), doctest::Contains("trace_events"));
 }
 
+TEST_CASE("a trace shows a worker that is stuck throughout, and one that sleeps") {
+  Runtime runtime({.workers = 2});
+  Jam jam;
+  jam.add(runtime, "stuck");
+  runtime.start_tracing();
+  Trace trace = runtime.stop_tracing();
+  REQUIRE(trace.polls.size() == 1);
+  CHECK(trace.polls[0].task_name == "stuck");
+  eventually([&] { return runtime.start_tracing(), !(trace = runtime.stop_tracing()).parks.empty(); });
+  CHECK(trace.parks[0].worker == 1 - trace.polls.at(0).worker);
+}
+
 TEST_CASE("a trace as JSON has tracks, arrows, steals and parks, and any name as text") {
   Runtime runtime({.workers = 2});
   runtime.start_tracing();

@@ -34,6 +34,8 @@ expect "a large header" 431 "$(status_of / --header "X-Large: $large")"
 expect "many small headers" 431 "$(converse "GET / HTTP/1.1\r\n$(printf 'X-%d: y\\r\\n' {1..200})\r\n")"
 expect "a large body" 413 "$(status_of / --data "$large")"
 expect "a large body in chunks" 413 "$(status_of / --data "$large" --header 'Transfer-Encoding: chunked')"
+expect "/tasks shows the request's own task" 1 "$(curl --silent "${url}tasks" | grep -cm1 'running on worker.*serving.hpp')"
+expect "/tasks.json has its parent" true "$(curl --silent "${url}tasks.json" | jq 'any(.groups[].tasks[]; .parent)')"
 fails_with "Address already in use" "$1" --port "$port"
 fails_with "--workers" "$1" --workers 0
 

@@ -6,4 +6,7 @@ endforeach
 
 foreach name, server : get_variable('servers', {})
   test(name, find_program(name + '.sh'), args: server, suite: 'servers', timeout: 180)
+  if name == 'http_server' and find_program('prometheus', required: false).found()
+    test('prometheus', find_program('prometheus.sh'), args: server, suite: 'servers', timeout: 180)
+  endif
 endforeach

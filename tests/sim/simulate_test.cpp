@@ -58,8 +58,8 @@ TEST_CASE("a seed gives the same run each time, on any thread, and under each co
   }
   CHECK(outcomes_of(story).size() > 90);
   // Builds by g++ and by clang both compare with these. A change to how choices are made changes them.
-  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "dce0xyz62ba@1000000");
-  CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "de0cxyz2ba@1000000");
+  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "PIN1");
+  CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "PIN2");
 }
 
 TEST_CASE("the seed decides the order of tasks, equal deadlines, forks, blocking calls and select") {
@@ -107,7 +107,7 @@ TEST_CASE("time is virtual, and exact") {
   const auto spin = []() -> Task<> {
     for (;;) co_await yield_now();
   };
-  CHECK(simulate(1, timeout(1ms, spin())).error() == Errc::elapsed);
+  CHECK(simulate(1, timeout(1h, spin())).error() == Errc::elapsed);
 }
 
 TEST_CASE("a task that spins for another starves nobody, under either strategy") {
@@ -118,6 +118,34 @@ TEST_CASE("a task that spins for another starves nobody, under either strategy")
     co_return true;
   };
   CHECK(outcomes_of(spins, {.max_steps = 10'000}) == std::set{true});
+}
+
+TEST_CASE("a chain of short tasks starves nobody") {
+  struct Chain {
+    static Task<> link(std::shared_ptr<bool> stop) {
+      if (!*stop) spawn(link(stop));
+      co_return;
+    }
+  };
+  const auto test = []() -> Task<bool> {
+    const auto stop = std::make_shared<bool>(false);
+    spawn(Chain::link(stop));
+    for (int i = 0; i < 10; ++i) co_await yield_now();
+    co_return * stop = true;
+  };
+  CHECK(outcomes_of(test, {.strategy = Strategy::pct, .max_steps = 100'000}) == std::set{true});
+}
+
+TEST_CASE("a blocking call can be withdrawn, and then holds nothing, or be cancelled under way") {
+  const auto test = []() -> Task<std::string> {
+    Census census;
+    std::string log;
+    auto call = spawn_blocking(abandonable, [&log, token = census.token()] { log += "ran"; });
+    const auto first = co_await select(std::move(call), yield_now());
+    CHECK(census.alive() == 0);
+    co_return log + (first.index() == 0 ? " and won" : "");
+  };
+  CHECK(outcomes_of(test) == Orders{"", "ran", "ran and won"});
 }
 
 TEST_CASE("when the root ends, the other tasks are cancelled and drained") {
@@ -208,6 +236,9 @@ TEST_CASE("what a simulation cannot replay is an error that says so") {
   CHECK_MISUSE(inside([] { static_cast<void>(Signals::watch({SIGUSR1})); }), "real I/O");
   CHECK_MISUSE(inside([] { AsyncFd(0); }), "real I/O");
   CHECK_MISUSE(inside([] { const Runtime runtime; }), "inside a simulation");
+  Runtime outer({.workers = 1});
+  CHECK_MISUSE(inside([&] { outer.spawn(yield_now()); }), "inside a simulation");
+  CHECK_MISUSE(inside([] { wait(sleep_until(std::chrono::steady_clock::now())); }), "rouse::Clock::now()");
   CHECK_MISUSE(simulate(1, spawn_blocking([] { block_on(sleep(1s)); })), "inside a simulation");
   CHECK_MISUSE(simulate(1, spawn_blocking([] { simulate(2, yield_now()); })), "inside a simulation");
   CHECK_MISUSE(inside([] {

@@ -17,7 +17,7 @@ configure() {
 # configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.
 configure_sanitized() {
   configure "$1" -Dbuildtype=plain -Dwerror=true -Dauto_features=enabled -Dbenchmarks=disabled \
-    -Db_sanitize="$2" -Db_lundef=false -Dunity_size=16 -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
+    -Db_sanitize="$2" -Db_lundef=false -Dchaos=true -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
 }
 
 # build_and_test FOLDER [MESON_TEST_ARG...]: ends with the line "N passed, N failed".

@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154  # tools/dev sets `caller`
 # Formatting and static checks.
 
-# select_files [PATH...]: sorts the given files and folders, or else the whole project, into cpp_files and scripts.
+# select_files [PATH...]: sorts the given files and folders, or else the whole project, by language.
 select_files() {
   local file files=()
-  cpp_files=() scripts=()
+  cpp_files=() scripts=() python_files=()
   for file in "$@"; do
     [[ $file == /* ]] || file=$caller/$file
     file=$(realpath --canonicalize-existing --relative-to=. "$file")
@@ -17,9 +17,11 @@ select_files() {
       cpp_files+=("$file")
     elif [[ $file == *.sh ]] || grep -qIx '#!/usr/bin/env bash' "$file"; then
       scripts+=("$file")
+    elif [[ $file == *.py ]] || grep -qIx '#!/usr/bin/env python3' "$file"; then
+      python_files+=("$file")
     fi
   done
-  ((${#cpp_files[@]} + ${#scripts[@]} > 0)) || echo "tools/dev: no C++ file or shell script among: $*" >&2
+  ((${#cpp_files[@]} + ${#scripts[@]} + ${#python_files[@]} > 0)) || echo "tools/dev: no C++ file or script among: $*" >&2
 }
 
 run_lint() {
@@ -29,6 +31,12 @@ run_lint() {
   if ((${#scripts[@]} > 0)); then
     need shellcheck
     shellcheck --external-sources "${scripts[@]}" || status=1
+  fi
+  if ((${#python_files[@]} > 0)); then
+    need mypy
+    need_ruff
+    ruff check --no-cache --line-length 120 --target-version py311 --select ANN,B,E,F,I,SIM,UP "${python_files[@]}" || status=1
+    mypy --cache-dir /dev/null --strict --ignore-missing-imports --scripts-are-modules "${python_files[@]}" || status=1
   fi
   if ((${#cpp_files[@]} > 0)); then
     need clang-format-19

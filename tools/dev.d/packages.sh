@@ -19,6 +19,44 @@ is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
 }
 
+# Programs that are not installed go here.
+unpacked=$PWD/build/programs
+export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin
+
+# Installing this package would start a daemon, so it is only unpacked.
+need_prometheus() {
+  ! command -v prometheus >/dev/null || return 0
+  if ! is_debian_12; then
+    echo "There is no prometheus on the PATH, so the test that it scrapes the HTTP server is left out." >&2
+    return 0
+  fi
+  mkdir -p "$unpacked"
+  (cd "$unpacked" && { apt-get -q download prometheus || { apt_get update && apt-get -q download prometheus; }; })
+  dpkg --extract "$unpacked"/prometheus_*.deb "$unpacked"
+}
+
+# Debian 12 has no package of it.
+need_ruff() {
+  ! command -v ruff >/dev/null || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Lint needs ruff on the PATH, or micromamba to fetch it." >&2
+    return 1
+  fi
+  micromamba create --yes --quiet --prefix "$unpacked/ruff" --channel conda-forge ruff
+}
+
+apt_get() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -q "$@")
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That takes root, and there is no sudo. As root, run: apt-get $*" >&2
+      return 1
+    fi
+    command=(sudo "${command[@]}")
+  fi
+  "${command[@]}"
+}
+
 # need PACKAGE...: installs the missing ones on Debian 12. Other systems name their packages differently, so there it
 # only says what is wanted, and the build reports what is absent.
 need() {
@@ -35,15 +73,7 @@ need() {
   fi
 
   echo "Installing missing packages: ${missing[*]}"
-  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q)
-  if ((EUID != 0)); then
-    if ! command -v sudo >/dev/null; then
-      echo "That takes root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
-      return 1
-    fi
-    apt=(sudo "${apt[@]}")
-  fi
   # One unreachable third-party source fails the update, although the lists that matter may have arrived.
-  "${apt[@]}" update || echo "apt-get update failed; trying the package lists that are there." >&2
-  "${apt[@]}" install --yes --no-remove --no-install-recommends "${missing[@]}"
+  apt_get update || echo "apt-get update failed; trying the package lists that are there." >&2
+  apt_get install --yes --no-remove --no-install-recommends "${missing[@]}"
 }

@@ -42,12 +42,14 @@ class FiberCore {
   bool is_waiting() const noexcept { return leaf_ != nullptr; }
 
  protected:
-  FiberCore(const FiberOptions& options, std::source_location place);
+  /// With `has_destructor` it takes a stack even if it is cancelled first, to destroy the function there.
+  FiberCore(const FiberOptions& options, std::source_location place, bool has_destructor);
   FiberCore(FiberCore&&) noexcept = default;
   ~FiberCore() = default;
 
   /// Calls the function, on the fiber's stack.
   virtual void run() noexcept = 0;
+  bool is_cancelled() const noexcept { return cancelled_; }
   /// For `run`, in a handler. Null for the `Cancelled` by which this fiber was unwound.
   std::exception_ptr current_failure() const noexcept;
 
@@ -62,6 +64,7 @@ class FiberCore {
   std::source_location made_at_;
   std::source_location waits_at_;
   unsigned stack_size_;
+  bool has_destructor_;
   bool cancelled_ = false;
   bool refuses_wait_ = false;
   Obligation under_way_;
@@ -80,12 +83,18 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
 
   template <class Callable>
   Fiber(Callable&& fn, const FiberOptions& options, std::source_location place)
-      : FiberCore(options, place), fn_(std::in_place, std::forward<Callable>(fn)) {}
+      : FiberCore(options, place, !std::is_trivially_destructible_v<Fn>),
+        fn_(std::in_place, std::forward<Callable>(fn)) {}
 
   std::optional<Value<FiberOutput<Fn>>> result() { return outcome_.take_drained().take(); }
 
  private:
   void run() noexcept override {
+    if (!is_cancelled()) call();
+    fn_.reset();  // here, so that its captures' destructors may wait too
+  }
+
+  void call() noexcept {
     try {
       if constexpr (std::is_void_v<FiberOutput<Fn>>) {
         std::invoke(*fn_);
@@ -96,7 +105,6 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
     } catch (...) {
       if (std::exception_ptr failure = current_failure()) outcome_.set_exception(std::move(failure));
     }
-    fn_.reset();  // here, so that its captures' destructors may wait too
   }
 
   std::optional<Fn> fn_;
@@ -115,7 +123,7 @@ inline constexpr bool is_shield<Shield<F, fragile>> = true;
 /// size outside the limits throws `std::invalid_argument` at once.
 ///
 /// Cancel safety: it drains what it waits on, and `wait` then throws `Cancelled`, which unwinds its stack. If that
-/// drain gives a result, `wait` returns it and the next `wait` throws. One that has not started never does.
+/// drain gives a result, `wait` returns it and the next `wait` throws. If it has not started, `fn` is never called.
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place = std::source_location::current()) {

@@ -35,8 +35,8 @@ class StreamBuf final : public std::streambuf {
   }
   StreamBuf(const StreamBuf&) = delete;
   StreamBuf& operator=(const StreamBuf&) = delete;
-  /// Writes what is left, unless the fiber is cancelled or a call has failed. A failure here goes to the runtime's
-  /// handler, so flush first to see it.
+  /// Writes what is left, unless a call has failed or a cancelled fiber is unwinding. A failure here goes to the
+  /// runtime's handler, so flush first to see it.
   ~StreamBuf() override;
 
   /// The latest failure, for when a standard stream has swallowed it.

@@ -20,13 +20,13 @@ struct Trace {
     std::optional<std::size_t> worker;  ///< Empty for any other thread.
   };
 
-  /// One poll of one task.
+  /// One poll of one task. One that is still running ends with the trace, and begins where its worker's last ended.
   struct Poll {
     std::size_t worker = 0;
     Time begin = {};
     Time end = {};
     std::uint64_t task_id = 0;
-    std::string task_name;  ///< Up to 64 bytes of it.
+    std::string task_name;  ///< It may be cut to 64 bytes.
     std::source_location spawned_at;
     std::optional<Wake> wake;  ///< Empty if it is not in the trace.
   };

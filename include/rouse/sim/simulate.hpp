@@ -29,6 +29,7 @@ struct NetworkOptions {
   double stalls = 0;    ///< That a `connect` or a write is held up, for up to `longest_stall`.
   double resets = 0;    ///< That a write resets the connection, before or after its bytes have arrived.
   Duration longest_stall = std::chrono::minutes(1);
+  std::size_t window = std::size_t{64} * 1024;  ///< A writer waits while this many bytes are unread.
 };
 
 /// What a simulation takes beside its seed.
@@ -108,6 +109,8 @@ class SimulationRun {
 /// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
 /// drained. It gives the result or the exception of `work`, or throws `Deadlock` or `Livelock`.
+///
+/// A blocking call runs on this thread too, so it must not wait for a task.
 template <Work W>
 WorkOutput<W> simulate(std::uint64_t seed, W&& work, const SimOptions& options = {},
                        std::source_location place = std::source_location::current()) {

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <ratio>
+#include <type_traits>
 
 #include <rouse/core/errors.hpp>
 
@@ -52,13 +53,19 @@ class Duration {
   Clock::duration length_;
 };
 
+namespace detail {
+void refuse_real_time_in_simulation();
+}
+
 /// A moment, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not taken,
-/// because it can be set.
+/// because it can be set. In a simulation, one of `steady_clock` throws `UsageError`.
 class Deadline {
  public:
   template <class C, class D>
     requires std::same_as<C, Clock> || std::same_as<C, std::chrono::steady_clock>
-  constexpr Deadline(std::chrono::time_point<C, D> moment) : moment_(Duration(moment.time_since_epoch()).get()) {}
+  constexpr Deadline(std::chrono::time_point<C, D> moment) : moment_(Duration(moment.time_since_epoch()).get()) {
+    if (!std::same_as<C, Clock> && !std::is_constant_evaluated()) detail::refuse_real_time_in_simulation();
+  }
 
   constexpr Clock::time_point get() const noexcept { return moment_; }
 

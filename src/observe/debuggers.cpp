@@ -1,9 +1,13 @@
+// This file is always compiled with debug information, which has every type of the library that the script reads.
 #include "runtime/debuggers.hpp"
 
 #include <array>
 #include <mutex>
 
+#include <rouse/fiber/fiber.hpp>
+
 #include "core/threads.hpp"
+#include "runtime/task_extras.hpp"
 #include "runtime/worker_pool.hpp"
 
 namespace rouse::detail {
@@ -11,6 +15,9 @@ namespace rouse::detail {
 struct LivePools {
   SpinLock lock;
   List<WorkerPool> list;
+  const TaskExtras* extras_type = nullptr;
+  const Frame* frame_type = nullptr;
+  const FiberCore* fiber_type = nullptr;
 };
 
 /// An array, to be locked around a `fork()` as shards are.

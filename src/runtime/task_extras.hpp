@@ -1,0 +1,18 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include <rouse/runtime/unhandled.hpp>
+
+namespace rouse::detail {
+
+struct TaskExtras {
+  std::string name = {};
+  std::shared_ptr<const ExceptionHandler> handler = {};
+  std::atomic<std::int64_t> woken_at = 0;  ///< Relaxed: it is only a measurement.
+};
+
+}  // namespace rouse::detail

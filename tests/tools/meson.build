@@ -1,0 +1,8 @@
+if is_variable('stress_tool')
+  test('stress', find_program('stress.sh'), args: stress_tool, suite: 'tools', timeout: 900, priority: 1)
+endif
+
+if get_option('b_sanitize') == 'none' and find_program('gdb', required: wanted).found()
+  stopped = executable('stopped_program', 'stopped_program.cpp', dependencies: rouse_dep, override_options: 'debug=true')
+  test('gdb', find_program('gdb.sh'), args: stopped, suite: 'tools', timeout: 300)
+endif

@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# usage: stress.sh PROGRAM
+# shellcheck source=tests/servers/common.sh
+source "$(dirname "$0")/../servers/common.sh"
+
+for workers in 1 2 8; do
+  "$1" --seconds 4 --workers "$workers" --seed "${workers}000" --patience 120 --json "$scratch/result.json"
+  expect "it passes on $workers worker(s)" true "$(jq '.passed and .rounds > 0 and .tasks > 0' "$scratch/result.json")"
+done
+for scenario in $("$1" --list | cut -d' ' -f1); do
+  "$1" --seconds 0.001 --workers 4 --seed 1 --patience 120 --only "$scenario" --json "$scratch/result.json"
+  expect "it runs only $scenario" "$scenario" "$(jq -r '.runs | to_entries[] | select(.value > 0).key' "$scratch/result.json")"
+done
+
+"$1" --seed 5 --workers 1 --seconds 60 --json "$scratch/result.json" >"$scratch/said" &
+until child=$(<"/proc/$!/task/$!/children") && [[ -n $child ]]; do sleep 0.01; done
+kill -KILL "${child% }"
+status=0
+wait $! || status=$?
+expect "a crash is a failure" "1 it was ended by signal 9" "$status $(jq -r .failure.cause "$scratch/result.json")"
+expect "which says how to repeat it" 1 "$(grep -c -- '--workers 1 --seed [0-9]* --same-mix' "$scratch/said")"
+
+fails_with "--workers" "$1" --workers 0
+fails_with "--seconds" "$1" --seconds nan
+fails_with "--seed" "$1" --seed -1
+fails_with "nonsense" "$1" --only nonsense
+fails_with "No such file" "$1" --json "$scratch/absent/result.json"

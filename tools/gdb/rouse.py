@@ -1,0 +1,246 @@
+"""The gdb command `rouse-tasks`, which prints the async stacks of a stopped process or a core file.
+
+It only reads memory, so it does by hand what each future's `describe` does. The program needs debug information.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import gdb
+
+# For each of the library's wrappers, the members that hold the futures which it waits on.
+INNER = {
+    "Borrowed": "future_",
+    "Bound": "inner_",
+    "Deferred": "future_",
+    "ForEach": "slots_",
+    "Holder": "made",
+    "InPlace": "future_",
+    "Join": "branches_",
+    "JoinAll": "branches_",
+    "LeafAwaiter": "future_",
+    "Scoped": "body_",
+    "Select": "branches_",
+    "Shield": "inner_",
+    "Tenant": "future_",
+    "Timeout": "future_",
+    "UnderTest": "future_",
+    "WithLocals": "future_",
+}
+CURSOR = 0xFFFF  # RegistryLink::nowhere
+UNLISTED = 1  # CurrentPoll::unlisted
+MOST_VIRTUAL_FUNCTIONS = 8
+MOST_IDS_SHOWN = 4
+
+
+def pointer_to(name: str) -> gdb.Type:
+    return gdb.lookup_type(name).pointer()
+
+
+def word_at(address: int) -> int:
+    return int(gdb.Value(address).cast(pointer_to("unsigned long")).dereference())
+
+
+def word_in(value: gdb.Value) -> int:
+    """The first word of an atomic, a smart pointer or a source_location."""
+    return word_at(int(value.address))
+
+
+def text_at(address: int, length: int = -1) -> str:
+    return str(gdb.Value(address).cast(pointer_to("char")).string("utf-8", "replace", length))
+
+
+def place(location: gdb.Value) -> str:
+    data = word_in(location)
+    return f"{text_at(word_at(data))}:{word_at(data + 16) & 0xFFFFFFFF}"
+
+
+def function_at(location: gdb.Value) -> str:
+    return text_at(word_at(word_in(location) + 8))
+
+
+def plain_name(kind: gdb.Type) -> str:
+    name = str(kind.strip_typedefs().unqualified()).replace("->", "")
+    count = 1
+    while count:
+        name, count = re.subn("<[^<>]*>", "", name)
+    return name
+
+
+def members(linked: gdb.Value) -> Iterator[gdb.Value]:
+    node = front = linked["front_"]
+    while node:
+        yield node
+        node = node["next"]
+        if node == front:
+            return
+
+
+def elements(vector: gdb.Value) -> Iterator[gdb.Value]:
+    first = vector["_M_impl"]["_M_start"]
+    return (first[index] for index in range(int(vector["_M_impl"]["_M_finish"] - first)))
+
+
+def tuple_elements(value: gdb.Value) -> Iterator[gdb.Value]:
+    for field in reversed(value.type.strip_typedefs().fields()):
+        if field.is_base_class:
+            yield from tuple_elements(value[field])
+        elif field.name == "_M_head_impl":
+            yield value[field]
+
+
+def owned(smart_pointer: gdb.Value) -> gdb.Value:
+    kind = smart_pointer.type.strip_typedefs().template_argument(0)
+    return gdb.Value(word_in(smart_pointer)).cast(kind.pointer()).dereference()
+
+
+def whole_object(base: gdb.Value, method: str) -> gdb.Value:
+    """gdb's own dynamic_type fails on types that name a lambda, so this takes the type of a method's `this`."""
+    table = word_at(int(base))
+    for slot in range(MOST_VIRTUAL_FUNCTIONS):
+        block = gdb.block_for_pc(word_at(table + 8 * slot))
+        while block and not block.superblock.is_static:
+            block = block.superblock
+        if block and block.function and f"::{method}(" in block.function.print_name:
+            this = next(symbol for symbol in block if symbol.name == "this")
+            return gdb.Value(int(base)).cast(this.type).dereference()
+    raise gdb.error("no debug information: compile with -g")
+
+
+def leaf_stack(leaf: gdb.Value) -> list[str]:
+    try:
+        return stack_of(whole_object(leaf, "poll"))
+    except gdb.error:  # as in the library's own coroutines
+        symbol = gdb.execute(f"info symbol {word_at(int(leaf))}", to_string=True)
+        awaited = re.search(r"LeafAwaiter<([\w:]+)", symbol)
+        return [f"waits for a {awaited[1] if awaited else 'future without debug information'}"]
+
+
+def coroutine_stack(promise: gdb.Value) -> list[str]:
+    root = promise.cast(pointer_to("rouse::detail::Frame"))
+    if not root:
+        return []
+    innermost = frame = root["outer_"]
+    lines = []
+    while True:
+        has_begun = not str(frame["stop_"]).endswith("at_start")
+        lines.append(f"{function_at(frame['function_'])} at {place(frame['line_' if has_begun else 'function_'])}")
+        if frame == root:
+            break
+        frame = frame["outer_"]
+    return lines[::-1] + (leaf_stack(innermost["leaf"]) if str(innermost["stop_"]).endswith("at_leaf") else [])
+
+
+def fiber_stack(fiber: gdb.Value) -> list[str]:
+    lines = [f"a fiber at {place(fiber['made_at_'])}"]
+    if fiber["leaf_"]:
+        lines += [f"{function_at(fiber['waits_at_'])} at {place(fiber['waits_at_'])}", *leaf_stack(fiber["leaf_"])]
+    return lines
+
+
+def branch_stacks(branches: Iterator[gdb.Value]) -> list[str]:
+    lines = []
+    for stack, count in Counter(tuple(stack_of(branch)) for branch in branches).items():
+        if stack:
+            lines += ["a branch:" if count == 1 else f"{count} equal branches:", *("  " + line for line in stack)]
+    return lines
+
+
+def stack_of(future: gdb.Value) -> list[str]:
+    kind = future.type.strip_typedefs()
+    if kind.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF):
+        return stack_of(future.referenced_value())
+    name = plain_name(kind)
+    match name.rsplit("::", 1)[-1] if name.startswith("rouse::detail::") else name:
+        case "rouse::Task":
+            return coroutine_stack(future["root_"])
+        case "rouse::Generator::Next":
+            return coroutine_stack(future["generator_"]["root_"])
+        case "Fiber":
+            return fiber_stack(future)
+        case "Fragile":
+            return stack_of(future[kind.fields()[0]])
+        case "BranchOf":
+            return [] if future["ended_"] else stack_of(future["future"])
+        case "Finally":
+            return stack_of(future["body_"]) or stack_of(future["cleanup_"])
+        case "Parallel":
+            return stack_of(future["forks_"]["held"]["each"]) if str(future["stage_"]).endswith("spread") else []
+        case "Scoped":
+            return stack_of(future["body_"]) or ["waits for the children of a scope"]
+        case "std::optional":
+            payload = future["_M_payload"]
+            return stack_of(payload["_M_payload"]["_M_value"]) if payload["_M_engaged"] else []
+        case "std::unique_ptr":
+            return stack_of(owned(future))
+        case "std::tuple":
+            return branch_stacks(tuple_elements(future))
+        case "std::vector":
+            return branch_stacks(elements(future))
+        case wrapper if wrapper in INNER:
+            return stack_of(future[INNER[wrapper]])
+        case _:
+            return [f"waits for a {name}"]
+
+
+def label(task: gdb.Value, registries: int) -> str:
+    text = f"#{int(task['serial']) * registries + int(task['registry']) + 1}"
+    if task["is_named"]:
+        name = owned(task["extras_"])["name"]
+        text += f" {text_at(word_in(name), int(name['_M_string_length']))!r}"
+    return text
+
+
+def describe(task: gdb.Value, running: dict[int, int]) -> tuple[str, ...]:
+    spawned = f"spawned at {place(task['spawned_at'])}"
+    if int(task) in running:
+        return (f"running on worker {running[int(task)]}, {spawned}",)
+    try:
+        return (spawned, *stack_of(whole_object(task, "advance")["future"]))
+    except (gdb.error, RuntimeError) as error:
+        return (spawned, f"its stack cannot be read: {error}")
+
+
+def print_runtime(pool: gdb.Value) -> None:
+    workers = [owned(worker) for worker in elements(pool["workers"])]
+    print(f"runtime at {int(pool):#x}, with {len(workers)} worker(s)")
+    running = {}
+    for index, worker in enumerate(workers):
+        current = word_in(worker["current"]["task_"])
+        running[current] = index
+        if current == UNLISTED:
+            print(f"\na task in its first poll on worker {index}, spawned at {place(worker['current']['spawned_at_'])}")
+
+    groups: dict[tuple[str, ...], list[str]] = {}
+    registries = [*(worker["registry"] for worker in workers), pool["unpolled_"]]
+    for link in (link for registry in registries for link in members(registry["tasks_"])):
+        if link["registry"] != CURSOR:
+            task = link.cast(pointer_to("rouse::detail::TaskHeader"))
+            groups.setdefault(describe(task, running), []).append(label(task, len(registries)))
+
+    for (heading, *stack), labels in sorted(groups.items(), key=lambda group: -len(group[1])):
+        shown = ", ".join(labels[:MOST_IDS_SHOWN]) + (", ..." if len(labels) > MOST_IDS_SHOWN else "")
+        print(f"\ntask {shown}, {heading}" if len(labels) == 1 else f"\n{len(labels)} tasks ({shown}), {heading}")
+        for line in stack:
+            print("  " + line)
+
+
+class Tasks(gdb.Command):  # type: ignore[misc]
+    """Print the async stack of each rouse task that has begun. Equal stacks are grouped."""
+
+    def __init__(self) -> None:
+        super().__init__("rouse-tasks", gdb.COMMAND_STACK)
+
+    def invoke(self, _arguments: str, _from_terminal: bool) -> None:
+        symbol = gdb.lookup_global_symbol("rouse::detail::live_pools")
+        if symbol is None:
+            raise gdb.GdbError("This program has no rouse in it, or the library's debug information was stripped.")
+        pools = list(members(symbol.value()["_M_elems"][0]["list"]))
+        if not pools:
+            print("There is no runtime.")
+        for pool in pools:
+            print_runtime(pool)
+
+
+Tasks()

@@ -1,0 +1,111 @@
+#include "rounds.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+#include <mutex>
+
+#include "scenario.hpp"
+
+namespace stress {
+namespace {
+
+constexpr int most_in_a_mix = 4;
+
+Scoreboard* shared_scoreboard = nullptr;
+
+std::ptrdiff_t open_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+
+std::uint32_t choose_mix(const Options& options, Random& random) {
+  std::vector<std::size_t> allowed;
+  for (std::size_t index = 0; index < all_scenarios().size(); ++index) {
+    if (options.only.empty() || std::ranges::count(options.only, all_scenarios()[index].name) > 0)
+      allowed.push_back(index);
+  }
+  std::uint32_t mix = 0;
+  for (int left = random.below(most_in_a_mix); left >= 0; --left) {
+    mix |= 1U << allowed[random.below(static_cast<int>(allowed.size()))];
+  }
+  return mix;
+}
+
+void play(rouse::Runtime& runtime, std::uint32_t mix, Random random) {
+  Tally tally;
+  std::vector<std::future<void>> players;
+  for (std::size_t index = 0; index < all_scenarios().size(); ++index) {
+    if ((mix & (1U << index)) == 0) continue;
+    players.push_back(std::async(std::launch::async, all_scenarios()[index].run, Stage{runtime, tally, random.fork()}));
+    ++shared_scoreboard->runs.at(index);
+  }
+  try {
+    for (std::future<void>& player : players) player.get();
+  } catch (const std::exception& error) {
+    fail(std::string("no scenario throws, but one threw: ") + error.what());
+  }
+  runtime.run();
+
+  const rouse::Metrics left = runtime.metrics();
+  require(tally.is_empty(), "every task and message is destroyed");
+  require(left.tasks_alive == 0 && left.timers == 0 && left.sockets == 0, "no task, timer or socket is left");
+  shared_scoreboard->tasks += left.tasks_spawned;
+}
+
+void run_round(const Options& options, std::uint64_t seed) {
+  Random random(seed);
+  shared_scoreboard->seed = seed;
+  const std::uint32_t mix = shared_scoreboard->mix = choose_mix(options, random);
+  const std::chrono::duration<double> patience(options.patience);
+
+  // On a thread of its own, so that this one can also see a runtime that never stops.
+  std::mutex mutex;
+  const rouse::Runtime* running = nullptr;
+  std::future<void> round = std::async(std::launch::async, [&] {
+    rouse::Runtime runtime({.workers = options.workers,
+                            .on_unhandled_exception =
+                                [](const rouse::UnhandledException& unhandled) {
+                                  rouse::print_unhandled_exception(unhandled);
+                                  fail("no exception goes unhandled");
+                                },
+                            .histograms = random.one_in(4),
+                            .trace_events = 255});
+    const auto show = [&](const rouse::Runtime* shown) {
+      const std::lock_guard guard(mutex);
+      running = shown;
+    };
+    show(&runtime);
+    play(runtime, mix, random.fork());
+    show(nullptr);
+  });
+  if (round.wait_for(patience) == std::future_status::ready) return round.get();
+
+  const std::lock_guard guard(mutex);
+  std::future<std::string> dump = std::async(std::launch::async, [&] {
+    return running ? rouse::to_string(running->dump()) : "The runtime does not start, or does not stop.\n";
+  });
+  if (dump.wait_for(patience) == std::future_status::ready) std::fputs(dump.get().c_str(), stderr);
+  fail("the round ends, but it hangs");
+}
+
+}  // namespace
+
+void fail(std::string_view claim) {
+  static std::mutex only_the_first;
+  only_the_first.lock();
+  claim.copy(shared_scoreboard->failure.data(), shared_scoreboard->failure.size() - 1);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void run_rounds(const Options& options, Scoreboard& scoreboard) {
+  shared_scoreboard = &scoreboard;
+  const std::ptrdiff_t descriptors = open_descriptors();
+  const auto end = rouse::Clock::now() + std::chrono::duration<double>(options.seconds);
+  do {
+    run_round(options, options.seed + (options.same_mix ? 0 : scoreboard.rounds.load()));
+    require(open_descriptors() == descriptors, "no descriptor is left open");
+    ++scoreboard.rounds;
+  } while (rouse::Clock::now() < end);
+}
+
+}  // namespace stress

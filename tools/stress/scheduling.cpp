@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <thread>
+
+#include "scenario.hpp"
+
+namespace stress {
+namespace {
+
+using rouse::Task;
+
+Task<int> numbered(int number, Tally::Token, Random random) {
+  for (int turn = random.below(4); turn > 0; --turn) co_await dawdle(random);
+  co_return number;
+}
+
+Task<> spawn_storm(Tally& tally, Random random) {
+  std::vector<rouse::JoinHandle<int>> handles;
+  // Sometimes more than a worker's queue holds.
+  const int count = random.one_in(8) ? 5000 : 1 + random.below(300);
+  for (int i = 0; i < count; ++i) {
+    handles.push_back(rouse::spawn(numbered(i, tally.token(), random.fork())));
+    if (random.one_in(4)) handles.back().on_done([token = tally.token()] {});
+  }
+  for (int i = 0; i < count; ++i) {
+    const int dice = random.below(4);
+    if (dice == 0) handles[i] = {};
+    if (dice == 1) handles[i].cancel();
+    try {
+      if (!handles[i]) continue;
+      const int result = co_await handles[i];
+      require(result == i, "a handle gives its own task's result");
+    } catch (const rouse::Cancelled&) {
+      require(dice == 1, "only a cancelled task throws Cancelled");
+    }
+  }
+}
+
+Task<> respawn(Tally::Token token, std::atomic<int>& owed_clean_ups, Random random) {
+  const auto clean_up = [&]() -> Task<> {
+    co_await dawdle(random);
+    --owed_clean_ups;
+  };
+  ++owed_clean_ups;
+  co_await rouse::finally(rouse::sleep(random.one_in(50) ? 1h : random.up_to(100us)), clean_up);
+  rouse::spawn(respawn(std::move(token), owed_clean_ups, random));
+}
+
+}  // namespace
+
+void spawn_and_cancel(Stage stage) {
+  for (int i = 0; i < 200; ++i) {
+    const auto handle = stage.runtime.spawn(numbered(i, stage.tally.token(), stage.random.fork()));
+    spin_for(stage.random.up_to(5us));
+    handle.cancel();
+  }
+  run_tasks(stage, 4, [&](int, Random random) { return spawn_storm(stage.tally, random); });
+}
+
+void outside_wakes(Stage stage) {
+  constexpr int wakes = 500;
+  std::atomic<int> sent = 0;
+  std::atomic<int> seen = -1;
+  rouse::Waker waker;
+  auto listener = stage.runtime.spawn(rouse::poll_fn([&](rouse::Context& cx) -> rouse::Poll<> {
+    if (seen < 0) waker = cx.waker();
+    const int latest = sent.load(std::memory_order_relaxed);  // only the wake makes it visible
+    seen = latest;
+    return latest == wakes ? rouse::Poll<>(rouse::ready) : rouse::pending;
+  }));
+  for (int number = 0; number < wakes; ++number) {
+    while (seen < number) std::this_thread::yield();
+    spin_for(stage.random.up_to(60us));
+    sent.store(number + 1, std::memory_order_relaxed);
+    waker.wake_by_ref();
+  }
+  rouse::block_on(listener);
+}
+
+void timers(Stage stage) {
+  run_tasks(stage, 1 + stage.random.below(50), [](int, Random random) -> Task<> {
+    for (int i = 0; i < 10; ++i) {
+      const rouse::Clock::time_point deadline = rouse::Clock::now() + random.up_to(2ms);
+      rouse::Sleep timer = rouse::sleep(random.one_in(2) ? 1h : random.up_to(200us));
+      static_cast<void>(co_await rouse::timeout(random.up_to(200us), rouse::borrow(timer)));
+      timer.reset(deadline);
+      co_await timer;
+      require(rouse::Clock::now() >= deadline, "no timer is early");
+    }
+  });
+}
+
+void blocked_workers(Stage stage) {
+  run_tasks(stage, 1, [&](int, Random random) -> Task<> {
+    rouse::Event event;
+    auto woken = rouse::spawn(event.wait());
+    co_await rouse::sleep(1ms);
+    auto spawned = rouse::spawn(rouse::sleep(random.up_to(100us)));
+    event.set();
+    do {
+      std::this_thread::sleep_for(random.up_to(2ms));
+    } while (stage.runtime.workers() > 1 && !(woken.is_finished() && spawned.is_finished()));
+    co_await rouse::join(std::move(woken), std::move(spawned));
+    const int answer = co_await rouse::spawn_blocking([] { return spin_for(100us), 7; });
+    require(answer == 7, "a blocking call gives its result");
+  });
+}
+
+void shutdown_under_load(Stage stage) {
+  Tally tally;
+  std::atomic<int> owed_clean_ups = 0;
+  {
+    std::jthread outsider;
+    rouse::Runtime runtime({.workers = stage.runtime.workers()});
+    outsider = std::jthread([&, spawner = runtime.spawner(), random = stage.random.fork()]() mutable {
+      for (int i = 0; i < 200; ++i) {
+        spawner.spawn(respawn(tally.token(), owed_clean_ups, random.fork()));
+        spin_for(random.up_to(30us));
+      }
+    });
+    std::this_thread::sleep_for(stage.random.up_to(4ms));
+    if (stage.random.one_in(2)) runtime.shutdown(stage.random.up_to(1ms));
+  }
+  require(tally.is_empty(), "a shutdown destroys every task");
+  require(owed_clean_ups == 0, "a shutdown runs each clean-up once");
+}
+
+void observers(Stage stage) {
+  for (int i = 0; i < 5; ++i) {
+    stage.runtime.start_tracing();
+    std::this_thread::sleep_for(stage.random.up_to(2ms));
+    std::vector<std::uint64_t> ids;
+    for (const rouse::TaskGroup& group : stage.runtime.dump().groups) {
+      for (const rouse::TaskInfo& task : group.tasks) ids.push_back(task.id);
+    }
+    std::ranges::sort(ids);
+    require(std::ranges::adjacent_find(ids) == ids.end(), "a dump has no task twice");
+    const rouse::Trace trace = stage.runtime.stop_tracing();
+    const rouse::Metrics metrics = stage.runtime.metrics();
+    require(metrics.tasks_alive <= metrics.tasks_spawned, "no more tasks are alive than were spawned");
+    for (const rouse::Trace::Poll& poll : trace.polls)
+      require(poll.spawned_at.line() > 0, "a trace's records are whole");
+  }
+}
+
+}  // namespace stress
