@@ -30,9 +30,14 @@ subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
 install_data('tools/gdb/rouse.py', install_dir: get_option('datadir') / 'rouse')
 
+if not meson.is_subproject() or get_option('tools').enabled() or get_option('benchmarks').enabled()
+  subdir('benchmarks/workloads')
+endif
+
 # Each part looks for its own dependencies with `required: get_option(part)`, so `auto` leaves out what cannot be built.
+# A subproject builds only those that are asked for by name.
 foreach part : ['tools', 'examples', 'benchmarks', 'tests']
-  if get_option(part).allowed()
+  if meson.is_subproject() ? get_option(part).enabled() : get_option(part).allowed()
     subdir(part)
   endif
 endforeach

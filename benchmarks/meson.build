@@ -4,27 +4,18 @@ if not fmt_dep.found()
   subdir_done()
 endif
 
-workloads_dep = declare_dependency(
-  link_with: static_library(
-    'workloads',
-    'workloads/fibers.cpp',
-    'workloads/forks.cpp',
-    'workloads/sockets.cpp',
-    'workloads/sync.cpp',
-    'workloads/tasks.cpp',
-    'workloads/timers.cpp',
-    dependencies: rouse_dep,
-    override_options: in_batches,
-  ),
-  dependencies: rouse_dep,
-)
-
 executable('rouse-demo', 'demo.cpp', dependencies: [workloads_dep, fmt_dep])
 
 cli_dep = dependency('CLI11', required: wanted, disabler: true)
-executable('rouse-yardstick', 'yardstick.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])
-
-executable('rouse-connections', 'connections.cpp', dependencies: [workloads_dep, fmt_dep, cli_dep])
+foreach name : ['yardstick', 'connections', 'growth', 'observing']
+  executable(
+    'rouse-' + name,
+    name + '.cpp',
+    dependencies: [workloads_dep, fmt_dep, cli_dep],
+    # The yardstick's workloads are in a library of their own, and the others measure memory and the library.
+    override_options: lightly_optimised,
+  )
+endforeach
 
 if is_variable('conversation_dep')
   executable('asio-http-server', 'asio_http_server.cpp', dependencies: [conversation_dep, cli_dep, threads_dep])

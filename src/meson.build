@@ -123,10 +123,5 @@ rouse_lib = library(
 rouse_dep = declare_dependency(link_with: rouse_lib, include_directories: public_includes, dependencies: threads_dep)
 # For tests and benchmarks that reach into src/.
 rouse_internal_dep = declare_dependency(dependencies: rouse_dep, include_directories: private_includes)
-meson.override_dependency('rouse', rouse_dep)
 
-import('pkgconfig').generate(
-  rouse_lib,
-  description: 'A work-stealing async runtime for C++20',
-  libraries: threads_dep,
-)
+subdir('packaging')

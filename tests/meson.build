@@ -33,8 +33,9 @@ endforeach
 subdir('servers')
 subdir('tools')
 
-# These two run none of the built library, so a sanitizer has nothing to find in them.
+# These run none of the built library, so a sanitizer has nothing to find in them.
 if get_option('b_sanitize') == 'none'
   subdir('compile')
+  subdir('docs')
   subdir('models')
 endif

@@ -23,3 +23,16 @@ stress_tool = executable(
   override_options: lightly_optimised + in_batches,
   install: true,
 )
+
+# Its figures would mean nothing under a sanitizer.
+if get_option('b_sanitize') == 'none'
+  scale_tool = executable(
+    'rouse-scale',
+    'scale/main.cpp',
+    'scale/plot.cpp',
+    'scale/sweep.cpp',
+    dependencies: [workloads_dep, tool_deps],
+    override_options: lightly_optimised + in_batches,
+    install: true,
+  )
+endif

@@ -34,8 +34,9 @@ rouse::Task<std::uint64_t> yielder(std::uint64_t yields) {
 
 }  // namespace
 
-Measurement spawn_join(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t tasks) {
-  return timed(runtime, rounds * tasks, spawn_in_rounds(rounds, tasks));
+Measurement spawn_join(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t tasks, std::uint64_t parents) {
+  return timed(runtime, parents * rounds * tasks,
+               fan_out(parents, [=](std::uint64_t) { return spawn_in_rounds(rounds, tasks); }));
 }
 
 Measurement spawn_remote(rouse::Runtime& runtime, std::uint64_t tasks) {

@@ -41,7 +41,7 @@ rouse::Task<std::uint64_t> fan_out(std::uint64_t count, Make make) {
 double peak_resident_bytes();
 
 // tasks.cpp
-Measurement spawn_join(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t tasks);
+Measurement spawn_join(rouse::Runtime& runtime, std::uint64_t rounds, std::uint64_t tasks, std::uint64_t parents = 1);
 Measurement spawn_remote(rouse::Runtime& runtime, std::uint64_t tasks);
 Measurement yield(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t yields);
 
@@ -58,6 +58,12 @@ Measurement channel(rouse::Runtime& runtime, std::uint64_t producers, std::uint6
 Measurement mutex(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t locks);
 /// The whole process's CPU time for each message, when they come 1 ms apart from an outside thread.
 Measurement trickle(rouse::Runtime& runtime, std::uint64_t messages);
+
+// latency.cpp
+/// This thread wakes tasks at random times that are fixed beforehand, however far behind they are, and each then
+/// computes for `work`. It gives the nanoseconds from each of those times until the task ran, sorted.
+std::vector<double> wake_delays(rouse::Runtime& runtime, std::chrono::nanoseconds work, double events_a_second,
+                                std::size_t events);
 
 // sockets.cpp
 Measurement tcp_echo(rouse::Runtime& runtime, std::uint64_t connections, std::uint64_t round_trips);

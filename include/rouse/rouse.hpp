@@ -56,3 +56,4 @@
 #include <rouse/time/interval.hpp>
 #include <rouse/time/sleep.hpp>
 #include <rouse/time/timeout.hpp>
+#include <rouse/version.hpp>

@@ -141,7 +141,8 @@ TEST_CASE("a blocking call can be withdrawn, and then holds nothing, or be cance
     Census census;
     std::string log;
     auto call = spawn_blocking(abandonable, [&log, token = census.token()] { log += "ran"; });
-    const auto first = co_await select(std::move(call), yield_now());
+    auto either = select(std::move(call), yield_now());
+    const auto first = co_await either;
     CHECK(census.alive() == 0);
     co_return log + (first.index() == 0 ? " and won" : "");
   };

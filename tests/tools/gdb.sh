@@ -18,12 +18,13 @@ check_tasks() {
   has "equal stacks are grouped" "20 tasks .*\n.*nap\(\) at .*$(line_of naps)\n  waits for a rouse::Sleep"
   has "a name stays on one line" "'two.nlines'"
   has "combinators are followed" "$(line_of joins)\n  a branch:\n    waits for a rouse::Event.*\n  a branch:\n.*nap"
-  has "a fiber shows where it waits" "$(line_of waits)\n  waits for a rouse::Event"
+  has "a fiber shows where it waits" "$(line_of waits)\n"
   has "the running task is named" "first poll on worker 0"
 }
 
 "${debug[@]}" -ex run -ex backtrace -ex rouse-tasks -ex "gcore $scratch/core" "$1" 2>&1 | tee "$scratch/output"
 check_tasks
+has "and for what" "$(line_of waits)\n  waits for a rouse::Event"
 has "a backtrace in a fiber ends at its root" "inside_a_fiber.*\n(#.*\n)*#.*Stack::begin.*\nruntime at"
 
 "${debug[@]}" -ex rouse-tasks "$1" "$scratch/core" >"$scratch/output" 2>&1

@@ -14,6 +14,10 @@ configure() {
   fi
 }
 
+configure_demo() {
+  configure build/demo -Dtests=disabled -Dtools=disabled -Dexamples=enabled
+}
+
 # configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.
 configure_sanitized() {
   configure "$1" -Dbuildtype=plain -Dwerror=true -Dauto_features=enabled -Dbenchmarks=disabled \
@@ -32,17 +36,4 @@ build_and_test() {
   fi
   jq --slurp --raw-output --from-file tools/dev.d/count.jq "$log"
   return "$status"
-}
-
-# check_installation FOLDER: builds the library alone, installs it under FOLDER and runs a program built against that.
-check_installation() {
-  local prefix=$PWD/$1/prefix flags
-  configure "$1" -Dauto_features=disabled -Dwerror=true --prefix="$prefix" --libdir=lib
-  rm -rf "$prefix"
-  meson install -C "$1" --quiet
-  # Without -r, read undoes the backslashes by which pkg-config protects spaces in a path.
-  # shellcheck disable=SC2162
-  read -a flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs rouse)
-  g++ -std=c++20 -Wall -Wextra -Werror examples/timer_future.cpp "${flags[@]}" -o "$1/timer_future"
-  LD_LIBRARY_PATH=$prefix/lib "$1/timer_future"
 }

@@ -11,9 +11,11 @@ boost=1.81
 
 library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev nlohmann-json3-dev "libboost-context$boost-dev")
 program_packages=(libcli11-dev libfmt-dev wrk)
-test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq curl redis-tools gdb)
+test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq curl redis-tools)
 # shellcheck disable=SC2034  # read by the scripts beside this one
-everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev)
+everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev gdb gnuplot-nox)
+# shellcheck disable=SC2034
+peer_packages=(libtbb-dev "libboost-fiber$boost-dev")
 
 is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release

@@ -9,6 +9,7 @@ group_of() {
     include/*) echo src ;;
     # One replaces a header of the library, and the other holds doctest's implementation.
     tests/models/* | tests/support/*) cut -d/ -f1,2 <<<"$1" ;;
+    benchmarks/peers/*) echo benchmarks/peers ;; # which have settings of their own
     *) echo "${1%%/*}" ;;
   esac
 }
@@ -61,13 +62,13 @@ tidy_group() {
 # tidy FILE...: one group at a time on each core, those with the most files first.
 tidy() {
   local file group groups=()
-  need "${everything_packages[@]}" clang-19 clang-tidy-19 || return
+  need "${everything_packages[@]}" "${peer_packages[@]}" clang-19 clang-tidy-19 || return
   configure "$lint_build" -Dauto_features=enabled || return
   ninja -C "$lint_build" --quiet build.ninja || return
   # clang-tidy looks for its settings in the folders above a unit.
   rm -rf "$lint_build/units"
   mkdir "$lint_build/units"
-  find tests -name .clang-tidy -exec cp --parents --target-directory="$lint_build/units" {} +
+  find benchmarks tests -name .clang-tidy -exec cp --parents --target-directory="$lint_build/units" {} +
 
   mapfile -t groups < <(for file in "$@"; do group_of "$file"; done | sort | uniq -c | sort -rn | awk '{print $2}')
   for group in "${groups[@]}"; do

@@ -3,6 +3,7 @@
 It only reads memory, so it does by hand what each future's `describe` does. The program needs debug information.
 """
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ def function_at(location: gdb.Value) -> str:
 
 
 def plain_name(kind: gdb.Type) -> str:
-    name = str(kind.strip_typedefs().unqualified()).replace("->", "")
+    name = str(kind.strip_typedefs().unqualified().name).replace("->", "")
     count = 1
     while count:
         name, count = re.subn("<[^<>]*>", "", name)
@@ -135,7 +136,10 @@ def coroutine_stack(promise: gdb.Value) -> list[str]:
 def fiber_stack(fiber: gdb.Value) -> list[str]:
     lines = [f"a fiber at {place(fiber['made_at_'])}"]
     if fiber["leaf_"]:
-        lines += [f"{function_at(fiber['waits_at_'])} at {place(fiber['waits_at_'])}", *leaf_stack(fiber["leaf_"])]
+        lines.append(f"{function_at(fiber['waits_at_'])} at {place(fiber['waits_at_'])}")
+        # gdb's own gcore gives up on a mapping at its first guard region, and so leaves stacks out.
+        with contextlib.suppress(gdb.error):
+            lines += leaf_stack(fiber["leaf_"])
     return lines
 
 
@@ -232,7 +236,12 @@ class Tasks(gdb.Command):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("rouse-tasks", gdb.COMMAND_STACK)
 
-    def invoke(self, _arguments: str, _from_terminal: bool) -> None:
+    def invoke(self, arguments: str, _from_terminal: bool) -> None:
+        if arguments != "--verbose":
+            # gdb warns at each look at a type that names a lambda, and only a command's output can be captured.
+            output = gdb.execute("rouse-tasks --verbose", to_string=True)
+            print(re.sub("warning: RTTI symbol not found.*\n", "", output), end="")
+            return
         symbol = gdb.lookup_global_symbol("rouse::detail::live_pools")
         if symbol is None:
             raise gdb.GdbError("This program has no rouse in it, or the library's debug information was stripped.")

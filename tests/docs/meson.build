@@ -1,0 +1,15 @@
+foreach page : [
+  'README',
+  'docs/cancellation',
+  'docs/concurrency',
+  'docs/development',
+  'docs/fibers',
+  'docs/guide',
+  'docs/observing',
+  'docs/service',
+  'docs/sync',
+  'docs/testing',
+]
+  arguments = [meson.project_source_root() / page + '.md', cpp.cmd_array()]
+  test(fs.name(page), find_program('snippets.sh'), args: arguments, suite: 'docs', timeout: 300)
+endforeach

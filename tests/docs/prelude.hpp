@@ -1,0 +1,29 @@
+// What the snippets of the manual take for granted.
+#pragma once
+
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include <rouse/rouse.hpp>
+
+using namespace std::chrono_literals;
+
+struct Config {};
+struct Job {};
+struct Database {
+  rouse::Task<> update();
+  rouse::Task<> commit();
+  rouse::Task<> unlock();
+};
+
+rouse::Task<int> fetch(int id);
+rouse::Task<> handle(const Config& config, int id);
+rouse::Task<> print(std::string text);
+void legacy_lookup(std::function<void(int)> done);
+void run(const Job& job);
+bool is_done();
