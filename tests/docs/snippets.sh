@@ -4,7 +4,7 @@
 set -euo pipefail
 here=$(dirname "$0")
 
-code=$(awk '/^```/ { inside = $0 == "```cpp"; if (inside) printf "#line %d \"%s\"\n", NR + 1, FILENAME; next } inside' "$1")
+code=$(awk '/^```/ { inside = $0 == "```cpp"; if (inside) print "#line " NR + 1; next } inside' "$1")
 [[ -n $code ]] || { echo "$1 has no C++" && exit 1; }
 if grep -q 'rouse::model' <<<"$code"; then
   prelude=("-I$here/../models/harness" "-I$here/../../src" -include model.hpp -include core/parker.hpp)

@@ -27,7 +27,7 @@ await() {
 }
 
 query() {
-  curl --silent --get --data-urlencode "query=$1" "http://$address/api/v1/query" | jq -rR 'fromjson?.data.result[].value[1]'
+  curl --silent --get --data-urlencode "query=$1" "http://$address/api/v1/query" | jq -rR 'fromjson? | .data.result[].value[1]'
 }
 
 address=$(await sed -n 's/.*msg="Listening on" address=\([0-9.:]*\).*/\1/p' "$scratch/log")

@@ -14,23 +14,24 @@ set key top left Left reverse
 set offsets graph 0.04, graph 0.04, graph 0.06, graph 0.06
 )";
 
-constexpr const char* speed_up_plot = R"(
+constexpr const char* speed_up_plot = R"gnuplot(
 $points << EOD
 {rows}EOD
 set output "{name}.svg"
-set title "{name}: {base:.4g} ns a {operation} on {first} worker(s)"
+set title "{name}: {base:.0f} ns a {operation} on {first} worker(s)"
 set xlabel "workers"
 set ylabel "speed-up, with the slowest and fastest run"
 set logscale xy 2
 set autoscale fix
 plot $points using 1:($1/{first}):xtic(1) with lines dashtype 2 linecolor "#777777" title "ideal", \
   $points using 1:2:3:4 with yerrorlines pointtype 7 linewidth 2 linecolor "#0072b2" title "measured"{marks}
+)gnuplot";
+
+constexpr const char* oversubscribed_marks = R"(, \
+  $points using 1:($5 ? $2 : NaN) with points pointtype 6 pointsize 2 linecolor "#d55e00" title "more workers than CPUs"
 )";
 
-constexpr const char* oversubscribed_marks =
-    R"(, $points using 1:($5 ? $2 : NaN) with points pointtype 6 pointsize 2 linecolor "#d55e00" title "more workers than CPUs")";
-
-constexpr const char* latency_plot = R"(
+constexpr const char* latency_plot = R"gnuplot(
 $points << EOD
 {rows}EOD
 set output "latency.svg"
@@ -41,14 +42,12 @@ unset logscale
 set logscale y 10
 set autoscale
 set xtics auto
-set key outside top center horizontal
-plot for [column = 2:4] $points using 1:column with linespoints linewidth 2 pointtype 2 * column + 1 \
-  title word("median 99th 99.9th", column - 1)
-)";
+set key outside bottom center horizontal
+plot for [n = 2:4] $points using 1:n with linespoints linewidth 2 pointtype 2 * n + 1 \
+  title word("median 99th 99.9th", n - 1)
+)gnuplot";
 
-double number(const Json& object, const char* key) {
-  return object[key].get<double>();
-}
+double number(const Json& object, const char* key) { return object[key].get<double>(); }
 
 std::string speed_up_script(const Json& workload) {
   const Json& points = workload["points"];

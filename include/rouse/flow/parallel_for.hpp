@@ -12,6 +12,12 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/flow/parallel.hpp>
 
+// g++ 12 takes the frame of a coroutine in a header, if it holds a local lambda, for a mistake.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse {
 namespace detail {
 
@@ -84,3 +90,5 @@ detail::FragileIf<Task<>, detail::is_fragile_closure<Fn>> parallel_for(First fir
 }
 
 }  // namespace rouse
+
+#pragma GCC diagnostic pop

@@ -15,6 +15,12 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/sim/simulate.hpp>
 
+// g++ 12 takes the frame of a coroutine in a header, if it holds a local lambda, for a mistake.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse {
 
 /// What `explore` takes beside the test.
@@ -142,3 +148,5 @@ Explored explore(Test&& test, const ExploreOptions& options = {},
 }
 
 }  // namespace rouse
+
+#pragma GCC diagnostic pop
