@@ -48,15 +48,15 @@ need_ruff() {
 }
 
 apt_get() {
-  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -q "$@")
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q "$@")
   if ((EUID != 0)); then
     if ! command -v sudo >/dev/null; then
       echo "That takes root, and there is no sudo. As root, run: apt-get $*" >&2
       return 1
     fi
-    command=(sudo "${command[@]}")
+    apt=(sudo "${apt[@]}")
   fi
-  "${command[@]}"
+  "${apt[@]}"
 }
 
 # need PACKAGE...: installs the missing ones on Debian 12. Other systems name their packages differently, so there it

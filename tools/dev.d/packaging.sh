@@ -34,7 +34,7 @@ run_packaging() (
   # A repository of the files as they are now, committed or not.
   mkdir "$scratch/rouse"
   cp -r README.md meson.build meson_options.txt benchmarks docs examples include src tests tools "$scratch/rouse"
-  cd "$scratch"
+  cd "$scratch" || return
   git -C rouse init --quiet --initial-branch main
   git -C rouse add .
   git -C rouse -c user.name=rouse -c user.email=rouse@localhost commit --quiet --message "The current files"

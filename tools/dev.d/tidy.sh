@@ -52,6 +52,7 @@ tidy_group() {
     [[ $(group_of "$file") != "$1" ]] || files+=("$file")
   done
   mapfile -t flags < <(jq -r --arg group "$1" -f tools/dev.d/flags.jq "$lint_build/compile_commands.json")
+  mapfile -t -O "${#flags[@]}" flags < <(dirname "${files[@]}" | sort -u | sed "s|^|-iquote$PWD/|")
   flags+=(-std=c++20 -w -fno-caret-diagnostics "-I$PWD/include")
   mkdir -p "$lint_build/units/$1"
   tidy_together "$lint_build/units/$1/unit" "${files[@]}" || status=1

@@ -184,8 +184,7 @@ def stack_of(future: gdb.Value) -> list[str]:
             return branch_stacks(elements(future))
         case wrapper if wrapper in INNER:
             return stack_of(future[INNER[wrapper]])
-        case _:
-            return [f"waits for a {name}"]
+    return [f"waits for a {name}"]
 
 
 def label(task: gdb.Value, registries: int) -> str:

@@ -28,7 +28,7 @@ plot $points using 1:($1/{first}):xtic(1) with lines dashtype 2 linecolor "#7777
 )gnuplot";
 
 constexpr const char* oversubscribed_marks = R"(, \
-  $points using 1:($5 ? $2 : NaN) with points pointtype 6 pointsize 2 linecolor "#d55e00" title "more workers than CPUs"
+  $points using 1:($5 > 0 ? $2 : NaN) with points pointtype 6 pointsize 2 linecolor "#d55e00" title "more workers than CPUs"
 )";
 
 constexpr const char* latency_plot = R"gnuplot(

@@ -53,5 +53,7 @@ namespace detail {
 }  // namespace detail
 }  // namespace rouse
 
+/// \cond
 template <>
 struct std::is_error_code_enum<rouse::Errc> : std::true_type {};
+/// \endcond

@@ -103,7 +103,7 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
 
  private:
   friend promise_type;
-  friend detail::ChildAwaiter<T>;
+  friend class detail::ChildAwaiter<T>;
 
   explicit Task(promise_type& root) noexcept : root_(&root) {}
 
