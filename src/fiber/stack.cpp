@@ -35,7 +35,8 @@ bool has_asan() noexcept { return __sanitizer_start_switch_fiber != nullptr; }
 bool has_tsan() noexcept { return __tsan_create_fiber != nullptr; }
 
 [[gnu::no_sanitize_address]] void append_words(std::vector<void*>& words, void* begin, void* end) {
-  for (auto* word = static_cast<void* volatile*>(begin); word < end; ++word) words.push_back(+*word);
+  for (auto* word = static_cast<void* volatile*>(begin); word < static_cast<void**>(end); ++word)
+    words.push_back(+*word);
 }
 
 }  // namespace
@@ -125,7 +126,7 @@ void Stack::copy_for_leak_checker() noexcept {
       append_words(words, begin, end);
     }
   }
-  __lsan_ignore_object(words.data());  // which makes it a root
+  __lsan_ignore_object(static_cast<const void*>(words.data()));  // which makes it a root
 }
 
 }  // namespace rouse::detail

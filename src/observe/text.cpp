@@ -14,9 +14,7 @@ constexpr std::size_t most_tasks_shown = 4;
 /// Or the text of very deep scopes would grow with the square of their depth.
 constexpr std::size_t deepest_indent = 40;
 
-std::string indent(std::size_t depth) {
-  return std::string(2 * std::min(depth, deepest_indent), ' ');
-}  // NOLINT(*-braced-init-list)
+std::string indent(std::size_t depth) { return std::string().append(2 * std::min(depth, deepest_indent), ' '); }
 
 std::string one_line(std::string_view text) {
   const std::string quoted = in_quotes(text);

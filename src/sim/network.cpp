@@ -27,7 +27,7 @@ bool SimNetwork::Listening::takes(const SocketAddress& address) const {
 }
 
 Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& address, const ListenOptions& settings) {
-  const auto socket = std::make_shared<SimSocket>(*this);
+  auto socket = std::make_shared<SimSocket>(*this);
   socket->local = address;
   for (unsigned tried = 0; socket->local.port() == 0; ++tried) {
     if (tried == free_port_count) return to_result(-EADDRINUSE).error();
@@ -43,7 +43,7 @@ Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& addr
 }
 
 Result<std::shared_ptr<Descriptor>> SimNetwork::socket_for(const SocketAddress& peer) {
-  const auto socket = std::make_shared<SimSocket>(*this);
+  auto socket = std::make_shared<SimSocket>(*this);
   socket->peer = peer;
   socket->local = SocketAddress::parse(peer.is_ipv6() ? "[::1]:0" : "127.0.0.1:0")->with_port(next_port());
   return socket;

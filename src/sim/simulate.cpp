@@ -9,21 +9,21 @@ namespace rouse {
 namespace detail {
 namespace {
 
-const SimOptions& validated(const SimOptions& options) {
+void check_sim_options(const SimOptions& options) {
   if (options.max_steps == 0) throw std::invalid_argument("max_steps is 0, so nothing could run: leave it out");
   if (options.network.window == 0) throw std::invalid_argument("the network's window is 0, so nothing could be sent");
   for (const double chance : {options.network.refusals, options.network.stalls, options.network.resets}) {
     if (chance >= 0 && chance <= 1) continue;
     throw std::invalid_argument("refusals, stalls and resets are chances from 0 to 1, not " + std::to_string(chance));
   }
-  return options;
 }
 
 }  // namespace
 
 SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan) {
   refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
-  simulation_ = std::make_shared<Simulation>(seed, validated(options), plan);
+  check_sim_options(options);
+  simulation_ = std::make_shared<Simulation>(seed, options, plan);
   outer_ = std::exchange(ambient(), simulation_->surroundings());
 }
 

@@ -48,7 +48,7 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   template <class Done>
   void run_until(Done is_done);
   void step();
-  void poll(SimTask& task);
+  void poll(SimTask& simulated);
   void admit_task(TaskHeader& task);
   void retire(SimTask& task);
   /// Takes the tasks that other threads have started or woken.

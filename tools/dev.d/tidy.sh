@@ -15,13 +15,13 @@ group_of() {
 }
 
 # write_unit FILE...: prints a unit that includes them all. A program or test that opens no named namespace gets one of
-# its own, so that its names and its main() clash with nothing. Its headers are included first, to keep them out of it.
+# its own, so that its names clash with nothing. Its headers are included first, to keep them out of it.
 write_unit() {
   local file number=0
   echo '// NOLINTBEGIN'
   for file in "$@"; do
     if [[ $# == 1 || $file == *.hpp ]] || grep -qE '^(namespace [a-z]|#define )' "$file"; then
-      echo "#include \"$PWD/$file\""
+      printf '#define main main_%d\n#include "%s"\n#undef main\n' $((number++)) "$PWD/$file"
     else
       grep '^#include' "$file"
       printf 'namespace unit_%d {\n#include "%s"\n}\n' $((number++)) "$PWD/$file"

@@ -46,7 +46,7 @@ void complete(Plan& plan, bool quick) {
     plan.workers.push_back(rouse::available_cpus());
   }
   std::ranges::sort(plan.workers);
-  plan.workers.erase(std::unique(plan.workers.begin(), plan.workers.end()), plan.workers.end());
+  plan.workers.erase(std::ranges::unique(plan.workers).begin(), plan.workers.end());
   if (plan.repeats == 0) plan.repeats = quick ? 5 : 9;
   const auto runs = static_cast<double>(workload_names().size() * plan.workers.size() * plan.repeats);
   plan.seconds_a_run = quick ? std::min(seconds_of_a_quick_sweep / runs, 0.1) : 0.5;
