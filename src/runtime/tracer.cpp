@@ -72,8 +72,8 @@ class TraceDecoder {
 
   /// Gives each poll the first wake of its task since that task's last poll.
   Trace finish() {
-    std::ranges::stable_sort(polls_, {}, [](const auto& poll) { return poll.event.begin; });
-    std::ranges::stable_sort(wakes_, {}, [](const auto& wake) { return wake.event.at; });
+    std::ranges::sort(polls_, {}, [](const auto& poll) { return poll.event.begin; });
+    std::ranges::sort(wakes_, {}, [](const auto& wake) { return wake.event.at; });
     std::unordered_map<std::uint64_t, Trace::Wake> unanswered;
     auto wake = wakes_.begin();
     for (auto& [task, poll] : polls_) {

@@ -42,7 +42,7 @@ Task<> respawn(Tally::Token token, std::atomic<int>& owed_clean_ups, Random rand
   };
   ++owed_clean_ups;
   co_await rouse::finally(rouse::sleep(random.one_in(50) ? 1h : random.up_to(100us)), clean_up);
-  rouse::spawn(respawn(std::move(token), owed_clean_ups, random));
+  if (!random.one_in(1000)) rouse::spawn(respawn(std::move(token), owed_clean_ups, random));
 }
 
 }  // namespace
