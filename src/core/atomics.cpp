@@ -8,6 +8,9 @@
 #include <ctime>
 #include <thread>
 
+// Null unless the program uses ThreadSanitizer.
+extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(readability-identifier-naming)
+
 namespace rouse::detail {
 namespace {
 
@@ -44,6 +47,8 @@ void back_off(unsigned attempt) noexcept {
 }
 
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline) noexcept {
+  // ThreadSanitizer puts a signal's handler off until this returns, and only a wait with a deadline is not restarted.
+  if (!deadline && __tsan_init != nullptr) deadline = std::chrono::steady_clock::time_point::max();
   timespec until{};
   if (deadline) {
     const std::chrono::nanoseconds since_boot = deadline->time_since_epoch();
