@@ -80,7 +80,8 @@ TEST_CASE("no event and no spawn is lost while workers fall asleep in the reacto
   });
 }
 
-TEST_CASE("at the limit of open files, accept reports it, does not spin, and recovers") {
+// UBSan, which that build has too, opens a pipe to check a virtual call.
+TEST_CASE("at the limit of open files, accept reports it, does not spin, and recovers" * doctest::skip(under_asan)) {
   const ChildResult child = run_in_child([] {
     Runtime runtime({.workers = 1});
     const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
