@@ -3,13 +3,15 @@
 
 lint_build=build/lint
 
-# group_of FILE: the folder whose files share its unit and its compiler flags.
+# group_of FILE: the name of the files that share its unit and its compiler flags.
 group_of() {
   case $1 in
     include/*) echo src ;;
     # One replaces a header of the library, and the other holds doctest's implementation.
     tests/models/* | tests/support/*) cut -d/ -f1,2 <<<"$1" ;;
     benchmarks/peers/*) echo benchmarks/peers ;; # which have settings of their own
+    # These share their large headers.
+    benchmarks/* | examples/* | tools/*) echo programs ;;
     *) echo "${1%%/*}" ;;
   esac
 }
