@@ -1,4 +1,4 @@
-# Shared by the benchmarks and by rouse-scale.
+# Shared by the benchmarks and by rouse-scale. Not in batches: g++ inlines less in a large unit.
 workloads_dep = declare_dependency(
   link_with: static_library(
     'workloads',
@@ -11,7 +11,6 @@ workloads_dep = declare_dependency(
     'timers.cpp',
     include_directories: '..',
     dependencies: rouse_dep,
-    override_options: in_batches,
     build_by_default: false,
   ),
   include_directories: '..',

@@ -6,7 +6,7 @@
 namespace rouse::detail {
 namespace {
 
-/// The storage doubles whenever a read fills it, so an idle connection is small and a busy one makes few calls. Past
+/// The storage doubles whenever a read fills it, so a quiet connection is small and a busy one makes few calls. Past
 /// the usual size it grows only for a message that needs it.
 constexpr std::size_t first_read_ahead = 256;
 constexpr std::size_t usual_read_ahead = std::size_t{16} * 1024;
@@ -43,9 +43,7 @@ Poll<Result<std::size_t>> ReadAhead::poll_fill(ReaderRef stream, Context& cx, st
   const std::span<char> free = std::span(storage_).subspan(end_, std::min(storage_.size() - end_, room - held));
   Poll<Result<std::size_t>> answer = stream.poll_read(cx, std::as_writable_bytes(free));
   if (answer.is_pending()) {
-    if (held == 0 && storage_.size() > first_read_ahead) {
-      size_before_idle_ = std::min(std::exchange(storage_, {}).size(), usual_read_ahead);
-    }
+    if (held == 0) size_before_idle_ = std::min(std::exchange(storage_, {}).size(), usual_read_ahead);
     return pending;
   }
   const Result<std::size_t> count = answer.take();
