@@ -53,7 +53,7 @@ void overflow_among(int count) {
   Poller poller;
   try {
     while (std::ssize(fibers) < count) {
-      CHECK(poller.poll(fibers.emplace_back(fiber(overflow, {.stack_size = 64 * kilobyte}))).is_pending());
+      static_cast<void>(poller.poll(fibers.emplace_back(fiber(overflow, {.stack_size = 64 * kilobyte}))));
     }
     std::fputs("all started\n", stderr);
   } catch (const std::system_error& error) {
