@@ -31,7 +31,7 @@ bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
   return has_ended;
 }
 
-inline bool Probe::advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept {
+[[gnu::always_inline]] inline bool Probe::advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept {
   if (!histograms_) return task.advance(cx, cancelled);
   const std::int64_t begin = nanoseconds_now();
   if (const std::int64_t woken = task.take_wake_time(); woken != 0) histograms_->wake_delay.add(begin - woken);
@@ -60,16 +60,14 @@ void Probe::note(Kind kind, std::uint64_t subject, std::uint64_t number) noexcep
 void Probe::record_name(std::string_view name) noexcept {
   for (name = name.substr(0, TraceRecord::longest_name); !name.empty();) {
     const std::size_t size = std::min(name.size(), TraceRecord::name_piece);
-    auto words = std::bit_cast<RecordRing::Record>(TraceRecord{.kind = Kind::name, .subject = size, .time = 0});
+    auto words = TraceRecord{.kind = Kind::name, .subject = size, .time = 0}.words();
     std::memcpy(&words[1], name.data(), size);
     ring_->push(words);
     name.remove_prefix(size);
   }
 }
 
-inline void Probe::record(const TraceRecord& record) noexcept {
-  ring_->push(std::bit_cast<RecordRing::Record>(record));
-}
+[[gnu::always_inline]] inline void Probe::record(const TraceRecord& record) noexcept { ring_->push(record.words()); }
 
 RecordRing& Probe::ring(std::size_t records) {
   if (!ring_) ring_ = std::make_unique<RecordRing>(records);

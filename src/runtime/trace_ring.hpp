@@ -23,7 +23,7 @@ class TraceRing {
   /// It keeps at least `kept` records, beside the one that is being written.
   explicit TraceRing(std::size_t kept) : slots_(std::bit_ceil(kept + 1)), mask_(slots_.size() - 1) {}
 
-  void push(const Record& record) noexcept {
+  [[gnu::always_inline]] void push(const Record& record) noexcept {
     const std::uint64_t count = count_.load(std::memory_order_relaxed);  // only the writer stores it
     auto& slot = slots_[count & mask_];
     for (std::size_t i = 0; i < words; ++i) slot[i].store(record[i], std::memory_order_release);

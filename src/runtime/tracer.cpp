@@ -31,7 +31,7 @@ class TraceDecoder {
     Trace::Time latest{};
 
     for (const RecordRing::Record& words : records) {
-      const auto record = std::bit_cast<TraceRecord>(words);
+      const auto record = TraceRecord::from(words);
       const Trace::Time time = time_of(record.time);
       switch (record.kind) {
         case TraceRecord::Kind::name:

@@ -65,7 +65,7 @@ inline Worker::Turn Worker::turn_from_next_slot() noexcept {
   return {};
 }
 
-inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
+[[gnu::always_inline]] inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
   task.is_listed ? current.begin(task) : begin_first_poll(task);
   Ambient& here = thread_ambient;
   here.task = &task;
@@ -96,7 +96,7 @@ inline void Worker::poll(TaskHeader& task, bool cancelled) noexcept {
   requeue(task);
 }
 
-inline void Worker::begin_first_poll(TaskHeader& task) noexcept {
+[[gnu::always_inline]] inline void Worker::begin_first_poll(TaskHeader& task) noexcept {
   registry.number(task, index);
   if (!task.is_named && !task.is_scope_child) [[likely]]
     return current.begin_unlisted(task.serial, task.spawned_at);
@@ -106,7 +106,7 @@ inline void Worker::begin_first_poll(TaskHeader& task) noexcept {
   current.begin(task);
 }
 
-inline void Worker::retire(TaskHeader& task, bool cancelled) noexcept {
+[[gnu::always_inline]] inline void Worker::retire(TaskHeader& task, bool cancelled) noexcept {
   if (task.is_listed) pool_.registry(task.registry).remove(task);
   if (cancelled && !task.has_outcome()) [[unlikely]]
     cancellations.add();
@@ -140,7 +140,7 @@ void Worker::wake_next(TaskHeader& task) noexcept {
   next_slot_.store(&task, std::memory_order_release);
 }
 
-inline void Worker::requeue(TaskHeader& task) noexcept {
+[[gnu::always_inline]] inline void Worker::requeue(TaskHeader& task) noexcept {
   enqueue(task);
   // Between polls, a lone task is about to run here: a peer could only take it away.
   if (queue_.size() > 1) offer_to_peers();
