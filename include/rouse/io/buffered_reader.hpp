@@ -49,7 +49,7 @@ class ReadAhead {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::uint64_t consumed_ = 0;
-  std::size_t size_before_idle_ = 0;  ///< A storage that has grown is freed while it is empty and waits.
+  std::size_t size_before_idle_ = 0;  ///< The storage is freed while it is empty and waits.
 };
 
 template <class Step>
