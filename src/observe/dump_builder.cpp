@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ranges>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -60,6 +59,22 @@ TaskGroup DumpBuilder::group_with(std::uint32_t look_number) const {
   return group;
 }
 
+void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, std::vector<TaskGroup>& groups) const {
+  // They come in long falling runs, which suit a merge and defeat a quicksort.
+  std::ranges::stable_sort(siblings, {}, &Sibling::id);
+  std::unordered_map<std::uint32_t, std::vector<Entry*>> alike;
+  for (const Sibling& sibling : siblings) alike[sibling.entry->look].push_back(sibling.entry);
+
+  const auto first = std::ssize(groups);
+  for (const auto& [look, entries] : alike) {
+    TaskGroup& group = groups.emplace_back(group_with(look));
+    group.depth = depth;
+    group.tasks.reserve(entries.size());
+    for (Entry* entry : entries) group.tasks.push_back(std::move(entry->info));
+  }
+  std::sort(groups.rbegin(), groups.rend() - first, comes_first);
+}
+
 // It keeps its own stack of groups, since scopes may nest to any depth.
 Dump DumpBuilder::finish() {
   std::unordered_map<std::uint64_t, Entry*> unlisted;
@@ -67,31 +82,19 @@ Dump DumpBuilder::finish() {
   for (const Entry& entry : entries_) unlisted.erase(entry.info.id);
   for (const auto& [id, entry] : unlisted) entries_.push_back(std::move(*entry));
 
-  std::unordered_map<std::uint64_t, std::vector<Entry*>> children;
-  for (Entry& entry : entries_) children[entry.info.parent].push_back(&entry);
+  std::unordered_map<std::uint64_t, std::vector<Sibling>> children;
+  for (Entry& entry : entries_) children[entry.info.parent].push_back({entry.info.id, &entry});
 
   std::vector<TaskGroup> unvisited;
-  const auto push_groups = [&](const std::vector<Entry*>& siblings, std::size_t depth) {
-    std::unordered_map<std::uint32_t, std::size_t> place_of_look;
-    const auto first = std::ssize(unvisited);
-    for (Entry* entry : siblings) {
-      const auto [place, is_new] = place_of_look.try_emplace(entry->look, unvisited.size());
-      if (is_new) unvisited.emplace_back(group_with(entry->look)).depth = depth;
-      unvisited[place->second].tasks.push_back(std::move(entry->info));
-    }
-    for (TaskGroup& group : unvisited | std::views::drop(first)) std::ranges::sort(group.tasks, {}, &TaskInfo::id);
-    std::sort(unvisited.rbegin(), unvisited.rend() - first, comes_first);
-  };
-
   Dump dump{.tasks = entries_.size(), .groups = {}};
-  if (const auto roots = children.extract(0)) push_groups(roots.mapped(), 0);
+  if (const auto roots = children.extract(0)) push_groups(std::move(roots.mapped()), 0, unvisited);
   while (!unvisited.empty() || !children.empty()) {
-    std::vector<Entry*> below;
+    std::vector<Sibling> below;
     if (unvisited.empty()) {
       // Their parents ended, or began, while the dump was being taken.
       for (const auto& [parent, orphans] : std::exchange(children, {}))
         below.insert(below.end(), orphans.begin(), orphans.end());
-      push_groups(below, 0);
+      push_groups(std::move(below), 0, unvisited);
       continue;
     }
     const TaskGroup& group = dump.groups.emplace_back(std::move(unvisited.back()));
@@ -100,7 +103,7 @@ Dump DumpBuilder::finish() {
       if (const auto own = children.extract(task.id))
         below.insert(below.end(), own.mapped().begin(), own.mapped().end());
     }
-    push_groups(below, group.depth + 1);
+    push_groups(std::move(below), group.depth + 1, unvisited);
   }
   return dump;
 }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <source_location>
+#include <vector>
 
 #include <rouse/observe/dump.hpp>
 #include <rouse/runtime/task_header.hpp>
@@ -41,7 +42,15 @@ class DumpBuilder {
     std::uint32_t look;
   };
 
+  /// Much cheaper to sort than an entry.
+  struct Sibling {
+    std::uint64_t id;
+    Entry* entry;
+  };
+
   void add(TaskInfo info, const Look& look);
+  /// In the reverse of the order in which they are shown.
+  void push_groups(std::vector<Sibling> siblings, std::size_t depth, std::vector<TaskGroup>& groups) const;
   TaskGroup group_with(std::uint32_t look) const;
 
   StackTable stacks_;

@@ -16,17 +16,18 @@ std::int64_t nanoseconds_now() noexcept { return system_time().time_since_epoch(
 }  // namespace
 
 bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
-  traced_poll_end_ = 0;
+  traced_yield_ = false;
   if (!is_tracing()) return advance_timed(task, cx, cancelled);
   const std::uint64_t begin = trace_clock();
   const bool has_ended = advance_timed(task, cx, cancelled);
-  traced_poll_end_ = trace_clock();
+  const std::uint64_t end = trace_clock();
+  traced_yield_ = !has_ended && cx.executor()->woke_self;
   if (task.is_named) record_name(task.name());
-  record(TraceRecord{.kind = Kind::poll,
+  record(TraceRecord{.kind = traced_yield_ ? Kind::yield : Kind::poll,
                      .subject = std::bit_cast<std::uintptr_t>(&task),
                      .time = begin,
                      .number = task.id(),
-                     .end = traced_poll_end_,
+                     .end = end,
                      .spawned_at = std::bit_cast<std::uintptr_t>(task.spawned_at)});
   return has_ended;
 }
@@ -42,15 +43,17 @@ bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
 
 void Probe::record_spawn(TaskHeader& task) noexcept {
   if (histograms_) task.make_room_for_wake_time();
-  record_wake(task, 0);
+  record_wake(task);
 }
 
-void Probe::record_wake(TaskHeader& task, std::uint64_t known_time) noexcept {
+void Probe::record_wake(TaskHeader& task) noexcept {
   if (histograms_) task.note_wake_time(nanoseconds_now());
-  if (!is_tracing()) return;
-  record(TraceRecord{.kind = Kind::wake,
-                     .subject = std::bit_cast<std::uintptr_t>(&task),
-                     .time = known_time != 0 ? known_time : trace_clock()});
+  note(Kind::wake, std::bit_cast<std::uintptr_t>(&task));
+}
+
+void Probe::record_requeue(TaskHeader& task) noexcept {
+  if (!traced_yield_) return record_wake(task);
+  if (histograms_) task.note_wake_time(nanoseconds_now());
 }
 
 void Probe::note(Kind kind, std::uint64_t subject, std::uint64_t number) noexcept {

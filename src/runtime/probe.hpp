@@ -36,12 +36,12 @@ class Probe {
   }
   void note_wake(TaskHeader& task) noexcept {
     if (is_on()) [[unlikely]]
-      record_wake(task, 0);
+      record_wake(task);
   }
   /// For the task whose poll has just ended.
   void note_requeue(TaskHeader& task) noexcept {
     if (is_on()) [[unlikely]]
-      record_wake(task, traced_poll_end_);
+      record_requeue(task);
   }
   void note(TraceRecord::Kind kind, std::uint64_t subject = 0, std::uint64_t number = 0) noexcept;
 
@@ -73,13 +73,14 @@ class Probe {
   bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }  // which publishes the ring
   bool advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept;
   void record_spawn(TaskHeader& task) noexcept;
-  void record_wake(TaskHeader& task, std::uint64_t known_time) noexcept;
+  void record_wake(TaskHeader& task) noexcept;
+  void record_requeue(TaskHeader& task) noexcept;
   void record_name(std::string_view name) noexcept;
   void record(const TraceRecord& record) noexcept;
 
   std::atomic<unsigned> modes_;
   std::atomic<bool> dumping_ = false;
-  std::uint64_t traced_poll_end_ = 0;
+  bool traced_yield_ = false;  ///< The last poll's record stands for its wake too.
   const std::unique_ptr<Histograms> histograms_;
   std::unique_ptr<RecordRing> ring_;
 };

@@ -11,7 +11,8 @@ namespace rouse::detail {
 
 /// What a worker writes for a trace.
 struct TraceRecord {
-  enum class Kind : std::uint64_t { poll, name, wake, steal, park, unpark };
+  /// `yield` is a poll that ends with a wake of its own task.
+  enum class Kind : std::uint64_t { poll, yield, name, wake, steal, park, unpark };
 
   /// A name comes before its poll, in pieces of this size that fill all but the first word of a record.
   static constexpr std::size_t name_piece = 32;

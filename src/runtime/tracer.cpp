@@ -37,11 +37,15 @@ class TraceDecoder {
         case TraceRecord::Kind::name:
           name.append(reinterpret_cast<const char*>(&words[1]), record.subject);
           break;
+        case TraceRecord::Kind::yield:
+          wakes_.push_back({record.subject, {time_of(record.end), probe}});
+          [[fallthrough]];
         case TraceRecord::Kind::poll:
+          latest = time_of(record.end);
           polls_.push_back({record.subject,
                             {probe,
                              time,
-                             std::max(time, time_of(record.end)),
+                             std::max(time, latest),
                              record.number,
                              std::exchange(name, {}),
                              std::bit_cast<std::source_location>(std::uintptr_t{record.spawned_at}),
@@ -58,11 +62,10 @@ class TraceDecoder {
           break;
         case TraceRecord::Kind::unpark:
           if (asleep_since) trace_.parks.push_back({probe, *asleep_since, time});
+          latest = time;
           break;
       }
       is_asleep = record.kind == TraceRecord::Kind::park;
-      if (record.kind == TraceRecord::Kind::poll) latest = time_of(record.end);
-      if (record.kind == TraceRecord::Kind::unpark) latest = time;
     }
     if (unfinished) {
       polls_.push_back({0, {probe, latest, length_, unfinished->id, unfinished->name, unfinished->spawned_at, {}}});

@@ -18,6 +18,24 @@ ChannelCore::Ends ChannelCore::open(std::size_t capacity, Discard discard) {
 ChannelCore::ChannelCore(std::size_t capacity, Discard discard) noexcept
     : queue_(capacity), messages_(lock_, 0), room_(lock_, capacity), discard_(discard) {}
 
+ChannelCore::Status ChannelCore::send_and_unlock(Parcel parcel, Waiter* waiter, const Waker& waker) {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  queue_.make_room();
+  const Status status = take_room(waiter, waker, locked);
+  if (status == Status::done) deliver(parcel, locked);
+  return status;
+}
+
+ChannelCore::Status ChannelCore::receive_and_unlock(Parcel& parcel, Waiter* waiter, const Waker& waker) noexcept {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  const Status status = take_message(waiter, waker, locked);
+  if (status == Status::done) {
+    parcel = queue_.pop();
+    room_.give(1, locked);
+  }
+  return status;
+}
+
 ChannelCore::Status ChannelCore::reserve(Waiter* waiter, const Waker& waker) noexcept {
   Locked locked(lock_);
   return take_room(waiter, waker, locked);

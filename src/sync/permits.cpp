@@ -14,7 +14,7 @@ constexpr std::uint32_t overtakings_before_reservation = 64;
 constexpr std::uint32_t overtakings_after_lapse = 4;
 /// Longer than a woken task normally waits for a worker, and short enough to be no more than a hiccup.
 constexpr std::chrono::milliseconds lapse_tick{10};
-constexpr std::uint8_t most_lapses = 24;
+constexpr std::uint16_t most_lapses = 24;
 
 constexpr std::size_t minus(std::size_t a, std::size_t b) noexcept { return a > b ? a - b : 0; }
 
@@ -179,7 +179,7 @@ void Permits::wake_and_release() noexcept {
   if (loner_) return;  // the timer fired for waiters that have left
   if (reserver_ != nullptr && --reservation_ticks_ == 0) {
     Waiter& lapsed = *std::exchange(reserver_, nullptr);
-    lapsed.lapses = std::min<std::uint8_t>(lapsed.lapses + 1, most_lapses);
+    lapsed.lapses = std::min<std::uint16_t>(lapsed.lapses + 1, most_lapses);
     if (!lapsed.woken) wake(lapsed, locked);  // if it is still polled, it comes back
   }
   for (Waiter* next = woken_.front(); next != nullptr;) {
@@ -187,9 +187,19 @@ void Permits::wake_and_release() noexcept {
     if (&waiter == reserver_) continue;
     step_out(waiter);
     // Or a task that always takes longer than a tick to run might never be in the line long enough to be overtaken.
-    waiter.lapses = std::max<std::uint8_t>(waiter.lapses, 1);
+    waiter.lapses = std::max<std::uint16_t>(waiter.lapses, 1);
   }
   dispatch(locked);
+}
+
+bool PermitPool::take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) noexcept {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  return permits_.take_or_wait(count, waiter, waker, locked);
+}
+
+void PermitPool::give_and_unlock(std::size_t count) noexcept {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  permits_.give(count, locked);
 }
 
 void PermitPool::withdraw(Waiter& waiter) noexcept {

@@ -63,9 +63,10 @@ class Outcome {
     holds_ = Holds::nothing;
   }
 
-  /// Polls `future`, and keeps what it gives or throws. True once it has ended.
+  /// Polls `future`, and keeps what it gives or throws. True once it has ended. As a call it would cost as much as a
+  /// ready future does.
   template <class F>
-  bool poll(F& future, Context& cx) noexcept {
+  [[gnu::always_inline]] bool poll(F& future, Context& cx) noexcept {
     try {
       auto answer = future.poll(cx);
       if (answer.is_pending()) return false;

@@ -25,7 +25,7 @@ class LeafAwaiter final : public Leaf {
   // The first poll is in await_suspend, which is given the frame: a pointer to it would make every frame larger.
   bool await_ready() noexcept { return false; }
   template <class Promise>
-  bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
+  [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
     Frame& frame = handle.promise();
     if (frame.context() != nullptr && outcome_.poll(future_, *frame.context())) return false;
     frame.stop_at(*this);

@@ -104,11 +104,11 @@ class Frame {
   ~Frame() = default;
 
   void begin(std::coroutine_handle<> handle, std::source_location function) {
+    offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
+    function_ = function;
     // The pool's blocks are aligned, and a misplaced handle is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
       throw_wrong_layout(function);
-    offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
-    function_ = function;
   }
 
  private:

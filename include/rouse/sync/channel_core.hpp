@@ -33,11 +33,11 @@ class ChannelCore {
 
   /// Takes room and fills it, under one lock. Only for parcels that own nothing.
   Status send(Parcel parcel, Waiter* waiter, const Waker& waker) {
-    Locked locked(lock_);
-    queue_.make_room();
-    const Status status = take_room(waiter, waker, locked);
-    if (status == Status::done) deliver(parcel, locked);
-    return status;
+    lock_.lock();
+    if (!queue_.has_room() || !trade_quietly(room_, messages_, waiter)) return send_and_unlock(parcel, waiter, waker);
+    queue_.push(parcel);
+    lock_.unlock();
+    return Status::done;
   }
 
   /// Takes room, for `send_reserved` or `unreserve`.
@@ -47,13 +47,11 @@ class ChannelCore {
   void unreserve() noexcept;
 
   Status receive(Parcel& parcel, Waiter* waiter, const Waker& waker) noexcept {
-    Locked locked(lock_);
-    const Status status = take_message(waiter, waker, locked);
-    if (status == Status::done) {
-      parcel = queue_.pop();
-      room_.give(1, locked);
-    }
-    return status;
+    lock_.lock();
+    if (!trade_quietly(messages_, room_, waiter)) return receive_and_unlock(parcel, waiter, waker);
+    parcel = queue_.pop();
+    lock_.unlock();
+    return Status::done;
   }
 
   /// As many as are there, and fit. It does not wait.
@@ -71,6 +69,17 @@ class ChannelCore {
   std::size_t size() const noexcept;
 
  private:
+  /// Takes one from `source` and gives one to `sink`, if that concerns no waiter.
+  bool trade_quietly(Permits& source, Permits& sink, const Waiter* waiter) const noexcept {
+    if (closed_ || (waiter != nullptr && waiter->enrolled) || sink.has_sleeper() || !source.take_quietly(1))
+      return false;
+    sink.give_quietly(1);
+    return true;
+  }
+
+  Status send_and_unlock(Parcel parcel, Waiter* waiter, const Waker& waker);
+  Status receive_and_unlock(Parcel& parcel, Waiter* waiter, const Waker& waker) noexcept;
+
   static Status take(Permits& permits, Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
     const bool taken = waiter ? permits.take_or_wait(1, *waiter, waker, locked) : permits.try_take(1, locked);
     return taken ? Status::done : Status::blocked;

@@ -67,9 +67,11 @@ class MessageQueue {
   MessageQueue& operator=(const MessageQueue&) = delete;
   ~MessageQueue();
 
+  bool has_room() const noexcept { return back_ != back_end_; }
+
   /// Call this before `push`. Throws `std::bad_alloc`.
   void make_room() {
-    if (back_ == back_end_) [[unlikely]]
+    if (!has_room()) [[unlikely]]
       add_block();
   }
 

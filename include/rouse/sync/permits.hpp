@@ -16,11 +16,23 @@
 
 namespace rouse::detail {
 
-/// Every member is called with the lock held, which `Locked` shows.
+/// Every member is called with the lock held. Those that may wake a waiter take a `Locked`.
 class Permits final : private Wakeable {
  public:
   Permits(SpinLock& lock, std::size_t count) noexcept : available_(count), lock_(lock) {}
   ~Permits();
+
+  /// Takes them only if that changes nothing for any waiter. So it may fail where `try_take` would not.
+  bool take_quietly(std::size_t count) noexcept {
+    if (available_ < count) return false;
+    if (contended_ && (reserver_ == nullptr || available_ - count < reserver_->wants)) return false;
+    available_ -= count;
+    return true;
+  }
+
+  bool has_sleeper() const noexcept { return contended_ && (loner_ ? !loner_->woken : !asleep_.is_empty()); }
+  /// Only if it has no sleeper.
+  void give_quietly(std::size_t count) noexcept { available_ += count; }
 
   bool try_take(std::size_t count, Locked& locked) noexcept {
     if (contended_) return take_contended(count, locked);
@@ -48,9 +60,9 @@ class Permits final : private Wakeable {
 
   void give(std::size_t count, Locked& locked) noexcept {
     available_ += count;
-    if (!contended_) return;
+    if (!has_sleeper()) return;
     if (!loner_) return dispatch(locked);
-    if (loner_->woken || loner_->wants > available_) return;
+    if (loner_->wants > available_) return;
     loner_->woken = true;
     locked.wake_later(std::move(loner_->waker));
   }
@@ -102,7 +114,7 @@ class Permits final : private Wakeable {
   TimerEntry timer_;
 };
 
-/// `Permits` with a lock of their own.
+/// `Permits` with a lock of their own. Only the calls that concern no waiter are inline: they need no `Locked`.
 class PermitPool {
  public:
   explicit PermitPool(std::size_t count) noexcept : permits_(lock_, count) {}
@@ -113,19 +125,26 @@ class PermitPool {
   }
 
   bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker) noexcept {
-    Locked locked(lock_);
-    return permits_.take_or_wait(count, waiter, waker, locked);
+    lock_.lock();
+    if (waiter.enrolled || !permits_.take_quietly(count)) return take_or_wait_and_unlock(count, waiter, waker);
+    lock_.unlock();
+    return true;
   }
 
   void give(std::size_t count) noexcept {
-    Locked locked(lock_);
-    permits_.give(count, locked);
+    lock_.lock();
+    if (permits_.has_sleeper()) return give_and_unlock(count);
+    permits_.give_quietly(count);
+    lock_.unlock();
   }
 
   void withdraw(Waiter& waiter) noexcept;
   std::size_t available() const noexcept;
 
  private:
+  bool take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) noexcept;
+  void give_and_unlock(std::size_t count) noexcept;
+
   mutable SpinLock lock_;
   Permits permits_;
 };

@@ -18,6 +18,8 @@ namespace rouse::detail {
 class Locked {
  public:
   explicit Locked(SpinLock& lock) noexcept : lock_(lock) { lock.lock(); }
+  struct AlreadyHeld {};
+  Locked(SpinLock& lock, AlreadyHeld) noexcept : lock_(lock) {}
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
   ~Locked() {
@@ -68,9 +70,10 @@ struct Waiter : ListLinks<Waiter> {
 
   // For `Permits`.
   bool woken = false;
-  std::uint8_t lapses = 0;
-  std::size_t wants = 0;
-  std::uint64_t ticket = 0;
+  std::uint16_t lapses = 0;
+  // Set when it first waits, which most never do.
+  std::size_t wants;
+  std::uint64_t ticket;
 };
 
 class WaitList : public List<Waiter> {
