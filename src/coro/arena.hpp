@@ -8,7 +8,7 @@
 namespace rouse::detail {
 
 /// Larger requests go to `operator new`.
-inline constexpr std::size_t largest_block = 1024;
+inline constexpr std::size_t largest_block = 2048;
 inline constexpr std::size_t size_classes = largest_block / pool_alignment;
 
 constexpr std::size_t size_class_of(std::size_t size) noexcept { return (size - 1) / pool_alignment; }

@@ -17,7 +17,7 @@ using detail::pool_free;
 constexpr std::size_t block_size = 200;
 
 TEST_CASE("blocks of every size are aligned and apart, and outlive the thread that took them") {
-  constexpr std::size_t largest = 1100;  // beyond the largest that is pooled
+  constexpr std::size_t largest = 2100;  // beyond the largest that is pooled
   std::vector<char*> blocks(largest + 1);
   std::jthread([&] {
     for (std::size_t size = 1; size <= largest; ++size) {
