@@ -77,6 +77,7 @@ rouse_lib = library(
   'runtime/injection_queue.cpp',
   'runtime/inspection.cpp',
   'runtime/probe.cpp',
+  'runtime/quiescence.cpp',
   'runtime/registry.cpp',
   'runtime/runtime.cpp',
   'runtime/spawn.cpp',

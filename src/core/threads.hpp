@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string_view>
 #include <thread>
 
@@ -36,6 +37,17 @@ auto& own_shard() noexcept {
   };
   [[maybe_unused]] static const int registered = pthread_atfork(lock, unlock, unlock);
   return shards[thread_number() % shards.size()];
+}
+
+/// The sum of a count that each shard keeps under its `lock`.
+template <class Shards, class Shard>
+std::size_t sum_over_shards(Shards& shards, std::size_t Shard::* count) noexcept {
+  std::size_t sum = 0;
+  for (Shard& shard : shards) {
+    const std::lock_guard guard(shard.lock);
+    sum += shard.*count;
+  }
+  return sum;
 }
 
 /// This process's `T`, made by the first call. The child of a `fork()` makes another, since the parent's may be locked

@@ -145,13 +145,6 @@ void return_blocks(FreeBlock* first) noexcept {
   }
 }
 
-std::size_t pool_footprint() noexcept {
-  std::size_t slabs = 0;
-  for (Arena& arena : arenas) {
-    const std::lock_guard guard(arena.lock);
-    slabs += arena.mapped;
-  }
-  return slabs * slab_size;
-}
+std::size_t pool_footprint() noexcept { return sum_over_shards(arenas, &Arena::mapped) * slab_size; }
 
 }  // namespace rouse::detail

@@ -175,13 +175,6 @@ StackMemory take_stack(std::size_t size) { return own_shard<depots>().take(size)
 
 void return_stack(StackMemory stack) noexcept { stack.slab->depot.give_back(stack); }
 
-std::size_t stacks_mapped() noexcept {
-  std::size_t count = 0;
-  for (StackDepot& depot : depots) {
-    const std::lock_guard guard(depot.lock);
-    count += depot.mapped;
-  }
-  return count;
-}
+std::size_t stacks_mapped() noexcept { return sum_over_shards(depots, &StackDepot::mapped); }
 
 }  // namespace rouse::detail

@@ -39,6 +39,12 @@ bool fork_slice_has_ended(Ambient& here) noexcept {
   return false;
 }
 
+/// A new computation may be far slower than the last. The slice goes on, so that a row of short ones has its end too.
+void forget_pace(Ambient& here) noexcept {
+  here.forks_until_check = 0;
+  here.forks_between_checks = std::min(here.forks_between_checks, 1U);
+}
+
 void offer_later_forks(std::span<Fork* const> forks, Ambient& here) noexcept {
   if (here.forks == nullptr) return;
   const auto is_ours = [](const Fork* fork) { return fork->place == Place::unstarted || fork->place == Place::here; };
@@ -120,7 +126,10 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
   }
 
   if (!started_) {
-    if (here->fork_depth == 0 && !cx.spend_budget()) return false;
+    if (here->fork_depth == 0) {
+      if (!cx.spend_budget()) return false;
+      forget_pace(*here);
+    }
     if (here->forks_until_check > 0) {
       --here->forks_until_check;
     } else if (fork_slice_has_ended(*here)) {

@@ -60,8 +60,7 @@ TaskGroup DumpBuilder::group_with(std::uint32_t look_number) const {
 }
 
 void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, std::vector<TaskGroup>& groups) const {
-  // They come in long falling runs, which suit a merge and defeat a quicksort.
-  std::ranges::stable_sort(siblings, {}, &Sibling::id);
+  std::ranges::sort(siblings, {}, &Sibling::id);
   std::unordered_map<std::uint32_t, std::vector<Entry*>> alike;
   for (const Sibling& sibling : siblings) alike[sibling.entry->look].push_back(sibling.entry);
 

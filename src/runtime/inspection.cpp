@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "runtime/worker_pool.hpp"
+#include "time/timer_thread.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -26,6 +27,27 @@ std::vector<TaskHeader*> take_all(Depth depth, Take take) {
 }
 
 }  // namespace
+
+Metrics WorkerPool::metrics() const {
+  Metrics metrics;
+  const std::uint64_t ended = sum_over_workers(&Worker::ended);
+  metrics.tasks_spawned = tasks_spawned();
+  metrics.tasks_alive = metrics.tasks_spawned - ended;
+  if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
+  metrics.tasks_cancelled = sum_over_workers(&Worker::cancellations);
+  metrics.injection_queue_depth = injected.size();
+  metrics.timers = system_timers_set();
+  metrics.blocking = blocking_->metrics();
+  for (const auto& worker : workers) {
+    metrics.workers.push_back({.polls = worker->current.polls(),
+                               .steals = worker->steals.get(),
+                               .parks = worker->parks.get(),
+                               .queue_depth = worker->queue_depth(),
+                               .busy_time = worker->busy.total()});
+    worker->probe.add_histograms_to(metrics);
+  }
+  return metrics;
+}
 
 // A queue cannot be read in place, so this takes its tasks as a thief would.
 void WorkerPool::list_queued_tasks() {

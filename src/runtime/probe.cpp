@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "time/timer_thread.hpp"
 
@@ -16,7 +17,6 @@ std::int64_t nanoseconds_now() noexcept { return system_time().time_since_epoch(
 }  // namespace
 
 bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
-  traced_yield_ = false;
   if (!is_tracing()) return advance_timed(task, cx, cancelled);
   const std::uint64_t begin = trace_clock();
   const bool has_ended = advance_timed(task, cx, cancelled);
@@ -46,14 +46,17 @@ void Probe::record_spawn(TaskHeader& task) noexcept {
   record_wake(task);
 }
 
-void Probe::record_wake(TaskHeader& task) noexcept {
+void Probe::time_wake(TaskHeader& task) noexcept {
   if (histograms_) task.note_wake_time(nanoseconds_now());
+}
+
+void Probe::record_wake(TaskHeader& task) noexcept {
+  time_wake(task);
   note(Kind::wake, std::bit_cast<std::uintptr_t>(&task));
 }
 
 void Probe::record_requeue(TaskHeader& task) noexcept {
-  if (!traced_yield_) return record_wake(task);
-  if (histograms_) task.note_wake_time(nanoseconds_now());
+  std::exchange(traced_yield_, false) ? time_wake(task) : record_wake(task);
 }
 
 void Probe::note(Kind kind, std::uint64_t subject, std::uint64_t number) noexcept {

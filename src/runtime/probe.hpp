@@ -73,6 +73,7 @@ class Probe {
   bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }  // which publishes the ring
   bool advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept;
   void record_spawn(TaskHeader& task) noexcept;
+  void time_wake(TaskHeader& task) noexcept;
   void record_wake(TaskHeader& task) noexcept;
   void record_requeue(TaskHeader& task) noexcept;
   void record_name(std::string_view name) noexcept;

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <rouse/observe/formats.hpp>
+
 #include "runtime/worker_pool.hpp"
 
 namespace rouse {
@@ -15,7 +17,6 @@ using std::chrono::steady_clock;
 
 /// Longer than a healthy drain, and short enough for someone who is watching the program hang.
 constexpr std::chrono::seconds patience_before_naming_tasks{5};
-constexpr std::size_t most_tasks_named = 20;
 
 void validate(const RuntimeOptions& options) {
   if (options.workers == 0 || options.workers > RuntimeOptions::most_workers) {
@@ -36,23 +37,20 @@ void validate(const RuntimeOptions& options) {
       options.trace_events > RuntimeOptions::most_trace_events) {
     throw std::invalid_argument("trace_events must be from 16 to 2^24, not " + std::to_string(options.trace_events));
   }
-  if (detail::ambient().simulation != nullptr) {
-    detail::throw_usage_error(
-        "a Runtime was made inside a simulation, which cannot replay real threads: use rouse::spawn()");
-  }
+  WorkerPool::refuse_in_simulation();
 }
 
-void name_tasks_left(WorkerPool& pool) {
-  std::string text = "rouse: ~Runtime is still waiting for " + std::to_string(pool.metrics().tasks_alive) +
-                     " cancelled task(s), which block a worker, are shielded or do not finish their drain\n";
-  std::size_t seen = 0;
-  pool.for_each_listed_task([&](detail::TaskHeader& task) {
-    if (++seen > most_tasks_named) return;
-    const std::string name(task.name());
-    text += "  " + (name.empty() ? "unnamed" : name) + ", spawned at " + task.spawned_at.file_name() + ":" +
-            std::to_string(task.spawned_at.line()) + "\n";
-  });
-  std::fputs(text.c_str(), stderr);
+void show_tasks_left(const Runtime& runtime) {
+  std::string tasks;
+  try {
+    tasks = to_string(runtime.dump());
+  } catch (const std::exception& error) {
+    tasks = std::string("They cannot be listed: ") + error.what() + '\n';
+  }
+  std::fprintf(stderr,
+               "rouse: ~Runtime is still waiting for cancelled tasks, which block a worker, are shielded or do not "
+               "finish their drain. %s",
+               tasks.c_str());
 }
 
 }  // namespace
@@ -83,7 +81,7 @@ Runtime::~Runtime() {
   pool_->cancel_tasks();
   pool_->close();
   if (!pool_->wait(WorkerPool::Until::no_tasks, steady_clock::now() + patience_before_naming_tasks)) {
-    name_tasks_left(*pool_);
+    show_tasks_left(*this);
     pool_->wait(WorkerPool::Until::no_tasks, {});
   }
   pool_->stop_threads();

@@ -9,7 +9,6 @@
 #include "core/thread_ambient.hpp"
 #include "core/threads.hpp"
 #include "runtime/debuggers.hpp"
-#include "time/timer_thread.hpp"
 
 namespace rouse::detail {
 
@@ -60,21 +59,18 @@ void WorkerPool::inject(std::size_t entrance, TaskHeader& task) noexcept {
   parking.notify_without_fence();
 }
 
-std::shared_ptr<Scheduler> WorkerPool::lease() {
-  ++leases_made_;
-  return {this, [pool = shared_from_this()](Scheduler*) {
-            if (++pool->leases_ended_ == pool->leases_made_ && pool->has_threads()) pool->wake_waiters();
-          }};
-}
-
 bool WorkerPool::has_threads() const noexcept { return fork_generation_ == fork_generation(); }
 
 void WorkerPool::check_usable() const {
   if (!has_threads()) {
     throw_usage_error("this Runtime was made before fork(), and has no threads in the child: make a new one here");
   }
+  refuse_in_simulation();
+}
+
+void WorkerPool::refuse_in_simulation() {
   if (thread_ambient.simulation != nullptr) {
-    throw_usage_error("a Runtime was used inside a simulation, which cannot replay real threads: use rouse::spawn()");
+    throw_usage_error("a Runtime cannot work inside a simulation, which replays no real threads: use rouse::spawn()");
   }
 }
 
@@ -157,74 +153,6 @@ void WorkerPool::for_each_listed_task(const std::function<void(TaskHeader&)>& vi
 bool WorkerPool::has_queued_tasks() const noexcept {
   return injected.size() > 0 ||
          std::ranges::any_of(workers, [](const auto& worker) { return worker->has_work_to_steal(); });
-}
-
-// No counter of live tasks is shared. When none is left all workers go to sleep, and the last of them does the sum.
-// It and a new waiter each write, fence and read, so one of them sees the other.
-void WorkerPool::all_workers_sleep() noexcept {
-  full_fence();
-  if (waiters_ > 0 && has_reached(Until::no_tasks)) wake_waiters();
-}
-
-bool WorkerPool::wait(Until until, WakeTime deadline) {
-  std::unique_lock guard(waiters_mutex_);
-  ++waiters_;
-  full_fence();
-  const auto reached = [&] { return has_reached(until); };
-  bool in_time = true;
-  if (deadline) {
-    in_time = waiters_wake_.wait_until(guard, *deadline, reached);
-  } else {
-    waiters_wake_.wait(guard, reached);
-  }
-  --waiters_;
-  return in_time;
-}
-
-void WorkerPool::wake_waiters() noexcept {
-  full_fence();  // so that the last spawner and the last worker cannot both miss what the other counted
-  const std::lock_guard guard(waiters_mutex_);
-  waiters_wake_.notify_all();
-}
-
-// The counts only grow, and the ends are read before the beginnings. If they are equal, nothing was alive in between.
-bool WorkerPool::has_reached(Until until) const noexcept {
-  const bool with_spawners = until == Until::no_tasks_or_spawners;
-  const std::uint64_t ended = sum_over_workers(&Worker::finished) + (with_spawners ? leases_ended_.load() : 0);
-  return ended == tasks_spawned() + (with_spawners ? leases_made_.load() : 0);
-}
-
-std::uint64_t WorkerPool::tasks_spawned() const noexcept {
-  std::uint64_t sum = sum_over_workers(&Worker::spawned);
-  for (const Entrance& entrance : entrances_) sum += entrance.spawned.get();
-  return sum;
-}
-
-std::uint64_t WorkerPool::sum_over_workers(Counter Worker::* counter) const noexcept {
-  std::uint64_t sum = 0;
-  for (const auto& worker : workers) sum += ((*worker).*counter).get();
-  return sum;
-}
-
-Metrics WorkerPool::metrics() const {
-  Metrics metrics;
-  const std::uint64_t ended = sum_over_workers(&Worker::ended);
-  metrics.tasks_spawned = tasks_spawned();
-  metrics.tasks_alive = metrics.tasks_spawned - ended;
-  if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
-  metrics.tasks_cancelled = sum_over_workers(&Worker::cancellations);
-  metrics.injection_queue_depth = injected.size();
-  metrics.timers = system_timers_set();
-  metrics.blocking = blocking_->metrics();
-  for (const auto& worker : workers) {
-    metrics.workers.push_back({.polls = worker->current.polls(),
-                               .steals = worker->steals.get(),
-                               .parks = worker->parks.get(),
-                               .queue_depth = worker->queue_depth(),
-                               .busy_time = worker->busy.total()});
-    worker->probe.add_histograms_to(metrics);
-  }
-  return metrics;
 }
 
 }  // namespace rouse::detail

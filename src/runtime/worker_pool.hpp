@@ -37,6 +37,7 @@ class WorkerPool final : public Scheduler,
   std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return blocking_; }
   std::size_t parallelism() const noexcept override { return workers.size(); }
   void check_usable() const override;
+  static void refuse_in_simulation();
 
   /// False in the child of a `fork()`.
   bool has_threads() const noexcept;

@@ -76,14 +76,7 @@ class TimerThread final : public Timers {
     return Waker(entry.waker);
   }
 
-  std::size_t size() noexcept {
-    std::size_t sum = 0;
-    for (Shard& shard : shards_) {
-      const std::lock_guard guard(shard.lock);
-      sum += shard.size;
-    }
-    return sum;
-  }
+  std::size_t size() noexcept { return sum_over_shards(shards_, &Shard::size); }
 
   /// Set in the child of a `fork()`: there is no thread, and a lock may be held for good.
   bool left_behind = false;

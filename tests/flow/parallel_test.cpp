@@ -89,6 +89,31 @@ Task<int> spin_until(std::atomic<int>& counter) {
   co_return 1;
 }
 
+TEST_CASE("each fork on the way down to a slow leaf can be stolen, even just after a quick computation") {
+  constexpr int depth = 50;
+  struct Comb {
+    Task<> tooth() {
+      ++teeth;
+      co_return;
+    }
+    Task<> spine(int levels) {
+      if (levels == 0) co_return eventually([this] { return teeth == depth; });
+      co_await parallel(spine(levels - 1), tooth());
+    }
+    std::atomic<int> teeth = 0;
+  };
+  Runtime runtime({.workers = 2});
+  for (int round = 0; round < 20; ++round) {
+    Comb comb;
+    Forest forest;
+    runtime.block_on([&]() -> Task<> {
+      co_await forest.leaves(7);
+      co_await comb.spine(depth);
+    });
+    CHECK(comb.teeth == depth);
+  }
+}
+
 TEST_CASE("a fork may wait for a later one, even by spinning") {
   on_each_runtime([](Runtime& runtime) {
     const Gate gate;

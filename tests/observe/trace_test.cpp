@@ -48,8 +48,8 @@ TEST_CASE("a trace keeps the latest records, and says how many it lost") {
   runtime.block_on(yield_times(1000));
   runtime.block_on(yield_now());
   const Trace trace = runtime.stop_tracing();
-  CHECK((trace.polls.size() >= 45 && trace.polls.size() <= 100));
-  CHECK(trace.overwritten > 1800);
+  CHECK((trace.polls.size() >= 100 && trace.polls.size() <= 127));
+  CHECK(trace.overwritten > 870);
   CHECK(trace.polls.back().task_id != trace.polls.front().task_id);
   CHECK_THROWS_WITH(Runtime({.trace_events = 0}), doctest::Contains("trace_events"));
 }

@@ -219,8 +219,8 @@ TEST_CASE("a destructor that is kept waiting names the tasks that are left") {
   });
   CAPTURE(child.output);
   CHECK(child.succeeded());
-  CHECK(child.printed("still waiting for 1 cancelled task"));
-  CHECK(child.printed("straggler, spawned at"));
+  CHECK(child.printed("still waiting for cancelled tasks"));
+  CHECK(child.printed("\"straggler\", cancelled and waiting, spawned at"));
 }
 
 TEST_CASE("a spawner, a waker and a handle outlive their runtime") {

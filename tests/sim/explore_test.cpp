@@ -83,6 +83,13 @@ TEST_CASE("the future under test is cancelled at each of its waits in turn") {
   CHECK_THROWS_WITH(explore(fragile, {.cancel_at_each_wait = true}), doctest::Contains("cancelled at its wait number"));
 }
 
+TEST_CASE("under_test drains its future even before the first poll") {
+  bool cleaned_up = false;
+  auto marked = under_test(finally(yield_now(), fiber([&] { cleaned_up = true; })));
+  CHECK(Poller().cancel(marked));
+  CHECK(cleaned_up);
+}
+
 TEST_CASE("with nothing marked, the whole test is cancelled") {
   std::set<int> ended_after;
   const auto test = [&]() -> Task<> {

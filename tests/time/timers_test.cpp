@@ -1,4 +1,6 @@
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <stdexcept>
 #include <thread>
@@ -332,6 +334,31 @@ TEST_CASE("setting, moving and cancelling timers allocates nothing") {
   CHECK(allocations_on_this_thread() == before);
   CHECK(armed == 1000);
   CHECK(poller.clones() == 0);
+}
+
+TEST_CASE("a waker on the timer thread can take back a timer that fired together with its own") {
+  struct Calls {
+    void wake() const { action(); }
+    std::function<void()> action;
+  };
+  detail::Timers& timers = detail::current_timers();
+  const auto fire = [&](detail::TimerEntry& entry, Clock::time_point now, std::function<void()> action) {
+    entry.deadline = now;
+    timers.arm(entry, make_waker(std::make_shared<Calls>(Calls{std::move(action)})), now);
+  };
+
+  detail::TimerEntry setter;
+  std::array<detail::TimerEntry, 2> rivals;
+  std::atomic<int> taken_back = -1;
+  // Set on the timer thread, which therefore finds both due at once.
+  fire(setter, Clock::now(), [&] {
+    const Clock::time_point now = Clock::now();
+    for (const std::size_t own : {0, 1})
+      fire(rivals[own], now, [&, own] { taken_back = timers.disarm(rivals[1 - own]) ? 1 : 0; });
+  });
+  while (taken_back < 0) block_on(sleep(100us));
+  block_on(sleep(1ms));  // until that batch is over
+  CHECK(taken_back == 1);
 }
 
 TEST_CASE("timers that several threads reset and cancel just as they fire lose no wake and keep no waker") {

@@ -25,6 +25,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Poll
 }  // namespace detail
 
 /// A future whose `poll` is `fn`.
+///
+/// Cancel safety: `fn` is destroyed, and the futures that it polls are not drained.
 template <class Fn>
   requires detail::AnyPoll<std::invoke_result_t<std::decay_t<Fn>&, Context&>>
 auto poll_fn(Fn&& fn) {

@@ -20,7 +20,7 @@ class SpinLock {
 
  private:
   [[gnu::noinline]] void lock_contended() noexcept {
-    unsigned attempt = 0;
+    unsigned attempt = 3;  // looking sooner takes the cache line from an owner that would have used it again
     do {
       back_off(attempt++);
     } while (locked_.load(std::memory_order_relaxed) || !try_lock());  // the load is only a hint

@@ -64,9 +64,8 @@ class Fork : public Branch, public Stealable {
 inline constexpr unsigned most_nested_forks = 64;
 
 /// The gap between looks at the clock doubles up to this, so slow forks are noticed at once and quick ones pay little.
+/// Getting there takes more forks than can nest, so a descent to slow leaves does not count as quick.
 inline constexpr unsigned most_forks_between_checks = 128;
-/// Forks count as quick once the gap has grown to this, which takes some twenty of them.
-inline constexpr unsigned gap_of_quick_forks = 32;
 /// Thieves take the oldest forks, which are the largest. While forks are quick, this many on offer are enough, and the
 /// rest are offered at the start of the next slice.
 inline constexpr std::size_t enough_forks_on_offer = 2;
@@ -74,7 +73,7 @@ inline constexpr std::size_t enough_forks_on_offer = 2;
 /// True for a fork inside a fork that needs no offer to thieves and no look at the clock.
 inline bool may_fork_plainly(const Ambient& here) noexcept {
   if (here.fork_depth - 1 >= most_nested_forks - 1 || here.forks_until_check == 0) return false;
-  return here.forks == nullptr || (here.forks_between_checks >= gap_of_quick_forks &&
+  return here.forks == nullptr || (here.forks_between_checks == most_forks_between_checks &&
                                    here.forks->deque.size_for_owner() >= enough_forks_on_offer);
 }
 

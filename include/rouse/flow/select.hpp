@@ -93,21 +93,21 @@ auto select(Fs&&... futures) {
   return detail::SelectOf<Fs...>(true, std::forward<Fs>(futures)...);
 }
 
-/// `select` that always polls from left to right.
+/// `select` that always polls from left to right. Cancel safety: as `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto select_biased(Fs&&... futures) {
   return detail::SelectOf<Fs...>(false, std::forward<Fs>(futures)...);
 }
 
-/// `select` over futures that yield the same type, which it gives without a variant.
+/// `select` over futures that yield the same type, which it gives without a variant. Cancel safety: as `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race(Fs&&... futures) {
   return typename detail::Race<Fs...>::Type(true, std::forward<Fs>(futures)...);
 }
 
-/// `race` that always polls from left to right.
+/// `race` that always polls from left to right. Cancel safety: as `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race_biased(Fs&&... futures) {

@@ -18,7 +18,7 @@ class AsyncFd : public ByteStream {
   /// Ready when a read would not wait, as `poll(2)` would say now. So it does not matter how much other code has read.
   /// Cancel safety: it has no effect.
   Task<Result<void>> readable() const;
-  /// The same for a write.
+  /// The same for a write. Cancel safety: it has no effect.
   Task<Result<void>> writable() const;
 };
 

@@ -27,9 +27,9 @@ class ByteStream : public detail::Handle {
   /// Cancel safety: an unknown first part of the bytes has been written.
   detail::WriteAll<detail::Access> write_all(Bytes bytes) const { return {out(), bytes}; }
 
-  /// `write` for several pieces in one system call.
+  /// `write` for several pieces in one system call. Cancel safety: as `write`.
   Task<Result<std::size_t>> write_vectored(std::span<const Bytes> pieces) const;
-  /// `write_all` for several pieces.
+  /// `write_all` for several pieces. Cancel safety: as `write_all`.
   Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces) const;
 
   /// Half-close: the peer reads what was written and then the end. This side can still read.

@@ -84,6 +84,7 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   Poll<Result<T>> poll(Context& cx) { return (own_wait_ ? *own_wait_ : own_wait_.emplace(receiver_)).poll(cx); }
   void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
 
+  /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
   Recv recv() const { return Recv(receiver_); }
 
   /// Fails with `Errc::empty` if the value is yet to come.

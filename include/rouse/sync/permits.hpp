@@ -35,10 +35,7 @@ class Permits final : private Wakeable {
   void give_quietly(std::size_t count) noexcept { available_ += count; }
 
   bool try_take(std::size_t count, Locked& locked) noexcept {
-    if (contended_) return take_contended(count, locked);
-    if (available_ < count) return false;
-    available_ -= count;
-    return true;
+    return contended_ ? take_contended(count, locked) : take_quietly(count);
   }
 
   /// If it fails, `waker` will be called when another try is worth making.
@@ -114,7 +111,7 @@ class Permits final : private Wakeable {
   TimerEntry timer_;
 };
 
-/// `Permits` with a lock of their own. Only the calls that concern no waiter are inline: they need no `Locked`.
+/// `Permits` with a lock of their own. A call that concerns no waiter does without a `Locked`, which is faster.
 class PermitPool {
  public:
   explicit PermitPool(std::size_t count) noexcept : permits_(lock_, count) {}

@@ -72,7 +72,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
   bool counts_from_first_poll_ = false;             ///< The entry's deadline then holds the length.
 };
 
-/// Ready once `length` has passed since its first poll.
+/// Ready once `length` has passed since its first poll. Cancel safety: a cancelled call had no effect.
 inline Sleep sleep(Duration length) noexcept { return Sleep(length); }
 
 // The same, without the temporary `Duration` that g++ would keep in the caller's frame.
@@ -88,6 +88,7 @@ void sleep(Number) = delete;
 // POSIX's overload would win over a template; this one makes the call ambiguous.
 void sleep(unsigned) = delete;
 
+/// Ready once `deadline` has passed. Cancel safety: a cancelled call had no effect.
 inline Sleep sleep_until(Deadline deadline) noexcept { return Sleep(deadline); }
 
 }  // namespace rouse

@@ -84,7 +84,7 @@ auto timeout(Duration limit, F&& future) {
   return detail::Timeout<typename detail::Owned<F>::Type>(limit, std::forward<F>(future));
 }
 
-/// `timeout` with a deadline.
+/// `timeout` with a deadline. Cancel safety: as `timeout`.
 template <Future F>
 auto timeout_at(Deadline deadline, F&& future) {
   return detail::Timeout<typename detail::Owned<F>::Type>(deadline, std::forward<F>(future));
