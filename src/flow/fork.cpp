@@ -27,22 +27,18 @@ constexpr unsigned short pause_without_forks = 256;
 /// Looks at the clock. True if the computation has had its turn; the budget is then gone.
 bool fork_slice_has_ended(Ambient& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
-  if (here.forks_between_checks == 0) {
-    here.fork_slice_end = now + Clock::duration(fork_slice).count();
+  const std::int64_t length = Clock::duration(fork_slice).count();
+  if (here.fork_slice_end == 0) {
+    here.fork_slice_end = now + length;
   } else if (now >= here.fork_slice_end) {
-    here.forks_between_checks = 0;
+    if (now - here.fork_slice_end > length) here.forks_between_checks = 0;  // they have become slow
+    here.fork_slice_end = 0;
     here.budget = 0;
     return true;
   }
   here.forks_until_check = here.forks_between_checks;
   here.forks_between_checks = std::clamp(2 * here.forks_between_checks, 1U, most_forks_between_checks);
   return false;
-}
-
-/// A new computation may be far slower than the last. The slice goes on, so that a row of short ones has its end too.
-void forget_pace(Ambient& here) noexcept {
-  here.forks_until_check = 0;
-  here.forks_between_checks = std::min(here.forks_between_checks, 1U);
 }
 
 void offer_later_forks(std::span<Fork* const> forks, Ambient& here) noexcept {
@@ -124,23 +120,31 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
     run_as_join(forks, cx);
     return settle(forks, cx);
   }
+  if (here->fork_depth > 0) return advance(forks, cx);
 
+  // Each computation has its own pace. The slice is the worker's, so that a row of short ones has its end too.
+  if (!started_ && !cx.spend_budget()) return false;
+  here->forks_until_check = 0;
+  here->forks_between_checks = forks_between_checks_;
+  const bool all_ended = advance(forks, cx);
+  forks_between_checks_ = static_cast<unsigned char>(here->forks_between_checks);
+  return all_ended;
+}
+
+bool Forking::advance(std::span<Fork* const> forks, Context& cx) noexcept {
+  Ambient& here = *cx.executor();
   if (!started_) {
-    if (here->fork_depth == 0) {
-      if (!cx.spend_budget()) return false;
-      forget_pace(*here);
-    }
-    if (here->forks_until_check > 0) {
-      --here->forks_until_check;
-    } else if (fork_slice_has_ended(*here)) {
-      ++here->fork_pauses;
+    if (here.forks_until_check > 0) {
+      --here.forks_until_check;
+    } else if (fork_slice_has_ended(here)) {
+      ++here.fork_pauses;
       cx.waker().wake_by_ref();
       return false;
     }
     started_ = true;
   }
-  const bool too_deep = here->fork_depth >= most_nested_forks;
-  if (!too_deep) offer_later_forks(forks, *here);
+  const bool too_deep = here.fork_depth >= most_nested_forks;
+  if (!too_deep) offer_later_forks(forks, here);
   run_here(forks, cx, too_deep ? Mood::waiting : Mood::go_on, 0);
   return settle(forks, cx);
 }

@@ -45,10 +45,10 @@ struct Ambient {
 
   // The state of `parallel`.
   unsigned fork_depth = 0;
-  unsigned forks_between_checks = 0;  ///< Zero between slices.
-  unsigned forks_until_check = 0;     ///< Not next to the depth, or g++ loads both at once, which stalls.
+  unsigned forks_between_checks = 0;
+  unsigned forks_until_check = 0;  ///< Not next to the depth, or g++ loads both at once, which stalls.
   unsigned fork_pauses = 0;
-  std::int64_t fork_slice_end = 0;
+  std::int64_t fork_slice_end = 0;  ///< Zero between slices.
 
   /// A number below `bound`, from the thread's own generator.
   std::size_t random_below(std::size_t bound) noexcept { return split_mix(random_state) % bound; }

@@ -94,6 +94,7 @@ class Forking {
   /// What the forks that were polled here so far mean for those that have not started.
   enum class Mood { go_on, paused, waiting };
 
+  bool advance(std::span<Fork* const> forks, Context& cx) noexcept;
   void run_as_join(std::span<Fork* const> forks, Context& cx) noexcept;
   void run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept;
   void note_ended(Fork& fork) noexcept;
@@ -101,6 +102,7 @@ class Forking {
   bool settle(std::span<Fork* const> forks, Context& cx) noexcept;
 
   bool started_ = false;
+  unsigned char forks_between_checks_ = 0;  ///< In the outermost, between its polls.
   unsigned short impatience_ = 0;
   unsigned short rounds_ = 0;
   Obligation has_tasks_;
