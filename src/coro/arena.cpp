@@ -40,6 +40,23 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
     return reinterpret_cast<FreeBlock*>(reinterpret_cast<char*>(this) + offset);
   }
 
+  BlockChain take_chain(std::size_t wanted, std::size_t room) noexcept {
+    // Walking blocks that another core has freed costs a cache miss for each.
+    if (const std::size_t freed = (untouched - sizeof(Slab)) / block_size_of(size_class) - blocks_out;
+        freed > 0 && freed <= room) {
+      blocks_out += freed;
+      return {std::exchange(free, nullptr), freed};
+    }
+    BlockChain chain;
+    FreeBlock** end = &chain.first;
+    for (; chain.count < wanted && !is_exhausted(); ++chain.count) {
+      *end = take();
+      end = &(*end)->next;
+    }
+    *end = nullptr;
+    return chain;
+  }
+
   Arena& arena;
   std::size_t size_class;
   FreeBlock* free = nullptr;
@@ -68,7 +85,7 @@ void* map_slab() {
 
 class alignas(cache_line) Arena {
  public:
-  BlockChain take(std::size_t size_class, std::size_t wanted) {
+  BlockChain take(std::size_t size_class, std::size_t wanted, std::size_t room) {
     std::unique_lock guard(lock);
     List<Slab>& slabs = with_room_[size_class];
     if (slabs.is_empty()) {
@@ -85,13 +102,7 @@ class alignas(cache_line) Arena {
     }
 
     Slab& slab = *slabs.front();
-    BlockChain chain;
-    FreeBlock** end = &chain.first;
-    for (; chain.count < wanted && !slab.is_exhausted(); ++chain.count) {
-      *end = slab.take();
-      end = &(*end)->next;
-    }
-    *end = nullptr;
+    const BlockChain chain = slab.take_chain(wanted, room);
     if (slab.is_exhausted()) slabs.remove(slab);
     return chain;
   }
@@ -129,8 +140,8 @@ constinit std::array<Arena, arena_count> arenas;
 
 }  // namespace
 
-BlockChain take_blocks(std::size_t size_class, std::size_t wanted) {
-  return own_shard<arenas>().take(size_class, wanted);
+BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room) {
+  return own_shard<arenas>().take(size_class, wanted, room);
 }
 
 void return_blocks(FreeBlock* first) noexcept {

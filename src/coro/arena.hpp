@@ -23,8 +23,9 @@ struct BlockChain {
   std::size_t count = 0;
 };
 
-/// At least one block and at most `wanted`, from the calling thread's arena. Throws `std::bad_alloc`.
-BlockChain take_blocks(std::size_t size_class, std::size_t wanted);
+/// At least one block and at most `wanted`, or `room` if they are chained already, from the calling thread's arena.
+/// Throws `std::bad_alloc`.
+BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room);
 
 /// Gives each block of a null-terminated chain back to its slab, whichever arena that is in.
 void return_blocks(FreeBlock* first) noexcept;

@@ -64,12 +64,12 @@ bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || _
 [[gnu::noinline]] void* allocate_slowly(std::size_t size) {
   if (bypasses_pool(size)) return ::operator new(size);
   const std::size_t size_class = size_class_of(size);
-  if (!has_cache()) return take_blocks(size_class, 1).first;
+  if (!has_cache()) return take_blocks(size_class, 1, 1).first;
 
   Bin& bin = (*cache)[size_class];
   const std::size_t capacity = std::clamp<std::size_t>(std::size_t{2} * bin.capacity, least_capacity,
                                                        most_bytes_in_a_bin / block_size_of(size_class));
-  const BlockChain chain = take_blocks(size_class, std::min(capacity / 2, most_blocks_in_a_refill));
+  const BlockChain chain = take_blocks(size_class, std::min(capacity / 2, most_blocks_in_a_refill), capacity);
   bin = {.first = chain.first->next,
          .room = static_cast<std::uint32_t>(capacity - (chain.count - 1)),
          .capacity = static_cast<std::uint32_t>(capacity)};
@@ -94,6 +94,7 @@ void* pool_allocate(std::size_t size) {
     Bin& bin = (*cache)[size_class_of(size)];
     if (bin.first) [[likely]] {
       ++bin.room;
+      __builtin_prefetch(bin.first->next, 1);  // it may have been freed on another core
       return std::exchange(bin.first, bin.first->next);
     }
   }
