@@ -56,6 +56,7 @@ FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bo
 bool FiberCore::step(Context& cx, bool cancel) {
   const Override innermost(thread_ambient.fiber, this);
   const bool is_first = leaf_ == nullptr;
+  if (!is_first) stack_->prefetch_around(leaf_);
   if (is_first) {
     if (cancel && !has_destructor_) return true;
     cancelled_ = cancel;

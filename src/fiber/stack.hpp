@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <rouse/core/atomics.hpp>
+
 #include "fiber/stack_pool.hpp"
 
 namespace rouse::detail {
@@ -22,6 +24,13 @@ class Stack {
   static Stack& make(std::size_t size, Body body, void* argument);
   /// Only once the body has returned.
   void destroy() noexcept;
+
+  /// Asks at once for the lines that `enter` would miss one by one. `local` is in a frame near the body's last.
+  void prefetch_around(const void* local) const noexcept {
+    __builtin_prefetch(&other_side_);
+    for (const int line : {-3, -2, -1, 1})
+      __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{cache_line});
+  }
 
   /// Runs the body until it calls `leave` or returns. This ends on the thread on which it began.
   void enter(bool is_first) noexcept {
