@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
 #include <new>
 #include <ranges>
 
@@ -29,8 +30,13 @@ bool fork_slice_has_ended(Ambient& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
   const std::int64_t length = Clock::duration(fork_slice).count();
   if (here.fork_slice_end == 0) {
+    // This look says nothing about the pace.
     here.fork_slice_end = now + length;
-  } else if (now >= here.fork_slice_end) {
+    here.forks_until_check = here.forks_between_checks / 2;
+    here.forks_between_checks = std::max(here.forks_between_checks, 1U);
+    return false;
+  }
+  if (now >= here.fork_slice_end) {
     if (now - here.fork_slice_end > length) here.forks_between_checks = 0;  // they have become slow
     here.fork_slice_end = 0;
     here.budget = 0;
@@ -122,11 +128,12 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
   }
   if (here->fork_depth > 0) return advance(forks, cx);
 
-  // Each computation has its own pace. The slice is the worker's, so that a row of short ones has its end too.
+  // Each computation has its own pace. The slice is the poll's, so that a row of short ones has its end too.
   if (!started_ && !cx.spend_budget()) return false;
   here->forks_until_check = 0;
   here->forks_between_checks = forks_between_checks_;
   const bool all_ended = advance(forks, cx);
+  static_assert(most_forks_between_checks <= std::numeric_limits<unsigned char>::max());
   forks_between_checks_ = static_cast<unsigned char>(here->forks_between_checks);
   return all_ended;
 }

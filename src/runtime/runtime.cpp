@@ -41,16 +41,15 @@ void validate(const RuntimeOptions& options) {
 }
 
 void show_tasks_left(const Runtime& runtime) {
-  std::string tasks;
+  std::string text =
+      "rouse: ~Runtime is still waiting for cancelled tasks, which block a worker, are shielded or do not finish their "
+      "drain. ";
   try {
-    tasks = to_string(runtime.dump());
-  } catch (const std::exception& error) {
-    tasks = std::string("They cannot be listed: ") + error.what() + '\n';
+    text += to_string(runtime.dump());
+  } catch (...) {
+    text += "They cannot be listed, because taking a dump threw an exception.\n";
   }
-  std::fprintf(stderr,
-               "rouse: ~Runtime is still waiting for cancelled tasks, which block a worker, are shielded or do not "
-               "finish their drain. %s",
-               tasks.c_str());
+  std::fputs(text.c_str(), stderr);
 }
 
 }  // namespace

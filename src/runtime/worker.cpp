@@ -70,6 +70,7 @@ inline Worker::Turn Worker::turn_from_next_slot() noexcept {
   Ambient& here = thread_ambient;
   here.task = &task;
   here.budget = poll_budget;
+  here.fork_slice_end = 0;
   here.own_references = 0;
   here.woke_self = false;
   const LentWaker waker(task);

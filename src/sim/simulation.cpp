@@ -131,6 +131,7 @@ void Simulation::poll(SimTask& simulated) {
   Ambient& here = ambient();
   here.task = &task;
   here.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  here.fork_slice_end = 0;
   here.own_references = 0;
   here.woke_self = false;
   here.fork_depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
