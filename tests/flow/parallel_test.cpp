@@ -164,17 +164,15 @@ Task<int> chain(int length, bool deep_first, const Gate& bottom) {
 
 TEST_CASE("a task that overruns its slice and yields does not use up the slice of the next") {
   Runtime runtime({.workers = 1});
-  std::atomic<bool> done = false;
-  const auto hog = runtime.spawn([&]() -> Task<> {
-    while (!done) {
+  runtime.block_on([]() -> Task<> {
+    const auto other = spawn(sum(value(1), value(2)));
+    for (int turn = 0; turn < 5; ++turn) {
       co_await parallel(value(1), value(2));
       std::this_thread::sleep_for(1ms);
       co_await yield_now();
     }
+    CHECK(other.is_finished());
   });
-  CHECK(runtime.block_on(sum(value(1), value(2))) == 3);
-  done = true;
-  eventually([&] { return hog.is_finished(); });
 }
 
 TEST_CASE("a linear recursion 100,000 deep finishes or is cancelled without overflowing the stack") {
