@@ -27,7 +27,7 @@ class Stack {
 
   /// Asks at once for the lines that `enter` would miss one by one. `local` is in a frame near the body's last.
   void prefetch_around(const void* local) const noexcept {
-    __builtin_prefetch(&other_side_);
+    __builtin_prefetch(&exceptions_);
     for (const int line : {-3, -2, -1, 1})
       __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{cache_line});
   }

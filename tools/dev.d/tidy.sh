@@ -62,7 +62,7 @@ tidy_group() {
   return "$status"
 }
 
-# tidy FILE...: one group at a time on each core, those with the most files first.
+# tidy FILE...: one group at a time on each core, in the order of their names, which starts the slowest early.
 tidy() {
   local file group groups=()
   need "${everything_packages[@]}" "${peer_packages[@]}" clang-19 clang-tidy-19 || return
@@ -73,7 +73,7 @@ tidy() {
   mkdir "$lint_build/units"
   find benchmarks tests -name .clang-tidy -exec cp --parents --target-directory="$lint_build/units" {} +
 
-  mapfile -t groups < <(for file in "$@"; do group_of "$file"; done | sort | uniq -c | sort -rn | awk '{print $2}')
+  mapfile -t groups < <(for file in "$@"; do group_of "$file"; done | sort -u)
   for group in "${groups[@]}"; do
     (($(jobs -pr | wc -l) < $(nproc))) || wait -n
     { tidy_group "$group" "$@" || touch "$lint_build/units/failed"; } &
