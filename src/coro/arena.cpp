@@ -20,6 +20,8 @@ namespace {
 constexpr std::size_t slab_size = std::size_t{128} * 1024;
 /// The empty slabs that an arena keeps, so that a load that rises and falls a little makes no system calls.
 constexpr std::size_t most_spare_slabs = 8;
+/// A size that has filled this many slabs will likely fill the next, whose pages then come at once, not a fault each.
+constexpr std::size_t slabs_before_burst = 4;
 constexpr std::size_t arena_count = 64;
 
 class Arena;
@@ -64,15 +66,15 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   std::size_t blocks_out = 0;
 };
 
-char* map(std::size_t size) {
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+char* map(std::size_t size, int flags = 0) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   return static_cast<char*>(start);
 }
 
-void* map_slab() {
+void* map_slab(bool in_burst) {
   // The kernel usually places it right below the last one, which was aligned.
-  char* start = map(slab_size);
+  char* start = map(slab_size, in_burst ? MAP_POPULATE : 0);
   if (reinterpret_cast<std::uintptr_t>(start) % slab_size == 0) return start;
   munmap(start, slab_size);
 
@@ -93,12 +95,14 @@ class alignas(cache_line) Arena {
       if (memory) {
         --spare_count_;
       } else {
+        const bool in_burst = in_use_[size_class] >= slabs_before_burst;
         guard.unlock();
-        memory = map_slab();
+        memory = map_slab(in_burst);
         guard.lock();
         ++mapped;
       }
       slabs.push_back(*new (memory) Slab(*this, size_class));
+      ++in_use_[size_class];
     }
 
     Slab& slab = *slabs.front();
@@ -117,6 +121,7 @@ class alignas(cache_line) Arena {
       if (slab.blocks_out > 0) return;
 
       slabs.remove(slab);
+      --in_use_[slab.size_class];
       if (spare_count_ < most_spare_slabs) {
         spare_.push_front(slab);
         ++spare_count_;
@@ -132,6 +137,7 @@ class alignas(cache_line) Arena {
 
  private:
   std::array<List<Slab>, size_classes> with_room_;
+  std::array<std::uint32_t, size_classes> in_use_{};
   List<Slab> spare_;
   std::size_t spare_count_ = 0;
 };
