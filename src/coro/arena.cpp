@@ -22,6 +22,8 @@ constexpr std::size_t slab_size = std::size_t{128} * 1024;
 constexpr std::size_t most_spare_slabs = 8;
 /// A size that has filled this many slabs will likely fill the next, whose pages then come at once, not a fault each.
 constexpr std::size_t slabs_before_burst = 4;
+/// `MADV_POPULATE_WRITE`, from Linux 5.14, which older headers lack. Where it fails, each page comes when touched.
+constexpr int populate_pages = 23;
 constexpr std::size_t arena_count = 64;
 
 class Arena;
@@ -62,19 +64,19 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   Arena& arena;
   std::size_t size_class;
   FreeBlock* free = nullptr;
-  std::size_t untouched = sizeof(Slab);  ///< Blocks are cut as needed, so pages that nobody needs stay unmapped.
+  std::size_t untouched = sizeof(Slab);  ///< Blocks are cut as needed, so a quiet size touches few pages.
   std::size_t blocks_out = 0;
 };
 
-char* map(std::size_t size, int flags = 0) {
-  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+char* map(std::size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   return static_cast<char*>(start);
 }
 
-void* map_slab(bool in_burst) {
+void* map_slab() {
   // The kernel usually places it right below the last one, which was aligned.
-  char* start = map(slab_size, in_burst ? MAP_POPULATE : 0);
+  char* start = map(slab_size);
   if (reinterpret_cast<std::uintptr_t>(start) % slab_size == 0) return start;
   munmap(start, slab_size);
 
@@ -97,7 +99,8 @@ class alignas(cache_line) Arena {
       } else {
         const bool in_burst = in_use_[size_class] >= slabs_before_burst;
         guard.unlock();
-        memory = map_slab(in_burst);
+        memory = map_slab();
+        if (in_burst) madvise(memory, slab_size, populate_pages);
         guard.lock();
         ++mapped;
       }
