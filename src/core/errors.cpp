@@ -6,6 +6,8 @@
 
 #include <rouse/core/obligation.hpp>
 
+#include "core/never_destroyed.hpp"
+
 namespace rouse {
 namespace {
 
@@ -55,13 +57,11 @@ class Category final : public std::error_category {
   }
 };
 
+constinit detail::NeverDestroyed<Category> own_category;
+
 }  // namespace
 
-const std::error_category& error_category() noexcept {
-  // Never destroyed: tasks may still fail while the process exits.
-  static const auto* const category = new Category;  // NOLINT(bugprone-unhandled-exception-at-new)
-  return *category;
-}
+const std::error_category& error_category() noexcept { return own_category.value; }
 
 const char* Cancelled::what() const noexcept { return "the task was cancelled"; }
 

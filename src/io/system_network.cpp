@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/never_destroyed.hpp"
 #include "io/native_address.hpp"
 #include "io/system_descriptor.hpp"
 
@@ -51,6 +52,7 @@ class SystemNetwork final : public Network {
 };
 
 constinit SystemNetwork system_network;
+constinit NeverDestroyed<ResolverCategory> category_of_resolver;
 
 }  // namespace
 
@@ -58,10 +60,6 @@ Network& current_network() noexcept { return ambient().network ? *ambient().netw
 
 }  // namespace detail
 
-const std::error_category& resolver_category() noexcept {
-  // Never destroyed: an abandoned look-up may fail while the process exits.
-  static const auto* const category = new detail::ResolverCategory;  // NOLINT(bugprone-unhandled-exception-at-new)
-  return *category;
-}
+const std::error_category& resolver_category() noexcept { return detail::category_of_resolver.value; }
 
 }  // namespace rouse
