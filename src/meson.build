@@ -14,16 +14,20 @@ context_dep = dependency('boost', modules: 'context', version: '>=1.74', include
 json_dep = dependency('nlohmann_json', include_type: 'system')
 public_includes = include_directories('../include')
 private_includes = include_directories('.')
+is_pic = get_option('b_staticpic') or get_option('default_library') != 'static'
 
 debuggers_lib = static_library(
   'debuggers',
   'observe/debuggers.cpp',
   include_directories: [public_includes, private_includes],
   cpp_args: ['-g2', cpp.first_supported_argument('-femit-class-debug-always', '-fstandalone-debug')],
+  pic: is_pic,
+  build_by_default: false,
 )
 
-rouse_lib = library(
-  'rouse',
+# The sources are not the installed library's own, because Meson would copy the flags of their dependencies into rouse.pc.
+objects_lib = static_library(
+  'rouse-objects',
   'core/ambient.cpp',
   'core/atomics.cpp',
   'core/block_on.cpp',
@@ -111,17 +115,33 @@ rouse_lib = library(
   'time/wheel.cpp',
   include_directories: [public_includes, private_includes],
   cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)],
-  # The timer thread never stops, so its code must stay mapped after a dlclose().
-  link_args: '-Wl,-z,nodelete',
-  dependencies: [threads_dep, context_dep, json_dep.partial_dependency(compile_args: true, includes: true)],
-  objects: debuggers_lib.extract_all_objects(recursive: false),
+  dependencies: [threads_dep, context_dep, json_dep],
   override_options: in_batches,
+  pic: is_pic,
+  build_by_default: false,
+)
+
+subdir('packaging/linking')
+
+rouse_lib = library(
+  'rouse',
+  objects: [objects_lib.extract_all_objects(recursive: false), debuggers_lib.extract_all_objects(recursive: false)],
+  include_directories: public_includes,  # for rouse-uninstalled.pc
+  link_language: 'cpp',
+  link_args: private_link_args,
+  install_rpath: context_rpath,
+  dependencies: threads_dep,
   version: meson.project_version(),
   soversion: soversion,
   install: true,
 )
 
-rouse_dep = declare_dependency(link_with: rouse_lib, include_directories: public_includes, dependencies: threads_dep)
+rouse_dep = declare_dependency(
+  link_with: rouse_lib,
+  link_args: public_link_args + (get_option('default_library') == 'shared' ? [] : private_link_args),
+  include_directories: public_includes,
+  dependencies: threads_dep,
+)
 # For tests and benchmarks that reach into src/.
 rouse_internal_dep = declare_dependency(dependencies: rouse_dep, include_directories: private_includes)
 
