@@ -11,25 +11,15 @@ namespace {
 using namespace std::chrono_literals;
 using Reader = rouse::BufferedReader<rouse::TcpStream>;
 
-/// Closing with unread input would reset the connection, and the client might lose the last answer.
-rouse::Task<> hang_up(Reader& reader) {
-  if (!reader.stream().shutdown_write()) co_return;
-  const rouse::Clock::time_point deadline = rouse::Clock::now() + 1s;
-  while (rouse::Clock::now() < deadline) {
-    reader.consume(reader.buffered().size());
-    const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
-    if (count.value_or(0) == 0) co_return;
-  }
-}
-
 /// Answers every request that has begun. False if the connection is to end.
-rouse::Task<bool> answer_requests(Reader& reader, const http::Site& site, rouse::Duration patience) {
-  http::Conversation conversation(site);
+rouse::Task<bool> answer_requests(Reader& reader, http::Conversation& conversation, const http::Site& site,
+                                  rouse::Duration patience) {
   // One deadline for a whole request, or a client could hold on by sending a byte now and then.
   rouse::Clock::time_point deadline = patience.after(rouse::Clock::now());
   for (std::string output;; output.clear()) {
     reader.consume(conversation.feed(reader.buffered(), output));
     if (output.empty()) {
+      if (!conversation.is_in_request()) co_return true;
       const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
       if (count.value_or(0) == 0) co_return false;
       continue;
@@ -38,7 +28,7 @@ rouse::Task<bool> answer_requests(Reader& reader, const http::Site& site, rouse:
     if (!sent) co_return false;
     const bool is_idle = reader.buffered().empty() && !conversation.is_in_request();
     if (conversation.is_over() || (site.is_closing && (is_idle || rouse::Clock::now() > deadline))) {
-      co_await hang_up(reader);
+      co_await serving::hang_up(reader.stream());
       co_return false;
     }
     if (is_idle) co_return true;
@@ -48,11 +38,12 @@ rouse::Task<bool> answer_requests(Reader& reader, const http::Site& site, rouse:
 
 rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Duration patience) {
   if (!peer.set_no_delay()) co_return;
-  Reader reader(std::move(peer), site.max_header_bytes + Reader::default_limit);
+  Reader reader(std::move(peer));
+  http::Conversation conversation(site);
   for (bool goes_on = true; goes_on;) {
     const rouse::Result<std::size_t> count = co_await rouse::timeout(patience, reader.fill());
     if (count.value_or(0) == 0) co_return;
-    goes_on = co_await rouse::shield(answer_requests(reader, site, patience));
+    goes_on = co_await rouse::shield(answer_requests(reader, conversation, site, patience));
   }
 }
 
@@ -65,7 +56,8 @@ int main(int argc, char** argv) {
   bool histograms = false;
   CLI::App app("An HTTP/1.1 server. On SIGTERM it stops accepting, finishes what is in flight, and exits.");
   options.add_to(app);
-  app.add_option("--max-header-bytes", site.max_header_bytes)->check(CLI::Range(64, 60'000));
+  app.add_option("--max-header-bytes", site.max_header_bytes, "For the request line, and again for the fields")
+      ->check(CLI::Range(64, 60'000));
   app.add_option("--max-body-bytes", site.max_body_bytes)->check(CLI::Range(0, 1'000'000'000));
   app.add_option("--idle-seconds", idle_seconds, "For a request to begin, to end, and for its answer to be taken")
       ->check(CLI::Range(0.001, 1e6));

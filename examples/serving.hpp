@@ -1,9 +1,10 @@
-// What the example servers share: their common flags, the accept loop and the end on a signal.
+// What the example servers share: their common flags, the accept loop, and the end of a connection or of the server.
 #pragma once
 
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -37,6 +38,18 @@ struct Service {
   std::chrono::milliseconds grace;
   std::function<void()> on_signal = [] {};
 };
+
+/// Closing with unread input would reset the connection, and the client might lose the last answer. So this
+/// half-closes, and drops what still comes, for up to a second.
+inline rouse::Task<> hang_up(rouse::TcpStream& peer) {
+  if (!peer.shutdown_write()) co_return;
+  const rouse::Clock::time_point deadline = rouse::Clock::now() + std::chrono::seconds(1);
+  std::array<std::byte, 4096> unread{};
+  while (rouse::Clock::now() < deadline) {
+    const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, peer.read(unread));
+    if (count.value_or(0) == 0) co_return;
+  }
+}
 
 inline rouse::Task<> accept_loop(const rouse::TcpListener& listener, const rouse::Scope& connections,
                                  std::size_t max_connections, const Service& service) {

@@ -1,101 +1,87 @@
 #include "conversation.hpp"
 
-#include <boost/beast/core/buffers_range.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/serializer.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include "date.hpp"
+#include "request_reader.hpp"
 
 namespace http {
 namespace {
 
-namespace beast = boost::beast::http;
-using Response = beast::response<beast::string_body>;
-
 constexpr std::size_t much_to_send = std::size_t{64} * 1024;
 
-void append(const Response& response, std::string& output) {
-  beast::response_serializer<beast::string_body> serializer(response);
-  for (boost::beast::error_code error; !error && !serializer.is_done();) {
-    const std::size_t before = output.size();
-    serializer.next(error, [&](auto&, const auto& buffers) {
-      for (const auto piece : boost::beast::buffers_range_ref(buffers)) {
-        output.append(static_cast<const char*>(piece.data()), piece.size());
-      }
-    });
-    serializer.consume(output.size() - before);
+struct Response {
+  Status status;
+  std::string content = {};
+  std::string_view content_type = "text/plain";
+  bool lists_methods = false;
+};
+
+Response respond(const Site& site, const Header& header, std::string_view path) {
+  const Verb method = header.method();
+  // RFC 9110 §9.1: 501 is for a method that the server does not know, and 405 for one that the page does not allow.
+  if (method == Verb::unknown) return {Status::not_implemented, "the method is unknown\n"};
+  const auto page = site.pages.find(path);
+  if (page == site.pages.end() && path != "*") return {Status::not_found, "there is no such page\n"};
+  if (method == Verb::options) return {.status = Status::ok, .lists_methods = true};
+  if (method != Verb::get && method != Verb::head) {
+    return {.status = Status::method_not_allowed, .content = "the page can only be read\n", .lists_methods = true};
   }
+  // RFC 9110 §13.1.1 and §13.1.2: a page has no entity tag, so only `*` matches it.
+  if (header.count(Field::if_match) > 0 && header[Field::if_match] != "*") {
+    return {Status::precondition_failed, "the page has no entity tag\n"};
+  }
+  if (header[Field::if_none_match] == "*") return {Status::not_modified};
+  return {Status::ok, page->second.render(), page->second.content_type};
+}
+
+/// RFC 9110 §6.2 and §6.6.1: a response has the server's own version, whatever the client's is, and the date.
+void append_start(Status status, std::string& output) {
+  output.append("HTTP/1.1 ").append(std::to_string(static_cast<unsigned>(status))).append(" ");
+  output.append(view(obsolete_reason(status))).append("\r\nDate: ").append(current_date()).append("\r\n");
+}
+
+void append(const Response& response, const RequestReader& reader, bool is_last, std::string& output) {
+  const auto add_field = [&](std::string_view name, std::string_view value) {
+    output.append(name).append(": ").append(value).append("\r\n");
+  };
+  append_start(response.status, output);
+  if (is_last || reader.request().version() < 11) add_field("Connection", is_last ? "close" : "keep-alive");
+  if (response.lists_methods) add_field("Allow", "GET, HEAD, OPTIONS");
+  if (!response.content.empty()) add_field("Content-Type", response.content_type);
+  // RFC 9110 §8.6: in a 304, a length would have to be the page's.
+  if (response.status != Status::not_modified) add_field("Content-Length", std::to_string(response.content.size()));
+  output += "\r\n";
+  if (!reader.is_head()) output += response.content;
 }
 
 }  // namespace
 
-struct Conversation::Request {
-  beast::request_parser<beast::string_body> parser;
-  std::size_t header_bytes = 0;
-};
-
 Conversation::Conversation(const Site& site) : site_(site) {}
 Conversation::~Conversation() = default;
+
+bool Conversation::is_in_request() const noexcept { return reader_ && reader_->has_begun(); }
 
 std::size_t Conversation::feed(std::string_view input, std::string& output) {
   const std::size_t offered = input.size();
   while (!input.empty() && !is_over_ && output.size() < much_to_send) {
-    if (!request_) {
-      request_ = std::make_unique<Request>();
-      request_->parser.header_limit(static_cast<std::uint32_t>(site_.max_header_bytes));
-      request_->parser.body_limit(site_.max_body_bytes);
-    }
-    auto& parser = request_->parser;
-    const bool is_in_header = !parser.is_header_done();
-    boost::beast::error_code error;
-    const std::size_t used = parser.put(boost::asio::buffer(input.data(), input.size()), error);
-    input.remove_prefix(used);
-    // Beast's own limit starts afresh with each piece that it has used.
-    if (is_in_header) request_->header_bytes += used;
-
-    if (error == beast::error::header_limit || request_->header_bytes > site_.max_header_bytes) {
-      refuse(431, output);
-    } else if (error == beast::error::need_more) {
+    if (!reader_) reader_ = std::make_unique<RequestReader>(site_.max_header_bytes, site_.max_body_bytes);
+    const bool had_header = reader_->has_header();
+    try {
+      reader_->read(input);
+    } catch (const Refusal& refusal) {
+      is_over_ = true;
+      append({refusal.status, std::string(refusal.what()) + '\n'}, *reader_, is_over_, output);
       break;
-    } else if (error) {
-      refuse(error == beast::error::body_limit ? 413 : 400, output);
-    } else if (parser.is_done()) {
-      answer(input.empty() && site_.is_closing, output);
-    } else if (is_in_header && boost::beast::iequals(parser.get()[beast::field::expect], "100-continue")) {
-      output += "HTTP/1.1 100 Continue\r\n\r\n";
+    }
+    if (reader_->is_done()) {
+      is_over_ = !is_persistent(reader_->request()) || (input.empty() && site_.is_closing);
+      append(respond(site_, reader_->request(), reader_->path()), *reader_, is_over_, output);
+      reader_.reset();
+    } else if (!had_header && reader_->wants_continue()) {
+      append_start(Status::continue_, output);
+      output += "\r\n";
     }
   }
   return offered - input.size();
-}
-
-void Conversation::answer(bool is_last, std::string& output) {
-  const auto& request = request_->parser.get();
-  const std::string_view target(request.target().data(), request.target().size());
-  const auto page = site_.pages.find(target.substr(0, target.find('?')));
-  Response response(beast::status::ok, request.version());
-  if (page == site_.pages.end()) {
-    response.result(beast::status::not_found);
-  } else if (request.method() != beast::verb::get && request.method() != beast::verb::head) {
-    response.result(beast::status::method_not_allowed);
-    response.set(beast::field::allow, "GET, HEAD");
-  } else {
-    response.set(beast::field::content_type, page->second.content_type);
-    response.body() = page->second.render();
-  }
-  is_over_ = is_last || !request.keep_alive();
-  response.keep_alive(!is_over_);
-  response.content_length(response.body().size());
-  if (request.method() == beast::verb::head) response.body().clear();
-  append(response, output);
-  request_.reset();
-}
-
-void Conversation::refuse(unsigned status, std::string& output) {
-  Response response;
-  response.result(status);
-  response.keep_alive(false);
-  response.content_length(0);
-  append(response, output);
-  is_over_ = true;
 }
 
 }  // namespace http

@@ -19,11 +19,15 @@ struct Page {
 /// What all connections share.
 struct Site {
   std::map<std::string, Page, std::less<>> pages = {{"/", {"text/plain", [] { return "Hello from rouse\n"; }}}};
+  /// Limits each of these: the request line, the header's fields, the chunks' extensions and the trailer's fields.
+  /// Keep it under 64 KiB, which is the longest field that Beast can hold.
   std::size_t max_header_bytes = std::size_t{8} * 1024;
   std::size_t max_body_bytes = std::size_t{1024} * 1024;
   /// Makes each connection end with the last request that has come.
   std::atomic<bool> is_closing = false;
 };
+
+class RequestReader;
 
 class Conversation {
  public:
@@ -33,18 +37,14 @@ class Conversation {
   /// Appends the answers to the requests in `input`, and says how much of it was used. It stops early once there is
   /// much to send, so call it again after sending.
   std::size_t feed(std::string_view input, std::string& output);
-  bool is_in_request() const noexcept { return request_ != nullptr; }
+  /// A request has begun, and has not been answered. Empty lines do not begin one.
+  bool is_in_request() const noexcept;
   /// The last answer has been given.
   bool is_over() const noexcept { return is_over_; }
 
  private:
-  struct Request;
-
-  void answer(bool is_last, std::string& output);
-  void refuse(unsigned status, std::string& output);
-
   const Site& site_;
-  std::unique_ptr<Request> request_;
+  std::unique_ptr<RequestReader> reader_;
   bool is_over_ = false;
 };
 

@@ -19,7 +19,9 @@ converse() (
   statuses <&3
 )
 
-start "$1" --workers 2 --max-header-bytes 1000 --max-body-bytes 1000
+get='GET / HTTP/1.1\r\nHost: a\r\n'
+
+start "$1" --workers 2 --max-header-bytes 1000 --max-body-bytes 1000 --idle-seconds 600
 url=http://127.0.0.1:$port/
 expect "GET /" "Hello from rouse" "$(curl --silent "$url")"
 expect "HEAD /" 200 "$(status_of / --head)"
@@ -27,11 +29,19 @@ expect "an unknown page" 404 "$(status_of /absent)"
 expect "another method" 405 "$(status_of / --data small --header 'Expect: 100-continue')"
 expect "keep-alive" 10 "$(curl --silent -o /dev/null -o /dev/null --write-out '%{num_connects}' "$url" "$url")"
 expect "pipelining" "200 404 200" \
-  "$(converse 'GET / HTTP/1.1\r\n\r\nGET /x HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nConnection: close\r\n\r\n')"
+  "$(converse "$get\r\nGET /x HTTP/1.1\r\nHost: a\r\n\r\n${get}Connection: close\r\n\r\n")"
+expect "content in an unknown coding is not taken for a request" 400 \
+  "$(converse "${get}Transfer-Encoding: gzip\r\n\r\n${get}Connection: close\r\n\r\n")"
+expect "no Host" 400 "$(status_of / --header Host:)"
+expect "an absolute target" 200 "$(status_of / --request-target "$url")"
+expect "OPTIONS *" 200 "$(status_of / --request OPTIONS --request-target '*')"
+expect "keep-alive in HTTP/1.0" 10 "$(curl --silent --http1.0 --header 'Connection: keep-alive' -o /dev/null -o /dev/null \
+  --write-out '%{num_connects}' "$url" "$url")"
 expect "nonsense" 400 "$(converse '\x01nonsense\r\n\r\n')"
 large=$(printf '%02000d' 0)
+expect "a long target" 414 "$(status_of "/$large")"
 expect "a large header" 431 "$(status_of / --header "X-Large: $large")"
-expect "many small headers" 431 "$(converse "GET / HTTP/1.1\r\n$(printf 'X-%d: y\\r\\n' {1..200})\r\n")"
+expect "many small headers" 431 "$(converse "$get$(printf 'X-%d: y\\r\\n' {1..200})\r\n")"
 expect "a large body" 413 "$(status_of / --data "$large")"
 expect "a large body in chunks" 413 "$(status_of / --data "$large" --header 'Transfer-Encoding: chunked')"
 expect "/tasks shows the request's own task" 1 "$(curl --silent "${url}tasks" | grep -cm1 'running on worker.*serving.hpp')"
@@ -44,16 +54,18 @@ expect "wrk is answered" 1 "$(grep -cE '^ +[1-9][0-9]* requests in' "$scratch/wr
 expect "wrk meets no error" "" "$(grep -E 'Socket errors|Non-2xx' "$scratch/wrk" || true)"
 
 # The first answer shows that the server has the start of the second request.
-exec 4<>"/dev/tcp/127.0.0.1/$port" 5<>"/dev/tcp/127.0.0.1/$port"
-printf 'GET / HTTP/1.1\r\n\r\nGET / HT' >"$scratch/requests"
+exec 4<>"/dev/tcp/127.0.0.1/$port" 6<>"/dev/tcp/127.0.0.1/$port" 5<>"/dev/tcp/127.0.0.1/$port"
+printf '\r\n' >&6
+printf '%b' "$get\r\nGET / HT" >"$scratch/requests"
 cat "$scratch/requests" >&5
 read -r <&5
 kill -TERM "$pid"
 expect "SIGTERM closes an idle connection" "" "$(cat <&4)"
+expect "and one that has sent only an empty line" closed "$(timeout 60 cat <&6 || (($? != 124)) && echo closed)"
 expect "and the listener" "" "$(grep "$(printf '0100007F:%04X 00000000:0000 0A' "$port")" /proc/net/tcp || true)"
-printf 'TP/1.1\r\n\r\n' >&5
+printf 'TP/1.1\r\nHost: a\r\n\r\n' >&5
 expect "a request in flight is answered" 200 "$(statuses <&5)"
-exec 4<&- 5<&-
+exec 4<&- 5<&- 6<&-
 finish
 
 start "$1" --workers 1 --idle-seconds 0.1

@@ -1,3 +1,13 @@
+if is_variable('conversation_dep')
+  program = executable(
+    'conversation_tests',
+    'conversation_test.cpp',
+    dependencies: [support_dep, conversation_dep],
+    override_options: lightly_optimised,
+  )
+  test('conversation', program, suite: 'servers', timeout: 0)
+endif
+
 foreach client : ['curl', 'wrk', 'redis-benchmark']
   if not find_program(client, required: wanted).found()
     subdir_done()
