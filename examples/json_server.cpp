@@ -44,7 +44,9 @@ json examine(std::istream& in) {
     return true;
   };
   try {
-    return {{"values", count_values(json::parse(in, limit_depth))}};
+    const json document = json::parse(in, limit_depth);
+    if (!in.eof()) throw std::runtime_error("a NUL follows the document");  // The parser takes a NUL for the end.
+    return {{"values", count_values(document)}};
   } catch (const json::exception& error) {
     return {{"error", error.what()}};
   } catch (const std::runtime_error& error) {  // not std::exception, so that rouse::Cancelled passes
@@ -57,7 +59,7 @@ void converse(rouse::TcpStream& peer) {
   rouse::StreamBuf buffer(rationed, {.buffer_size = 1024});
   std::istream in(&buffer);
   const std::string answer = examine(in).dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-  static_cast<void>(rouse::wait(peer.write_all(answer)));
+  if (rouse::wait(peer.write_all(answer))) rouse::wait(serving::hang_up(peer));
 }
 
 rouse::Task<> serve(rouse::TcpStream peer) {
