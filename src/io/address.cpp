@@ -37,7 +37,7 @@ SocketAddress NativeAddress::to_portable() const noexcept {
     address.is_ipv6_ = !IN6_IS_ADDR_V4MAPPED(&native.sin6_addr);
     std::ranges::copy(std::span(native.sin6_addr.s6_addr).last(address.is_ipv6_ ? sizeof(in6_addr) : sizeof(in_addr)),
                       address.ip_.begin());
-    address.zone_ = native.sin6_scope_id;
+    if (address.is_ipv6_) address.zone_ = native.sin6_scope_id;
     address.port_ = ntohs(native.sin6_port);
   } else {
     sockaddr_in native{};

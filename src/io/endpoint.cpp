@@ -1,7 +1,7 @@
 #include "io/endpoint.hpp"
 
 #include <arpa/inet.h>
-#include <netdb.h>
+#include <net/if.h>
 
 #include <algorithm>
 #include <charconv>
@@ -20,25 +20,41 @@ using Addresses = std::vector<SocketAddress>;
 
 constexpr std::size_t longest_host_name = 254;
 
-std::optional<SocketAddress> parse_ipv4(const std::string& host) {
-  sockaddr_in native{AF_INET, 0, {}, {}};
-  if (inet_pton(AF_INET, host.c_str(), &native.sin_addr) != 1) return std::nullopt;
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+template <class Native>
+SocketAddress portable_address(const Native& native) {
   NativeAddress address;
   std::memcpy(address.get(), &native, sizeof native);
   return address.to_portable();
 }
 
-// Not inet_pton(), which knows no zones.
+std::optional<SocketAddress> parse_ipv4(const std::string& host) {
+  sockaddr_in native{AF_INET, 0, {}, {}};
+  if (inet_pton(AF_INET, host.c_str(), &native.sin_addr) != 1) return std::nullopt;
+  return portable_address(native);
+}
+
+// A number is always an index, since that is how zones are printed. getaddrinfo() would prefer an interface of that
+// name.
+std::optional<std::uint32_t> parse_zone(const std::string& zone) {
+  if (const auto index = parse_number<std::uint32_t>(zone)) return index;
+  if (const unsigned index = if_nametoindex(zone.c_str()); index != 0) return index;
+  return std::nullopt;
+}
+
 std::optional<SocketAddress> parse_ipv6(const std::string& host) {
-  addrinfo hints{};
-  hints.ai_family = AF_INET6;
-  hints.ai_flags = AI_NUMERICHOST;
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return std::nullopt;
-  NativeAddress address;
-  std::memcpy(address.get(), found->ai_addr, found->ai_addrlen);
-  freeaddrinfo(found);
-  return address.to_portable();
+  const std::size_t percent = host.find('%');
+  const std::optional<std::uint32_t> zone = percent == std::string::npos ? 0 : parse_zone(host.substr(percent + 1));
+  sockaddr_in6 native{AF_INET6, 0, 0, {}, zone.value_or(0)};
+  if (!zone || inet_pton(AF_INET6, host.substr(0, percent).c_str(), &native.sin6_addr) != 1) return std::nullopt;
+  return portable_address(native);
 }
 
 // One of digits and dots alone is a mistyped IP address, to which the resolver might give a meaning of its own.
@@ -57,10 +73,10 @@ Result<HostAndPort> split_text(std::string_view text) {
   const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
   if (!is_bracketed && host.find(':') != std::string::npos) return Errc::bare_ipv6;
   if (port.empty()) return Errc::no_port;
+  const std::optional<std::uint16_t> port_number = parse_number<std::uint16_t>(port);
+  if (!port_number) return Errc::bad_port;
 
-  HostAndPort parts;
-  const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), parts.port);
-  if (error != std::errc() || end != port.data() + port.size()) return Errc::bad_port;
+  HostAndPort parts{.address = {}, .name = {}, .port = *port_number};
   if (host.empty()) return parts;
   if (const auto address = is_bracketed ? parse_ipv6(host.substr(1, host.size() - 2)) : parse_ipv4(host)) {
     parts.address = address->with_port(parts.port);

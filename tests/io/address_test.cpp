@@ -1,7 +1,13 @@
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <rapidcheck.h>
+
+#include <cstring>
 #include <sstream>
 
 #include <rouse/rouse.hpp>
 
+#include "io/native_address.hpp"
 #include "support/loopback.hpp"
 #include "support/support.hpp"
 
@@ -18,6 +24,32 @@ TEST_CASE("an address is printed as it is parsed") {
   CHECK((std::ostringstream() << address).str() == "[::1]:80");
 }
 
+TEST_CASE("a zone may name an interface, and an IPv4 address has none") {
+  CHECK(SocketAddress::parse("[fe80::1%lo]:9")->ip() == "fe80::1%" + std::to_string(if_nametoindex("lo")));
+  CHECK(SocketAddress::parse("[::ffff:127.0.0.1%1]:80") == SocketAddress::parse("127.0.0.1:80"));
+}
+
+TEST_CASE("every address that the kernel can report parses back from its text") {
+  const bool holds = rc::check([](std::uint16_t port) {
+    sockaddr_in6 native{AF_INET6, htons(port), 0, {}, *rc::gen::element<std::uint32_t>(0, 1, 77, 0xffff'ffff)};
+    // Runs of zeros, IPv4 forms and link-local addresses are all printed or parsed in ways of their own.
+    for (std::uint16_t& group : native.sin6_addr.s6_addr16) {
+      group = htons(*rc::gen::oneOf(rc::gen::element<std::uint16_t>(0, 0, 0xffff, 0xfe80, 0xff02),
+                                    rc::gen::arbitrary<std::uint16_t>()));
+    }
+    const int zero_groups = *rc::gen::element(0, 0, 5, 6, 8);
+    std::fill_n(native.sin6_addr.s6_addr16, zero_groups, 0);
+    if (zero_groups == 5) native.sin6_addr.s6_addr16[5] = 0xffff;
+
+    detail::NativeAddress reported;
+    std::memcpy(reported.get(), &native, sizeof native);
+    const SocketAddress address = reported.to_portable();
+    RC_ASSERT(SocketAddress::parse(address.to_string()).value() == address);
+    RC_ASSERT(detail::NativeAddress(address).to_portable() == address);
+  });
+  CHECK(holds);
+}
+
 TEST_CASE("a bad address gets an error that says what is wrong") {
   const std::vector<std::pair<std::string, Errc>> cases = {
       {"", Errc::no_port},
@@ -32,6 +64,10 @@ TEST_CASE("a bad address gets an error that says what is wrong") {
       {"127.0.0.256:80", Errc::bad_host},
       {"127.1:80", Errc::bad_host},
       {"[nonsense]:80", Errc::bad_host},
+      {"[127.0.0.1]:80", Errc::bad_host},
+      {"[fe80::1%]:80", Errc::bad_host},
+      {"[fe80::1%no-such]:80", Errc::bad_host},
+      {"[fe80::1%4294967296]:80", Errc::bad_host},
       {"local host:80", Errc::bad_host},
       {"http://localhost:80", Errc::bad_host},
       {std::string("localhost\0x:80", 14), Errc::bad_host},

@@ -21,7 +21,8 @@ class NativeAddress;
 /// An IPv4 or IPv6 address, and a port. The default is `0.0.0.0:0`.
 class SocketAddress {
  public:
-  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`.
+  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`. An IPv4 address in IPv6
+  /// form, such as `[::ffff:127.0.0.1]:80`, comes out as IPv4, without a zone.
   static Result<SocketAddress> parse(std::string_view text);
 
   bool is_ipv6() const noexcept { return is_ipv6_; }
@@ -34,7 +35,7 @@ class SocketAddress {
     return changed;
   }
 
-  /// In the form that `parse` takes.
+  /// `parse` makes an equal address of this text. A zone is given as its interface's index.
   std::string to_string() const;
 
   friend auto operator<=>(const SocketAddress&, const SocketAddress&) = default;
