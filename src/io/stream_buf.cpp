@@ -35,13 +35,15 @@ auto StreamBuf::finish(F call) {
 
 StreamBuf::~StreamBuf() {
   try {
-    if (!error_) sync();
-  } catch (const Cancelled&) {
-    if (std::uncaught_exceptions() > 0) return;
-    // The fiber may end without another wait, and seem to have succeeded.
-    detail::report_here(std::make_exception_ptr(std::runtime_error(
-        "a fiber was cancelled while its StreamBuf held output, which is lost: flush before the end")));
-  } catch (...) {
+    try {
+      if (!error_) sync();
+    } catch (const Cancelled&) {
+      if (std::uncaught_exceptions() > 0) return;
+      // The fiber may end without another wait, and seem to have succeeded.
+      throw std::runtime_error(
+          "a fiber was cancelled while its StreamBuf held output, which is lost: flush before the end");
+    }
+  } catch (...) {  // which may be a failure to allocate that text
     detail::report_here(std::current_exception());
   }
 }
