@@ -47,13 +47,30 @@ class Category final : public std::error_category {
         return "an IPv6 address needs brackets, as in [::1]:80";
       case Errc::not_numeric:
         return "the address's host must be an IP address here: use rouse::resolve() for a name";
+      case Errc::already_watched:
+        return "another AsyncFd or socket already watches this descriptor: share that one, on which any number of "
+               "tasks may wait";
+      case Errc::too_many_watches:
+        return "epoll may watch no more descriptors for this user: raise fs.epoll.max_user_watches";
+      case Errc::not_seekable:
+        return "a pipe or a terminal has no offsets: use rouse::AsyncFd on its native_handle()";
     }
     return "unknown rouse error " + std::to_string(code);
   }
 
   std::error_condition default_error_condition(int code) const noexcept override {
-    if (static_cast<Errc>(code) == Errc::elapsed) return std::errc::timed_out;
-    return {code, *this};
+    switch (static_cast<Errc>(code)) {
+      case Errc::elapsed:
+        return std::errc::timed_out;
+      case Errc::already_watched:
+        return std::errc::file_exists;
+      case Errc::too_many_watches:
+        return std::errc::no_space_on_device;
+      case Errc::not_seekable:
+        return std::errc::invalid_seek;
+      default:
+        return {code, *this};
+    }
   }
 };
 

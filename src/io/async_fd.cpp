@@ -12,6 +12,7 @@ Task<Result<void>> until_ready(std::shared_ptr<Descriptor> descriptor, Direction
   Attempt asking(descriptor, direction, [&] {
     pollfd question{descriptor->native_handle(), direction == Direction::in ? short{POLLIN} : short{POLLOUT}, 0};
     const Raw ready_count = or_errno(::poll(&question, 1, 0));
+    if ((question.revents & POLLNVAL) != 0) return Raw{-EBADF};
     return ready_count == 0 ? -EAGAIN : ready_count;
   });
   const Result<std::size_t> answer = co_await asking;

@@ -1,6 +1,8 @@
 #include <rouse/io/byte_stream.hpp>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <vector>
 
 #include "io/descriptor.hpp"
@@ -9,28 +11,93 @@ namespace rouse {
 namespace detail {
 namespace {
 
+using Kind = Descriptor::Kind;
+
+/// More than `PIPE_BUF`, up to which a write to a pipe is atomic, and than a packet of a tun device.
+constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
+
+/// Passes on the result of a failed call, and remembers it if it says that the connection has broken.
+[[gnu::cold]] Raw note_failure(Descriptor& stream, Raw result) noexcept {
+  constexpr std::array causes{ECONNRESET, ECONNABORTED, ECONNREFUSED, ETIMEDOUT, EHOSTUNREACH,
+                              EHOSTDOWN,  ENETUNREACH,  ENETDOWN,     ENONET};
+  if (std::ranges::count(causes, -result) > 0) stream.broken_by = static_cast<int>(-result);
+  return result;
+}
+
+/// For a read that gave no bytes. One read reports a broken connection, even if the kernel told another call.
+[[gnu::cold]] Raw end_or_failure(Descriptor& from, Raw result) noexcept {
+  if (result < 0) {
+    note_failure(from, result);
+    if (from.broken_by == -result) from.reader_knows = true;
+    return result;
+  }
+  from.readiness.wait_for_calls(Direction::out);  // a write may have got the error, and not have noted it yet
+  const int cause = from.broken_by;
+  return cause != 0 && !from.reader_knows.exchange(true) ? -cause : 0;
+}
+
+Raw receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
+  const Raw result = from.receive(buffer);
+  return result > 0 || result == -EAGAIN ? result : end_or_failure(from, result);
+}
+
+Raw send_some(Descriptor& to, std::span<const Bytes> pieces) noexcept {
+  const Raw result = to.send(pieces);
+  return result >= 0 ? result : note_failure(to, result);
+}
+
 Poll<Result<std::size_t>> receive_into(Descriptor& from, Waiter& waiter, Context& cx, std::span<std::byte> buffer) {
   if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
-  return from.attempt(Direction::in, waiter, cx, [&] { return from.receive(buffer); }, from.is_tcp ? buffer.size() : 0);
+  const auto receive = [&] { return receive_some(from, buffer); };
+  return from.attempt(Direction::in, waiter, cx, receive, from.is_tcp ? buffer.size() : 0);
 }
 
 Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx, const Bytes& bytes) {
-  if (bytes.empty()) return cx.spend_budget() ? Poll<Result<std::size_t>>(std::size_t{0}) : pending;
-  return to.attempt(Direction::out, waiter, cx, [&] { return to.send({&bytes, 1}); });
+  if (bytes.empty() && to.kind != Kind::message_socket) {
+    return cx.spend_budget() ? Poll<Result<std::size_t>>(std::size_t{0}) : pending;
+  }
+  return to.attempt(Direction::out, waiter, cx, [&] { return send_some(to, {&bytes, 1}); });
 }
+
+/// Copies pieces into one where they are too many for one call, and a second call would split a message.
+class PieceJoiner {
+ public:
+  /// What to give to `send`. A later call with a remainder of the same pieces allocates nothing.
+  std::span<const Bytes> for_one_call(Kind kind, std::span<const Bytes> pieces) {
+    if (pieces.size() <= Descriptor::pieces_per_call || kind == Kind::stream_socket) return pieces;
+    const std::size_t limit = kind == Kind::message_socket ? storage_.max_size() : largest_atomic_write;
+    storage_.clear();
+    for (; !pieces.empty() && storage_.size() < limit; pieces = pieces.subspan(1)) {
+      const auto part = pieces.front().first(std::min(pieces.front().size(), limit - storage_.size()));
+      storage_.insert(storage_.end(), part.begin(), part.end());
+    }
+    joined_ = storage_;
+    return {&joined_, 1};
+  }
+
+ private:
+  std::vector<std::byte> storage_;
+  Bytes joined_;
+};
 
 Task<Result<std::size_t>> send_pieces(std::shared_ptr<Descriptor> to, std::span<const Bytes> pieces) {
   pieces = {std::ranges::find_if_not(pieces, &Bytes::empty), pieces.end()};
-  if (pieces.empty()) co_return std::size_t{0};
-  Attempt sending(to, Direction::out, [&] { return to->send(pieces); });
+  if (pieces.empty() && to->kind != Kind::message_socket) co_return std::size_t{0};
+  PieceJoiner joiner;
+  pieces = joiner.for_one_call(to->kind, pieces);
+  Attempt sending(to, Direction::out, [&] { return send_some(*to, pieces); });
   co_return co_await sending;
 }
 
+// It allocates only before its first byte, so running out of memory cannot leave a part written.
 Task<Result<void>> send_all_pieces(std::shared_ptr<Descriptor> to, std::span<const Bytes> pieces) {
   std::vector<Bytes> unsent(pieces.begin(), pieces.end());
   std::erase_if(unsent, [](const Bytes& piece) { return piece.empty(); });
+  PieceJoiner joiner;
   for (std::span rest(unsent); !rest.empty();) {
-    const Result<std::size_t> sent = co_await send_pieces(to, rest);
+    const std::span<const Bytes> next = joiner.for_one_call(to->kind, rest);
+    Attempt sending(to, Direction::out, [&] { return send_some(*to, next); });
+    const Result<std::size_t> sent = co_await sending;
     if (!sent) co_return sent.error();
     std::size_t count = *sent;
     for (; !rest.empty() && rest.front().size() <= count; rest = rest.subspan(1)) count -= rest.front().size();
@@ -39,8 +106,20 @@ Task<Result<void>> send_all_pieces(std::shared_ptr<Descriptor> to, std::span<con
   co_return {};
 }
 
-Result<void> shut_down_writing(Descriptor& descriptor) {
-  return descriptor.use([&] { return descriptor.shutdown_write(); });
+/// shutdown(2) says "not connected" of any connection that is over, however it ended.
+Raw why_not_connected(Descriptor& stream) noexcept {
+  if (const int error = stream.take_error(); error != 0) return note_failure(stream, -error);
+  if (const int cause = stream.broken_by; cause != 0) return -cause;
+  if (stream.is_shut_down) return 0;
+  return stream.peer.port() != 0 ? -EPIPE : -ENOTCONN;  // a borrowed socket may never have been connected
+}
+
+Result<void> shut_down_writing(Descriptor& stream) {
+  return stream.use([&] {
+    const Raw result = stream.shutdown_write();
+    if (result == 0) stream.is_shut_down = true;
+    return result == -ENOTCONN ? why_not_connected(stream) : result;
+  });
 }
 
 }  // namespace

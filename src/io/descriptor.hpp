@@ -17,19 +17,28 @@
 
 namespace rouse::detail {
 
-/// One socket or pipe. Its calls never block: they give `-EAGAIN`, and `readiness` is told when to try again.
+/// One socket or pipe. Its calls never block: they give `-EAGAIN`, and `readiness` is told when to try again. They give
+/// `-EINTR` to be repeated at once.
 class Descriptor {
  public:
+  enum class Kind : unsigned char { stream_socket, message_socket, not_a_socket };
+
+  /// `send` may ignore the pieces after this many. Their list is on the stack, which may be a small fiber's.
+  static constexpr std::size_t pieces_per_call = 128;
+
   /// Comes before each attempt. It sees to it that events will arrive.
   virtual Result<void> join() = 0;
 
   virtual Raw receive(std::span<std::byte> buffer) noexcept = 0;
-  /// Takes a first part of the pieces, of which the first is not empty.
+  /// Takes a first part of the pieces, of which the first is empty only in an empty message.
   virtual Raw send(std::span<const Bytes> pieces) noexcept = 0;
+  /// `accepted` starts out null, and the same one is passed until a call succeeds.
   virtual Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept = 0;
   /// Begins or goes on connecting to `peer`.
   virtual Raw connect() noexcept = 0;
   virtual Raw shutdown_write() noexcept = 0;
+  /// Gives and clears the error that no call has reported yet, as `SO_ERROR` does. 0 if there is none.
+  virtual int take_error() noexcept = 0;
   virtual Raw set_option(int level, int name, int value) noexcept = 0;
   virtual int native_handle() const noexcept = 0;
 
@@ -43,7 +52,7 @@ class Descriptor {
                                     std::size_t drained_below = 0) {
     if (!cx.spend_budget()) return pending;
     if (const Result<void> joined = join(); !joined) return Result<std::size_t>(joined.error());
-    return readiness.attempt(direction, waiter, cx.waker(), call, drained_below);
+    return readiness.attempt(direction, waiter, cx.waker(), call, drained_below, [&] { return cx.spend_budget(); });
   }
 
   /// `Readiness::use`, for a call that gives a `Raw`.
@@ -57,8 +66,14 @@ class Descriptor {
   // These are fixed before a user can see them.
   SocketAddress local;
   SocketAddress peer;
-  bool is_tcp = false;
+  Kind kind = Kind::stream_socket;
+  bool is_tcp = false;  ///< The kernel's, on which a short read shows that nothing is left.
   bool is_listener = false;
+
+  // The kernel reports a broken connection to one call only, and from then on it looks like one that ended in order.
+  std::atomic<int> broken_by = 0;          ///< The `errno` that the call got.
+  std::atomic<bool> reader_knows = false;  ///< A read has reported `broken_by`.
+  std::atomic<bool> is_shut_down = false;  ///< `shutdown_write` has succeeded.
 
   std::atomic<Clock::time_point> accept_again_at;
 

@@ -21,6 +21,9 @@ Task<std::invoke_result_t<Call, int>> on_blocking_pool(std::shared_ptr<const Own
   co_return co_await spawn_blocking([&] { return call(file->get()); });
 }
 
+// An offset that does not fit comes out negative, and the kernel refuses it. A narrower type would wrap instead.
+static_assert(sizeof(off_t) == sizeof(std::uint64_t), "compile with -D_FILE_OFFSET_BITS=64");
+
 /// Repeats `pread` or `pwrite` until the bytes are used up or it gives none.
 template <class Transfer, class Byte>
 Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes, std::uint64_t offset) {
@@ -28,7 +31,7 @@ Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes
   while (done < bytes.size()) {
     const ssize_t count = transfer(fd, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) return last_error();
+    if (count < 0 && errno != EINTR) return errno == ESPIPE ? Errc::not_seekable : last_error();
     if (count > 0) done += static_cast<std::size_t>(count);
   }
   return done;
@@ -37,7 +40,7 @@ Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes
 int open_flags(const OpenOptions& options) {
   const int changes =
       (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) | (options.truncate ? O_TRUNC : 0);
-  return O_CLOEXEC | changes | (options.write || changes != 0 ? O_RDWR : O_RDONLY);
+  return O_CLOEXEC | O_NOCTTY | changes | (options.write || changes != 0 ? O_RDWR : O_RDONLY);
 }
 
 }  // namespace
@@ -45,13 +48,19 @@ int open_flags(const OpenOptions& options) {
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
   detail::refuse_in_simulation("a File");
   if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
-  auto opening = spawn_blocking([&]() -> Result<File> {
-    OwnedFd fd(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), open_flags(options), options.permissions))));
-    if (!fd.is_open()) return last_error();
+  const int flags = open_flags(options);
+  auto open = [path = std::move(path), flags, permissions = options.permissions]() -> Result<File> {
+    // Allocating comes first, so that running out of memory leaves no file created or truncated.
+    const auto fd = std::make_shared<OwnedFd>(-1);
+    *fd = OwnedFd(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags, permissions))));
+    if (!fd->is_open()) return last_error();
     File file;
-    file.fd_ = std::make_shared<const OwnedFd>(std::move(fd));
+    file.fd_ = fd;
     return file;
-  });
+  };
+  // A FIFO waits for a writer and a serial line for a carrier, perhaps for ever.
+  const bool changes_file = (flags & (O_CREAT | O_TRUNC)) != 0;
+  auto opening = changes_file ? spawn_blocking(std::move(open)) : spawn_blocking(abandonable, std::move(open));
   co_return co_await opening;
 }
 
@@ -68,7 +77,8 @@ Task<Result<void>> File::write_at(Bytes bytes, std::uint64_t offset) const {
 }
 
 Task<Result<void>> File::sync() const {
-  return on_blocking_pool(fd_, [](int fd) { return fsync(fd) < 0 ? last_error() : Result<void>(); });
+  return on_blocking_pool(fd_,
+                          [](int fd) { return TEMP_FAILURE_RETRY(fsync(fd)) < 0 ? last_error() : Result<void>(); });
 }
 
 Task<Result<std::uint64_t>> File::size() const {

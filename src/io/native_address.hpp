@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <optional>
+
 #include <rouse/io/address.hpp>
 
 namespace rouse::detail {
@@ -14,7 +16,7 @@ class NativeAddress {
   NativeAddress() noexcept = default;
   explicit NativeAddress(const SocketAddress& address) noexcept;
 
-  /// An IPv4 address that a dual-stack socket reports in IPv6 form comes out as IPv4.
+  /// An IPv4 address that a dual-stack socket reports in IPv6 form comes out as IPv4, which has no zone.
   SocketAddress to_portable() const noexcept;
 
   int family() const noexcept { return storage_.ss_family; }
@@ -26,5 +28,12 @@ class NativeAddress {
  private:
   sockaddr_storage storage_{};
 };
+
+/// One end of a socket, as `getsockname` or `getpeername` reports it.
+inline std::optional<SocketAddress> socket_address(int socket, int (*ask)(int, sockaddr*, socklen_t*)) noexcept {
+  NativeAddress address;
+  if (ask(socket, address.get(), &address.size) < 0) return std::nullopt;
+  return address.to_portable();
+}
 
 }  // namespace rouse::detail

@@ -22,6 +22,14 @@ Readiness::Event event_of(std::uint32_t bits) noexcept {
           .unusual = (bits & unusual) != 0};
 }
 
+/// The usual texts of these errors from epoll_ctl(2) are about files and disks.
+std::error_code explain_refusal(std::error_code error) noexcept {
+  if (error == std::errc::operation_not_permitted) return Errc::not_pollable;
+  if (error == std::errc::file_exists) return Errc::already_watched;
+  if (error == std::errc::no_space_on_device) return Errc::too_many_watches;
+  return error;
+}
+
 }  // namespace
 
 Result<std::shared_ptr<Reactor>> Reactor::current() {
@@ -53,9 +61,7 @@ bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_
 // Only a worker adds, so the reactor has not stopped.
 Result<void> Reactor::add(int fd, Registration& entry, std::shared_ptr<Readiness> target) {
   epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = target.get()}};
-  if (epoll_ctl(epoll_->get(), EPOLL_CTL_ADD, fd, &interest) < 0) {
-    return errno == EPERM ? Errc::not_pollable : last_error();
-  }
+  if (epoll_ctl(epoll_->get(), EPOLL_CTL_ADD, fd, &interest) < 0) return explain_refusal(last_error());
   const std::lock_guard guard(mutex_);
   entry.target = std::move(target);
   active_.push_back(entry);

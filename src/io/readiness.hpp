@@ -11,6 +11,7 @@
 #include <mutex>
 #include <optional>
 #include <system_error>
+#include <type_traits>
 
 #include <rouse/io/handle.hpp>
 
@@ -35,10 +36,11 @@ class Readiness {
   };
 
   /// Repeats `call` until it gives something other than `EAGAIN`, or has to wait. A count below `drained_below` shows
-  /// that nothing is left, which saves the call that would say so.
-  template <class Call>
+  /// that nothing is left, which saves the call that would say so. After `EINTR` it is pending unless `may_retry()`,
+  /// which must then have arranged a wake.
+  template <class Call, class MayRetry = std::true_type>
   Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, const Waker& waker, Call call,
-                                    std::size_t drained_below = 0) {
+                                    std::size_t drained_below = 0, MayRetry may_retry = {}) {
     Side& side = side_of(direction);
     for (;;) {
       std::uint32_t edges = 0;
@@ -51,24 +53,27 @@ class Readiness {
         side.waiters.leave(waiter);
         if (failure_) return Result<std::size_t>(*failure_);
         edges = side.edges;
-        ++calls_under_way_;
+        ++side.calls_begun;
       }
       const Raw result = call();
       racy_point();
-      const std::lock_guard guard(lock_);
-      --calls_under_way_;
-      const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;
-      if ((result == -EAGAIN || is_short) && edges == side.edges) side.ready = false;
+      {
+        const std::lock_guard guard(lock_);
+        ++side.calls_ended;
+        const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;
+        if ((result == -EAGAIN || is_short) && edges == side.edges) side.ready = false;
+      }
       if (result != -EAGAIN && result != -EINTR) return to_result(result);
+      if (result == -EINTR && !may_retry()) return pending;
     }
   }
 
-  /// Makes a call that never has to wait, unless the descriptor is closed.
+  /// Makes a call that never has to wait, unless the descriptor is closed. It counts as a write.
   template <class Call>
   Result<void> use(Call call) {
     std::unique_lock guard(lock_);
     if (failure_ == Errc::closed) return Errc::closed;
-    ++calls_under_way_;
+    ++side_of(Direction::out).calls_begun;
     guard.unlock();
     const CallEnd end{*this};
     return call();
@@ -98,9 +103,19 @@ class Readiness {
   /// True for the first caller. No call is under way afterwards, so the descriptor's number can be given up.
   bool close() noexcept {
     const bool is_first = fail(Errc::closed);
+    wait_for_calls(Direction::in);
+    wait_for_calls(Direction::out);
+    return is_first;
+  }
+
+  /// Returns once as many calls in that direction have ended as had begun. None of them blocks, so that is soon.
+  void wait_for_calls(Direction direction) noexcept {
+    const Side& side = side_of(direction);
+    std::optional<std::uint32_t> begun;
     for (unsigned attempt = 0;; back_off(attempt++)) {
       const std::lock_guard guard(lock_);
-      if (calls_under_way_ == 0) return is_first;
+      if (!begun) begun = side.calls_begun;
+      if (static_cast<std::int32_t>(side.calls_ended - *begun) >= 0) return;  // the counts wrap
     }
   }
 
@@ -108,7 +123,7 @@ class Readiness {
   struct CallEnd {
     ~CallEnd() {
       const std::lock_guard guard(readiness.lock_);
-      --readiness.calls_under_way_;
+      ++readiness.side_of(Direction::out).calls_ended;
     }
     Readiness& readiness;
   };
@@ -122,6 +137,8 @@ class Readiness {
 
     WaitList waiters;
     std::uint32_t edges = 0;
+    std::uint32_t calls_begun = 0;
+    std::uint32_t calls_ended = 0;
     bool ready = true;  ///< A first try is cheaper than waiting for the first event.
   };
 
@@ -129,7 +146,6 @@ class Readiness {
 
   SpinLock lock_;
   bool saw_unusual_ = false;
-  std::uint32_t calls_under_way_ = 0;
   std::optional<Errc> failure_;
   std::array<Side, 2> sides_;
 };

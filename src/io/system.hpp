@@ -18,6 +18,10 @@ class OwnedFd {
  public:
   explicit OwnedFd(int fd) noexcept : fd_(fd) {}
   OwnedFd(OwnedFd&& other) noexcept : fd_(other.release()) {}
+  OwnedFd& operator=(OwnedFd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
   ~OwnedFd() {
     if (is_open()) ::close(fd_);
   }

@@ -1,8 +1,9 @@
 #include "io/system_descriptor.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -16,8 +17,16 @@
 namespace rouse::detail {
 namespace {
 
-/// A write of more pieces than this is simply short.
-constexpr std::size_t pieces_per_call = 128;
+bool is_sigpipe_pending() noexcept {
+  sigset_t pending_signals;
+  return sigpending(&pending_signals) == 0 && sigismember(&pending_signals, SIGPIPE) == 1;
+}
+
+bool is_short(Raw written, std::span<const iovec> pieces) noexcept {
+  std::size_t size = 0;
+  for (const iovec& piece : pieces) size += piece.iov_len;
+  return written > 0 && static_cast<std::size_t>(written) < size;
+}
 
 /// Only sockets have `MSG_NOSIGNAL`. For a pipe the signal is blocked, and taken back if the write raised it.
 Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
@@ -26,13 +35,44 @@ Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
   sigemptyset(&sigpipe);
   sigaddset(&sigpipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
+  const bool was_blocked = sigismember(&before, SIGPIPE) == 1;
+  const bool was_pending = was_blocked && is_sigpipe_pending();
+
   const Raw result = or_errno(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
-  if (sigismember(&before, SIGPIPE) == 1) return result;
-  // A write that is cut short by the reader's closing raises it too, and still gives a count.
-  const timespec at_once{};
-  sigtimedwait(&sigpipe, nullptr, &at_once);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  // If a duplicate has made the pipe blocking again, a write that the reader's closing cuts short raises it too.
+  if (result == -EPIPE || (!was_blocked && is_short(result, pieces))) {
+    const timespec at_once{};
+    sigtimedwait(&sigpipe, nullptr, &at_once);
+    // Ours merged with the program's if that was pending for this thread, but not if it was for the whole process.
+    if (was_pending && !is_sigpipe_pending()) raise(SIGPIPE);
+  }
+  if (!was_blocked) pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return result;
+}
+
+/// On a socket that keeps message boundaries, a read of 0 bytes is either an empty message or the end.
+bool has_messages_to_come(int fd) noexcept {
+  pollfd question{fd, POLLRDHUP, 0};
+  int queued_bytes = 0;
+  return TEMP_FAILURE_RETRY(::poll(&question, 1, 0)) == 0 || (question.revents & (POLLRDHUP | POLLHUP)) == 0 ||
+         (ioctl(fd, FIONREAD, &queued_bytes) == 0 && queued_bytes > 0);
+}
+
+Raw receive_message(int fd, std::span<std::byte> buffer) noexcept {
+  iovec piece{buffer.data(), buffer.size()};
+  msghdr message{};
+  message.msg_iov = &piece;
+  message.msg_iovlen = 1;
+  const Raw result = or_errno(recvmsg(fd, &message, MSG_DONTWAIT));
+  if (result > 0 && (message.msg_flags & MSG_TRUNC) != 0) return -EMSGSIZE;
+  return result == 0 && has_messages_to_come(fd) ? -EINTR : result;
+}
+
+/// 0 if `fd` has no such option.
+int socket_level_option(int fd, int name) noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
 }
 
 /// accept(2) passes on the errors of connections that died while they waited. They are no fault of the listener's.
@@ -65,18 +105,23 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::bind_socket(const So
       ::bind(socket.fd_, native.get(), native.size) < 0) {
     return last_error();
   }
-  socket.learn_local_address();
+  socket.local = socket_address(socket.fd_, getsockname).value_or(address);
   return opened;
 }
 
 SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(true) {
-  struct stat status{};
-  const int flags = fcntl(borrowed, F_GETFL);
-  if (flags < 0 || fstat(borrowed, &status) < 0 || fcntl(borrowed, F_SETFL, flags | O_NONBLOCK) < 0) {
-    throw std::system_error(last_error(), "AsyncFd");
-  }
-  is_socket_ = S_ISSOCK(status.st_mode);
-  if ((flags & O_NONBLOCK) == 0) made_non_blocking_in_ = fork_generation();
+  if (const Result<void> made = make_non_blocking(); !made) throw std::system_error(made.error(), "AsyncFd");
+  const int type = socket_level_option(borrowed, SO_TYPE);
+  if (type != SOCK_STREAM) kind = type == 0 ? Kind::not_a_socket : Kind::message_socket;
+}
+
+Result<void> SystemDescriptor::make_non_blocking() noexcept {
+  const int flags = fcntl(fd_, F_GETFL);
+  if (flags < 0) return last_error();
+  if ((flags & O_NONBLOCK) != 0) return {};
+  if (fcntl(fd_, F_SETFL, flags | O_NONBLOCK) < 0) return last_error();
+  made_non_blocking_in_ = fork_generation();
+  return {};
 }
 
 Result<void> SystemDescriptor::join() {
@@ -91,7 +136,12 @@ Result<void> SystemDescriptor::join_reactor() {
   if (has_joined_) return {};
   Result<std::shared_ptr<Reactor>> reactor = Reactor::current();
   if (!reactor) return reactor.error();
-  if (Result<void> added = (*reactor)->add(fd_, registration_, {shared_from_this(), &readiness}); !added) return added;
+  // An earlier borrower of the descriptor, which this one replaces, may have made it blocking again on its way out.
+  if (Result<void> made = is_borrowed_ ? make_non_blocking() : Result<void>(); !made) return made;
+  if (Result<void> added = (*reactor)->add(fd_, registration_, {shared_from_this(), &readiness}); !added) {
+    if (added.error() == Errc::already_watched) made_non_blocking_in_.reset();  // the other one needs the flag
+    return added;
+  }
   reactor_ = *std::move(reactor);
   has_joined_ = true;
   return {};
@@ -101,42 +151,48 @@ void SystemDescriptor::release() noexcept {
   const int fd = fd_.exchange(-1);
   if (has_joined_) reactor_->remove(fd, registration_);
   if (made_non_blocking_in_ == fork_generation()) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-  if (!is_borrowed_) ::close(fd);
+  if (!is_borrowed_ && fd >= 0) ::close(fd);
 }
 
 Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
   // recv() spares the kernel the checks that read() makes for files.
-  return or_errno(is_socket_ ? ::recv(fd_, buffer.data(), buffer.size(), 0)
-                             : ::read(fd_, buffer.data(), buffer.size()));
+  if (kind == Kind::stream_socket) return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT));
+  if (kind == Kind::message_socket) return receive_message(fd_, buffer);
+  return or_errno(::read(fd_, buffer.data(), buffer.size()));
 }
 
 Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {
-  if (is_socket_ && pieces.size() == 1) return or_errno(::send(fd_, pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL));
+  constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+  const bool is_socket = kind != Kind::not_a_socket;
+  if (is_socket && pieces.size() == 1) return or_errno(::send(fd_, pieces[0].data(), pieces[0].size(), flags));
 
   std::array<iovec, pieces_per_call> native;
   const std::size_t count = std::min(pieces.size(), native.size());
   for (std::size_t i = 0; i < count; ++i) native[i] = {const_cast<std::byte*>(pieces[i].data()), pieces[i].size()};
-  if (!is_socket_) return write_without_sigpipe(fd_, std::span(native).first(count));
+  if (!is_socket) return write_without_sigpipe(fd_, std::span(native).first(count));
   msghdr message{};
   message.msg_iov = native.data();
   message.msg_iovlen = count;
-  return or_errno(sendmsg(fd_, &message, MSG_NOSIGNAL));
+  return or_errno(sendmsg(fd_, &message, flags));
 }
 
 Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
-  NativeAddress from;
-  OwnedFd socket(accept4(fd_, from.get(), &from.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket.is_open()) return concerns_one_connection(errno) ? -EINTR : -errno;
+  // The object comes first, since a connection that has been taken cannot be put back.
   try {
-    auto connection = std::make_shared<SystemDescriptor>(std::move(socket));
-    connection->is_tcp = is_tcp;
-    if (is_tcp) {
-      connection->peer = from.to_portable();
-      connection->learn_local_address();
-    }
-    accepted = std::move(connection);
+    if (!accepted) accepted = std::make_shared<SystemDescriptor>(OwnedFd(-1));
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
+  }
+  NativeAddress from;
+  const int socket = accept4(fd_, from.get(), &from.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (socket < 0) return concerns_one_connection(errno) ? -EINTR : -errno;
+
+  auto& connection = static_cast<SystemDescriptor&>(*accepted);
+  connection.fd_ = socket;
+  connection.is_tcp = is_tcp;
+  if (is_tcp) {
+    connection.peer = from.to_portable();
+    connection.local = socket_address(socket, getsockname).value_or(local);
   }
   return 0;
 }
@@ -148,19 +204,23 @@ Raw SystemDescriptor::connect() noexcept {
   if (result == -EINPROGRESS || result == -EALREADY) return -EAGAIN;
   if (result == -EAGAIN) return -EADDRNOTAVAIL;  // no edge would follow
   if (result < 0 && result != -EISCONN) return result;
-  learn_local_address();
-  return 0;
+  local = socket_address(fd_, getsockname).value_or(local);
+  peer = socket_address(fd_, getpeername).value_or(peer);  // 0.0.0.0, for one, stands for another address
+  if (local != peer) return 0;
+
+  // Nobody listens on the port, so the kernel was free to pick it for this end, and the socket has answered itself. A
+  // reset leaves no TIME_WAIT state, which would keep the port from the server that the caller is waiting for.
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd_, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+  return -ECONNREFUSED;
 }
 
 Raw SystemDescriptor::shutdown_write() noexcept { return or_errno(::shutdown(fd_, SHUT_WR)); }
 
+int SystemDescriptor::take_error() noexcept { return socket_level_option(fd_, SO_ERROR); }
+
 Raw SystemDescriptor::set_option(int level, int name, int value) noexcept {
   return or_errno(setsockopt(fd_, level, name, &value, sizeof value));
-}
-
-void SystemDescriptor::learn_local_address() noexcept {
-  NativeAddress own;
-  if (getsockname(fd_, own.get(), &own.size) == 0) local = own.to_portable();
 }
 
 }  // namespace rouse::detail

@@ -29,18 +29,16 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
   Raw connect() noexcept override;
   Raw shutdown_write() noexcept override;
+  int take_error() noexcept override;
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return fd_; }
 
-  /// Asks the kernel for `local`.
-  void learn_local_address() noexcept;
-
  private:
   void release() noexcept override;
+  Result<void> make_non_blocking() noexcept;
   Result<void> join_reactor();
 
   std::atomic<int> fd_;
-  bool is_socket_ = true;
   bool is_borrowed_ = false;
   std::optional<unsigned> made_non_blocking_in_;  ///< A `fork_generation`: a child must leave its parent's flag alone.
   std::atomic<bool> has_joined_ = false;

@@ -72,6 +72,14 @@ Task<Result<std::size_t>> UdpSocket::recv(Buffer buffer) const {
   return detail::receive_whole_datagram(descriptor(), buffer);
 }
 
-SocketAddress UdpSocket::local_address() const { return descriptor()->local; }
+// It changes when a socket that is bound to every interface connects, so the kernel is asked each time.
+SocketAddress UdpSocket::local_address() const {
+  SocketAddress address = descriptor()->local;
+  static_cast<void>(descriptor()->use([&] {
+    address = detail::socket_address(native_handle(), getsockname).value_or(address);
+    return 0;
+  }));
+  return address;
+}
 
 }  // namespace rouse

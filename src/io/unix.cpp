@@ -20,7 +20,8 @@ Result<void> call_with_path(int (*call)(int, const sockaddr*, socklen_t), int so
   sockaddr_un address{AF_UNIX, {}};
   const bool is_abstract = path.starts_with('\0');
   if (path.empty() || (!is_abstract && path.find('\0') != std::string_view::npos)) return std::errc::invalid_argument;
-  if (path.size() >= sizeof address.sun_path) return std::errc::filename_too_long;
+  // The size says where the name ends, so Linux needs no zero after it.
+  if (path.size() > sizeof address.sun_path) return std::errc::filename_too_long;
   path.copy(address.sun_path, path.size());
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
   if (call(socket, reinterpret_cast<const sockaddr*>(&address), size) < 0) return detail::last_error();

@@ -18,6 +18,8 @@ auto on_port(Listeners& listeners, std::uint16_t port) {
   return std::ranges::subrange(first, last);
 }
 
+bool is_wildcard(const SocketAddress& address) { return address.ip() == (address.is_ipv6() ? "::" : "0.0.0.0"); }
+
 }  // namespace
 
 bool SimNetwork::Listening::takes(const SocketAddress& address) const {
@@ -28,11 +30,9 @@ bool SimNetwork::Listening::takes(const SocketAddress& address) const {
 
 Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& address, const ListenOptions& settings) {
   auto socket = std::make_shared<SimSocket>(*this);
-  socket->local = address;
-  for (unsigned tried = 0; socket->local.port() == 0; ++tried) {
-    if (tried == free_port_count) return to_result(-EADDRINUSE).error();
-    if (const std::uint16_t port = next_port(); !listeners_.contains(port)) socket->local = address.with_port(port);
-  }
+  const std::optional<std::uint16_t> own_port = address.port() == 0 ? free_port() : address.port();
+  if (!own_port) return to_result(-EADDRINUSE).error();
+  socket->local = address.with_port(*own_port);
   const Listening added{socket.get(), settings};
   for (const auto& [port, other] : on_port(listeners_, socket->local.port())) {
     const bool overlaps = other.takes(socket->local) || added.takes(other.socket->local);
@@ -43,9 +43,11 @@ Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& addr
 }
 
 Result<std::shared_ptr<Descriptor>> SimNetwork::socket_for(const SocketAddress& peer) {
+  const std::optional<std::uint16_t> own_port = free_port();
+  if (!own_port) return to_result(-EADDRNOTAVAIL).error();
   auto socket = std::make_shared<SimSocket>(*this);
-  socket->peer = peer;
-  socket->local = SocketAddress::parse(peer.is_ipv6() ? "[::1]:0" : "127.0.0.1:0")->with_port(next_port());
+  socket->local = SocketAddress::parse(peer.is_ipv6() ? "[::1]:0" : "127.0.0.1:0")->with_port(*own_port);
+  socket->peer = is_wildcard(peer) ? socket->local.with_port(peer.port()) : peer;
   return socket;
 }
 
@@ -57,8 +59,12 @@ Result<std::vector<SocketAddress>> SimNetwork::look_up(const std::string& name) 
   return std::vector{names_.try_emplace(name, address).first->second};
 }
 
-std::uint16_t SimNetwork::next_port() noexcept {
-  return static_cast<std::uint16_t>(first_free_port + ports_given_++ % free_port_count);
+std::optional<std::uint16_t> SimNetwork::free_port() noexcept {
+  for (unsigned tried = 0; tried < free_port_count; ++tried) {
+    const auto port = static_cast<std::uint16_t>(first_free_port + ports_given_++ % free_port_count);
+    if (!listeners_.contains(port)) return port;
+  }
+  return std::nullopt;
 }
 
 Clock::time_point SimNetwork::arrival(bool may_stall) noexcept {

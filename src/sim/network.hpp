@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <rouse/core/list.hpp>
@@ -49,7 +50,8 @@ class SimNetwork final : public Network {
     bool takes(const SocketAddress& address) const;
   };
 
-  std::uint16_t next_port() noexcept;
+  /// The next one on which nobody listens.
+  std::optional<std::uint16_t> free_port() noexcept;
 
   std::multimap<std::uint16_t, Listening> listeners_;
   std::map<std::string, SocketAddress> names_;

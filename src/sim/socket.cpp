@@ -1,5 +1,8 @@
 #include "sim/socket.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -9,6 +12,10 @@ namespace rouse::detail {
 namespace {
 
 constexpr std::uint64_t calls_for_a_short_one = 3;
+
+// The limits of Linux.
+constexpr int most_keep_alive_seconds = 32'767;
+constexpr int most_keep_alive_probes = 127;
 
 }  // namespace
 
@@ -28,7 +35,7 @@ Raw SimSocket::connect() noexcept {
     network_->timeline.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
   }
   if (phase_ == Phase::connecting) return -EAGAIN;
-  return phase_ == Phase::refused ? -ECONNREFUSED : 0;
+  return phase_ == Phase::refused ? -ECONNREFUSED : -take_error();
 }
 
 void SimSocket::reach_listener() {
@@ -55,7 +62,7 @@ Raw SimSocket::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
 Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
   if (arrived_.empty()) {
     if (has_received_end_) return 0;
-    return is_reset_ ? -std::exchange(unreported_error_, 0) : -EAGAIN;
+    return is_reset_ ? -take_error() : -EAGAIN;
   }
   const std::size_t count = some_of(std::min(buffer.size(), arrived_.size()));
   std::memcpy(buffer.data(), arrived_.data(), count);
@@ -65,7 +72,7 @@ Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
 }
 
 Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
-  if (unreported_error_ != 0) return -std::exchange(unreported_error_, 0);
+  if (unreported_error_ != 0) return -take_error();
   if (is_reset_ || has_sent_end_) return -EPIPE;
   const std::size_t room = network_->options.window - other_->unread_;
   if (room == 0) return -EAGAIN;
@@ -91,6 +98,11 @@ Raw SimSocket::shutdown_write() noexcept {
   if (is_reset_ || network_ == nullptr) return -ENOTCONN;
   if (!std::exchange(has_sent_end_, true)) transmit({Segment::Kind::end});
   return 0;
+}
+
+Raw SimSocket::set_option(int level, int name, int value) noexcept {
+  if (level != IPPROTO_TCP || name == TCP_NODELAY) return 0;
+  return value >= 1 && value <= (name == TCP_KEEPCNT ? most_keep_alive_probes : most_keep_alive_seconds) ? 0 : -EINVAL;
 }
 
 void SimSocket::transmit(Segment segment, bool may_stall) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "sim/network.hpp"
 
@@ -21,7 +22,8 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
   Raw connect() noexcept override;
   Raw shutdown_write() noexcept override;
-  Raw set_option(int, int, int) noexcept override { return 0; }
+  int take_error() noexcept override { return std::exchange(unreported_error_, 0); }
+  Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return -1; }
 
   /// For when the simulation ends first.

@@ -1,12 +1,19 @@
 // UDP, Unix-domain sockets, descriptors of the user's own, and files.
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <termios.h>
 #include <unistd.h>
 
+#include <climits>
+#include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include <rouse/rouse.hpp>
 
+#include "io/system.hpp"
 #include "support/loopback.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
@@ -23,6 +30,39 @@ class ScratchFolder {
  private:
   std::string path_ = std::filesystem::temp_directory_path() / "rouse-XXXXXX";
 };
+
+/// The two ends of a pipe, or of a pair of Unix-domain sockets. The first is for reading.
+struct RawEnds {
+  static RawEnds of_pipe(int flags = 0) {
+    std::array<int, 2> ends{};
+    REQUIRE(pipe2(ends.data(), flags) == 0);
+    return {detail::OwnedFd(ends[0]), detail::OwnedFd(ends[1])};
+  }
+  static RawEnds of_sockets(int type) {
+    std::array<int, 2> ends{};
+    REQUIRE(socketpair(AF_UNIX, type, 0, ends.data()) == 0);
+    return {detail::OwnedFd(ends[0]), detail::OwnedFd(ends[1])};
+  }
+
+  detail::OwnedFd in;
+  detail::OwnedFd out;
+};
+
+std::vector<Bytes> in_single_bytes(std::string_view text) {
+  std::vector<Bytes> pieces;
+  for (std::size_t i = 0; i < text.size(); ++i) pieces.emplace_back(text.substr(i, 1));
+  return pieces;
+}
+
+bool is_non_blocking(int fd) { return (fcntl(fd, F_GETFL) & O_NONBLOCK) != 0; }
+
+/// Returns the side of a new pseudo-terminal that a terminal emulator holds, and the path of the other.
+std::pair<detail::OwnedFd, std::string> open_terminal() {
+  detail::OwnedFd emulator(posix_openpt(O_RDWR | O_NOCTTY));
+  std::array<char, 64> path{};
+  REQUIRE((unlockpt(emulator.get()) == 0 && ptsname_r(emulator.get(), path.data(), path.size()) == 0));
+  return {std::move(emulator), path.data()};
+}
 
 }  // namespace
 
@@ -62,26 +102,59 @@ TEST_CASE("a connected UDP socket reports a datagram that is too long, and a pee
   CHECK(runtime.block_on(near.recv(buffer)).error() == std::errc::connection_refused);
 }
 
-TEST_CASE("Unix-domain sockets connect by path or abstract name, and wait at a full backlog") {
-  Runtime runtime({.workers = 2});
+TEST_CASE("a UDP socket on every interface serves IPv4 peers, and knows its address once it connects") {
+  Runtime runtime({.workers = 1});
+  for (const std::string where : {"0.0.0.0:0", ":0"}) {
+    const UdpSocket server = *UdpSocket::bind(where);
+    const UdpSocket client = *UdpSocket::bind("127.0.0.1:0");
+    const SocketAddress bound = server.local_address();
+    const SocketAddress reached = client.local_address().with_port(bound.port());
+    std::array<char, 8> buffer{};
+    CHECK(*runtime.block_on(client.send_to("ask", reached)) == 3);
+    const Datagram request = *runtime.block_on(server.recv_from(buffer));
+    CHECK(request.from == client.local_address());
+    CHECK(*runtime.block_on(server.send_to("answer", request.from)) == 6);
+    CHECK(runtime.block_on(client.recv_from(buffer))->from == reached);
+    CHECK(server.local_address() == bound);
+
+    server.connect(request.from).value();
+    CHECK(server.local_address() == reached);
+    CHECK(*runtime.block_on(server.send("")) == 0);
+    CHECK(*runtime.block_on(client.recv(buffer)) == 0);
+    server.close();
+    CHECK(server.local_address() == bound);
+  }
+}
+
+TEST_CASE("Unix-domain sockets connect by a path or an abstract name of up to 108 bytes") {
+  Runtime runtime({.workers = 1});
   const ScratchFolder folder;
-  for (const std::string& path : {folder / "socket", '\0' + folder / "abstract"}) {
-    const UnixListener listener = *UnixListener::bind(path, 1);
-    CHECK(UnixListener::bind(path).error() == std::errc::address_in_use);
-    for (int i = 0; i < 5; ++i) {
-      runtime.spawn([path]() -> Task<> {
-        const UnixStream stream = *co_await UnixStream::connect(path);
-        (co_await stream.write_all("hello")).value();
-      });
-    }
-    for (int i = 0; i < 5; ++i) {
+  for (std::string path : {folder / "socket", '\0' + folder / "abstract"}) {
+    for (const std::size_t size : {path.size(), std::size_t{107}, std::size_t{108}}) {
+      path.resize(size, 'x');
+      const UnixListener listener = *UnixListener::bind(path);
+      CHECK(UnixListener::bind(path).error() == std::errc::address_in_use);
+      if (path[0] != '\0') CHECK(std::filesystem::is_socket(path));
+      runtime.block_on(runtime.block_on(UnixStream::connect(path))->write_all("hello")).value();
       UnixStream peer = *runtime.block_on(listener.accept());
       CHECK(runtime.block_on(read_to_end(peer)) == "hello");
     }
+    CHECK(UnixListener::bind(path + 'x').error() == std::errc::filename_too_long);
+    CHECK(runtime.block_on(UnixStream::connect(path + 'x')).error() == std::errc::filename_too_long);
   }
   CHECK(runtime.block_on(UnixStream::connect(folder / "absent")).error() == std::errc::no_such_file_or_directory);
-  CHECK(UnixListener::bind(folder / std::string(200, 'x')).error() == std::errc::filename_too_long);
   CHECK(UnixListener::bind("").error() == std::errc::invalid_argument);
+}
+
+TEST_CASE("a Unix-domain socket waits at a full backlog") {
+  Runtime runtime({.workers = 1});
+  const ScratchFolder folder;
+  const UnixListener listener = *UnixListener::bind(folder / "socket", 0);  // Linux admits one more than that
+  const UnixStream first = *block_on(UnixStream::connect(folder / "socket"));
+  auto second = UnixStream::connect(folder / "socket");
+  REQUIRE(Poller().poll(second).is_pending());
+  CHECK(runtime.block_on(listener.accept()).has_value());
+  CHECK(block_on(second).has_value());
 }
 
 TEST_CASE("a pair of Unix-domain sockets carries more than its buffers hold") {
@@ -95,7 +168,7 @@ TEST_CASE("a pair of Unix-domain sockets carries more than its buffers hold") {
   CHECK(is_intact);
 }
 
-TEST_CASE("an AsyncFd works on a pipe, raises no SIGPIPE, and gives the descriptor back as it was") {
+TEST_CASE("an AsyncFd works on a pipe, and gives the descriptor back as it was") {
   Runtime runtime({.workers = 1});
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);
@@ -107,13 +180,127 @@ TEST_CASE("an AsyncFd works on a pipe, raises no SIGPIPE, and gives the descript
     const auto [written, read] = runtime.block_on(join(writer.write_all(text), reader.read_exact(received)));
     const bool is_intact = written && read && received == text;
     CHECK(is_intact);
+    CHECK(writer.shutdown_write().error() == std::errc::not_a_socket);
     reader.close();
     CHECK(close(ends[0]) == 0);
     CHECK(runtime.block_on(writer.write("x")).error() == std::errc::broken_pipe);
   }
-  CHECK((fcntl(ends[1], F_GETFL) & O_NONBLOCK) == 0);
+  CHECK(!is_non_blocking(ends[1]));
   CHECK(close(ends[1]) == 0);
   CHECK_THROWS_AS(AsyncFd(-1), std::system_error);
+}
+
+TEST_CASE("a write to a broken pipe leaves SIGPIPE as it found it") {
+  const ChildResult child = run_in_child([] {
+    sigset_t sigpipe;
+    sigemptyset(&sigpipe);
+    sigaddset(&sigpipe, SIGPIPE);
+    signal(SIGPIPE, SIG_DFL);
+    pthread_sigmask(SIG_BLOCK, &sigpipe, nullptr);  // first, so that no other thread takes one for the process
+    Runtime runtime({.workers = 1});
+    const detail::OwnedFd broken = RawEnds::of_pipe().out;
+    const AsyncFd writer(broken.get());
+    runtime.block_on(writer.writable()).value();
+    const auto pending_after_write = [&] {
+      CHECK(block_on(writer.write("x")).error() == std::errc::broken_pipe);
+      int count = 0;
+      for (const timespec at_once{}; sigtimedwait(&sigpipe, nullptr, &at_once) == SIGPIPE;) ++count;
+      return count;
+    };
+    CHECK(pending_after_write() == 0);
+    raise(SIGPIPE);
+    CHECK(pending_after_write() == 1);
+    kill(getpid(), SIGPIPE);
+    CHECK(pending_after_write() == 1);
+
+    sigset_t mask;
+    pthread_sigmask(SIG_UNBLOCK, &sigpipe, &mask);
+    CHECK(sigismember(&mask, SIGPIPE) == 1);
+    CHECK(pending_after_write() == 0);
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    CHECK(sigismember(&mask, SIGPIPE) == 0);
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
+}
+
+TEST_CASE("a message of any number of pieces stays whole") {
+  Runtime runtime({.workers = 1});
+  // Each read of a pipe with O_DIRECT takes what one write gave.
+  for (const RawEnds& ends :
+       {RawEnds::of_sockets(SOCK_SEQPACKET), RawEnds::of_sockets(SOCK_DGRAM), RawEnds::of_pipe(O_DIRECT)}) {
+    const AsyncFd reader(ends.in.get());
+    const AsyncFd writer(ends.out.get());
+    for (const std::size_t size : {128, 129, IOV_MAX + 1, PIPE_BUF}) {
+      const std::string text = numbered_text(size);
+      const std::vector<Bytes> pieces = in_single_bytes(text);
+      REQUIRE(*runtime.block_on(writer.write_vectored(pieces)) == size);
+      runtime.block_on(writer.write_all_vectored(pieces)).value();
+      for (int message = 0; message < 2; ++message) {
+        std::string received(2 * size, ' ');
+        received.resize(*runtime.block_on(reader.read(received)));
+        REQUIRE(received == text);
+      }
+    }
+  }
+}
+
+TEST_CASE("pieces that a pipe cannot take at once arrive in order") {
+  Runtime runtime({.workers = 1});
+  const RawEnds ends = RawEnds::of_pipe();
+  const AsyncFd reader(ends.in.get());
+  const AsyncFd writer(ends.out.get());
+  const std::string text = numbered_text(200'000);
+  const std::vector<Bytes> pieces = in_single_bytes(text);
+  std::string received(text.size(), ' ');
+  const auto [written, read] = runtime.block_on(join(writer.write_all_vectored(pieces), reader.read_exact(received)));
+  const bool is_intact = written && read && received == text;
+  CHECK(is_intact);
+}
+
+TEST_CASE("an empty message is sent, and is not taken for the end") {
+  Runtime runtime({.workers = 1});
+  for (const int type : {SOCK_SEQPACKET, SOCK_DGRAM}) {
+    RawEnds ends = RawEnds::of_sockets(type);
+    const AsyncFd reader(ends.in.get());
+    const AsyncFd writer(ends.out.get());
+    std::array<char, 4> buffer{};
+    CHECK(*runtime.block_on(writer.write("")) == 0);
+    CHECK(*runtime.block_on(writer.write_vectored({})) == 0);
+    for (const int expected : {0, 0, -1}) CHECK(recv(ends.in.get(), buffer.data(), buffer.size(), 0) == expected);
+
+    const auto send_each = [&](const Strings& messages) {
+      for (const std::string& message : messages) CHECK(send(ends.out.get(), message.data(), message.size(), 0) >= 0);
+    };
+    send_each({"", "a", "too long"});
+    CHECK(*runtime.block_on(reader.read(buffer)) == 1);
+    CHECK(runtime.block_on(reader.read(buffer)).error() == std::errc::message_size);
+    send_each({"", "bc", ""});
+    writer.shutdown_write().value();
+    CHECK(*runtime.block_on(reader.read(buffer)) == 2);
+    if (type == SOCK_SEQPACKET) CHECK(*runtime.block_on(reader.read(buffer)) == 0);
+  }
+}
+
+TEST_CASE("a second AsyncFd on a descriptor says what to do, and never leaves the one in use blocking") {
+  Runtime runtime({.workers = 1});
+  const RawEnds ends = RawEnds::of_pipe();
+  AsyncFd in_use(ends.out.get());
+  in_use = AsyncFd(ends.out.get());
+  CHECK(runtime.block_on(in_use.writable()).has_value());
+  CHECK(is_non_blocking(ends.out.get()));
+  in_use.close();
+  CHECK(!is_non_blocking(ends.out.get()));
+
+  const AsyncFd refused(ends.out.get());
+  in_use = AsyncFd(ends.out.get());
+  CHECK(runtime.block_on(in_use.writable()).has_value());
+  const std::error_code error = runtime.block_on(refused.write("x")).error();
+  CHECK(error == std::errc::file_exists);
+  CHECK(error.message().find("share that one") != std::string::npos);
+  refused.close();
+  CHECK(is_non_blocking(ends.out.get()));
+  CHECK(*runtime.block_on(in_use.write("x")) == 1);
+  in_use.close();
 }
 
 TEST_CASE("readable() is true to the descriptor, however much other code has read") {
@@ -121,8 +308,11 @@ TEST_CASE("readable() is true to the descriptor, however much other code has rea
   const int fd = eventfd(0, EFD_SEMAPHORE);
   const AsyncFd counter(fd);
   CHECK(runtime.block_on(counter.writable()).has_value());
-  auto waiting = runtime.spawn(counter.readable());
+  Poller poller;
+  auto waiting = counter.readable();
+  REQUIRE(poller.poll(waiting).is_pending());
   eventfd_write(fd, 2);
+  eventually([&] { return poller.wakes() > 0; });
   CHECK(block_on(waiting).has_value());
   for (eventfd_t left = 2, taken = 0; left > 0; left -= taken) {
     CHECK(runtime.block_on(counter.readable()).has_value());
@@ -150,10 +340,56 @@ TEST_CASE("a file is written and read at offsets") {
   CHECK(*block_on(read_only.read_at(text, 3)) == 8);
   CHECK(text == "lo world..");
   CHECK(*block_on(read_only.read_at(text, 100)) == 0);
+  for (const std::uint64_t offset : {std::uint64_t{INT64_MAX}, std::uint64_t{INT64_MAX} + 1, UINT64_MAX}) {
+    CHECK(block_on(file.read_at(text, offset)).error() == std::errc::invalid_argument);
+    CHECK(block_on(file.write_at("xy", offset)).error() == std::errc::invalid_argument);
+  }
   CHECK(block_on(read_only.write_at("x", 0)).error() == std::errc::bad_file_descriptor);
   CHECK(runtime.block_on(AsyncFd(read_only.native_handle()).read(text)).error() == Errc::not_pollable);
   CHECK(*block_on(block_on(File::open(folder / "data", {.truncate = true}))->size()) == 0);
   CHECK_MISUSE(static_cast<void>(block_on(File().sync())), "this File is empty");
+}
+
+TEST_CASE("a directory can be opened and synced, but not read") {
+  const ScratchFolder folder;
+  const File directory = *block_on(File::open(folder / "."));
+  CHECK(block_on(directory.sync()).has_value());
+  std::array<char, 1> buffer{};
+  CHECK(block_on(directory.read_at(buffer, 0)).error() == std::errc::is_a_directory);
+  CHECK(block_on(File::open(folder / ".", {.write = true})).error() == std::errc::is_a_directory);
+}
+
+TEST_CASE("opening a FIFO that has no writer can be given up, and reading one says what to use") {
+  const ScratchFolder folder;
+  const std::string path = folder / "fifo";
+  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+  auto opening = File::open(path);
+  Poller poller;
+  REQUIRE(poller.poll(opening).is_pending());
+  eventually([] {  // the call has started
+    return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& thread) {
+      long call = -1;
+      std::ifstream(thread.path() / "syscall") >> call;
+      return call == SYS_openat;
+    });
+  });
+  CHECK(poller.cancel(opening));
+
+  const File fifo = *block_on(File::open(path, {.write = true}));  // which also ends the first call
+  std::array<char, 1> buffer{};
+  const std::error_code error = block_on(fifo.read_at(buffer, 0)).error();
+  CHECK(error == std::errc::invalid_seek);
+  CHECK(error.message().find("AsyncFd") != std::string::npos);
+}
+
+TEST_CASE("a terminal that is opened as a file does not become the controlling one") {
+  const ChildResult child = run_in_child([] {
+    REQUIRE(setsid() > 0);  // a daemon: the leader of a session that has no terminal
+    const auto [emulator, path] = open_terminal();
+    const File terminal = *block_on(File::open(path, {.write = true}));
+    CHECK(tcgetsid(terminal.native_handle()) == -1);
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
 }  // namespace rouse::test

@@ -1,6 +1,10 @@
 // How the reactor shares the workers with tasks, and what becomes of it at the limits.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,9 +33,11 @@ TEST_CASE("a socket that is always ready lets others have their turns") {
   Runtime runtime({.workers = 1});
   const Connection ends = runtime.block_on(connect_pair());
   ends.client.close();
+  std::atomic<bool> is_reading = false;
   auto endless = runtime.spawn([&]() -> Task<> {
-    for (std::array<char, 1> buffer{};;) (co_await ends.server.read(buffer)).value();
+    for (std::array<char, 1> buffer{};; is_reading = true) (co_await ends.server.read(buffer)).value();
   });
+  eventually([&] { return is_reading.load(); });
   runtime.block_on(sleep(1ms));
   endless.cancel();
   CHECK_THROWS_AS(block_on(endless), Cancelled);
@@ -103,6 +109,27 @@ TEST_CASE("at the limit of open files, accept reports it, does not spin, and rec
     setrlimit(RLIMIT_NOFILE, &usual);
     CHECK(block_on(accepting) == client.local_address());
     CHECK(failures <= 1 + (Clock::now() - start) / 20ms);
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
+}
+
+TEST_CASE("epoll's limit of watches is named") {
+  const ChildResult child = run_in_child([] {
+    Runtime runtime({.workers = 1});
+    const Connection ends = runtime.block_on(connect_pair());
+    // The real limit is shared with the user's other programs, so a filter on the worker gives its error instead.
+    runtime.block_on(fiber([] {
+      std::array<sock_filter, 4> steps{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_epoll_ctl, 0, 1),
+                                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSPC),
+                                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+      const sock_fprog filter{steps.size(), steps.data()};
+      REQUIRE(
+          (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0));
+    }));
+    const std::error_code error = runtime.block_on(TcpListener::bind("127.0.0.1:0")->accept()).error();
+    CHECK(error == std::errc::no_space_on_device);
+    CHECK(error.message().find("max_user_watches") != std::string::npos);
   });
   CHECK_MESSAGE(child.succeeded(), child.output);
 }

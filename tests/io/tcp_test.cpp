@@ -4,6 +4,8 @@
 
 #include <rouse/rouse.hpp>
 
+#include "io/native_address.hpp"
+#include "io/system_descriptor.hpp"
 #include "support/executors.hpp"
 #include "support/loopback.hpp"
 #include "support/support.hpp"
@@ -25,6 +27,35 @@ Task<> send_and_shut_down(const TcpStream& stream, const std::string& text) {
   (co_await stream.write_all(text)).value();
   stream.shutdown_write().value();
 }
+
+/// A connection whose reset the kernel hands to a write, which is slow to return, while a read finds the end.
+class ResetInMidWrite final : public detail::Descriptor {
+ public:
+  detail::Raw send(std::span<const Bytes>) noexcept override {
+    is_writing = true;
+    eventually([&] { return has_read.load(); });
+    std::this_thread::sleep_for(20ms);  // only lets a read that does not wait get ahead
+    return -ECONNRESET;
+  }
+  detail::Raw receive(std::span<std::byte>) noexcept override {
+    has_read = true;
+    return 0;
+  }
+
+  Result<void> join() override { return {}; }
+  detail::Raw accept(std::shared_ptr<Descriptor>&) noexcept override { return -EINVAL; }
+  detail::Raw connect() noexcept override { return -EISCONN; }
+  detail::Raw shutdown_write() noexcept override { return -ENOTCONN; }
+  int take_error() noexcept override { return 0; }
+  detail::Raw set_option(int, int, int) noexcept override { return 0; }
+  int native_handle() const noexcept override { return -1; }
+
+  std::atomic<bool> is_writing = false;
+  std::atomic<bool> has_read = false;
+
+ private:
+  void release() noexcept override {}
+};
 
 }  // namespace
 
@@ -162,6 +193,44 @@ TEST_CASE("a refused connection and a port in use give the system's errors") {
   CHECK(TcpListener::bind(listener.local_address(), {.reuse_port = true}).has_value());
 }
 
+TEST_CASE("a socket that the kernel connects to itself is refused, and leaves the port free") {
+  for (const std::string where : {"127.0.0.1:0", "0.0.0.0:0", "[::1]:0", "[::]:0", "[::1%1]:0"}) {
+    if (where.starts_with('[') && !has_ipv6()) continue;
+    CAPTURE(where);
+    // The kernel picks the port that is being called about once in 28,000 tries. Binding first makes that certain.
+    const detail::NativeAddress own(*SocketAddress::parse(where));
+    const auto socket = *detail::SystemDescriptor::open_socket(own.family(), SOCK_STREAM);
+    REQUIRE(bind(socket->native_handle(), own.get(), own.size) == 0);
+    const std::uint16_t port = detail::socket_address(socket->native_handle(), getsockname)->port();
+    const SocketAddress called = SocketAddress::parse(where)->with_port(port);
+    socket->peer = called;
+    REQUIRE(socket->connect() == -EAGAIN);
+    block_until_kernel_reports(socket->native_handle(), POLLOUT);
+    CHECK(socket->connect() == -ECONNREFUSED);
+    socket->close();
+    CHECK(TcpListener::bind(called).has_value());
+  }
+}
+
+TEST_CASE("a read reports a reset that a write on another thread is taking") {
+  const auto connection = std::make_shared<ResetInMidWrite>();
+  const TcpStream stream(connection);
+  const std::jthread writer([&] { CHECK(block_on(stream.write("x")).error() == std::errc::connection_reset); });
+  eventually([&] { return connection->is_writing.load(); });
+  std::array<char, 1> buffer{};
+  CHECK(block_on(stream.read(buffer)).error() == std::errc::connection_reset);
+}
+
+TEST_CASE("an AsyncFd is only said to be not connected if it never was") {
+  Runtime runtime({.workers = 1});
+  const Connection ends = runtime.block_on(connect_pair());
+  reset_connection(ends.server);
+  block_until_kernel_reports(ends.client.native_handle(), POLLHUP);
+  CHECK(AsyncFd(ends.client.native_handle()).shutdown_write().error() == std::errc::connection_reset);
+  const detail::OwnedFd unconnected(socket(AF_INET, SOCK_STREAM, 0));
+  CHECK(AsyncFd(unconnected.get()).shutdown_write().error() == std::errc::not_connected);
+}
+
 TEST_CASE("a reset in mid-write is an error, and raises no SIGPIPE") {
   const std::string flood(flood_size, 'x');
   on_each_runtime([&](Runtime& runtime) {
@@ -180,11 +249,12 @@ TEST_CASE("a peer that never reads holds up its writer alone, which a timeout or
   const std::string flood(flood_size, 'x');
   const Connection ends = runtime.block_on(connect_pair());
   CHECK(runtime.block_on(timeout(20ms, ends.client.write_all(flood))).error() == Errc::elapsed);
-  auto writing = runtime.spawn(ends.client.write_all(flood));
-  runtime.block_on(sleep(1ms));
-  CHECK_FALSE(writing.is_finished());
+  Poller poller;
+  auto writing = ends.client.write_all(flood);
+  REQUIRE(poller.poll(writing).is_pending());
   ends.client.close();
-  CHECK(block_on(writing).error() == Errc::closed);
+  eventually([&] { return poller.wakes() == 1; });
+  CHECK(poller.poll(writing).take().error() == Errc::closed);
 }
 
 TEST_CASE("data and the close that arrive in one event are both seen") {
@@ -261,10 +331,17 @@ TEST_CASE("closing or destroying a socket releases whoever waits on it") {
     Connection ends = home.block_on(connect_pair());
     std::array<char, 1> buffer{};
     auto reading = ends.server.read(buffer);
+    std::atomic<bool> has_polled = false;
+    auto watched = poll_fn([&](Context& cx) {
+      Poll<Result<std::size_t>> answer = reading.poll(cx);
+      has_polled = true;
+      return answer;
+    });
     executor.start([&]() -> Task<> {
-      const Result<std::size_t> count = co_await reading;
+      const Result<std::size_t> count = co_await watched;
       CHECK(count.error() == Errc::closed);
     });
+    eventually([&] { return has_polled.load(); });
     ends.server = TcpStream();
     executor.join();
   });
@@ -277,9 +354,11 @@ TEST_CASE("misuse of a socket names its cause") {
   CHECK_MISUSE(static_cast<void>(block_on(listener.accept())), "first polled with no runtime");
 
   Runtime runtime({.workers = 1});
-  const Connection ends = runtime.block_on(connect_pair());
+  Connection ends = runtime.block_on(connect_pair());
   std::string empty;
   CHECK_MISUSE(static_cast<void>(block_on(ends.server.read(empty))), "empty buffer");
+  CHECK_MISUSE(static_cast<void>(block_on(BufferedReader(ends.server).read(empty))), "empty buffer");
+  CHECK(block_on(ends.server.read_exact(empty)).has_value());
   ends.server.close();
   CHECK(ends.server.native_handle() == -1);
   CHECK(ends.server.set_no_delay().error() == Errc::closed);

@@ -21,6 +21,24 @@ std::error_code write_until_failure(const TcpStream& stream) {
   }
 }
 
+/// Waits until the connection is over, with no call that would take its error.
+void wait_for_hang_up(const TcpStream& socket) {
+  if (socket.native_handle() < 0) return wait(sleep(1h));
+  block_until_kernel_reports(socket.native_handle(), POLLHUP);
+}
+
+/// The client of a server that has closed with bytes unread, which resets the connection.
+TcpStream client_after_reset() {
+  Connection ends = wait(connect_pair());
+  wait(ends.client.write_all("ab")).value();
+  if (ends.client.native_handle() < 0) wait(sleep(1h));  // the two bytes may travel apart
+  std::array<char, 1> first{};
+  wait(ends.server.read_exact(first)).value();
+  ends.server.close();
+  wait_for_hang_up(ends.client);
+  return std::move(ends.client);
+}
+
 }  // namespace
 
 TEST_CASE("simulated TCP delivers everything in order, with half-close") {
@@ -67,6 +85,78 @@ TEST_CASE("simulated TCP fails as the kernel's does") {
     never_reads.server.close();
     CHECK(write_until_failure(never_reads.client) == std::errc::connection_reset);
   });
+}
+
+TEST_CASE("on both networks, one read and every shutdown_write report a reset, whichever call met it first") {
+  on_both_networks([] {
+    std::array<char, 1> buffer{};
+    for (const std::string_view first : {"read", "write", "write_vectored", "shutdown_write"}) {
+      CAPTURE(first);
+      const TcpStream stream = client_after_reset();
+      const std::array<Bytes, 2> pieces{"a", "b"};
+      if (first == "write") CHECK(wait(stream.write("x")).error() == std::errc::connection_reset);
+      if (first == "write_vectored") CHECK(wait(stream.write_vectored(pieces)).error() == std::errc::connection_reset);
+      if (first == "shutdown_write") CHECK(stream.shutdown_write().error() == std::errc::connection_reset);
+      CHECK(wait(stream.read(buffer)).error() == std::errc::connection_reset);
+      CHECK(*wait(stream.read(buffer)) == 0);
+      CHECK(stream.shutdown_write().error() == std::errc::connection_reset);
+      CHECK(wait(stream.write("x")).error() == std::errc::broken_pipe);
+    }
+  });
+}
+
+TEST_CASE("on both networks, a connection that ended in order is not said to be reset or unconnected") {
+  on_both_networks([] {
+    std::array<char, 1> buffer{};
+    const Connection both_done = wait(connect_pair());
+    both_done.client.shutdown_write().value();
+    both_done.server.shutdown_write().value();
+    for (const TcpStream* stream : {&both_done.client, &both_done.server}) {
+      wait_for_hang_up(*stream);
+      CHECK(stream->shutdown_write().has_value());
+      CHECK(*wait(stream->read(buffer)) == 0);
+    }
+
+    const Connection left = wait(connect_pair());
+    left.server.close();
+    CHECK(*wait(left.client.read(buffer)) == 0);
+    wait(left.client.write_all("x")).value();
+    wait_for_hang_up(left.client);
+    for (int call = 0; call < 2; ++call) CHECK(left.client.shutdown_write().error() == std::errc::broken_pipe);
+    CHECK(*wait(left.client.read(buffer)) == 0);
+  });
+}
+
+TEST_CASE("on both networks, a wildcard reaches this machine, and options have the same limits") {
+  on_both_networks([] {
+    const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
+    const TcpStream client = *wait(TcpStream::connect(SocketAddress().with_port(listener.local_address().port())));
+    CHECK(client.peer_address() == listener.local_address());
+    CHECK(client.set_keep_alive({.idle = 32'767s, .interval = 1s, .probes = 127}).has_value());
+    for (const KeepAlive& bad : {KeepAlive{.idle = 0s}, KeepAlive{.interval = 32'768s}, KeepAlive{.probes = 128}}) {
+      CHECK(client.set_keep_alive(bad).error() == std::errc::invalid_argument);
+    }
+  });
+}
+
+TEST_CASE("a simulated reset that comes before connect has returned fails it, as the kernel's does") {
+  simulate(1, fiber([] {
+             const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
+             auto connecting = TcpStream::connect(listener.local_address());
+             REQUIRE(Poller().poll(connecting).is_pending());
+             wait(sleep(1h));
+             listener.close();
+             wait(sleep(1h));
+             CHECK(wait(connecting).error() == std::errc::connection_reset);
+           }));
+}
+
+TEST_CASE("a simulated client never has the port of a listener") {
+  simulate(1, fiber([] {
+             const SocketAddress first = TcpListener::bind("127.0.0.1:0")->local_address();
+             const TcpListener listener = *TcpListener::bind(first.with_port(first.port() + 1));
+             CHECK(wait(TcpStream::connect(listener.local_address()))->local_address() != listener.local_address());
+           }));
 }
 
 TEST_CASE("any name can be bound and reached, and a listener on every interface takes them all") {

@@ -9,21 +9,24 @@ namespace rouse {
 
 /// rouse's own error codes. The numbers are stable.
 enum class Errc {
-  elapsed = 1,     ///< A deadline passed. Also equals `std::errc::timed_out`.
-  closed,          ///< The other side is gone.
-  full,            ///< There is no room just now.
-  empty,           ///< There is nothing to take just now.
-  end_of_stream,   ///< The stream ended before the bytes that were asked for.
-  too_many_tasks,  ///< The runtime is at its `max_tasks`.
-  lagged,          ///< A broadcast receiver was too slow, and has missed messages.
-  too_long,        ///< A line or a message is over its limit.
-  runtime_gone,    ///< A socket has outlived the runtime that it had joined.
-  not_pollable,    ///< epoll cannot wait for this descriptor.
-  no_port,         ///< An address lacks `:PORT`.
-  bad_port,        ///< An address's port is not a number from 0 to 65535.
-  bad_host,        ///< An address's host is neither an IP address nor a name.
-  bare_ipv6,       ///< An IPv6 address lacks its brackets.
-  not_numeric,     ///< An address has a name where only an IP address will do.
+  elapsed = 1,       ///< A deadline passed. Also equals `std::errc::timed_out`.
+  closed,            ///< The other side is gone.
+  full,              ///< There is no room just now.
+  empty,             ///< There is nothing to take just now.
+  end_of_stream,     ///< The stream ended before the bytes that were asked for.
+  too_many_tasks,    ///< The runtime is at its `max_tasks`.
+  lagged,            ///< A broadcast receiver was too slow, and has missed messages.
+  too_long,          ///< A line or a message is over its limit.
+  runtime_gone,      ///< A socket has outlived the runtime that it had joined.
+  not_pollable,      ///< epoll cannot wait for this descriptor.
+  no_port,           ///< An address lacks `:PORT`.
+  bad_port,          ///< An address's port is not a number from 0 to 65535.
+  bad_host,          ///< An address's host is neither an IP address nor a name.
+  bare_ipv6,         ///< An IPv6 address lacks its brackets.
+  not_numeric,       ///< An address has a name where only an IP address will do.
+  already_watched,   ///< Another object waits for this descriptor. Also equals `std::errc::file_exists`.
+  too_many_watches,  ///< The user is at `fs.epoll.max_user_watches`. Also equals `std::errc::no_space_on_device`.
+  not_seekable,      ///< A `File` is a pipe or a terminal, which has no offsets. Also equals `std::errc::invalid_seek`.
 };
 
 const std::error_category& error_category() noexcept;

@@ -7,7 +7,12 @@ namespace rouse {
 /// Waits for a descriptor that you own: a pipe, an eventfd, a database driver's socket. It makes that non-blocking for
 /// as long as it lives, and never closes it. Destroy it, or call `close()`, before you close the descriptor.
 ///
-/// Duplicates of a descriptor share that flag. To wrap several of them, set `O_NONBLOCK` yourself first: it then stays.
+/// Make one for each descriptor, and share it: the calls of a second fail with `Errc::already_watched`. Duplicates of
+/// a descriptor share the flag. To wrap several of them, set `O_NONBLOCK` yourself first: it then stays.
+///
+/// On a datagram or `SOCK_SEQPACKET` socket, each write sends one message, however many pieces it has. Only `write` and
+/// `write_vectored` send an empty one. Each `read` takes one message, and skips empty ones, since 0 means the end. If
+/// the message is longer than the buffer, `read` fails with `std::errc::message_size` and the rest of it is lost.
 class AsyncFd : public ByteStream {
  public:
   /// An empty one, to be assigned to.

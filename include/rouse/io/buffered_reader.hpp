@@ -98,7 +98,7 @@ class BufferedReader {
     });
   }
 
-  /// Gives how many bytes were read, and 0 at the end.
+  /// Gives how many bytes were read, and 0 at the end. An empty buffer throws `UsageError`.
   auto read(Buffer buffer) noexcept { return read_some(*this, buffer); }
 
   /// For a parser of your own: reads more into `buffered()`, and gives how many bytes came, or 0 at the end.

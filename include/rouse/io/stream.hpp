@@ -121,7 +121,8 @@ using Finish = StreamCall<WriterRef, bool, poll_finish>;
 
 }  // namespace detail
 
-/// Gives how many bytes were read, and 0 at the end. Cancel safety: a cancelled call has read nothing.
+/// Gives how many bytes were read, and 0 at the end. rouse's own streams throw `UsageError` for an empty buffer, since
+/// its 0 would look like the end. Cancel safety: a cancelled call has read nothing.
 inline detail::ReadSome<ReaderRef> read_some(ReaderRef stream, Buffer buffer) noexcept { return {stream, buffer}; }
 
 /// Fills the buffer, or fails with `Errc::end_of_stream`. Cancel safety: what it had read is lost to later calls. A

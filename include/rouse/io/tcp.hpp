@@ -20,17 +20,19 @@ class TcpStream : public ByteStream {
   using ByteStream::ByteStream;
 
   /// Tries each address of the endpoint in turn. If none answers, it gives the first error that came from the network.
+  /// A local port on which nobody listens is always refused: the socket never ends up connected to itself.
   ///
   /// Cancel safety: the attempt is closed. The peer may see a connection that ends at once.
   static Task<Result<TcpStream>> connect(Endpoint endpoint);
 
   SocketAddress local_address() const;
-  /// It is known even after a reset.
+  /// The address that was reached, so never `0.0.0.0` or `[::]`. It is known even after a reset.
   SocketAddress peer_address() const;
 
   /// Sends small writes at once, without Nagle's algorithm.
   Result<void> set_no_delay(bool on = true) const;
   Result<void> set_keep_alive(bool on = true) const;
+  /// Gives `std::errc::invalid_argument` unless the times are from 1 to 32,767 s, and the probes from 1 to 127.
   Result<void> set_keep_alive(const KeepAlive& timing) const;
 };
 
@@ -54,7 +56,7 @@ class TcpListener : public detail::Handle {
   /// Several tasks may wait at once. After a failure for want of descriptors or memory the next call pauses first, so a
   /// loop that logs the error and goes on does not spin.
   ///
-  /// Cancel safety: a cancelled call has taken no connection.
+  /// Cancel safety: a cancelled call has taken no connection. Nor has one that failed.
   Task<Result<TcpStream>> accept() const;
 
   SocketAddress local_address() const;

@@ -19,7 +19,9 @@ struct Datagram {
   bool truncated = false;  ///< It was longer than the buffer, and the rest is lost.
 };
 
-/// Sends and receives datagrams, for any number of tasks at once. It joins a runtime as a `ByteStream` does.
+/// Sends and receives datagrams, for any number of tasks at once. It joins a runtime as a `ByteStream` does. A
+/// datagram may be empty, so a size of 0 is not an end. A socket that is bound to `[::]` serves IPv4 peers too, and
+/// takes and gives their addresses as IPv4.
 ///
 /// Cancel safety: a cancelled call has sent or received nothing.
 class UdpSocket : public detail::Handle {
@@ -32,12 +34,16 @@ class UdpSocket : public detail::Handle {
   Task<Result<std::size_t>> send_to(Bytes bytes, SocketAddress to) const;
   Task<Result<Datagram>> recv_from(Buffer buffer) const;
 
-  /// Sets where `send` goes, and takes datagrams from there only.
+  /// Sets where `send` goes, and from then on takes datagrams from there only. Those that have come already stay. If
+  /// the peer refuses a datagram, the next send or receive fails with `std::errc::connection_refused`, and does
+  /// nothing.
   Result<void> connect(const SocketAddress& peer) const;
   Task<Result<std::size_t>> send(Bytes bytes) const;
   /// A datagram that is longer than the buffer fails with `std::errc::message_size`.
   Task<Result<std::size_t>> recv(Buffer buffer) const;
 
+  /// The first `connect` narrows a socket on every interface to the address that reaches the peer. Once the socket is
+  /// closed, this is what it was bound to.
   SocketAddress local_address() const;
 };
 

@@ -1,4 +1,5 @@
-// Unix-domain sockets. A path that starts with a zero byte is in the abstract namespace.
+// Unix-domain sockets. A path that starts with a zero byte is in the abstract namespace. Either kind may have up to
+// 108 bytes, and a longer one gives `std::errc::filename_too_long`.
 #pragma once
 
 #include <string>
