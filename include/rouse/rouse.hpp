@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rouse/core/block_on.hpp>
+#include <rouse/core/budget.hpp>
 #include <rouse/core/future.hpp>
 #include <rouse/core/poll_fn.hpp>
 #include <rouse/core/random.hpp>

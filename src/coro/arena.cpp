@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <mutex>
 #include <new>
@@ -29,12 +31,13 @@ constexpr std::size_t arena_count = 64;
 class Arena;
 
 struct alignas(cache_line) Slab : ListLinks<Slab> {
-  Slab(Arena& owner, std::size_t kind) noexcept : arena(owner), size_class(kind) {}
+  Slab(Arena& owner, std::size_t kind) noexcept : arena(owner), size_class(kind), untouched(first_offset()) {}
 
   static Slab& of(void* block) noexcept {
     return *reinterpret_cast<Slab*>(static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % slab_size);
   }
 
+  std::size_t first_offset() const noexcept { return std::max(sizeof(Slab), alignment_for(block_size_of(size_class))); }
   bool is_exhausted() const noexcept { return free == nullptr && untouched + block_size_of(size_class) > slab_size; }
 
   FreeBlock* take() noexcept {
@@ -46,7 +49,7 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
 
   BlockChain take_chain(std::size_t wanted, std::size_t room) noexcept {
     // Walking blocks that another core has freed costs a cache miss for each.
-    if (const std::size_t freed = (untouched - sizeof(Slab)) / block_size_of(size_class) - blocks_out;
+    if (const std::size_t freed = (untouched - first_offset()) / block_size_of(size_class) - blocks_out;
         freed > 0 && freed <= room) {
       blocks_out += freed;
       return {std::exchange(free, nullptr), freed};
@@ -64,9 +67,11 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   Arena& arena;
   std::size_t size_class;
   FreeBlock* free = nullptr;
-  std::size_t untouched = sizeof(Slab);  ///< Blocks are cut as needed, so a quiet size touches few pages.
+  std::size_t untouched;  ///< Blocks are cut as needed, so a quiet size touches few pages.
   std::size_t blocks_out = 0;
 };
+
+static_assert(std::has_single_bit(sizeof(Slab)), "the first block must be aligned as the others are");
 
 char* map(std::size_t size) {
   void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

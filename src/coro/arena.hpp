@@ -13,6 +13,8 @@ inline constexpr std::size_t size_classes = largest_block / pool_alignment;
 
 constexpr std::size_t size_class_of(std::size_t size) noexcept { return (size - 1) / pool_alignment; }
 constexpr std::size_t block_size_of(std::size_t size_class) noexcept { return (size_class + 1) * pool_alignment; }
+/// The most that a type of this size can need.
+constexpr std::size_t alignment_for(std::size_t size) noexcept { return size & -size; }
 
 struct FreeBlock {
   FreeBlock* next;

@@ -61,8 +61,12 @@ bool has_cache() noexcept {
 /// A sanitizer must see each block come and go.
 bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || __lsan_do_leak_check != nullptr; }
 
+bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
+
 [[gnu::noinline]] void* allocate_slowly(std::size_t size) {
-  if (bypasses_pool(size)) return ::operator new(size);
+  if (bypasses_pool(size)) {
+    return is_over_aligned(size) ? ::operator new(size, std::align_val_t(alignment_for(size))) : ::operator new(size);
+  }
   const std::size_t size_class = size_class_of(size);
   if (!has_cache()) return take_blocks(size_class, 1, 1).first;
 
@@ -77,7 +81,10 @@ bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || _
 }
 
 [[gnu::noinline]] void free_slowly(void* block, std::size_t size) noexcept {
-  if (bypasses_pool(size)) return ::operator delete(block);
+  if (bypasses_pool(size)) {
+    return is_over_aligned(size) ? ::operator delete(block, std::align_val_t(alignment_for(size)))
+                                 : ::operator delete(block);
+  }
   auto* freed = ::new (block) FreeBlock{nullptr};
   if (!has_cache()) return return_blocks(freed);
 

@@ -34,42 +34,60 @@ void describe_as_branch(const Branch& branch, Inspector& inspector) {
   inspector.leave_branch();
 }
 
-bool join_step(std::span<Branch* const> branches, std::size_t first, AllOrNothing& rule, Context& cx) noexcept {
+bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& cx) noexcept {
   const bool draining = rule.is_giving_up();
   bool all_ended = true;
-  for (std::size_t i = 0; i < branches.size(); ++i) {
-    Branch& branch = *branches[(first + i) % branches.size()];
-    if (branch.has_ended()) continue;
-    if (!branch.advance(cx, draining)) {
+  for (Branch* branch : branches) {
+    if (branch->has_ended()) continue;
+    if (!branch->take_turn(cx, draining)) {
       all_ended = false;
       continue;
     }
-    rule.note(branch);
-    if (rule.is_giving_up() != draining) return join_step(branches, 0, rule, cx);
+    rule.note(*branch);
+    if (rule.is_giving_up() != draining) return join_step(branches, rule, cx);
   }
   return all_ended;
 }
 
 bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept {
   if (!winner_ && !cancel) {
-    const std::size_t first = fair_ ? ambient().random_below(branches.size()) : 0;
-    for (std::size_t i = 0; i < branches.size() && !winner_; ++i) {
-      const std::size_t index = (first + i) % branches.size();
-      if (branches[index]->poll(cx)) note(*branches[index], index);
-    }
+    poll_round(branches, cx);
     if (!winner_) return false;
   }
 
   bool all_ended = true;
   for (std::size_t index = 0; index < branches.size(); ++index) {
     if (branches[index]->has_ended()) continue;
-    if (branches[index]->drain(cx)) {
+    if (branches[index]->take_turn(cx, true)) {
       note(*branches[index], index);
     } else {
       all_ended = false;
     }
   }
   return all_ended;
+}
+
+// A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
+// pauses at such a branch, and goes on from there at the next poll, with whole budgets. Combinators inside a branch
+// cannot pause their rounds, and always get whole budgets.
+void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
+  Ambient& here = ambient();
+  if (!is_paused_) {
+    first_ = static_cast<std::uint16_t>(fair_ ? here.random_below(branches.size()) : 0);
+    polled_ = 0;
+  }
+  if (entry_.must_yield(cx)) return;
+  const bool skips_branches = polled_ > 0;
+  const Override for_branches(here.branch_budget, is_paused_ ? poll_budget : here.branch_budget);
+  for (; polled_ < branches.size(); ++polled_) {
+    const std::size_t index = (first_ + polled_) % branches.size();
+    const BranchBudget budget(cx);
+    const Override inside_branch(here.branch_budget, poll_budget);
+    if (branches[index]->poll(cx)) return note(*branches[index], index);
+    is_paused_ = budget.was_cut_short();
+    if (is_paused_) return;
+  }
+  if (skips_branches) cx.waker().wake_by_ref();  // one of them may have been woken during the pause
 }
 
 void Contest::note(Branch& branch, std::size_t index) noexcept {

@@ -54,7 +54,8 @@ class Crowd::Seats final : public CountedWakeable {
     return *woken_.pop_front();
   }
 
-  // Only the crowd touches these two.
+  // Only the crowd touches these three.
+  Seat& add() { return all.emplace_back(*this, all.size()); }
   std::deque<Seat> all;
   Seat* vacant = nullptr;
 
@@ -76,20 +77,30 @@ void Crowd::Leave::operator()(Seats* seats) const noexcept {
   seats->release();
 }
 
+Crowd::Crowd(std::size_t limit, std::size_t prepared) : seats_(new Seats), limit_(limit) {
+  for (Seat** end = &seats_->vacant; seats_->all.size() < prepared; end = &(*end)->next_vacant) *end = &seats_->add();
+}
+
 bool Crowd::step(Context& cx, bool cancel) noexcept {
-  if (cancel) rule_.give_up();
-  if (!seats_) seats_.reset(new (std::nothrow) Seats);
-  if (!seats_) fatal("out of memory while starting join_all or for_each_concurrent");
+  if (cancel) {
+    rule_.give_up();
+  } else if (entry_.must_yield(cx)) {
+    return false;
+  }
+  if (!seats_) return true;  // it was moved from
+  const BranchBudget budget(cx);
   seats_->exchange_owner(cx.waker());
 
   // Those that are woken from now on wait for the next poll, or a branch that yields would keep this one going.
-  for (std::size_t woken = seats_->woken_count();;) {
+  std::size_t woken = seats_->woken_count();
+  for (bool is_first = true;; is_first = false) {
     if (rule_.is_giving_up() && !std::exchange(draining_, true)) {
       for (Seat& seat : seats_->all) seats_->mark_woken(seat);
       woken = seats_->woken_count();
     }
     const bool has_room = !exhausted_ && under_way_ < limit_;
     if (woken == 0 && !has_room) return exhausted_ && under_way_ == 0;
+    if (!is_first && !cx.spend_budget()) return false;
 
     // One of each in turn, so that neither kind starves the other.
     if (woken > 0) {
@@ -97,13 +108,12 @@ bool Crowd::step(Context& cx, bool cancel) noexcept {
       advance(seats_->take_woken(), cx);
     }
     if (Seat* seat = has_room ? seat_next_branch() : nullptr) advance(*seat, cx);
-    if (!cx.spend_budget()) return false;
   }
 }
 
 Crowd::Seat* Crowd::seat_next_branch() noexcept {
   try {
-    if (!seats_->vacant) seats_->vacant = &seats_->all.emplace_back(*seats_, seats_->all.size());
+    if (!seats_->vacant) seats_->vacant = &seats_->add();
     Seat& seat = *seats_->vacant;
     seat.branch = next_branch(seat.index);
     if (seat.branch) {
@@ -122,7 +132,7 @@ void Crowd::advance(Seat& seat, Context& cx) noexcept {
   if (!seat.branch) return;
   const LentWaker waker(seat);
   Context own = cx.with_waker(waker.get());
-  if (!seat.branch->advance(own, rule_.is_giving_up())) return;
+  if (!seat.branch->take_turn(own, rule_.is_giving_up())) return;
   rule_.note(*std::exchange(seat.branch, nullptr));
   seat.next_vacant = std::exchange(seats_->vacant, &seat);
   --under_way_;

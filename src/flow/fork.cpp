@@ -122,6 +122,7 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
   if (cancel) rule.give_up();
   Ambient* here = cx.executor();
   if (here == nullptr || here->scheduler == nullptr || rule.is_giving_up()) {
+    if (!rule.is_giving_up() && entry_.must_yield(cx)) return false;
     started_ = true;
     run_as_join(forks, cx);
     return settle(forks, cx);
@@ -173,11 +174,10 @@ bool Forking::take_over(std::span<Fork* const> forks, Context& cx) noexcept {
 }
 
 void Forking::run_as_join(std::span<Fork* const> forks, Context& cx) noexcept {
-  const std::size_t first = rounds_++;
-  for (std::size_t i = 0; i < forks.size() && !rule.is_giving_up(); ++i) {
-    Fork& fork = *forks[(first + i) % forks.size()];
-    if (fork.place == Place::unstarted) fork.place = Place::here;
-    if (fork.place == Place::here && fork.poll(cx)) note_ended(fork);
+  for (Fork* fork : forks) {
+    if (rule.is_giving_up()) return;
+    if (fork->place == Place::unstarted) fork->place = Place::here;
+    if (fork->place == Place::here && fork->take_turn(cx, false)) note_ended(*fork);
   }
 }
 
@@ -192,7 +192,8 @@ void Forking::run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std
       fork->place = Place::here;
     }
     const unsigned pauses_before = here.fork_pauses;
-    if (fork->poll(cx)) {
+    // A fork is polled beside one that waits only if there was no memory for its task.
+    if (mood == Mood::go_on ? fork->poll(cx) : fork->take_turn(cx, false)) {
       note_ended(*fork);
     } else {
       mood = after_pending(cx, here.fork_pauses != pauses_before);
@@ -224,7 +225,7 @@ bool Forking::settle(std::span<Fork* const> forks, Context& cx) noexcept {
   for (Fork* fork : forks) {
     if (fork->place == Place::ended) continue;
     const bool is_task = fork->place == Place::in_task;
-    if (is_task ? fork->join(cx, draining) : draining && fork->drain(cx)) {
+    if (is_task ? fork->join(cx, draining) : draining && fork->take_turn(cx, true)) {
       note_ended(*fork);
       if (rule.is_giving_up() != draining) return settle(forks, cx);
     } else {

@@ -86,7 +86,7 @@ inline Worker::Turn Worker::turn_from_next_slot() noexcept {
     // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
     if (!cancelled && pool_.cancels(task)) here.woke_self = true;
   }
-  if (here.budget == 0) [[unlikely]]
+  if (here.budget <= 0) [[unlikely]]
     polls_until_injected_ = 0;  // that poll took as long as many
   if (here.woke_self && !probe.is_dumping()) {
     task.state.yield(here.own_references);

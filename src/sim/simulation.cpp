@@ -131,6 +131,7 @@ void Simulation::poll(SimTask& simulated) {
   Ambient& here = ambient();
   here.task = &task;
   here.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  here.branch_budget = here.budget;
   here.fork_slice_end = 0;
   here.own_references = 0;
   here.woke_self = false;

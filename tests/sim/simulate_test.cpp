@@ -58,7 +58,7 @@ TEST_CASE("a seed gives the same run each time, on any thread, and under each co
   }
   CHECK(outcomes_of(story).size() > 90);
   // Builds by g++ and by clang both compare with these. A change to how choices are made changes them.
-  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "dce0xyz62ab@1000000");
+  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "dec0xyz97ab@1000000");
   CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "e0cdxyz70ba@1000000");
 }
 

@@ -17,8 +17,8 @@ class Wakeable;
 class Worker;
 struct LocalBinding;
 
-/// How many ready primitives one poll may use. High enough that the forced yield costs under a nanosecond for each,
-/// low enough that a busy task gives way every few microseconds.
+/// How many ready primitives one poll, or one branch of a combinator, may use. High enough that the forced yield costs
+/// under a nanosecond for each, low enough that a busy task gives way every few microseconds.
 inline constexpr int poll_budget = 256;
 
 /// The next number of a SplitMix64 generator.
@@ -35,7 +35,9 @@ struct Ambient {
   FiberCore* fiber = nullptr;  ///< The innermost one being polled.
   const LocalBinding* locals = nullptr;
   std::uint64_t random_state = 0;
-  int budget = 0;
+  int budget = 0;  ///< Negative once a future has been refused for the lack of it.
+  /// What each branch of a combinator gets. A simulation grants less, to let other tasks run between two awaits.
+  int branch_budget = poll_budget;
   // What `task` does with its own waker needs no atomic operation, and is settled when the poll ends.
   int own_references = 0;
   bool woke_self = false;

@@ -27,6 +27,7 @@ class Context {
       --executor_->budget;
       return true;
     }
+    executor_->budget = -1;
     waker_->wake_by_ref();
     return false;
   }

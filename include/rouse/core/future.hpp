@@ -57,6 +57,13 @@ Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Cont
 
 namespace detail {
 
+/// A ready poll of a `std::optional` that holds `T(args...)`, such as the answer of a drain that has finished after
+/// all.
+template <class T, class... Args>
+Drain<T> ready_with_some(Args&&... args) {
+  return Drain<T>(std::in_place, std::in_place, std::forward<Args>(args)...);
+}
+
 /// The type of a combinator's `F&&` argument, which it will move from.
 template <class F>
 struct Owned {

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include <rouse/core/future.hpp>
@@ -17,6 +18,11 @@ namespace rouse::detail {
 /// Where a result waits for its reader: nothing, a value or an exception.
 template <class T>
 class Outcome {
+  struct ClearOnExit {
+    ~ClearOnExit() { outcome->clear(); }
+    Outcome* outcome;
+  };
+
  public:
   Outcome() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete it
   Outcome(Outcome&& other) noexcept(std::is_nothrow_move_constructible_v<Value<T>>) {
@@ -32,8 +38,21 @@ class Outcome {
   /// It must be empty.
   template <class... Args>
   void set_value(Args&&... args) {
-    ::new (static_cast<void*>(std::addressof(value))) Value<T>(std::forward<Args>(args)...);
+    ::new (static_cast<void*>(std::addressof(value))) Stored<Value<T>>(std::forward<Args>(args)...);
     holds_ = Holds::value;
+  }
+
+  /// Keeps what `make()` returns, which is made in its place. It must be empty.
+  template <class Make>
+  void set_value_from(Make make) {
+    if constexpr (std::is_void_v<T>) {
+      make();
+      set_value();
+    } else if constexpr (is_boxed<T>) {
+      set_value(std::unique_ptr<T>(new T(make())));  // NOLINT(modernize-make-unique): that needs a temporary
+    } else {
+      set_value(make());
+    }
   }
 
   void set_exception(std::exception_ptr thrown) noexcept {
@@ -43,16 +62,20 @@ class Outcome {
   }
 
   /// Moves the value out, or throws the exception. It must not be empty, and is afterwards.
-  Value<T> take() {
+  Value<T> take() { return extract(); }
+
+  /// `take` without a temporary, for moving the value into something else. The value is destroyed along with `guard`,
+  /// at the end of the caller's full expression.
+  Value<T>&& extract(ClearOnExit&& guard = {}) {
+    guard.outcome = this;
     if (has_exception()) [[unlikely]]
       rethrow();
-    const ClearOnExit guard{*this};
-    return std::move(value);
+    return std::move(unbox(value));
   }
 
   /// Null if there is none. Empty afterwards in any case.
   std::exception_ptr take_exception() noexcept {
-    const ClearOnExit guard{*this};
+    const ClearOnExit guard{this};
     return has_exception() ? std::move(exception) : nullptr;
   }
 
@@ -83,7 +106,7 @@ class Outcome {
     try {
       auto answer = rouse::poll_cancel(future, cx);
       if (answer.is_pending()) return false;
-      if (auto late = answer.take()) set_value(std::move(*late));
+      if (auto& late = answer.ready_value()) set_value(std::move(*late));
     } catch (...) {
       set_exception(std::current_exception());
     }
@@ -93,21 +116,16 @@ class Outcome {
   /// The answer of a drain that ended with this outcome.
   Drain<T> take_drained() {
     if (is_empty()) return std::nullopt;
-    return std::optional<Value<T>>(std::in_place, take());
+    return ready_with_some<T>(extract());
   }
 
  private:
   enum class Holds : unsigned char { nothing, value, exception };
 
-  struct ClearOnExit {
-    Outcome& outcome;
-    ~ClearOnExit() { outcome.clear(); }
-  };
-
   [[noreturn, gnu::noinline]] void rethrow() { std::rethrow_exception(take_exception()); }
 
   union {
-    Value<T> value;
+    Stored<Value<T>> value;
     std::exception_ptr exception;
   };
   Holds holds_ = Holds::nothing;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include <rouse/core/boxed.hpp>
 #include <rouse/core/errors.hpp>
 
 namespace rouse {
@@ -37,17 +38,25 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
              std::convertible_to<U, T>)
   Poll(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
 
+  /// Ready with `T(args...)`, which is made in its place. That keeps a large `T` off the stack.
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  explicit Poll(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
+
   bool is_ready() const noexcept { return value_.has_value(); }
   bool is_pending() const noexcept { return !is_ready(); }
 
   /// Moves the result out. Throws `UsageError` if it is pending.
   T take() {
     if (!value_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
-    return std::move(*value_);
+    return std::move(ready_value());
   }
 
+  /// Not for users. The poll must be ready.
+  T& ready_value() noexcept { return detail::unbox(*value_); }
+
  private:
-  std::optional<T> value_;
+  std::optional<detail::Stored<T>> value_;
 };
 
 template <>
@@ -73,12 +82,13 @@ namespace detail {
 
 // These two let generic code treat `void` like any other result.
 
+/// The value of a ready poll, to be moved from.
 template <class T>
-Value<T> take_value(Poll<T>& poll) {
+decltype(auto) take_value(Poll<T>& poll) noexcept {
   if constexpr (std::is_void_v<T>) {
-    return {};
+    return std::monostate();
   } else {
-    return poll.take();
+    return std::move(poll.ready_value());
   }
 }
 

@@ -160,6 +160,8 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   using error_type = std::error_code;
 
   Result() noexcept = default;
+  /// Success, for generic code that has a `Value<void>`.
+  explicit Result(std::in_place_t, std::monostate = {}) noexcept {}
 
   template <detail::ErrorLike E>
   Result(E error) : code_(detail::to_failure(error).value()), category_(&detail::to_failure(error).category()) {}

@@ -8,6 +8,7 @@
 #include <exception>
 #include <source_location>
 
+#include <rouse/core/boxed.hpp>
 #include <rouse/core/context.hpp>
 #include <rouse/core/inspector.hpp>
 #include <rouse/coro/pool.hpp>
@@ -38,9 +39,12 @@ class Frame {
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
+  // These are always inlined, so that a program which two compilers have built never mixes their sizes.
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
-  static void* operator new(std::size_t size) { return pool_allocate(size); }
-  static void operator delete(void* block, std::size_t size) noexcept { pool_free(block, size); }
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return pool_allocate(padded(size)); }
+  [[gnu::always_inline]] static void operator delete(void* block, std::size_t size) noexcept {
+    pool_free(block, padded(size));
+  }
 
   // These four are called on the root.
 
@@ -112,6 +116,16 @@ class Frame {
   }
 
  private:
+  /// No compiler says how a frame must be aligned, so the pool aligns it by its size. g++ makes that a multiple of the
+  /// alignment, as for any type, but clang does not.
+  [[gnu::always_inline]] static std::size_t padded(std::size_t size) noexcept {
+#ifdef __clang__
+    return (size + frame_alignment - 1) / frame_alignment * frame_alignment;
+#else
+    return size;
+#endif
+  }
+
   [[noreturn]] static void throw_wrong_layout(std::source_location function);
 
   std::coroutine_handle<> handle() noexcept {

@@ -8,6 +8,7 @@ namespace rouse::detail {
 
 inline constexpr std::size_t pool_alignment = 16;
 
+/// The block is aligned for any type of that size: to the largest power of two that divides it.
 void* pool_allocate(std::size_t size);
 /// `size` is what was asked for.
 void pool_free(void* block, std::size_t size) noexcept;
@@ -20,10 +21,6 @@ struct Pooled {
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
   static void* operator new(std::size_t size) { return pool_allocate(size); }
   static void operator delete(void* block, std::size_t size) noexcept { pool_free(block, size); }
-
-  static void* operator new(std::size_t size, std::align_val_t alignment) { return ::operator new(size, alignment); }
-  // Not sized: when a constructor throws, only the form with the parameters of `new` is called.
-  static void operator delete(void* block, std::align_val_t alignment) noexcept { ::operator delete(block, alignment); }
 };
 
 }  // namespace rouse::detail

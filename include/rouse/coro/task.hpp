@@ -41,12 +41,13 @@ class TaskPromise final : public Returns<T> {
 
   void unhandled_exception() noexcept { this->outcome.set_exception(std::current_exception()); }
 
-  /// Gives up the result of a finished coroutine, and destroys its frame.
-  Value<T> finish() {
+  /// Returns what `wrap` makes of the result of a finished coroutine, and destroys its frame.
+  template <class Wrap>
+  auto finish(Wrap wrap) {
     const DestroyOnExit guard{*this};
     if (this->outcome.is_empty()) [[unlikely]]
       throw_usage_error("a Task<T> ran off its end without co_return");
-    return this->outcome.take();
+    return wrap(this->outcome.extract());
   }
 
  private:
@@ -84,14 +85,16 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
 
   Poll<T> poll(Context& cx) {
     if (!root().run(cx)) return pending;
-    return detail::ready_with<T>(detach().finish());
+    return detach().finish([](Value<T>&& value) { return detail::ready_with<T>(std::move(value)); });
   }
 
   Drain<T> poll_cancel(Context& cx) {
     if (!root_) return std::nullopt;
     std::exception_ptr stray;
     if (!root_->drain(cx, stray)) return pending;
-    if (root_->has_result()) return std::optional<Value<T>>(std::in_place, detach().finish());
+    if (root_->has_result()) {
+      return detach().finish([](Value<T>&& value) { return detail::ready_with_some<T>(std::move(value)); });
+    }
     detach().destroy_chain();
     if (stray) std::rethrow_exception(stray);
     return std::nullopt;
@@ -128,7 +131,9 @@ class detail::ChildAwaiter {
   void await_suspend(std::coroutine_handle<Promise> handle) noexcept {
     handle.promise().stop_at(task_.detach());
   }
-  T await_resume() { return static_cast<T>(child_.finish()); }
+  T await_resume() {
+    return child_.finish([](Value<T>&& value) { return static_cast<T>(std::move(value)); });
+  }
 
  private:
   Task<T>& task_;

@@ -86,7 +86,7 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
       : FiberCore(options, place, !std::is_trivially_destructible_v<Fn>),
         fn_(std::in_place, std::forward<Callable>(fn)) {}
 
-  std::optional<Value<FiberOutput<Fn>>> result() { return outcome_.take_drained().take(); }
+  Drain<FiberOutput<Fn>> result() { return outcome_.take_drained(); }
 
  private:
   void run() noexcept override {
@@ -96,12 +96,7 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
 
   void call() noexcept {
     try {
-      if constexpr (std::is_void_v<FiberOutput<Fn>>) {
-        std::invoke(*fn_);
-        outcome_.set_value();
-      } else {
-        outcome_.set_value(std::invoke(*fn_));
-      }
+      outcome_.set_value_from([this]() -> decltype(auto) { return std::invoke(*fn_); });
     } catch (...) {
       if (std::exception_ptr failure = current_failure()) outcome_.set_exception(std::move(failure));
     }

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rouse/core/budget.hpp>
 #include <rouse/core/closure_guard.hpp>
 #include <rouse/core/outcome.hpp>
 
@@ -18,6 +19,11 @@ class Branch {
  public:
   /// One poll or one step of a drain, on a branch that has not ended. True once it has.
   bool advance(Context& cx, bool cancel) noexcept { return cancel ? drain(cx) : poll(cx); }
+  /// `advance` for one of several branches, which gets a budget of its own.
+  bool take_turn(Context& cx, bool cancel) noexcept {
+    const BranchBudget budget(cx);
+    return advance(cx, cancel);
+  }
   virtual bool poll(Context& cx) noexcept = 0;
   virtual bool drain(Context& cx) noexcept = 0;
 
@@ -42,7 +48,7 @@ class BranchOf final : public Base {
   /// For a future that has been run to this outcome, and destroyed, by other means.
   void end_with(Outcome<OutputOf<F>>& reached) noexcept {
     try {
-      if (reached.has_value()) outcome.set_value(reached.take());
+      if (reached.has_value()) outcome.set_value(reached.extract());
       if (reached.has_exception()) outcome.set_exception(reached.take_exception());
     } catch (...) {
       outcome.set_exception(std::current_exception());
@@ -119,7 +125,7 @@ class AllOrNothing {
 [[noreturn]] void throw_polled_after_end(const char* combinator);
 
 /// `poll` and `poll_cancel` of a combinator, from one function: `bool Self::step(Context&, bool cancel)`, which is true
-/// at the end, and `Self::result()`, which then gives an optional value.
+/// at the end, and `Self::result()`, which then gives a ready `Drain<T>`.
 template <class Self, class T>
 class Stepped {
  public:
@@ -127,7 +133,7 @@ class Stepped {
     if (finished_ || cancelled_) throw_polled_after_end(Self::name);
     if (!self().step(cx, false)) return pending;
     finished_ = true;
-    return ready_with<T>(*self().result());
+    return ready_with<T>(std::move(*self().result().ready_value()));
   }
 
   Drain<T> poll_cancel(Context& cx) {

@@ -39,7 +39,7 @@ struct CallbackState {
   bool complete(Make make) noexcept {
     if (claimed.exchange(true)) return false;
     try {
-      outcome.set_value(make());
+      outcome.set_value_from(make);
     } catch (...) {
       outcome.set_exception(std::current_exception());
     }
@@ -122,7 +122,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
     }
     if (!state_->done.poll(cx.waker())) return pending;
     if (state_->outcome.is_empty()) throw_usage_error("from_callback was polled again after it had finished");
-    return state_->outcome.take();
+    return state_->outcome.extract();
   }
 
   Drain<Result<T>> poll_cancel(Context&) {

@@ -15,8 +15,9 @@ class Crowd {
   void describe(Inspector& inspector) const;
 
  protected:
-  /// At most `limit` branches are under way at once.
-  explicit Crowd(std::size_t limit) noexcept : limit_(limit) {}
+  /// At most `limit` branches are under way at once. The first `prepared` of them start without an allocation, so that
+  /// branches which exist already can always be drained.
+  Crowd(std::size_t limit, std::size_t prepared);
   Crowd(Crowd&&) noexcept = default;
   ~Crowd() = default;
 
@@ -39,6 +40,7 @@ class Crowd {
   std::unique_ptr<Seats, Leave> seats_;
   std::size_t limit_;
   std::size_t under_way_ = 0;
+  EntryCheck entry_;
   bool exhausted_ = false;
   bool draining_ = false;
 };

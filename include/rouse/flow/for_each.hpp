@@ -39,11 +39,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
   static constexpr const char* name = "for_each_concurrent";
   static constexpr bool from_fragile_closure = fragile;
 
-  ForEach(View view, std::size_t limit, Fn fn) : Crowd(limit), view_(std::move(view)), fn_(std::move(fn)) {}
+  ForEach(View view, std::size_t limit, Fn fn) : Crowd(limit, 1), view_(std::move(view)), fn_(std::move(fn)) {}
 
-  std::optional<std::monostate> result() {
+  Drain<void> result() {
     if (!rule_.conclude()) return std::nullopt;
-    return std::monostate();
+    return ready_with_some<void>();
   }
 
  private:
@@ -58,7 +58,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
       rule_.note_cancelled();
       return nullptr;
     }
-    if (seat == slots_.size()) slots_.push_back(std::make_unique<Slot>());
+    while (slots_.size() <= seat) slots_.push_back(std::make_unique<Slot>());
     return &slots_[seat]->emplace(std::in_place, Call{fn_, **position_});
   }
 

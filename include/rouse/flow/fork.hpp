@@ -104,7 +104,7 @@ class Forking {
   bool started_ = false;
   unsigned char forks_between_checks_ = 0;  ///< In the outermost, between its polls.
   unsigned short impatience_ = 0;
-  unsigned short rounds_ = 0;
+  EntryCheck entry_;
   Obligation has_tasks_;
 };
 

@@ -113,7 +113,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     if (std::exchange(cut_short_, false)) throw Cancelled();
     if (!root_) return std::nullopt;
     if (!root_->run(cx)) return pending;
-    if (root_->item.has_value()) return std::optional<T>(std::in_place, root_->item.take());
+    if (root_->item.has_value()) return detail::ready_with_some<T>(root_->item.extract());
     end(nullptr);
     return std::nullopt;
   }
@@ -140,9 +140,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     std::exception_ptr stray;
     if (!root_->drain(cx, stray)) return pending;
     if (!detail::ambient().has_drained) return std::nullopt;
-    if (root_->item.has_value()) {
-      return std::optional<std::optional<T>>(std::in_place, std::in_place, root_->item.take());
-    }
+    if (root_->item.has_value()) return detail::ready_with_some<std::optional<T>>(std::in_place, root_->item.extract());
     cut_short_ = !root_->has_result();
     end(stray);
     return std::nullopt;

@@ -12,8 +12,8 @@
 namespace rouse {
 namespace detail {
 
-/// One round over the branches, from `first`. True once all have ended.
-bool join_step(std::span<Branch* const> branches, std::size_t first, AllOrNothing& rule, Context& cx) noexcept;
+/// One round over the branches. True once all have ended.
+bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& cx) noexcept;
 
 template <class Base, class Branches>
 auto pointers_to(Branches& branches) noexcept {
@@ -34,13 +34,13 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
 
   bool step(Context& cx, bool cancel) noexcept {
     if (cancel) rule_.give_up();
-    // Each round starts one further on, so that no branch can use up the budget ahead of another for ever.
-    return join_step(pointers_to<Branch>(branches_), rounds_++, rule_, cx);
+    return (cancel || !entry_.must_yield(cx)) && join_step(pointers_to<Branch>(branches_), rule_, cx);
   }
 
-  std::optional<Joined<Fs...>> result() {
+  Drain<Joined<Fs...>> result() {
     if (!rule_.conclude()) return std::nullopt;
-    return std::apply([](auto&... branch) { return Joined<Fs...>(branch.outcome.take()...); }, branches_);
+    return std::apply([](auto&... branch) { return ready_with_some<Joined<Fs...>>(branch.outcome.extract()...); },
+                      branches_);
   }
 
   void describe(Inspector& inspector) const {
@@ -50,7 +50,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
  private:
   std::tuple<BranchOf<Fs>...> branches_;
   AllOrNothing rule_;
-  std::size_t rounds_ = 0;
+  EntryCheck entry_;
 };
 
 }  // namespace detail

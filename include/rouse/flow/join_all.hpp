@@ -23,14 +23,14 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
   static constexpr const char* name = "join_all";
 
   explicit JoinAll(std::vector<BranchOf<F>> branches)
-      : Crowd(std::numeric_limits<std::size_t>::max()), branches_(std::move(branches)) {}
+      : Crowd(std::numeric_limits<std::size_t>::max(), branches.size() + 1), branches_(std::move(branches)) {}
 
-  std::optional<Results> result() {
+  Drain<Results> result() {
     if (!rule_.conclude()) return std::nullopt;
     Results results;
     results.reserve(branches_.size());
-    for (BranchOf<F>& branch : branches_) results.push_back(branch.outcome.take());
-    return results;
+    for (BranchOf<F>& branch : branches_) results.push_back(branch.outcome.extract());
+    return ready_with_some<Results>(std::move(results));
   }
 
  private:

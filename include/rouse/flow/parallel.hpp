@@ -103,7 +103,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     if constexpr (index == sizeof...(Fs)) {
       --here.fork_depth;
       stage_ = Stage::finished;
-      return Output(earlier.take()...);
+      return Poll<Output>(std::in_place, earlier.extract()...);
     } else {
       auto& room = std::get<index>(futures_);
       Outcome<OutputOf<decltype(room.held)>> outcome;
@@ -123,7 +123,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     Forks& all = forks();
     (hand_over(std::get<index>(all.each), outcomes), ...);
     if (!all.forking.take_over(pointers_to<Fork>(all.each), cx)) return pending;
-    return *conclude();
+    return std::move(*conclude().ready_value());
   }
 
   template <class F>
@@ -136,9 +136,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     if (stage_ == Stage::finished) throw_polled_after_end("parallel");
     Forks& all = forks();
     if (!all.forking.step(pointers_to<Fork>(all.each), cx, false)) return pending;
-    std::optional<Output> output = conclude();
-    if (!output) throw_polled_after_end("parallel");
-    return std::move(*output);
+    Drain<Output> output = conclude();
+    if (!output.ready_value()) throw_polled_after_end("parallel");
+    return std::move(*output.ready_value());
   }
 
   Forks& forks() noexcept {
@@ -148,13 +148,14 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     return forks_.held;
   }
 
-  std::optional<Output> conclude() {
+  Drain<Output> conclude() {
     struct Finish {
       ~Finish() { self.abandon(); }
       Parallel& self;
     } const finish{*this};
     if (!forks_.held.forking.rule.conclude()) return std::nullopt;
-    return std::apply([](auto&... fork) { return Output(fork.outcome.take()...); }, forks_.held.each);
+    return std::apply([](auto&... fork) { return ready_with_some<Output>(fork.outcome.extract()...); },
+                      forks_.held.each);
   }
 
   [[gnu::noinline]] void abandon() noexcept {

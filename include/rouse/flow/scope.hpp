@@ -163,7 +163,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
 
   auto result() {
     if (!driver_.conclude()) body_->outcome.clear();
-    return body_->outcome.take_drained().take();
+    return body_->outcome.take_drained();
   }
 
   void describe(Inspector& inspector) const {

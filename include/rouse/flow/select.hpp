@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <span>
@@ -24,11 +25,17 @@ class Contest {
   std::optional<std::size_t> conclude() { return thrown_.conclude(), winner_; }
 
  private:
+  void poll_round(std::span<Branch* const> branches, Context& cx) noexcept;
   void note(Branch& branch, std::size_t index) noexcept;
 
   AllOrNothing thrown_;
   std::optional<std::size_t> winner_;
+  // The round of polls, which only a simulation can pause.
+  std::uint16_t first_ = 0;
+  std::uint16_t polled_ = 0;
+  bool is_paused_ = false;
   bool fair_;
+  EntryCheck entry_;
 };
 
 /// `T` is a variant with one alternative for each future, or with `unwrapped` the one type that they all yield.
@@ -43,7 +50,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
 
   bool step(Context& cx, bool cancel) noexcept { return contest_.step(pointers_to<Branch>(branches_), cx, cancel); }
 
-  std::optional<Value<T>> result() {
+  Drain<T> result() {
     const std::optional<std::size_t> winner = contest_.conclude();
     if (!winner) return std::nullopt;
     return take<0>(*winner);
@@ -55,14 +62,14 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
 
  private:
   template <std::size_t index>
-  std::optional<Value<T>> take(std::size_t winner) {
+  Drain<T> take(std::size_t winner) {
     if constexpr (index + 1 < sizeof...(Fs)) {
       if (winner != index) return take<index + 1>(winner);
     }
     if constexpr (unwrapped) {
-      return std::optional<Value<T>>(std::in_place, std::get<index>(branches_).outcome.take());
+      return ready_with_some<T>(std::get<index>(branches_).outcome.extract());
     } else {
-      return std::optional<T>(std::in_place, std::in_place_index<index>, std::get<index>(branches_).outcome.take());
+      return ready_with_some<T>(std::in_place_index<index>, std::get<index>(branches_).outcome.extract());
     }
   }
 

@@ -31,7 +31,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
     return true;
   }
 
-  std::optional<Value<OutputOf<F>>> result() { return inner_.outcome.take_drained().take(); }
+  Drain<OutputOf<F>> result() { return inner_.outcome.take_drained(); }
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
 
  private:
@@ -58,12 +58,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Fina
     return true;
   }
 
-  std::optional<Value<OutputOf<Body>>> result() {
+  Drain<OutputOf<Body>> result() {
     AllOrNothing rule;
     rule.note(body_);
     rule.note(cleanup_);
     rule.conclude();
-    return body_.outcome.take_drained().take();
+    return body_.outcome.take_drained();
   }
 
   void describe(Inspector& inspector) const {

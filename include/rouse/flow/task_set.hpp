@@ -48,13 +48,7 @@ class TaskSet {
       if (set_->empty()) return std::nullopt;
       detail::TaskHeader* task = set_->state_->take_finished(cx.waker());
       if (!task) return pending;
-      JoinHandle<T> handle(*task);
-      if constexpr (std::is_void_v<T>) {
-        handle.take();
-        return std::monostate();
-      } else {
-        return std::optional<T>(std::in_place, handle.take());
-      }
+      return detail::ready_with_some<T>(JoinHandle<T>(*task).claim_result().extract());
     }
 
     void describe(Inspector& inspector) const { inspector.waits_for("a task of a TaskSet"); }

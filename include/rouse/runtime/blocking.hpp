@@ -75,12 +75,7 @@ class BlockingJobOf final : public BlockingJob {
 
   void run() noexcept override {
     try {
-      if constexpr (std::is_void_v<Output>) {
-        std::invoke(*fn_);
-        outcome.set_value();
-      } else {
-        outcome.set_value(std::invoke(*fn_));
-      }
+      outcome.set_value_from([this]() -> decltype(auto) { return std::invoke(*fn_); });
     } catch (...) {
       outcome.set_exception(std::current_exception());
     }
@@ -117,7 +112,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
       if (!may_abandon_) under_way_.open("blocking call");
     }
     if (!job_->done.poll(cx.waker()) || !cx.spend_budget()) return pending;
-    return ready_with<Output>(finish()->outcome.take());
+    return ready_with<Output>(finish()->outcome.extract());
   }
 
   Drain<Output> poll_cancel(Context& cx) {

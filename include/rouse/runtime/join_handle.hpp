@@ -12,6 +12,10 @@
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {
+
+template <class T>
+class TaskSet;
+
 namespace detail {
 
 template <class Fn>
@@ -66,7 +70,7 @@ class JoinHandle {
   Poll<T> poll(Context& cx) {
     if (!is_finished() && !task_->join(cx.waker())) return pending;
     if (!cx.spend_budget()) return pending;
-    return detail::ready_with<T>(take_value());
+    return detail::ready_with<T>(claim_result().extract());
   }
 
   Drain<T> poll_cancel(Context& cx) {
@@ -86,7 +90,7 @@ class JoinHandle {
   /// has not finished.
   T take() {
     if (!is_finished()) detail::throw_usage_error("take() on a task that has not finished: await its JoinHandle");
-    return static_cast<T>(take_value());
+    return static_cast<T>(claim_result().take());
   }
 
   /// Calls `fn()` once when the task has finished, whatever its outcome, even if the handle is dropped first. That is
@@ -101,6 +105,8 @@ class JoinHandle {
   void describe(Inspector& inspector) const { inspector.waits_for("another task"); }
 
  private:
+  friend TaskSet<T>;
+
   detail::TaskHeader& task() const {
     if (!task_) [[unlikely]]
       detail::throw_usage_error("this JoinHandle is empty: it was moved from, or never had a task");
@@ -113,11 +119,11 @@ class JoinHandle {
     return *static_cast<detail::Outcome<T>*>(task_->outcome());
   }
 
-  Value<T> take_value() {
+  detail::Outcome<T>& claim_result() {
     detail::Outcome<T>& outcome = claim_outcome();
     if (outcome.is_empty()) [[unlikely]]
       throw Cancelled();
-    return outcome.take();
+    return outcome;
   }
 
   detail::TaskHeader* task_ = nullptr;

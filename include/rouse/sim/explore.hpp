@@ -79,13 +79,17 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unde
     if (!plan_) plan_ = plan_for_subject();
     if (!cancelling_ && !(has_waited_ && is_time())) {
       auto answer = future_->poll(cx);
-      if (answer.is_ready()) return finish(Output(std::in_place, take_value(answer)));
+      if (answer.is_ready()) {
+        future_.reset();
+        return ready_with_some<OutputOf<F>>(take_value(answer));
+      }
       has_waited_ = true;
       if (!is_time()) return pending;
     }
     auto drained = poll_cancel(cx);
     if (drained.is_pending()) return pending;
-    return drained.take().value_or(std::nullopt);
+    if (auto& late = drained.ready_value()) return std::move(*late);
+    return std::nullopt;
   }
 
   Drain<Output> poll_cancel(Context& cx) {
@@ -93,9 +97,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unde
     cancelling_ = true;
     auto drained = rouse::poll_cancel(*future_, cx);
     if (drained.is_pending()) return pending;
-    Output late = finish(drained.take());
-    if (!late) return std::nullopt;
-    return std::optional<Output>(std::in_place, std::move(late));
+    future_.reset();
+    if (!drained.ready_value()) return std::nullopt;
+    return ready_with_some<Output>(take_value(drained));
   }
 
   void describe(Inspector& inspector) const {
@@ -104,10 +108,6 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unde
 
  private:
   bool is_time() noexcept { return plan_ != nullptr && plan_->is_now(); }
-  Output finish(Output output) {
-    future_.reset();
-    return output;
-  }
 
   CancelPlan* plan_;
   std::optional<F> future_;

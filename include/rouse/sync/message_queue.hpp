@@ -32,13 +32,15 @@ struct Packing {
     }
   }
 
-  static T unpack(Parcel parcel) {
+  /// Returns `use(message)`, which gets the message as an rvalue.
+  template <class Use>
+  static auto unpack(Parcel parcel, Use use) {
     if constexpr (is_inline) {
       T value;
       std::memcpy(static_cast<void*>(std::addressof(value)), &parcel, sizeof(T));
-      return value;
+      return use(std::move(value));
     } else {
-      return std::move(open(parcel)->message);
+      return use(std::move(open(parcel)->message));
     }
   }
 

@@ -43,7 +43,7 @@ class OnceCell {
       return ending_turn_on_throw([&]() -> Poll<Output> {
         auto made = make_->poll(cx);
         if (made.is_pending()) return pending;
-        return store(made.take());
+        return store(detail::take_value(made));
       });
     }
 
@@ -52,7 +52,8 @@ class OnceCell {
       return ending_turn_on_throw([&]() -> Drain<Output> {
         auto drained = rouse::poll_cancel(*make_, cx);
         if (drained.is_pending()) return pending;
-        if (auto late = drained.take(); late && turn_.count() > 0) return std::optional(store(std::move(*late)));
+        if (auto& late = drained.ready_value(); late && turn_.count() > 0)
+          return std::optional(store(std::move(*late)));
         end_turn();
         return std::nullopt;
       });

@@ -28,9 +28,14 @@ class OneshotSender {
     if (std::exchange(used_, true)) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
     // `sender_` keeps the channel alive for a `closed()`. This is a copy because the receiver may destroy us at once.
     const Sender<Value<T>> sender = sender_;
-    const Result<void> sent = sender.try_send(std::forward<U>(value));
-    sender.close();
-    return sent;
+    try {
+      const Result<void> sent = sender.try_send(std::forward<U>(value));
+      sender.close();
+      return sent;
+    } catch (...) {
+      used_ = false;  // nothing was sent, so the caller may try again
+      throw;
+    }
   }
 
   /// True once the receiver is gone, so that the work can be given up, and after `send`.
@@ -59,8 +64,8 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
     Poll<Result<T>> poll(Context& cx) {
       auto answer = inner_.poll(cx);
       if (answer.is_pending()) return pending;
-      if (std::optional<Value<T>> value = answer.take()) return success(std::move(*value));
-      return Result<T>(Errc::closed);
+      if (!answer.ready_value()) return Errc::closed;
+      return Poll<Result<T>>(std::in_place, std::in_place, std::move(*answer.ready_value()));
     }
 
     void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
@@ -88,17 +93,15 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   Recv recv() const { return Recv(receiver_); }
 
   /// Fails with `Errc::empty` if the value is yet to come.
-  Result<T> try_recv() const { return receiver_.try_recv().and_then(success); }
-
- private:
-  static Result<T> success([[maybe_unused]] Value<T>&& value) {
+  Result<T> try_recv() const {
     if constexpr (std::is_void_v<T>) {
-      return {};
+      return receiver_.try_recv().transform([](std::monostate) {});
     } else {
-      return Result<T>(std::in_place, std::move(value));
+      return receiver_.try_recv();
     }
   }
 
+ private:
   Inner receiver_;
   std::optional<Recv> own_wait_;
 };

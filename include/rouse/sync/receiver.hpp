@@ -35,7 +35,7 @@ class Receiver : public detail::End<detail::ChannelCore> {
       const Status status = waiting_.core->receive(parcel, &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
       if (status == Status::closed) return std::nullopt;
-      return std::optional<T>(std::in_place, Packing::unpack(parcel));
+      return Packing::unpack(parcel, [](T&& message) { return detail::ready_with_some<T>(std::move(message)); });
     }
 
     void describe(Inspector& inspector) const { inspector.waits_for("a message"); }
@@ -58,7 +58,9 @@ class Receiver : public detail::End<detail::ChannelCore> {
 
       std::size_t received = 0;
       for (std::size_t count = 1; count > 0;) {
-        for (const detail::Parcel parcel : std::span(parcels).first(count)) out_->push_back(Packing::unpack(parcel));
+        for (const detail::Parcel parcel : std::span(parcels).first(count)) {
+          Packing::unpack(parcel, [&](T&& message) { out_->push_back(std::move(message)); });
+        }
         received += count;
         const std::size_t wanted = std::min(batch, limit_ - received);
         make_room(wanted);
@@ -103,8 +105,8 @@ class Receiver : public detail::End<detail::ChannelCore> {
   Result<T> try_recv() const {
     detail::Parcel parcel = 0;
     const Status status = core().receive(parcel, nullptr, Waker());
-    if (status == Status::done) return Result<T>(std::in_place, Packing::unpack(parcel));
-    return status == Status::blocked ? Errc::empty : Errc::closed;
+    if (status != Status::done) return status == Status::blocked ? Errc::empty : Errc::closed;
+    return Packing::unpack(parcel, [](T&& message) { return Result<T>(std::in_place, std::move(message)); });
   }
 
   /// Makes every send fail from now on. What is queued can still be received.

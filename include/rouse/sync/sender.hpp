@@ -54,7 +54,7 @@ class Sender : public detail::End<detail::ChannelCore> {
 
     Poll<Result<void>> poll(Context& cx) {
       if (!cx.spend_budget()) return pending;
-      const Status status = offer(*waiting_.core, std::move(message_), &waiting_.waiter, cx.waker());
+      const Status status = offer(*waiting_.core, std::move(detail::unbox(message_)), &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
       return to_result(status);
     }
@@ -63,7 +63,7 @@ class Sender : public detail::End<detail::ChannelCore> {
 
    private:
     Waiting waiting_;
-    T message_;
+    detail::Stored<T> message_;
   };
 
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Reserve {
@@ -144,17 +144,22 @@ class Sender : public detail::End<detail::ChannelCore> {
       parcel = Packing::pack(std::forward<U>(message));
       if (core.send_reserved(parcel)) return Status::done;
     } catch (...) {
-      Packing::discard(parcel);
       core.unreserve();
+      if (parcel != 0) give_back<U>(parcel, message);
       throw;
     }
-    // It was closed while the message was being packed.
+    give_back<U>(parcel, message);  // the channel was closed while the message was being packed
+    return Status::closed;
+  }
+
+  /// Undoes the packing of a message that was passed as a `U&&`, and was not sent.
+  template <class U>
+  static void give_back(detail::Parcel parcel, [[maybe_unused]] U& message) {
     if constexpr (std::same_as<U, T> && std::is_move_assignable_v<T>) {
-      message = Packing::unpack(parcel);
+      Packing::unpack(parcel, [&](T&& packed) { message = std::move(packed); });
     } else {
       Packing::discard(parcel);
     }
-    return Status::closed;
   }
 };
 

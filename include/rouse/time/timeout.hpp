@@ -1,9 +1,11 @@
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <type_traits>
 #include <utility>
 
+#include <rouse/core/budget.hpp>
 #include <rouse/core/closure_guard.hpp>
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
@@ -26,17 +28,19 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   Poll<Output> poll(Context& cx) {
     if (!future_) throw_usage_error("a timeout was polled again after it had finished");
     if (!giving_up_) {
+      if (entry_.must_yield(cx)) return pending;
       std::optional<Clock::time_point> now;
       if (timer_.counts_from_first_poll_) now = timer_.start();
 
-      auto answer = future_->poll(cx);
-      if (answer.is_ready()) return finish(take_value(answer));
-      if (!timer_.check(cx.waker(), now)) return pending;
+      Poll<Inner> answer = poll_future(cx);
+      if (answer.is_ready()) return finish<Poll<Output>>(take_value(answer));
+      try {
+        if (!timer_.check(cx.waker(), now)) return pending;
+      } catch (...) {
+        timer_failure_ = std::current_exception();  // the future is under way, and has to be drained first
+      }
     }
-    auto drained = poll_cancel(cx);
-    if (drained.is_pending()) return pending;
-    if (auto late = drained.take()) return std::move(*late);
-    return Output(Errc::elapsed);
+    return give_up(cx);
   }
 
   Drain<Output> poll_cancel(Context& cx) {
@@ -45,7 +49,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     timer_.stop();
     auto drained = rouse::poll_cancel(*future_, cx);
     if (drained.is_pending()) return pending;
-    if (auto late = drained.take()) return std::optional<Output>(std::in_place, finish(std::move(*late)));
+    if (auto& late = drained.ready_value()) return finish<Drain<Output>>(std::move(*late), std::in_place);
     future_.reset();
     return std::nullopt;
   }
@@ -55,27 +59,48 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   }
 
  private:
-  Output finish([[maybe_unused]] Value<Inner>&& value) {
+  Poll<Inner> poll_future(Context& cx) {
+    // A simulation cuts budgets short, which must not happen to the poll that decides the outcome.
+    std::optional<Override<int>> whole_budgets;
+    if (Ambient* here = cx.executor(); here && here->branch_budget < poll_budget && timer_.deadline() <= Clock::now()) {
+      whole_budgets.emplace(here->branch_budget, poll_budget);
+    }
+    const BranchBudget budget(cx);
+    return future_->poll(cx);
+  }
+
+  Poll<Output> give_up(Context& cx) {
+    Drain<Output> drained = poll_cancel(cx);
+    if (drained.is_pending()) return pending;
+    if (auto& late = drained.ready_value()) return std::move(*late);
+    if (timer_failure_) std::rethrow_exception(timer_failure_);
+    return Errc::elapsed;
+  }
+
+  /// `tags` are what `Answer` needs, beside its own `std::in_place`, to make an `Output` in its place.
+  template <class Answer, class... Tags>
+  Answer finish(Value<Inner>&& value, Tags... tags) {
     timer_.stop();
     future_.reset();
-    if constexpr (std::is_void_v<Inner>) {
-      return {};
-    } else if constexpr (is_result<Inner>) {
-      return std::move(value);
+    if constexpr (is_result<Inner>) {
+      return Answer(std::in_place, tags..., std::move(value));
     } else {
-      return Output(std::in_place, std::move(value));
+      return Answer(std::in_place, tags..., std::in_place, std::move(value));
     }
   }
 
   Sleep timer_;
   std::optional<F> future_;
+  std::exception_ptr timer_failure_;
+  EntryCheck entry_;
   bool giving_up_ = false;
 };
 
 }  // namespace detail
 
 /// The future's result as a `Result`, or `Errc::elapsed` if `limit` passes first, counted from the first poll. A
-/// `Result` is not wrapped twice. The future is polled at least once.
+/// `Result` is not wrapped twice. The future is polled at least once, and one that is ready at once gives its result
+/// even past the deadline. If the timer thread cannot be started, it drains the future and throws `std::system_error`.
 ///
 /// Cancel safety: that of the future. At the deadline it is drained and destroyed, and if it finishes during the drain,
 /// that is the result.

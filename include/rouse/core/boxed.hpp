@@ -1,0 +1,57 @@
+// A result passes through each combinator on its way up, and each would hold a copy on the stack. So a large one lives
+// on the heap, and the library only ever moves it from one place to the next, with no temporary in between.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace rouse::detail {
+
+/// Small beside a fiber's stack, and large enough that copying the value costs more than allocating it.
+inline constexpr std::size_t largest_unboxed = 4096;
+/// The most that a coroutine's frame is sure to be aligned to, with any compiler.
+inline constexpr std::size_t frame_alignment = 64;
+
+template <class T>
+inline constexpr bool is_boxed = sizeof(T) > largest_unboxed || alignof(T) > frame_alignment;
+
+template <class T>
+struct Boxed {
+  template <class... Args>
+    requires std::constructible_from<T, Args...>
+  explicit Boxed(Args&&... args) : value(new T(std::forward<Args>(args)...)) {}
+  explicit Boxed(std::unique_ptr<T> made) noexcept : value(std::move(made)) {}
+
+  Boxed(Boxed&&) noexcept = default;
+  Boxed& operator=(Boxed&&) noexcept = default;
+  Boxed(const Boxed& other)
+    requires std::copy_constructible<T>
+      : Boxed(std::as_const(*other.value)) {}
+  Boxed& operator=(const Boxed& other)
+    requires std::copy_constructible<T>
+  {
+    if (this != &other) *this = Boxed(other);
+    return *this;
+  }
+  ~Boxed() = default;
+
+  std::unique_ptr<T> value;
+};
+
+/// How the library keeps a `T`. It is constructed as a `T` is, and `unbox` gives the `T`.
+template <class T>
+using Stored = std::conditional_t<is_boxed<T>, Boxed<T>, T>;
+
+template <class T>
+T& unbox(T& value) noexcept {
+  return value;
+}
+template <class T>
+T& unbox(Boxed<T>& boxed) noexcept {
+  return *boxed.value;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,59 @@
+// How combinators share out the budget of a poll.
+//
+// Each branch gets a whole budget of its own. So a busy branch cannot starve another, however they are nested, and what
+// a branch answers does not depend on what ran before it. The combinator's own budget is charged for what its branches
+// spend, and a combinator whose budget is gone yields before its first poll. So a loop of combinators yields too.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include <rouse/core/context.hpp>
+
+namespace rouse {
+
+/// For a combinator of your own: make one around each poll or drain of a branch. While it lives, the context has a
+/// fresh budget. Start the combinator's first poll with `spend_budget()`, or a loop over it would never yield.
+class BranchBudget {
+ public:
+  explicit BranchBudget(const Context& cx) noexcept : executor_(cx.executor()) {
+    if (executor_ == nullptr) return;
+    granted_ = executor_->branch_budget;
+    outer_ = std::exchange(executor_->budget, granted_);
+  }
+  BranchBudget(const BranchBudget&) = delete;
+  BranchBudget& operator=(const BranchBudget&) = delete;
+  ~BranchBudget() {
+    if (executor_) executor_->budget = std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
+  }
+
+  /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
+  bool was_cut_short() const noexcept { return executor_ && granted_ < detail::poll_budget && executor_->budget < 0; }
+
+ private:
+  detail::Ambient* executor_;
+  int granted_ = 0;
+  int outer_ = 0;
+};
+
+namespace detail {
+
+/// Says whether a combinator has to yield before it polls any branch, because its own budget is gone.
+class EntryCheck {
+ public:
+  /// Only the first poll yields, so that the combinator gets its turn even beside a future that always takes the whole
+  /// budget. The exception is a poll to which a simulation has given nothing to share out.
+  bool must_yield(Context& cx) noexcept {
+    const bool is_first = !std::exchange(was_polled_, true);
+    const Ambient* executor = cx.executor();
+    if (executor == nullptr || executor->budget > 0) [[likely]]
+      return false;
+    return (is_first || executor->branch_budget == 0) && !cx.spend_budget();
+  }
+
+ private:
+  bool was_polled_ = false;
+};
+
+}  // namespace detail
+}  // namespace rouse
