@@ -1,6 +1,36 @@
 #include <rouse/flow/task_local.hpp>
 
+#include <new>
+
 namespace rouse::detail {
+
+// The list is taken apart in a loop, since its own destructors would recurse.
+LocalBinding::~LocalBinding() {
+  while (outer.use_count() == 1) {
+    // Taking a reference orders this after what other threads did before they dropped theirs.
+    const std::shared_ptr<const LocalBinding> last = outer;
+    outer = std::move(last->outer);
+  }
+}
+
+void LocalBinding::link() noexcept {
+  const LocalBinding* hidden = find_local(key);
+  if (hidden == nullptr) {
+    outer = share_locals();
+    return;
+  }
+  // Other tasks share the list, so the part in front of the hidden binding is copied.
+  try {
+    std::shared_ptr<const LocalBinding>* end = &outer;
+    for (const LocalBinding* binding = ambient().locals; binding != hidden; binding = binding->outer.get()) {
+      *end = std::make_shared<const LocalBinding>(binding->key, binding->value);
+      end = &(*end)->outer;
+    }
+    *end = hidden->outer;
+  } catch (const std::bad_alloc&) {
+    outer = share_locals();  // the hidden binding then lives longer, and stays hidden
+  }
+}
 
 std::shared_ptr<const LocalBinding> share_locals() {
   const LocalBinding* innermost = ambient().locals;

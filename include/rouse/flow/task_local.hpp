@@ -9,10 +9,20 @@
 namespace rouse {
 namespace detail {
 
-/// One value of one `TaskLocal`, in front of those that were bound further out.
+/// One value of one `TaskLocal`, in front of the other locals that were bound further out.
 struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
-  const void* key = nullptr;
-  std::shared_ptr<const LocalBinding> outer;
+  LocalBinding(const void* local, std::shared_ptr<const void> bound) noexcept : key(local), value(std::move(bound)) {}
+  LocalBinding(const LocalBinding&) = delete;
+  LocalBinding& operator=(const LocalBinding&) = delete;
+  ~LocalBinding();
+
+  /// Puts this in front of the running code's bindings. It leaves out the one that it hides, or tasks that each bind a
+  /// value and start the next would build an endless list.
+  void link() noexcept;
+
+  const void* key;
+  std::shared_ptr<const void> value;  ///< Apart from the binding, so that lists can share it without their tails.
+  mutable std::shared_ptr<const LocalBinding> outer;  ///< Once it is linked, only destructors change it.
 };
 
 std::shared_ptr<const LocalBinding> share_locals();
@@ -66,7 +76,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
  private:
   // The outer values are those of wherever it runs, which may not be where it was made.
   WithLocals<F>& linked() {
-    if (unlinked_) std::exchange(unlinked_, nullptr)->outer = share_locals();
+    if (unlinked_) std::exchange(unlinked_, nullptr)->link();
     return inner_;
   }
 
@@ -88,22 +98,15 @@ class TaskLocal {
   /// A future that runs `work` with this set to `value`. Cancel safety: that of the work.
   template <Work W>
   auto with(T value, W&& work) const {
-    const auto binding = std::make_shared<Binding>(std::move(value));
-    binding->key = this;
+    const auto binding = std::make_shared<detail::LocalBinding>(this, std::make_shared<const T>(std::move(value)));
     return detail::Bound<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(binding, std::forward<W>(work));
   }
 
   /// The value of the innermost `with` around the running code, or null.
   const T* get() const noexcept {
     const detail::LocalBinding* binding = detail::find_local(this);
-    return binding ? &static_cast<const Binding*>(binding)->value : nullptr;
+    return binding ? static_cast<const T*>(binding->value.get()) : nullptr;
   }
-
- private:
-  struct Binding : detail::LocalBinding {
-    explicit Binding(T bound) : value(std::move(bound)) {}
-    T value;
-  };
 };
 
 }  // namespace rouse
