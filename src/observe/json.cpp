@@ -1,4 +1,5 @@
-// The only file that includes nlohmann::json, which is slow to compile.
+// The only file that includes nlohmann::json, which is slow to compile. It writes the strings and the fractions. Its
+// objects and arrays are not used, because their destructor allocates, and ends the program if that fails.
 #include <nlohmann/json.hpp>
 
 #include <rouse/observe/formats.hpp>
@@ -12,98 +13,130 @@ using nlohmann::json;
 
 std::string serialise(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
-json json_of(const StackEntry& entry) {
-  json object{{"depth", entry.depth}, {"count", entry.count}};
-  if (entry.kind == StackEntry::Kind::branch) object["kind"] = "branch";
-  if (entry.kind == StackEntry::Kind::wait) object.update({{"kind", "wait"}, {"for", entry.text}});
-  if (entry.kind == StackEntry::Kind::frame) {
-    object.update({{"kind", "frame"}, {"function", entry.text}, {"at", detail::place_text(entry.place)}});
-  }
-  return object;
-}
-
-json json_of(const TaskGroup& group) {
-  json object{{"depth", group.depth},
-              {"spawned_at", detail::place_text(group.spawned_at)},
-              {"state", detail::status_text(group.status)},
-              {"cancelled", group.cancelled},
-              {"stack", json::array()}};
-  if (group.worker) object["worker"] = *group.worker;
-  for (const StackEntry& entry : group.stack) object["stack"].push_back(json_of(entry));
-  json& tasks = object["tasks"];
-  for (const TaskInfo& task : group.tasks) {
-    json& added = tasks.emplace_back();
-    added["id"] = task.id;
-    if (task.parent != 0) added["parent"] = task.parent;
-    if (!task.name.empty()) added["name"] = task.name;
-  }
-  return object;
-}
-
-/// Events are written one by one, since a tree of them all would take twenty times the memory of the text.
-class TraceWriter {
+/// The text of an object or an array so far, without its brackets.
+template <char open, char close>
+class JsonText {
  public:
-  void add(const char* phase, std::string_view name, std::size_t track, Trace::Time at, json event) {
-    event["ph"] = phase;
-    event["name"] = name;
-    event["cat"] = "rouse";
-    event["pid"] = 1;
-    event["tid"] = track + 1;
-    event["ts"] = microseconds(at);
-    events_.append(events_.empty() ? "" : ",\n").append(serialise(event));
-  }
+  std::string text() const { return open + members_ + close; }
 
-  void add_slice(std::string_view name, std::size_t track, Trace::Time begin, Trace::Time end,
-                 json arguments = json::object()) {
-    add("X", name, track, begin, {{"dur", microseconds(end - begin)}, {"args", std::move(arguments)}});
-  }
+ protected:
+  std::string& next_member() { return members_.append(members_.empty() ? "" : ","); }
 
-  std::string finish(const json& about) const {
-    return R"({"displayTimeUnit":"ns","otherData":)" + serialise(about) + ",\"traceEvents\":[\n" + events_ + "\n]}\n";
+ private:
+  std::string members_;
+};
+
+class JsonObject : public JsonText<'{', '}'> {
+ public:
+  JsonObject& add(const char* key, const json& scalar) { return add_text(key, serialise(scalar)); }
+  JsonObject& add(const char* key, std::uint64_t number) { return add_text(key, std::to_string(number)); }
+  template <char open, char close>
+  JsonObject& add(const char* key, const JsonText<open, close>& nested) {
+    return add_text(key, nested.text());
   }
 
  private:
-  static double microseconds(Trace::Time time) { return std::chrono::duration<double, std::micro>(time).count(); }
-
-  std::string events_;
+  JsonObject& add_text(const char* key, std::string_view value) {
+    next_member().append("\"").append(key).append("\":").append(value);
+    return *this;
+  }
 };
+
+class JsonArray : public JsonText<'[', ']'> {
+ public:
+  void add(const JsonObject& element) { next_member().append(element.text()); }
+};
+
+JsonObject json_of(const StackEntry& entry) {
+  JsonObject object;
+  object.add("depth", entry.depth).add("count", entry.count);
+  if (entry.kind == StackEntry::Kind::branch) object.add("kind", "branch");
+  if (entry.kind == StackEntry::Kind::wait) object.add("kind", "wait").add("for", entry.text);
+  if (entry.kind == StackEntry::Kind::frame) {
+    object.add("kind", "frame").add("function", entry.text).add("at", detail::place_text(entry.place));
+  }
+  return object;
+}
+
+JsonObject json_of(const TaskInfo& task) {
+  JsonObject object;
+  object.add("id", task.id);
+  if (task.parent != 0) object.add("parent", task.parent);
+  if (!task.name.empty()) object.add("name", task.name);
+  return object;
+}
+
+JsonObject json_of(const TaskGroup& group);
+
+template <class Element>
+JsonArray json_of(const std::vector<Element>& elements) {
+  JsonArray array;
+  for (const Element& element : elements) array.add(json_of(element));
+  return array;
+}
+
+JsonObject json_of(const TaskGroup& group) {
+  JsonObject object;
+  object.add("depth", group.depth).add("spawned_at", detail::place_text(group.spawned_at));
+  object.add("state", detail::status_text(group.status)).add("cancelled", json(group.cancelled));
+  if (group.worker) object.add("worker", *group.worker);
+  return std::move(object.add("stack", json_of(group.stack)).add("tasks", json_of(group.tasks)));
+}
+
+json microseconds(Trace::Time time) { return std::chrono::duration<double, std::micro>(time).count(); }
+
+JsonObject trace_event(const char* phase, std::string_view name, std::size_t track, Trace::Time at) {
+  JsonObject event;
+  event.add("ph", phase).add("name", name).add("cat", "rouse").add("pid", 1).add("tid", track + 1);
+  return std::move(event.add("ts", microseconds(at)));
+}
+
+JsonObject trace_slice(std::string_view name, std::size_t track, Trace::Time begin, Trace::Time end,
+                       const JsonObject& arguments = {}) {
+  return std::move(trace_event("X", name, track, begin).add("dur", microseconds(end - begin)).add("args", arguments));
+}
 
 }  // namespace
 
 std::string detail::in_quotes(std::string_view text) { return serialise(text); }
 
 std::string to_json(const Dump& dump) {
-  json whole{{"tasks", dump.tasks}, {"groups", json::array()}};
-  for (const TaskGroup& group : dump.groups) whole["groups"].push_back(json_of(group));
-  return serialise(whole);
+  return JsonObject().add("tasks", dump.tasks).add("groups", json_of(dump.groups)).text();
 }
 
 std::string to_json(const Trace& trace) {
-  TraceWriter writer;
+  // One event a line, appended in place: the text may be hundreds of megabytes long.
+  std::string text = R"({"displayTimeUnit":"ns","otherData":)" +
+                     JsonObject().add("overwritten", trace.overwritten).text() + R"(,"traceEvents":[)";
+  const auto add = [&](const JsonObject& event) {
+    text.append(text.ends_with('[') ? "\n" : ",\n").append(event.text());
+  };
+
   for (std::size_t track = 0; track <= trace.workers; ++track) {
     const std::string name = track < trace.workers ? "worker " + std::to_string(track) : "other threads";
-    writer.add("M", "thread_name", track, {}, {{"args", {{"name", name}}}});
+    add(trace_event("M", "thread_name", track, {}).add("args", JsonObject().add("name", name)));
   }
-
   std::uint64_t arrows = 0;
   for (const Trace::Poll& poll : trace.polls) {
     // An arrow needs a slice at each end, and a wake may come from outside any poll.
     if (poll.wake) {
       const std::size_t track = poll.wake->worker.value_or(trace.workers);
-      writer.add_slice("wake", track, poll.wake->at, poll.wake->at, {{"task", poll.task_id}});
-      writer.add("s", "wake", track, poll.wake->at, {{"id", ++arrows}});
+      add(trace_slice("wake", track, poll.wake->at, poll.wake->at, JsonObject().add("task", poll.task_id)));
+      add(trace_event("s", "wake", track, poll.wake->at).add("id", ++arrows));
     }
     const std::string place = detail::place_text(poll.spawned_at);
-    writer.add_slice(poll.task_name.empty() ? place : poll.task_name, poll.worker, poll.begin, poll.end,
-                     {{"task", poll.task_id}, {"spawned_at", place}});
-    if (poll.wake) writer.add("f", "wake", poll.worker, poll.begin, {{"id", arrows}, {"bp", "e"}});
+    add(trace_slice(poll.task_name.empty() ? place : poll.task_name, poll.worker, poll.begin, poll.end,
+                    JsonObject().add("task", poll.task_id).add("spawned_at", place)));
+    if (poll.wake) add(trace_event("f", "wake", poll.worker, poll.begin).add("id", arrows).add("bp", "e"));
   }
   for (const Trace::Steal& steal : trace.steals) {
-    writer.add("i", "steal", steal.worker, steal.at,
-               {{"s", "t"}, {"args", {{"from_worker", steal.victim}, {"tasks", steal.tasks}}}});
+    add(trace_event("i", "steal", steal.worker, steal.at)
+            .add("s", "t")
+            .add("args", JsonObject().add("from_worker", steal.victim).add("tasks", steal.tasks)));
   }
-  for (const Trace::Park& park : trace.parks) writer.add_slice("parked", park.worker, park.begin, park.end);
-  return writer.finish({{"overwritten", trace.overwritten}});
+  for (const Trace::Park& park : trace.parks) add(trace_slice("parked", park.worker, park.begin, park.end));
+  text += "\n]}\n";
+  return text;
 }
 
 }  // namespace rouse

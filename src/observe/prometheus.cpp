@@ -14,6 +14,7 @@ double in_seconds(std::chrono::nanoseconds length) { return std::chrono::duratio
 class Exposition {
  public:
   Exposition() {
+    out_.exceptions(std::ios::badbit);  // or a failed allocation would only cut the text short
     out_.imbue(std::locale::classic());
     out_ << std::setprecision(15);
   }

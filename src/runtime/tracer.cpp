@@ -132,7 +132,7 @@ Trace Tracer::stop() {
   const std::lock_guard guard(mutex_);
   if (first_records_.empty()) throw_usage_error("stop_tracing() was called without start_tracing()");
   const std::vector<Probe*> all = probes();
-  const std::vector<std::uint64_t> first = std::exchange(first_records_, {});
+  const std::vector<std::uint64_t>& first = first_records_;
   std::vector<std::uint64_t> polls(pool_.workers.size());
   std::ranges::transform(pool_.workers, polls.begin(), [](const auto& worker) { return worker->current.polls(); });
   for (Probe* probe : all) probe->set_tracing(false);
@@ -147,7 +147,9 @@ Trace Tracer::stop() {
     decoder.add(index, ring.read(first[index], last), last - first[index],
                 was_running ? pool_.label_of(*pool_.workers[index], *poll) : std::nullopt);
   }
-  return decoder.finish();
+  Trace trace = decoder.finish();
+  first_records_.clear();  // only now, so that a call which ran out of memory can be repeated
+  return trace;
 }
 
 }  // namespace rouse::detail
