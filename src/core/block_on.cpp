@@ -1,5 +1,6 @@
 #include <rouse/core/block_on.hpp>
 
+#include <new>
 #include <string>
 
 #include "core/parker.hpp"
@@ -29,15 +30,24 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
                    instead + " instead");
 }
 
+// It must not throw, since the future may be under way. While there is no memory for a waker, it polls without one.
 void block_until(bool (*step)(void*, Context&), void* state) {
-  auto* thread = new SleepingThread;
-  const Waker waker(thread);
+  SleepingThread* thread = nullptr;
+  Waker waker;
   Ambient& here = ambient();
   Context cx(waker, &here);
-  for (;;) {
+  for (unsigned attempt = 0;;) {
+    if (thread == nullptr) {
+      thread = new (std::nothrow) SleepingThread;
+      waker = Waker(thread);
+    }
     const Override budget(here.budget, poll_budget);
     if (step(state, cx)) return;
-    thread->parker.park();
+    if (thread) {
+      thread->parker.park();
+    } else {
+      back_off(attempt++);
+    }
   }
 }
 

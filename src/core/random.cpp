@@ -6,7 +6,7 @@
 
 #include <rouse/core/ambient.hpp>
 
-#include "core/threads.hpp"
+#include "core/per_process.hpp"
 
 namespace rouse {
 

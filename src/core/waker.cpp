@@ -10,4 +10,18 @@ void CountedWakeable::release() noexcept {
   if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
+void CountedWakeable::wake_under_lock(CountedWakeable*& postponed) noexcept {
+  if (postponed_wakes_++ == 0) next_postponed_ = std::exchange(postponed, this);
+}
+
+void CountedWakeable::wake_postponed(CountedWakeable* first) noexcept {
+  while (first) {
+    CountedWakeable& target = *std::exchange(first, first->next_postponed_);
+    // From here on, another thread may put the target in a list of its own.
+    std::size_t references = target.postponed_wakes_.exchange(0);
+    target.wake_by_ref();
+    for (; references > 0; --references) target.release();
+  }
+}
+
 }  // namespace rouse::detail

@@ -4,15 +4,17 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <mutex>
 #include <new>
 
 #include <rouse/core/list.hpp>
 #include <rouse/core/spin_lock.hpp>
 
-#include "core/threads.hpp"
+#include "core/shards.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -92,31 +94,50 @@ void* map_slab() {
   return slab;
 }
 
+/// A bit for each arena that has slabs and no users. It is only a hint.
+constinit std::atomic<std::uint64_t> vacant_arenas = 0;
+static_assert(arena_count <= std::numeric_limits<std::uint64_t>::digits);
+
 class alignas(cache_line) Arena {
  public:
-  BlockChain take(std::size_t size_class, std::size_t wanted, std::size_t room) {
-    std::unique_lock guard(lock);
-    List<Slab>& slabs = with_room_[size_class];
-    if (slabs.is_empty()) {
-      void* memory = spare_.pop_front();
-      if (memory) {
-        --spare_count_;
-      } else {
-        const bool in_burst = in_use_[size_class] >= slabs_before_burst;
-        guard.unlock();
-        memory = map_slab();
-        if (in_burst) madvise(memory, slab_size, populate_pages);
-        guard.lock();
-        ++mapped;
-      }
-      slabs.push_back(*new (memory) Slab(*this, size_class));
-      ++in_use_[size_class];
-    }
+  /// Empty if none of its slabs for that size has room.
+  BlockChain take_free(std::size_t size_class, std::size_t wanted, std::size_t room) noexcept {
+    const std::lock_guard guard(lock);
+    return with_room_[size_class].is_empty() ? BlockChain() : take_from_first_slab(size_class, wanted, room);
+  }
 
-    Slab& slab = *slabs.front();
-    const BlockChain chain = slab.take_chain(wanted, room);
-    if (slab.is_exhausted()) slabs.remove(slab);
-    return chain;
+  BlockChain take_from_new_slab(std::size_t size_class, std::size_t wanted, std::size_t room) {
+    std::unique_lock guard(lock);
+    void* memory = spare_.pop_front();
+    if (memory) {
+      --spare_count_;
+    } else {
+      const bool in_burst = in_use_[size_class] >= slabs_before_burst;
+      guard.unlock();
+      memory = map_slab();
+      if (in_burst) madvise(memory, slab_size, populate_pages);
+      guard.lock();
+      ++mapped;
+    }
+    with_room_[size_class].push_back(*new (memory) Slab(*this, size_class));
+    ++in_use_[size_class];
+    return take_from_first_slab(size_class, wanted, room);
+  }
+
+  void enter() noexcept {
+    const std::lock_guard guard(lock);
+    ++users_;
+    publish_vacancy();
+  }
+
+  void leave() noexcept {
+    std::unique_lock guard(lock);
+    if (--users_ > 0) return;
+    List<Slab> unused = std::exchange(spare_, {});
+    mapped -= std::exchange(spare_count_, 0);
+    publish_vacancy();
+    guard.unlock();
+    while (Slab* slab = unused.pop_front()) munmap(slab, slab_size);
   }
 
   void give_back(Slab& slab, FreeBlock* first, FreeBlock* last, std::size_t count) noexcept {
@@ -130,12 +151,12 @@ class alignas(cache_line) Arena {
 
       slabs.remove(slab);
       --in_use_[slab.size_class];
-      if (spare_count_ < most_spare_slabs) {
+      if (spare_count_ < most_spare_slabs && users_ > 0) {
         spare_.push_front(slab);
         ++spare_count_;
         return;
       }
-      --mapped;
+      if (--mapped == 0) publish_vacancy();
     }
     munmap(&slab, slab_size);
   }
@@ -144,6 +165,16 @@ class alignas(cache_line) Arena {
   std::size_t mapped = 0;
 
  private:
+  BlockChain take_from_first_slab(std::size_t size_class, std::size_t wanted, std::size_t room) noexcept {
+    Slab& slab = *with_room_[size_class].front();
+    const BlockChain chain = slab.take_chain(wanted, room);
+    if (slab.is_exhausted()) with_room_[size_class].remove(slab);
+    return chain;
+  }
+
+  void publish_vacancy() const noexcept;
+
+  std::size_t users_ = 0;
   std::array<List<Slab>, size_classes> with_room_;
   std::array<std::uint32_t, size_classes> in_use_{};
   List<Slab> spare_;
@@ -152,10 +183,24 @@ class alignas(cache_line) Arena {
 
 constinit std::array<Arena, arena_count> arenas;
 
+void Arena::publish_vacancy() const noexcept {
+  const std::uint64_t bit = std::uint64_t{1} << (this - arenas.data());
+  users_ == 0 && mapped > 0 ? vacant_arenas.fetch_or(bit) : vacant_arenas.fetch_and(~bit);
+}
+
 }  // namespace
 
+void enter_arena() noexcept { own_shard<arenas>().enter(); }
+
+void leave_arena() noexcept { own_shard<arenas>().leave(); }
+
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room) {
-  return own_shard<arenas>().take(size_class, wanted, room);
+  Arena& own = own_shard<arenas>();
+  BlockChain chain = own.take_free(size_class, wanted, room);
+  for (std::uint64_t vacant = vacant_arenas; chain.count == 0 && vacant != 0; vacant &= vacant - 1) {
+    chain = arenas[std::countr_zero(vacant)].take_free(size_class, wanted, room);
+  }
+  return chain.count > 0 ? chain : own.take_from_new_slab(size_class, wanted, room);
 }
 
 void return_blocks(FreeBlock* first) noexcept {

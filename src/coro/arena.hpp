@@ -25,6 +25,11 @@ struct BlockChain {
   std::size_t count = 0;
 };
 
+/// A thread counts as a user of its arena between these two. An arena without users keeps no empty slab, and other
+/// arenas take the blocks that are free in it before they map more.
+void enter_arena() noexcept;
+void leave_arena() noexcept;
+
 /// At least one block and at most `wanted`, or `room` if they are chained already, from the calling thread's arena.
 /// Throws `std::bad_alloc`.
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room);

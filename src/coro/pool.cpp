@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/shards.hpp"
 #include "coro/arena.hpp"
 
 // Present if the program, not necessarily the library, was built with AddressSanitizer or LeakSanitizer.
@@ -35,27 +36,20 @@ constinit Cache no_cache;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Cache* cache = &no_cache;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_ending = false;
 
-class CacheOwner {
- public:
-  CacheOwner() noexcept : owned_(new(std::nothrow) Cache) {
-    if (owned_) cache = owned_.get();
-  }
-  CacheOwner(const CacheOwner&) = delete;
-  CacheOwner& operator=(const CacheOwner&) = delete;
-  ~CacheOwner() {
-    thread_is_ending = true;
-    for (const Bin& bin : *std::exchange(cache, &no_cache)) return_blocks(bin.first);
-  }
-
- private:
-  std::unique_ptr<Cache> owned_;
-};
+void end_cache() noexcept {
+  thread_is_ending = true;
+  const std::unique_ptr<Cache> owned(std::exchange(cache, &no_cache));
+  for (const Bin& bin : *owned) return_blocks(bin.first);
+  leave_arena();
+}
 
 bool has_cache() noexcept {
-  if (!thread_is_ending) {
-    static thread_local const CacheOwner owner;
-  }
-  return cache != &no_cache;
+  if (cache != &no_cache) return true;
+  std::unique_ptr<Cache> made(thread_is_ending ? nullptr : new (std::nothrow) Cache);
+  if (!made || !call_at_thread_end<end_cache>()) return false;
+  cache = made.release();
+  enter_arena();
+  return true;
 }
 
 /// A sanitizer must see each block come and go.

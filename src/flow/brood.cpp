@@ -34,13 +34,9 @@ void Brood::cancel_children() noexcept {
   }
 }
 
-bool Brood::has_child(const Wakeable* task) const noexcept {
-  for (const List<Child>* list : {&running_, &cancelled_}) {
-    for (const Child* child = list->front(); child; child = list->after(*child)) {
-      if (child->task == task) return true;
-    }
-  }
-  return false;
+// The brood holds the handle of a scope's child, so the child's entry is its only listener.
+bool Brood::has_child(const TaskHeader& task) const noexcept {
+  return task.is_scope_child && static_cast<const Child*>(task.latest_listener())->brood.get() == this;
 }
 
 }  // namespace rouse::detail

@@ -16,6 +16,7 @@ struct Crowd::Seat final : Wakeable, ListLinks<Seat> {
   void retain() noexcept override;
   void release() noexcept override;
   void wake_by_ref() noexcept override;
+  void wake_under_lock(CountedWakeable*& postponed) noexcept override;
 
   Seats& seats;
   std::size_t index;
@@ -70,6 +71,9 @@ void Crowd::Seat::retain() noexcept { seats.retain(); }
 void Crowd::Seat::release() noexcept { seats.release(); }
 void Crowd::Seat::wake_by_ref() noexcept {
   if (seats.mark_woken(*this)) seats.wake_by_ref();
+}
+void Crowd::Seat::wake_under_lock(CountedWakeable*& postponed) noexcept {
+  seats.mark_woken(*this) ? seats.wake_under_lock(postponed) : seats.release();
 }
 
 void Crowd::Leave::operator()(Seats* seats) const noexcept {

@@ -85,16 +85,14 @@ class ScopeState final : public Brood {
     return !cut_short_;
   }
 
-  bool poll_idle(IdleWaiter& waiter, const Waker& waker, bool is_first_wait) {
+  bool poll_idle(IdleWaiter& waiter, const Waker& waker) {
     const auto* task = static_cast<const TaskHeader*>(ambient().task);
-    const bool may_be_child = is_first_wait && task != nullptr && task->is_scope_child;
-    Waker replaced;
-    auto guard = lock();
-    if (children_ == 0) return true;
-    if (may_be_child && has_child(task)) {
-      guard.unlock();
+    if (task != nullptr && has_child(*task)) {
       throw_usage_error("a scope's child awaited idle(), which would wait for that child itself: await it in the body");
     }
+    Waker replaced;
+    const auto guard = lock();
+    if (children_ == 0) return true;
     if (!waiter.is_linked()) idle_waiters_.push_back(waiter);
     replaced = std::exchange(waiter.waker, waker);
     return false;
@@ -125,7 +123,7 @@ class ScopeState final : public Brood {
     const bool was_cancelled = !task.has_outcome();
     if (const std::exception_ptr exception = task.discard_outcome();
         exception && (child.isolated || !fail(exception))) {
-      report(*scheduler->handler(), {.exception = exception, .task_name = task.name(), .spawned_at = task.spawned_at});
+      scheduler->report({.exception = exception, .task_name = task.name(), .spawned_at = task.spawned_at});
     }
     auto guard = lock();
     unlink(child);
@@ -204,7 +202,8 @@ Scope::Idle::~Idle() {
 
 Poll<void> Scope::Idle::poll(Context& cx) {
   if (!cx.spend_budget()) return pending;
-  if (state_->poll_idle(waiter_, cx.waker(), !std::exchange(has_waited_, true))) return ready;
+  has_waited_ = true;
+  if (state_->poll_idle(waiter_, cx.waker())) return ready;
   return pending;
 }
 

@@ -35,31 +35,38 @@ void count_signal(int number) {
   errno = saved;
 }
 
+struct Installing {
+  SpinLock lock;  ///< Guards the dispositions, but for their counts.
+};
+
+/// An array, to be locked around a `fork()` as shards are: the child inherits the handlers.
+constinit std::array<Installing, 1> installing;
+
+Result<void> add_watcher(int number) {
+  const std::lock_guard guard(own_shard<installing>().lock);
+  struct sigaction ours{};
+  ours.sa_handler = count_signal;
+  ours.sa_flags = SA_RESTART | SA_ONSTACK;  // the program's own blocking calls go on undisturbed
+  Disposition& disposition = dispositions[number];
+  if (disposition.watchers == 0 && sigaction(number, &ours, &disposition.earlier) < 0) return last_error();
+  ++disposition.watchers;
+  return {};
+}
+
+void remove_watcher(int number) noexcept {
+  const std::lock_guard guard(own_shard<installing>().lock);
+  if (--dispositions[number].watchers == 0) sigaction(number, &dispositions[number].earlier, nullptr);
+}
+
 class SignalHub {
  public:
+  /// Starts its thread, if this process has none yet.
   static SignalHub& get() {
     auto& hub = per_process<SignalHub>([] { return SignalHub(); });
-    std::call_once(hub.started_, [&] {
-      start_service_thread([&] { hub.run(); }).detach();
-      signal_thread = &hub.parker_;
-    });
+    const std::lock_guard guard(hub.starting_);
+    if (signal_thread != &hub.parker_) start_service_thread([&] { hub.run(); }).detach();
+    signal_thread = &hub.parker_;
     return hub;
-  }
-
-  Result<void> add_watcher(int number) {
-    const std::lock_guard guard(installing_);
-    struct sigaction ours{};
-    ours.sa_handler = count_signal;
-    ours.sa_flags = SA_RESTART | SA_ONSTACK;  // the program's own blocking calls go on undisturbed
-    Disposition& disposition = dispositions[number];
-    if (disposition.watchers == 0 && sigaction(number, &ours, &disposition.earlier) < 0) return last_error();
-    ++disposition.watchers;
-    return {};
-  }
-
-  void remove_watcher(int number) noexcept {
-    const std::lock_guard guard(installing_);
-    if (--dispositions[number].watchers == 0) sigaction(number, &dispositions[number].earlier, nullptr);
   }
 
   void withdraw(Waiter& waiter) noexcept {
@@ -79,8 +86,7 @@ class SignalHub {
     }
   }
 
-  std::once_flag started_;
-  std::mutex installing_;
+  std::mutex starting_;
   Parker parker_;
 };
 
@@ -98,7 +104,7 @@ class SignalWatch {
   SignalWatch(const SignalWatch&) = delete;
   SignalWatch& operator=(const SignalWatch&) = delete;
   ~SignalWatch() {
-    for (const Watched& signal : watched_) SignalHub::get().remove_watcher(signal.number);
+    for (const Watched& signal : watched_) remove_watcher(signal.number);
   }
 
   Result<void> add(int number) {
@@ -106,7 +112,8 @@ class SignalWatch {
     if (std::ranges::count(watched_, number, &Watched::number) > 0) return {};
     watched_.reserve(watched_.size() + 1);
     const Watched signal{number, dispositions[number].deliveries};
-    return SignalHub::get().add_watcher(number).transform([&] { watched_.push_back(signal); });
+    SignalHub::get();  // the handler needs its thread
+    return add_watcher(number).transform([&] { watched_.push_back(signal); });
   }
 
   /// With the hub's lock held. The one that it gives goes to the back, so that a frequent one hides no other.

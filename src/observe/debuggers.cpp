@@ -6,7 +6,7 @@
 
 #include <rouse/fiber/fiber.hpp>
 
-#include "core/threads.hpp"
+#include "core/shards.hpp"
 #include "runtime/task_extras.hpp"
 #include "runtime/worker_pool.hpp"
 

@@ -1,5 +1,6 @@
 #include "runtime/blocking_pool.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <thread>
@@ -14,14 +15,15 @@ namespace {
 /// For calls made outside any runtime. The child of a `fork()` gets a new one.
 std::shared_ptr<BlockingQueue> blocking_pool_of_process() {
   return per_process<std::shared_ptr<BlockingPool>>(
-      [] { return std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1}); });
+      [] { return std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1}, std::nullopt); });
 }
 
 }  // namespace
 
 void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job) {
   Scheduler* scheduler = ambient().scheduler;
-  job->queue_ = scheduler ? scheduler->blocking_queue() : blocking_pool_of_process();
+  job->queue_ = scheduler ? scheduler->blocking_queue() : nullptr;
+  if (!job->queue_) job->queue_ = blocking_pool_of_process();
   if (scheduler) job->handler_ = scheduler->handler();
   job->queue_->push(job);
 }
@@ -34,26 +36,47 @@ void BlockingJob::report_unclaimed(std::exception_ptr exception) const noexcept 
   handler_ ? report(*handler_, unhandled) : print_unhandled_exception(unhandled);
 }
 
-BlockingPool::BlockingPool(const RuntimeOptions& options)
+BlockingPool::BlockingPool(const RuntimeOptions& options, const std::optional<ThreadSettings>& settings)
     : most_threads_(options.max_blocking_threads),
       idle_time_(options.blocking_idle_time),
-      thread_name_(options.thread_name) {}
+      thread_name_(options.thread_name),
+      settings_(settings) {}
 
 void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
   const std::lock_guard guard(mutex_);
-  if (counts_.queued + counts_.running >= counts_.threads && counts_.threads < most_threads_) {
-    // Not a service thread: a child process that the call starts would inherit its blocked signals.
+  if (state_ == State::serving && counts_.queued + counts_.running >= counts_.threads &&
+      counts_.threads < most_threads_) {
     try {
-      std::thread([pool = shared_from_this()] { pool->serve(); }).detach();
-      ++counts_.threads;
+      add_thread();
     } catch (const std::system_error& error) {
-      if (counts_.threads == 0) throw std::system_error(error.code(), "spawn_blocking cannot start a thread");
+      // The call can wait its turn, but not behind calls that may never return.
+      const auto comes_free = [](const Thread& thread) { return !thread.job || !thread.job->may_be_abandoned; };
+      if (std::ranges::none_of(threads_, comes_free)) {
+        throw std::system_error(error.code(), "spawn_blocking cannot start a thread");
+      }
     }
   }
   job->while_queued = job;
   jobs_.push_back(*job);
   ++counts_.queued;
-  has_job_.notify_one();
+  if (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
+}
+
+// It is no service thread: a child process that a call starts would inherit the blocked signals.
+void BlockingPool::add_thread() {
+  Threads added(1);
+  added.front().handle = start_thread(settings_ ? *settings_ : ThreadSettings::of_process(),
+                                      [pool = shared_from_this(), self = added.begin()] { pool->serve(self); });
+  if (!settings_) added.front().handle.detach();
+  threads_.splice(threads_.end(), added);
+  ++counts_.threads;
+}
+
+void BlockingPool::run(const std::function<void()>& call) {
+  const auto job = std::make_shared<BlockingJobOf<std::function<void()>>>(call, false, std::source_location());
+  push(job);
+  block_until([&](Context& cx) { return job->done.poll(cx.waker()); });
+  job->outcome.take();
 }
 
 bool BlockingPool::remove(BlockingJob& job) noexcept {
@@ -67,35 +90,75 @@ std::shared_ptr<BlockingJob> BlockingPool::take(BlockingJob& job) noexcept {
   return std::move(job.while_queued);
 }
 
-void BlockingPool::serve() noexcept {
+std::shared_ptr<BlockingJob> BlockingPool::wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
+  if (jobs_.is_empty()) {
+    const std::chrono::steady_clock::time_point until(idle_time_.after(system_time()).time_since_epoch());
+    for (bool in_time = true; in_time && jobs_.is_empty() && state_ == State::serving;) {
+      idle_.push_front(self);
+      in_time = self.has_job.wait_until(guard, until, [&] { return !self.is_linked(); });
+      if (!in_time) idle_.remove(self);
+    }
+  }
+  return jobs_.is_empty() || state_ == State::halting ? nullptr : take(*jobs_.front());
+}
+
+void BlockingPool::serve(Threads::iterator self) noexcept {
   name_this_thread(thread_name_, "blocking");
-  const auto idle_until = [this] {
-    return std::chrono::steady_clock::time_point(idle_time_.after(system_time()).time_since_epoch());
-  };
   std::unique_lock guard(mutex_);
-  while (has_job_.wait_until(guard, idle_until(), [this] { return stopping_ || !jobs_.is_empty(); }) &&
-         !jobs_.is_empty()) {
-    std::shared_ptr<BlockingJob> job = take(*jobs_.front());
+  while (std::shared_ptr<BlockingJob> job = wait_for_job(*self, guard)) {
     ++counts_.running;
+    self->job = job.get();
+    if (state_ != State::serving) thread_changed_.notify_all();
     guard.unlock();
     job->run();
     // It counts as free before its caller goes on, so that calls made one after another need one thread.
     guard.lock();
     --counts_.running;
+    self->job = nullptr;
     guard.unlock();
     job->done.open();
     job.reset();
     guard.lock();
   }
   --counts_.threads;
-  thread_ended_.notify_all();
+  if (state_ != State::serving) {
+    self->has_ended = true;
+    return thread_changed_.notify_all();
+  }
+  std::thread earlier = std::exchange(last_retired_, std::move(self->handle));
+  threads_.erase(self);
+  guard.unlock();
+  join_thread(earlier, {});
 }
 
-void BlockingPool::stop() noexcept {
+bool BlockingPool::is_worth_waiting_for(const Thread& thread) noexcept {
+  return !(thread.job && thread.job->may_be_abandoned) && thread.handle.get_id() != std::this_thread::get_id();
+}
+
+void BlockingPool::stop(WakeTime deadline) noexcept {
   std::unique_lock guard(mutex_);
-  stopping_ = true;
-  has_job_.notify_all();
-  thread_ended_.wait(guard, [this] { return counts_.threads == counts_.running; });
+  state_ = deadline ? State::halting : State::stopping;
+  while (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
+  for (Thread& thread : threads_) {
+    thread_changed_.wait_until(guard, deadline.value_or(std::chrono::steady_clock::time_point::max()),
+                               [&] { return thread.has_ended || !is_worth_waiting_for(thread); });
+    if (!thread.has_ended) {
+      thread.handle.detach();
+      continue;
+    }
+    guard.unlock();  // its thread_local objects are being destroyed, and may use the pool
+    join_thread(thread.handle, deadline);
+    guard.lock();
+  }
+  guard.unlock();
+  join_thread(last_retired_, deadline);
+}
+
+bool BlockingPool::waits_for_this_thread() const noexcept {
+  const std::lock_guard guard(mutex_);
+  return std::ranges::any_of(threads_, [](const Thread& thread) {
+    return thread.handle.get_id() == std::this_thread::get_id() && thread.job && !thread.job->may_be_abandoned;
+  });
 }
 
 BlockingMetrics BlockingPool::metrics() const {

@@ -1,94 +1,113 @@
 // The file formats are those of cgroups(7) and proc_pid_mountinfo(5).
 #include "runtime/cpu_count.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <fstream>
 #include <optional>
-#include <sstream>
 #include <string>
-#include <thread>
+#include <string_view>
 
 #include <rouse/runtime/runtime.hpp>
+
+#include "core/kernel_files.hpp"
+#include "core/thread_settings.hpp"
 
 namespace rouse {
 namespace detail {
 namespace {
 
-using std::filesystem::path;
-
 enum class Version { one, two };
 
-bool lists_cpu(const std::string& names) { return ("," + names + ",").find(",cpu,") != std::string::npos; }
+bool lists_cpu(std::string_view names) noexcept {
+  while (!names.empty()) {
+    if (take_field(names, ',') == "cpu") return true;
+  }
+  return false;
+}
+
+/// mountinfo writes a space, a tab, a newline or a backslash in a path as a backslash and three octal digits.
+std::string unescape(std::string_view field) {
+  constexpr std::size_t digits = 3;
+  std::string text(take_field(field, '\\'));
+  while (field.size() >= digits) {
+    text += static_cast<char>(leading_number<int>(field.substr(0, digits), 8).value_or('?'));
+    field.remove_prefix(digits);
+    text += take_field(field, '\\');
+  }
+  return text;
+}
 
 /// A line of /proc/self/cgroup is `id:controllers:path`, with no controllers for version 2.
-std::optional<path> own_cgroup(const path& root, Version version) {
-  std::ifstream lines(root / "proc/self/cgroup");
-  for (std::string id, controllers, group;
-       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, group);) {
-    if (version == Version::two ? controllers.empty() : lists_cpu(controllers)) return group;
+std::optional<std::string_view> own_cgroup(std::string_view lines, Version version) noexcept {
+  while (!lines.empty()) {
+    std::string_view line = take_field(lines, '\n');
+    take_field(line, ':');
+    const std::string_view controllers = take_field(line, ':');
+    if (version == Version::two ? controllers.empty() : lists_cpu(controllers)) return line;
   }
   return std::nullopt;
 }
 
-/// No quota is written as -1 in version 1, and as "max" in version 2.
-std::size_t apply_quota(std::size_t cpus, const path& folder, Version version) {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (version == Version::two) {
-    std::ifstream(folder / "cpu.max") >> quota >> period;
-  } else {
-    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder / "cpu.cfs_period_us") >> period;
+/// The way from a mounted group down to `group`. A container mounts only its own part of the tree, and a mount of some
+/// other part says nothing about this process.
+std::optional<std::string_view> path_below(std::string_view mounted, std::string_view group) noexcept {
+  while (!mounted.empty()) {
+    if (take_field(mounted, '/') != take_field(group, '/')) return std::nullopt;
   }
+  if (group == ".." || group.starts_with("../")) return std::nullopt;
+  return group;
+}
+
+/// No quota is written as -1 in version 1, and as "max" in version 2.
+std::size_t apply_quota(std::size_t cpus, const std::string& folder, Version version) {
+  const std::string text = version == Version::two ? read_kernel_file(folder + "/cpu.max")
+                                                   : read_kernel_file(folder + "/cpu.cfs_quota_us") + ' ' +
+                                                         read_kernel_file(folder + "/cpu.cfs_period_us");
+  std::string_view fields = text;
+  const std::int64_t quota = leading_number<std::int64_t>(take_field(fields, ' ')).value_or(0);
+  const std::int64_t period = leading_number<std::int64_t>(fields).value_or(0);
   if (quota <= 0 || period <= 0) return cpus;
   return std::min(cpus, static_cast<std::size_t>((quota - 1) / period + 1));
 }
 
-std::size_t cpus_in_affinity_mask() {
-  std::array<cpu_set_t, 8> mask{};  // 8,192 CPUs, the most that a kernel can be built for
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return std::max(std::thread::hardware_concurrency(), 1U);
-  return static_cast<std::size_t>(CPU_COUNT_S(sizeof mask, mask.data()));
+std::size_t usable_cpus(const CpuSet& cpus) {
+  return std::min(limit_to_cgroup_quota(cpus.size(), ""), RuntimeOptions::most_workers);
 }
 
 }  // namespace
 
-std::size_t limit_to_cgroup_quota(std::size_t cpus, const path& root) {
-  std::ifstream mounts(root / "proc/self/mountinfo");
-  for (std::string line; std::getline(mounts, line);) {
-    std::istringstream fields(line);
-    std::string skipped;
-    std::string mounted_group;
-    std::string mount_point;
-    std::string type;
-    std::string options;
-    fields >> skipped >> skipped >> skipped >> mounted_group >> mount_point;
-    while (fields >> skipped && skipped != "-") {
+std::size_t limit_to_cgroup_quota(std::size_t cpus, const std::string& root) {
+  const std::string groups = read_kernel_file(root + "/proc/self/cgroup");
+  const std::string mounts = read_kernel_file(root + "/proc/self/mountinfo");
+  for (std::string_view lines = mounts; !lines.empty();) {
+    std::string_view line = take_field(lines, '\n');
+    const auto field_after = [&](int skipped) {
+      for (; skipped > 0; --skipped) take_field(line, ' ');
+      return take_field(line, ' ');
+    };
+    const std::string_view mounted_group = field_after(3);
+    const std::string_view mount_point = field_after(0);
+    while (!line.empty() && field_after(0) != "-") {
     }
-    fields >> type >> skipped >> options;
-    if (type != "cgroup2" && (type != "cgroup" || !lists_cpu(options))) continue;
+    const std::string_view type = field_after(0);
+    if (type != "cgroup2" && (type != "cgroup" || !lists_cpu(field_after(1)))) continue;
 
     const Version version = type == "cgroup2" ? Version::two : Version::one;
-    const std::optional<path> group = own_cgroup(root, version);
-    if (!group) continue;
-    // A container mounts only its own part of the tree, and a mount of some other part says nothing about us.
-    const path below_mount = group->lexically_relative(mounted_group);
-    if (below_mount.empty() || *below_mount.begin() == "..") continue;
+    const std::optional<std::string_view> group = own_cgroup(groups, version);
+    std::optional<std::string_view> steps = group ? path_below(unescape(mounted_group), *group) : std::nullopt;
+    if (!steps) continue;
 
-    path folder = root / path(mount_point).relative_path();
+    std::string folder = root + unescape(mount_point);
     cpus = apply_quota(cpus, folder, version);
-    for (const path& step : below_mount) cpus = apply_quota(cpus, folder /= step, version);
+    while (!steps->empty()) cpus = apply_quota(cpus, folder.append("/").append(take_field(*steps, '/')), version);
   }
   return cpus;
 }
 
+std::size_t default_workers() { return usable_cpus(CpuSet::of_caller()); }
+
 }  // namespace detail
 
-std::size_t available_cpus() {
-  return std::min(detail::limit_to_cgroup_quota(detail::cpus_in_affinity_mask(), "/"), RuntimeOptions::most_workers);
-}
+std::size_t available_cpus() { return detail::usable_cpus(detail::CpuSet::of_process()); }
 
 }  // namespace rouse

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -9,6 +10,7 @@
 
 namespace rouse::detail {
 
+class Registry;
 class TaskHeader;
 
 /// Takes the tasks that come from outside the workers, and those that overflow their deques. It is first in, first out
@@ -16,10 +18,10 @@ class TaskHeader;
 class InjectionQueue {
  public:
   /// Producers and consumers are numbered. One thread at a time may use each number.
-  InjectionQueue(std::size_t producers, std::size_t consumers);
+  InjectionQueue(std::size_t producers, std::size_t consumers, std::function<Registry&(std::size_t)> registry);
   ~InjectionQueue();
 
-  /// It ends with a sequentially consistent write, which `size` reads.
+  /// It cannot fail. It ends with a sequentially consistent write, which `size` reads.
   void push(std::size_t producer, std::span<TaskHeader* const> tasks) noexcept;
   /// May find nothing although tasks are there: never sleep on this answer.
   std::size_t pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept;

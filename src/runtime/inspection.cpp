@@ -33,11 +33,14 @@ Metrics WorkerPool::metrics() const {
   const std::uint64_t ended = sum_over_workers(&Worker::ended);
   metrics.tasks_spawned = tasks_spawned();
   metrics.tasks_alive = metrics.tasks_spawned - ended;
-  if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
   metrics.tasks_cancelled = sum_over_workers(&Worker::cancellations);
   metrics.injection_queue_depth = injected.size();
   metrics.timers = system_timers_set();
-  metrics.blocking = blocking_->metrics();
+  // These two take locks, which the child of a fork() may have inherited from threads that it lacks.
+  if (has_threads()) {
+    if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
+    metrics.blocking = blocking_->metrics();
+  }
   for (const auto& worker : workers) {
     metrics.workers.push_back({.polls = worker->current.polls(),
                                .steals = worker->steals.get(),

@@ -82,7 +82,7 @@ class Parking {
 
   bool all_asleep() const noexcept { return Counts{counts_.load()}.sleepers() == workers_; }
 
-  /// Only once no task is left.
+  /// Only once no task is left, or none is to run again.
   void stop() noexcept {
     stopping_.store(true);
     for (Bed& bed : beds_) unpark(bed);

@@ -1,4 +1,5 @@
 // How a thread waits until a pool has no tasks, or no spawners either.
+#include "core/exit.hpp"
 #include "runtime/worker_pool.hpp"
 
 namespace rouse::detail {
@@ -18,6 +19,7 @@ void WorkerPool::all_workers_sleep() noexcept {
 }
 
 bool WorkerPool::wait(Until until, WakeTime deadline) {
+  if (!deadline && own_thread_is_exiting()) return has_reached(until);  // the task that has called exit() never ends
   std::unique_lock guard(waiters_mutex_);
   ++waiters_;
   full_fence();

@@ -26,6 +26,12 @@ class alignas(cache_line) Registry {
     tasks_.push_front(task);
   }
 
+  /// For a task that was removed while it still counted as listed.
+  void put_back(TaskHeader& task) noexcept {
+    const std::lock_guard guard(lock_);
+    tasks_.push_front(task);
+  }
+
   void remove(TaskHeader& task) noexcept {
     const std::lock_guard guard(lock_);
     tasks_.remove(task);

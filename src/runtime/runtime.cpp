@@ -7,6 +7,7 @@
 
 #include <rouse/observe/formats.hpp>
 
+#include "core/exit.hpp"
 #include "runtime/worker_pool.hpp"
 
 namespace rouse {
@@ -17,6 +18,8 @@ using std::chrono::steady_clock;
 
 /// Longer than a healthy drain, and short enough for someone who is watching the program hang.
 constexpr std::chrono::seconds patience_before_naming_tasks{5};
+/// Longer than a healthy poll. A thread that takes longer may be waiting for a lock that the exiting thread holds.
+constexpr std::chrono::seconds patience_at_exit{1};
 
 void validate(const RuntimeOptions& options) {
   if (options.workers == 0 || options.workers > RuntimeOptions::most_workers) {
@@ -40,16 +43,15 @@ void validate(const RuntimeOptions& options) {
   WorkerPool::refuse_in_simulation();
 }
 
-void show_tasks_left(const Runtime& runtime) {
-  std::string text =
+void show_tasks_left(const Runtime& runtime) noexcept {
+  constexpr const char* format =
       "rouse: ~Runtime is still waiting for cancelled tasks, which block a worker, are shielded or do not finish their "
-      "drain. ";
+      "drain. %s";
   try {
-    text += to_string(runtime.dump());
+    std::fprintf(stderr, format, to_string(runtime.dump()).c_str());
   } catch (...) {
-    text += "They cannot be listed, because taking a dump threw an exception.\n";
+    std::fprintf(stderr, format, "They cannot be listed, because taking a dump threw an exception.\n");
   }
-  std::fputs(text.c_str(), stderr);
 }
 
 }  // namespace
@@ -67,15 +69,17 @@ Runtime::Runtime(const RuntimeOptions& options) {
 
 Runtime::~Runtime() {
   if (!pool_->has_threads()) {
-    // The child of a fork() can neither join the threads nor trust the locks, so the pool is left as it is.
-    static auto* const left_behind = new std::vector<std::shared_ptr<WorkerPool>>;  // NOLINT(*-exception-at-new)
-    left_behind->push_back(std::move(pool_));
+    pool_->leave_behind();  // the child of a fork() can neither join the threads nor trust the locks
     return;
   }
-  if (detail::ambient().scheduler == pool_.get()) {
+  if (detail::own_thread_is_exiting()) {
+    pool_->halt(steady_clock::now() + patience_at_exit);  // any drain might wait for the code that has called exit()
+    return;
+  }
+  if (pool_->waits_for_this_thread()) {
     detail::fatal(
-        "a Runtime was destroyed inside one of its own tasks, and would wait for that task for ever: destroy it on the "
-        "thread that made it, and give tasks a Spawner instead");
+        "a Runtime was destroyed inside one of its own tasks, blocking calls or stall reports, and would wait for that "
+        "for ever: destroy it on the thread that made it, and give tasks a Spawner instead");
   }
   pool_->cancel_tasks();
   pool_->close();
@@ -89,6 +93,15 @@ Runtime::~Runtime() {
 detail::Scheduler& Runtime::scheduler() const {
   pool_->check_usable();
   return *pool_;
+}
+
+detail::Scheduler& Runtime::scheduler_to_wait_for() const {
+  if (detail::own_thread_is_exiting() && pool_->is_only_worker(std::this_thread::get_id())) {
+    detail::throw_usage_error(
+        "Runtime::block_on() was called inside exit() on the runtime's only worker, so nothing could run the future: "
+        "use rouse::block_on()");
+  }
+  return scheduler();
 }
 
 Spawner Runtime::spawner() { return Spawner(scheduler().lease()); }

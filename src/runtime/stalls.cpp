@@ -34,7 +34,7 @@ class StallReporter {
       try {
         report_stall(*worker, *poll, now - sighting.since);
       } catch (...) {
-        report(*pool_.handler(), {.exception = std::current_exception(), .task_name = "on_stall", .spawned_at = {}});
+        pool_.report({.exception = std::current_exception(), .task_name = "on_stall", .spawned_at = {}});
       }
     }
   }
@@ -65,7 +65,7 @@ class StallReporter {
 
 void start_stall_reports(WorkerPool& pool, const RuntimeOptions& options) {
   const Clock::duration tick = std::min(options.stall_threshold.get() / ticks_in_a_threshold, longest_stall_tick);
-  pool.stall_watch.start(pool, options.thread_name, "stalls", tick, StallReporter(pool, options));
+  pool.stall_watch.start(pool, options.thread_name, "stalls", tick, StallReporter(pool, options), true);
 }
 
 }  // namespace rouse::detail

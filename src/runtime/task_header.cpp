@@ -149,18 +149,18 @@ void TaskHeader::drop_handle() noexcept {
   if (state.is_last_reference() || state.release()) delete this;
 }
 
-void TaskHeader::remember_handler() noexcept {
+void TaskHeader::remember_handler(const std::exception_ptr& exception) noexcept {
   if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
-  if (extras_) extras_->handler = scheduler->handler();
+  if (extras_ && !scheduler->comes_from_shutdown(exception)) extras_->handler = scheduler->handler();
 }
 
 void TaskHeader::dispose_of_outcome() noexcept {
   const std::exception_ptr exception = discard_outcome();
   if (!exception) [[likely]]
     return;
-  const UnhandledException unhandled{.exception = exception, .task_name = name(), .spawned_at = spawned_at};
-  if (extras_) return report(*extras_->handler, unhandled);
-  print_unhandled_exception(unhandled);  // there was no memory to remember the handler in
+  if (!extras_) return report_for(this, exception);  // there was no memory to remember the handler in
+  if (extras_->handler)
+    report(*extras_->handler, {.exception = exception, .task_name = name(), .spawned_at = spawned_at});
 }
 
 }  // namespace rouse::detail

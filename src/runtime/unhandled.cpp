@@ -38,6 +38,21 @@ void report(const ExceptionHandler& handler, const UnhandledException& unhandled
   }
 }
 
+bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const noexcept {
+  if (!cancelling_) return false;
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Cancelled&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+void Scheduler::report(const UnhandledException& unhandled) const noexcept {
+  if (!comes_from_shutdown(unhandled.exception)) detail::report(*handler_, unhandled);
+}
+
 void report_here(std::exception_ptr exception) noexcept {
   report_for(static_cast<const TaskHeader*>(ambient().task), std::move(exception));
 }
@@ -47,7 +62,7 @@ void report_for(const TaskHeader* task, std::exception_ptr exception) noexcept {
   const UnhandledException unhandled{.exception = std::move(exception),
                                      .task_name = task ? task->name() : std::string_view(),
                                      .spawned_at = task ? task->spawned_at : std::source_location()};
-  if (here.scheduler) return report(*here.scheduler->handler(), unhandled);
+  if (here.scheduler) return here.scheduler->report(unhandled);
   print_unhandled_exception(unhandled);
 }
 

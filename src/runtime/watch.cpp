@@ -28,22 +28,25 @@ void rescue(WorkerPool& pool, std::vector<std::uint64_t>& polls_at_last_tick) {
 }  // namespace
 
 void Watch::start(WorkerPool& pool, std::string name, const char* suffix, std::chrono::nanoseconds tick,
-                  std::function<void()> on_tick) {
-  thread_ = start_service_thread([this, &pool, name = std::move(name), suffix, tick, on_tick = std::move(on_tick)] {
+                  std::function<void()> on_tick, bool runs_users_code) {
+  auto body = [this, &pool, name = std::move(name), suffix, tick, on_tick = std::move(on_tick)] {
     name_this_thread(name, suffix);
     const auto next_tick = [tick] { return std::chrono::steady_clock::now() + tick; };
     while (switch_.wait([&] { return pool.parking.all_asleep(); }, next_tick)) on_tick();
-  });
+  };
+  thread_ = runs_users_code ? start_thread(pool.thread_settings, std::move(body))
+                            : start_service_thread(std::move(body), pool.thread_settings);
 }
 
-void Watch::stop() noexcept {
+void Watch::stop(WakeTime deadline) noexcept {
   switch_.stop();
-  if (thread_.joinable()) thread_.join();
+  join_thread(thread_, deadline);
 }
 
 void start_rescues(WorkerPool& pool, const RuntimeOptions& options) {
-  pool.watch.start(pool, options.thread_name, "watch", rescue_tick,
-                   [&pool, polls = std::vector<std::uint64_t>(options.workers)]() mutable { rescue(pool, polls); });
+  pool.watch.start(
+      pool, options.thread_name, "watch", rescue_tick,
+      [&pool, polls = std::vector<std::uint64_t>(options.workers)]() mutable { rescue(pool, polls); }, false);
 }
 
 }  // namespace rouse::detail

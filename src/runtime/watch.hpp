@@ -16,9 +16,12 @@ class WorkerPool;
 /// A thread that ticks while a pool's workers are awake, to look for one that is stuck in a poll.
 class Watch {
  public:
+  /// A thread that `runs_users_code` has the workers' signal mask, which it would pass on to any child process.
   void start(WorkerPool& pool, std::string name, const char* suffix, std::chrono::nanoseconds tick,
-             std::function<void()> on_tick);
-  void stop() noexcept;
+             std::function<void()> on_tick, bool runs_users_code);
+  /// The deadline is that of `join_thread`.
+  void stop(WakeTime deadline) noexcept;
+  bool is_this_thread() const noexcept { return thread_.get_id() == std::this_thread::get_id(); }
   void turn_on() noexcept { switch_.turn_on(); }
 
  private:

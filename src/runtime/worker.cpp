@@ -25,7 +25,11 @@ void Worker::run() noexcept {
   busy.resume(std::chrono::steady_clock::now());
   pool_.stall_watch.turn_on();
   for (Turn turn = next_turn(); turn.task != nullptr; turn = next_turn()) {
-    poll(*turn.task, turn.cancelled || pool_.cancels(*turn.task));
+    if (pool_.is_cancelling()) [[unlikely]] {
+      if (pool_.is_halted()) return enqueue(*turn.task);  // where a leak checker finds it
+      turn.cancelled = turn.cancelled || pool_.cancels(*turn.task);
+    }
+    poll(*turn.task, turn.cancelled);
   }
 }
 
@@ -76,6 +80,8 @@ inline Worker::Turn Worker::turn_from_next_slot() noexcept {
   const LentWaker waker(task);
   Context cx(waker.get(), &here);
   const bool has_ended = probe.is_on() ? probe.advance(task, cx, cancelled) : task.advance(cx, cancelled);
+  if (here.task == nullptr) [[unlikely]]
+    fatal("the child of a fork() went on with the task that forked, but has no runtime: end it with exec or _exit()");
   here.task = nullptr;
   current.end();
   racy_point();

@@ -14,12 +14,13 @@ namespace rouse::detail {
 
 WorkerPool::WorkerPool(const RuntimeOptions& options)
     : Scheduler(options.max_tasks, options.workers + 1, options.on_unhandled_exception),
-      injected(options.workers + entrance_count, options.workers + 1),
+      injected(options.workers + entrance_count, options.workers + 1,
+               [this](std::size_t index) -> Registry& { return registry(index); }),
       parking(options.workers),
       outside(options.histograms),
       tracer(*this, options.trace_events),
       fork_generation_(fork_generation()),
-      blocking_(std::make_shared<BlockingPool>(options)) {
+      blocking_(std::make_shared<BlockingPool>(options, thread_settings)) {
   while (workers.size() < options.workers) workers.push_back(std::make_unique<Worker>(*this, workers.size(), options));
 }
 
@@ -74,33 +75,59 @@ void WorkerPool::refuse_in_simulation() {
   }
 }
 
+bool WorkerPool::waits_for_this_thread() const noexcept {
+  return thread_ambient.scheduler == this || stall_watch.is_this_thread() || blocking_->waits_for_this_thread();
+}
+
+bool WorkerPool::is_only_worker(std::thread::id thread) const noexcept {
+  return threads_.size() == 1 && threads_.front().get_id() == thread;
+}
+
+// A task that is drained on an outside thread may come after the pool's own blocking threads have been joined.
+std::shared_ptr<BlockingQueue> WorkerPool::blocking_queue() noexcept {
+  return thread_ambient.worker ? blocking_ : nullptr;
+}
+
 void WorkerPool::start_threads(const RuntimeOptions& options) {
   threads_.reserve(workers.size());
-  for (const auto& owned : workers) {
-    std::promise<void> started;
-    std::future<void> has_started = started.get_future();
-    threads_.emplace_back([this, &worker = *owned, &options, on_stop = options.on_thread_stop,
-                           started = std::move(started)]() mutable {
-      try {
-        name_this_thread(options.thread_name, std::to_string(worker.index));
-        if (options.on_thread_start) options.on_thread_start(worker.index);
-      } catch (...) {
-        return started.set_exception(std::current_exception());
-      }
-      started.set_value();
-      worker.run();
-      try {
-        if (on_stop) on_stop(worker.index);
-      } catch (...) {
-        report(*handler(), {.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
-      }
-    });
-    has_started.get();
-  }
+  for (const auto& worker : workers) start_worker(*worker, options);
   // A lone worker has nobody to hand its tasks to.
   if (workers.size() > 1) start_rescues(*this, options);
   if (options.on_stall) start_stall_reports(*this, options);
   show_to_debuggers(*this);
+}
+
+void WorkerPool::start_worker(Worker& worker, const RuntimeOptions& options) {
+  const auto started = std::make_shared<std::promise<Priority>>();
+  std::future<Priority> priority = started->get_future();
+  threads_.push_back(
+      start_thread(thread_settings, [this, &worker, &options, on_stop = options.on_thread_stop, started] {
+        try {
+          name_this_thread(options.thread_name, std::to_string(worker.index));
+          if (options.on_thread_start) options.on_thread_start(worker.index);
+        } catch (...) {
+          return started->set_exception(std::current_exception());
+        }
+        started->set_value(Priority::of_thread(0));
+        start_threads_through(&run_on_starter_);
+        worker.run();
+        try {
+          if (on_stop) on_stop(worker.index);
+        } catch (...) {
+          report({.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
+        }
+      }));
+  if (priority.get() != thread_settings.priority && !starter_) start_starter(options);
+}
+
+void WorkerPool::start_starter(const RuntimeOptions& options) {
+  starter_ = std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1,
+                                                           .thread_name = options.thread_name,
+                                                           .max_blocking_threads = 1,
+                                                           .blocking_idle_time = Clock::duration::max()},
+                                            thread_settings);
+  starter_->run([] {});  // which starts its thread now, from this one
+  run_on_starter_ = [this](const std::function<void()>& call) { starter_->run(call); };
 }
 
 // Workers read the flag before each poll, which covers the tasks that are queued or have yet to be spawned.
@@ -118,13 +145,26 @@ void WorkerPool::close() noexcept {
 
 void WorkerPool::stop_threads() noexcept {
   hide_from_debuggers(*this);
-  stall_watch.stop();
-  watch.stop();
-  parking.stop();
-  for (std::thread& thread : threads_) thread.join();
+  join_threads({});
   wait_for_visitors();
   if (driver_) driver_->stop();
-  blocking_->stop();
+  blocking_->stop({});
+  if (starter_) starter_->stop({});
+}
+
+void WorkerPool::halt(WakeTime deadline) noexcept {
+  leave_behind();
+  halted_ = true;
+  cancelling_ = true;
+  join_threads(deadline);
+  blocking_->stop(deadline);
+}
+
+void WorkerPool::join_threads(WakeTime deadline) noexcept {
+  stall_watch.stop(deadline);
+  watch.stop(deadline);
+  parking.stop();
+  for (std::thread& thread : threads_) join_thread(thread, deadline);
 }
 
 Result<std::shared_ptr<Driver>> WorkerPool::driver(Result<std::shared_ptr<Driver>> (*make)()) {

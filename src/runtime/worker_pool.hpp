@@ -15,6 +15,7 @@
 #include <rouse/core/spin_lock.hpp>
 #include <rouse/runtime/runtime.hpp>
 
+#include "core/threads.hpp"
 #include "runtime/blocking_pool.hpp"
 #include "runtime/injection_queue.hpp"
 #include "runtime/parking.hpp"
@@ -34,13 +35,16 @@ class WorkerPool final : public Scheduler,
   void start(TaskHeader& task) noexcept override;
   void schedule(TaskHeader& task) noexcept override;
   std::shared_ptr<Scheduler> lease() override;
-  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return blocking_; }
+  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override;
   std::size_t parallelism() const noexcept override { return workers.size(); }
   void check_usable() const override;
   static void refuse_in_simulation();
 
   /// False in the child of a `fork()`.
   bool has_threads() const noexcept;
+  /// True if the pool could not stop before the caller has returned.
+  bool waits_for_this_thread() const noexcept;
+  bool is_only_worker(std::thread::id thread) const noexcept;
 
   // Its life, in order.
 
@@ -51,6 +55,11 @@ class WorkerPool final : public Scheduler,
   void close() noexcept;
   /// Only once it is closed and has no tasks.
   void stop_threads() noexcept;
+  /// In place of the last three, for a process that is exiting. Each thread ends after its current poll or call, so
+  /// that none runs users' code while static objects are destroyed. It waits for that until the deadline.
+  void halt(WakeTime deadline) noexcept;
+  /// Keeps the pool from ever being destroyed.
+  void leave_behind() noexcept { left_behind_ = shared_from_this(); }
 
   enum class Until { no_tasks, no_tasks_or_spawners };
   /// False if the deadline came first.
@@ -76,10 +85,14 @@ class WorkerPool final : public Scheduler,
 
   /// The pool's one driver, which the first call that succeeds makes.
   Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
+  bool is_cancelling() const noexcept { return cancelling_; }
+  /// True only if it is cancelling too, so that a worker has one flag to read before each poll.
+  bool is_halted() const noexcept { return halted_; }
   bool cancels(const TaskHeader& task) const noexcept { return cancelling_ && !task.exempt_from_shutdown; }
   bool has_queued_tasks() const noexcept;
   void all_workers_sleep() noexcept;
 
+  const ThreadSettings thread_settings = ThreadSettings::of_caller();
   std::vector<std::unique_ptr<Worker>> workers;
   InjectionQueue injected;
   Parking parking;
@@ -100,6 +113,9 @@ class WorkerPool final : public Scheduler,
     Counter spawned;
   };
 
+  void start_worker(Worker& worker, const RuntimeOptions& options);
+  void start_starter(const RuntimeOptions& options);
+  void join_threads(WakeTime deadline) noexcept;
   void inject(std::size_t entrance, TaskHeader& task) noexcept;
   void list_and_hand_back(std::span<TaskHeader* const> tasks) noexcept;
   void wait_for_visitors() noexcept;
@@ -109,10 +125,14 @@ class WorkerPool final : public Scheduler,
   std::uint64_t tasks_spawned() const noexcept;
   std::uint64_t sum_over_workers(Counter Worker::* counter) const noexcept;
 
-  alignas(cache_line) std::atomic<bool> cancelling_ = false;
-  std::atomic<bool> closed_ = false;
+  alignas(cache_line) std::atomic<bool> closed_ = false;
+  std::atomic<bool> halted_ = false;
   const unsigned fork_generation_;
   std::vector<std::thread> threads_;
+  /// One thread that starts threads for the workers. It exists only if `on_thread_start` changed a worker's priority.
+  std::shared_ptr<BlockingPool> starter_;
+  RunElsewhere run_on_starter_;
+  std::shared_ptr<WorkerPool> left_behind_;
   Registry unpolled_;
   std::array<Entrance, entrance_count> entrances_;
 

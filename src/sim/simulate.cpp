@@ -1,5 +1,8 @@
 #include <rouse/sim/simulate.hpp>
 
+#include <array>
+#include <charconv>
+
 #include <rouse/core/block_on.hpp>
 #include <rouse/observe/formats.hpp>
 
@@ -14,7 +17,9 @@ void check_sim_options(const SimOptions& options) {
   if (options.network.window == 0) throw std::invalid_argument("the network's window is 0, so nothing could be sent");
   for (const double chance : {options.network.refusals, options.network.stalls, options.network.resets}) {
     if (chance >= 0 && chance <= 1) continue;
-    throw std::invalid_argument("refusals, stalls and resets are chances from 0 to 1, not " + std::to_string(chance));
+    std::array<char, 32> text{};  // std::to_string would take its decimal point from the locale
+    std::to_chars(text.data(), &text.back(), chance);
+    throw std::invalid_argument(std::string("refusals, stalls and resets are chances from 0 to 1, not ") + text.data());
   }
 }
 

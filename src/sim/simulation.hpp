@@ -67,7 +67,6 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   std::uint64_t steps_ = 0;
   std::uint64_t step_limit_ = 0;
   Drift drift_;  ///< Since all tasks last waited.
-  bool cancelling_ = false;
   /// The handler shares it, and may outlive this.
   const std::shared_ptr<std::exception_ptr> failure_;
 

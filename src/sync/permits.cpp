@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <limits>
+#include <exception>
 #include <mutex>
 
 namespace rouse::detail {
@@ -56,7 +56,7 @@ bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker
   }
   waiter.set_waker(waker, locked);
   if (waiter.woken) step_out(waiter);
-  if (!waiter.is_linked()) line_up(waiter);
+  if (!waiter.is_linked()) asleep_.add(waiter);
   dispatch(locked);
   return false;
 }
@@ -78,13 +78,16 @@ void Permits::wake_all(Locked& locked) noexcept {
   reserver_ = nullptr;
   overtakings_ = 0;
   while (Waiter* waiter = woken_.front()) step_out(*waiter);
-  asleep_.wake_all(locked);
+  while (Waiter* waiter = asleep_.oldest()) {
+    asleep_.remove(*waiter);
+    locked.wake_later(std::move(waiter->waker));
+  }
   dispatch(locked);
 }
 
 Waiter* Permits::oldest() const noexcept {
   Waiter* woken = woken_.front();
-  Waiter* asleep = asleep_.front();
+  Waiter* asleep = asleep_.oldest();
   return woken != nullptr && (asleep == nullptr || woken->ticket < asleep->ticket) ? woken : asleep;
 }
 
@@ -100,20 +103,9 @@ void Permits::note_overtaking() noexcept {
 void Permits::line_up_loner() noexcept {
   Waiter& waiter = *std::exchange(loner_, nullptr);
   waiter.ticket = tickets_++;
-  if (!waiter.woken) return line_up(waiter);
+  if (!waiter.woken) return asleep_.add(waiter);
   woken_.push_back(waiter);
   promised_ += waiter.wants;
-}
-
-// Only older waiters ever go in front of one, so each reaches the front.
-void Permits::line_up(Waiter& waiter) noexcept {
-  const Waiter* first = asleep_.front();
-  least_wanted_ = first ? std::min(least_wanted_, waiter.wants) : waiter.wants;
-  if (first != nullptr && waiter.ticket < first->ticket) {
-    asleep_.push_front(waiter);
-  } else {
-    asleep_.push_back(waiter);
-  }
 }
 
 void Permits::step_out(Waiter& waiter) noexcept {
@@ -131,12 +123,14 @@ void Permits::wake(Waiter& waiter, Locked& locked) noexcept {
 }
 
 void Permits::dispatch(Locked& locked) noexcept {
-  if (!asleep_.is_empty() && available_ >= least_wanted_) wake_those_who_fit(locked);
+  if (!asleep_.is_empty() && available_ > 0) wake_those_who_fit(locked);
   contended_ = !asleep_.is_empty() || !woken_.is_empty();
   if (timer_set_in_) {
     if (!contended_) stop_timer();
-  } else if (reserver_ != nullptr || (!asleep_.is_empty() && !woken_.is_empty())) {
-    start_timer();
+  } else if ((reserver_ != nullptr || (!asleep_.is_empty() && !woken_.is_empty())) && !start_timer()) {
+    // Nothing can lapse without the timer, so nobody may hold another up: whoever could be served is woken.
+    reserver_ = nullptr;
+    while (Waiter* waiter = asleep_.oldest(available_)) wake(*waiter, locked);
   }
 }
 
@@ -147,25 +141,22 @@ void Permits::wake_those_who_fit(Locked& locked) noexcept {
     if (reserver_->wants <= available_) wake(*reserver_, locked);
   }
 
-  std::size_t least_passed = std::numeric_limits<std::size_t>::max();
-  for (Waiter* next = asleep_.front(); next != nullptr;) {
-    if (spare < least_wanted_) return;
-    Waiter& waiter = *std::exchange(next, asleep_.after(*next));
-    if (waiter.wants <= spare) {
-      spare -= waiter.wants;
-      wake(waiter, locked);
-    } else {
-      least_passed = std::min(least_passed, waiter.wants);
-    }
+  while (Waiter* waiter = asleep_.oldest(spare)) {
+    spare -= waiter->wants;
+    wake(*waiter, locked);
   }
-  least_wanted_ = least_passed;
 }
 
-void Permits::start_timer() noexcept {
-  timer_set_in_ = &current_timers();
+bool Permits::start_timer() noexcept {
+  try {
+    timer_set_in_ = &current_timers();
+  } catch (const std::exception&) {
+    return false;
+  }
   const Clock::time_point now = timer_set_in_->now();
   timer_.deadline = now + lapse_tick;
   timer_set_in_->arm(timer_, Waker(this), now);
+  return true;
 }
 
 // It stays set if it has fired and its call is on the way.

@@ -4,6 +4,8 @@
 #include <new>
 #include <vector>
 
+#include "core/exit.hpp"
+
 namespace rouse::detail {
 
 struct Locked::Overflow {
@@ -11,26 +13,35 @@ struct Locked::Overflow {
 };
 
 void Locked::wake_another_later(Waker waker) noexcept {
+  if (!std::exchange(has_more_to_wake_, true)) {
+    more_to_wake_ = nullptr;
+    postponed_ = nullptr;
+  }
   // Waking them in batches would mean coming back to a primitive that the first batch may have destroyed.
   try {
     if (!more_to_wake_) more_to_wake_ = new Overflow;
     more_to_wake_->wakers.push_back(std::move(waker));
   } catch (const std::bad_alloc&) {
-    fatal("out of memory while waking the waiters of a lock or channel");
+    // NOLINTNEXTLINE(bugprone-use-after-move): a push_back that throws has not moved from it
+    if (waker) WakerAccess::detach(std::move(waker))->wake_under_lock(postponed_);
   }
 }
 
 void Locked::do_chores() noexcept {
   const Waker dropped(to_drop_);
   Waker(to_wake_).wake();
-  if (!more_to_wake_) return;
-  const std::unique_ptr<Overflow> more(more_to_wake_);
-  for (Waker& waker : more->wakers) waker.wake();
+  if (!has_more_to_wake_) return;
+  if (const std::unique_ptr<Overflow> more(more_to_wake_); more) {
+    for (Waker& waker : more->wakers) waker.wake();
+  }
+  CountedWakeable::wake_postponed(postponed_);
 }
 
 WaitList::~WaitList() {
-  if (!is_empty())
+  // A static primitive still has its waiters when a task calls exit(), which drains no task.
+  if (!is_empty() && !own_thread_is_exiting()) {
     fatal("a lock, event or channel was destroyed while a future still waits on it: it must outlive them");
+  }
 }
 
 void WaitList::wait(Waiter& waiter, const Waker& waker, Locked& locked) noexcept {

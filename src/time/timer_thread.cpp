@@ -42,9 +42,13 @@ class TimerThread final : public Timers {
  public:
   TimerThread()
       : shards_(std::bit_ceil(
-            std::clamp<std::size_t>(shards_per_cpu * std::thread::hardware_concurrency(), 1, most_shards))) {
-    // It is never stopped, so that timers work while static objects are being destroyed.
-    start_service_thread([this] { run(); }).detach();
+            std::clamp<std::size_t>(shards_per_cpu * std::thread::hardware_concurrency(), 1, most_shards))) {}
+
+  /// The thread is never stopped, so that timers work while static objects are being destroyed.
+  void start_once() {
+    const std::lock_guard guard(starting_);
+    if (!has_started_) start_service_thread([this] { run(); }).detach();
+    has_started_ = true;
   }
 
   Clock::time_point now() noexcept override { return system_time(); }
@@ -80,7 +84,6 @@ class TimerThread final : public Timers {
 
   /// Set in the child of a `fork()`: there is no thread, and a lock may be held for good.
   bool left_behind = false;
-  TimerThread* from_parent = nullptr;  ///< Keeps it reachable, for leak checkers.
 
  private:
   struct alignas(cache_line) Shard {
@@ -129,29 +132,26 @@ class TimerThread final : public Timers {
   }
 
   std::vector<Shard> shards_;
+  std::mutex starting_;
+  bool has_started_ = false;
   alignas(cache_line) Alarm alarm_;
 };
 
 constinit std::atomic<TimerThread*> running = nullptr;
-constinit TimerThread* newest = nullptr;
-constinit SpinLock starting;
 
 void leave_parents_timers() noexcept {
-  if (newest) newest->left_behind = true;
-  running = nullptr;
-  starting.unlock();
+  if (TimerThread* timers = running.exchange(nullptr)) timers->left_behind = true;
+}
+
+[[gnu::constructor(before_static_objects)]] void guard_timers_against_forks() {
+  pthread_atfork(nullptr, nullptr, leave_parents_timers);
 }
 
 [[gnu::noinline]] Timers& start_timers() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { starting.lock(); }, [] { starting.unlock(); }, leave_parents_timers);
-  const std::lock_guard guard(starting);
-  if (running == nullptr) {
-    auto* started = new TimerThread;
-    started->from_parent = std::exchange(newest, started);
-    running = started;
-  }
-  return *running;
+  auto& timers = per_process<TimerThread>([] { return TimerThread(); });
+  timers.start_once();
+  running = &timers;
+  return timers;
 }
 
 }  // namespace

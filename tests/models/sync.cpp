@@ -21,6 +21,7 @@
 #include "sync/message_queue.cpp"
 #include "sync/permits.cpp"
 #include "sync/semaphore.cpp"
+#include "sync/sleepers.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {

@@ -73,6 +73,9 @@ class Outcome {
     return std::move(unbox(value));
   }
 
+  /// It must hold one.
+  const std::exception_ptr& peek_exception() const noexcept { return exception; }
+
   /// Null if there is none. Empty afterwards in any case.
   std::exception_ptr take_exception() noexcept {
     const ClearOnExit guard{this};

@@ -11,6 +11,7 @@
 namespace rouse {
 namespace detail {
 
+class CountedWakeable;
 struct WakerAccess;
 
 /// What a `Waker` points to and holds a reference on: a task, a sleeping thread, or a user's object.
@@ -26,6 +27,9 @@ class Wakeable {
     wake_by_ref();
     release();
   }
+  /// `wake_and_release`, for a caller that holds a lock and has no memory to put the call off. A waker that may run
+  /// users' code must not be called there, and adds itself to the list `postponed` instead.
+  virtual void wake_under_lock([[maybe_unused]] CountedWakeable*& postponed) noexcept { wake_and_release(); }
 
  protected:
   Wakeable() = default;
@@ -37,12 +41,18 @@ class CountedWakeable : public Wakeable {
  public:
   void retain() noexcept final;
   void release() noexcept final;
+  void wake_under_lock(CountedWakeable*& postponed) noexcept final;
+  /// Makes the calls that `wake_under_lock` has put off.
+  static void wake_postponed(CountedWakeable* first) noexcept;
 
  protected:
   virtual ~CountedWakeable() = default;
 
  private:
   std::atomic<std::size_t> references_ = 1;
+  /// Each holds a reference. The first puts this in its caller's list, and the later ones ride along.
+  std::atomic<std::size_t> postponed_wakes_ = 0;
+  CountedWakeable* next_postponed_ = nullptr;
 };
 
 }  // namespace detail

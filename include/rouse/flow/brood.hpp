@@ -33,9 +33,10 @@ class Brood {
   /// The child's task is complete. The callee owns the child and the handle.
   virtual void child_done(Child& child) noexcept = 0;
 
-  // With the lock held.
+  /// For a task that is running.
+  bool has_child(const TaskHeader& task) const noexcept;
+  /// With the lock held.
   void unlink(Child& child) noexcept { (child.cancelled ? cancelled_ : running_).remove(child); }
-  bool has_child(const Wakeable* task) const noexcept;
 
   mutable SpinLock lock_;
   bool cancels_newcomers_ = false;

@@ -31,8 +31,10 @@ class LateReport {
 
 template <class T>
 struct CallbackState {
-  ~CallbackState() {
-    if (outcome.has_exception()) late.send(outcome.take_exception());
+  /// The future and the first call each say when they are done. Copies of the callback may live much longer.
+  void leave() noexcept {
+    if (!one_has_left.exchange(true)) return;
+    if (std::exception_ptr exception = outcome.take_exception()) late.send(std::move(exception));
   }
 
   template <class Make>
@@ -44,10 +46,12 @@ struct CallbackState {
       outcome.set_exception(std::current_exception());
     }
     done.open();
+    leave();
     return true;
   }
 
   std::atomic<bool> claimed = false;
+  std::atomic<bool> one_has_left = false;
   Outcome<Result<T>> outcome;
   Latch done;
   LateReport late;
@@ -67,13 +71,7 @@ class Completion {
   template <class... Args>
     requires std::constructible_from<Value<T>, Args...>
   bool operator()(Args&&... args) const noexcept {
-    return complete([&] {
-      if constexpr (std::is_void_v<T>) {
-        return Result<T>();
-      } else {
-        return Result<T>(std::in_place, std::forward<Args>(args)...);
-      }
-    });
+    return complete([&] { return Result<T>(std::in_place, std::forward<Args>(args)...); });
   }
 
   bool fail(std::error_code error) const noexcept {
@@ -112,6 +110,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
     if (!state_) return;
     const bool was_called = state_->done.poll(Waker());
     if (!was_called || state_->outcome.has_exception()) state_->late.address_to_current_task();
+    state_->leave();
   }
 
   Poll<Result<T>> poll(Context& cx) {

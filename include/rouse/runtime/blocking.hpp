@@ -38,11 +38,12 @@ class BlockingJob : public ListLinks<BlockingJob> {
   /// False if it has started.
   bool withdraw() noexcept;
 
+  const bool may_be_abandoned;
   Latch done;
   std::shared_ptr<BlockingJob> while_queued;
 
  protected:
-  explicit BlockingJob(std::source_location place) noexcept : place_(place) {}
+  BlockingJob(bool may_abandon, std::source_location place) noexcept : may_be_abandoned(may_abandon), place_(place) {}
   ~BlockingJob() = default;
 
   void report_unclaimed(std::exception_ptr exception) const noexcept;
@@ -70,7 +71,8 @@ class BlockingJobOf final : public BlockingJob {
   using Output = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
   template <class Callable>
-  BlockingJobOf(Callable&& fn, std::source_location place) : BlockingJob(place), fn_(std::forward<Callable>(fn)) {}
+  BlockingJobOf(Callable&& fn, bool may_abandon, std::source_location place)
+      : BlockingJob(may_abandon, place), fn_(std::forward<Callable>(fn)) {}
   ~BlockingJobOf() { report_unclaimed(outcome.take_exception()); }
 
   void run() noexcept override {
@@ -98,7 +100,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
 
   template <class Callable>
   Blocking(Callable&& fn, bool may_abandon, std::source_location place)
-      : job_(std::make_shared<Job>(std::forward<Callable>(fn), place)), may_abandon_(may_abandon) {}
+      : job_(std::make_shared<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
   Blocking(Blocking&&) noexcept = default;
   ~Blocking() {
     if (job_ && submitted_ && job_->withdraw()) under_way_.close();
@@ -109,7 +111,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
     if (!submitted_) {
       BlockingJob::submit(job_);
       submitted_ = true;
-      if (!may_abandon_) under_way_.open("blocking call");
+      if (!job_->may_be_abandoned) under_way_.open("blocking call");
     }
     if (!job_->done.poll(cx.waker()) || !cx.spend_budget()) return pending;
     return ready_with<Output>(finish()->outcome.extract());
@@ -118,8 +120,8 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
   Drain<Output> poll_cancel(Context& cx) {
     if (!job_) return std::nullopt;
     if (submitted_ && !job_->withdraw()) {
-      if (job_->done.poll(may_abandon_ ? Waker() : cx.waker())) return finish()->outcome.take_drained();
-      if (!may_abandon_) return pending;
+      if (job_->done.poll(job_->may_be_abandoned ? Waker() : cx.waker())) return finish()->outcome.take_drained();
+      if (!job_->may_be_abandoned) return pending;
     }
     finish();
     return std::nullopt;
@@ -134,7 +136,6 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
   }
 
   std::shared_ptr<Job> job_;
-  bool may_abandon_;
   bool submitted_ = false;
   Obligation under_way_;
 };

@@ -18,10 +18,12 @@
 namespace rouse {
 namespace detail {
 class WorkerPool;
-}
+std::size_t default_workers();
+}  // namespace detail
 struct Dump;
 
-/// How many CPUs this process may use: those of its affinity mask, or its cgroup's quota, rounded up, if that is less.
+/// How many CPUs this process may use: those of its main thread's affinity mask, or its cgroup's quota, rounded up,
+/// if that is less. The caller's own mask does not count.
 std::size_t available_cpus();
 
 /// What a `Runtime` is made with.
@@ -30,7 +32,9 @@ struct RuntimeOptions {
   static constexpr std::size_t least_trace_events = 16;
   static constexpr std::size_t most_trace_events = std::size_t{1} << 24;
 
-  std::size_t workers = available_cpus();
+  /// The default is `available_cpus()`, unless the calling thread is one of yours that has other CPUs than the process.
+  /// The workers then get those, and there is one for each.
+  std::size_t workers = detail::default_workers();
   /// Spawning is refused while this many tasks are alive. A limit costs a counter that all workers share.
   std::size_t max_tasks = unlimited;
   /// Workers are called `NAME-0`, `NAME-1` and so on, cut to fit the 15 bytes that Linux keeps.
@@ -61,11 +65,14 @@ struct RuntimeOptions {
 /// that wait throw `UsageError` inside a task.
 class Runtime {
  public:
-  /// Returns once the workers run. Throws `std::invalid_argument` for senseless options.
+  /// Returns once the workers run. They and all its later threads get the CPUs, priority and signal mask that the
+  /// calling thread has now. Throws `std::invalid_argument` for senseless options.
   explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Cancels every task and waits until they are drained. After some seconds it names those that are left on stderr.
+  /// Cancels every task, waits until they are drained, and joins its threads, except those in an `abandonable` call.
+  /// After some seconds it names the tasks that are left on stderr. If a task or a blocking call has called `exit()`,
+  /// it only stops the other threads, and drains nothing.
   ~Runtime();
 
   /// As `rouse::spawn`, from any thread.
@@ -87,7 +94,7 @@ class Runtime {
   template <Work W>
   WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
     detail::refuse_to_block_a_worker("Runtime::block_on()", "co_await the future, or the handle from spawn(),");
-    detail::Scheduler& home = scheduler();
+    detail::Scheduler& home = scheduler_to_wait_for();
     auto* task = new detail::TaskCell<detail::BorrowingFutureOf<W>>(home, place, std::forward<W>(work));
     home.start(*task);
     return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
@@ -116,6 +123,7 @@ class Runtime {
 
  private:
   detail::Scheduler& scheduler() const;
+  detail::Scheduler& scheduler_to_wait_for() const;
 
   std::shared_ptr<detail::WorkerPool> pool_;
 };

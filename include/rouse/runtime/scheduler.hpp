@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -29,6 +30,7 @@ class Scheduler {
   virtual void schedule(TaskHeader& task) noexcept = 0;
   /// A pointer to this scheduler that keeps it alive, and keeps `run()` from returning.
   virtual std::shared_ptr<Scheduler> lease() = 0;
+  /// Null for the process's.
   virtual std::shared_ptr<BlockingQueue> blocking_queue() noexcept = 0;
   /// How many tasks can run at the same instant.
   virtual std::size_t parallelism() const noexcept = 0;
@@ -46,6 +48,10 @@ class Scheduler {
   }
 
   const std::shared_ptr<const ExceptionHandler>& handler() const noexcept { return handler_; }
+  /// True for a `Cancelled` that a shutdown brings to tasks that await others. It is no failure, and is not reported.
+  bool comes_from_shutdown(const std::exception_ptr& exception) const noexcept;
+  /// Calls the handler, unless the exception comes from a shutdown.
+  void report(const UnhandledException& unhandled) const noexcept;
 
  protected:
   Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler)
@@ -56,6 +62,9 @@ class Scheduler {
 
   /// For a task that is started when nothing is left to run it.
   void drain_on_this_thread(TaskHeader& task) noexcept;
+
+  /// Set by a shutdown, before it cancels the first task.
+  std::atomic<bool> cancelling_ = false;
 
  private:
   std::size_t max_tasks_;

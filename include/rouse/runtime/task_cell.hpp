@@ -29,7 +29,7 @@ class TaskCell : public TaskHeader {
       std::construct_at(&result)->set_exception(std::current_exception());
     }
     if (result.has_exception()) [[unlikely]]
-      remember_handler();
+      remember_handler(result.peek_exception());
     return true;
   }
 

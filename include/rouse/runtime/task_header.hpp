@@ -77,6 +77,7 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   /// True if the task is complete. If not, `waker` will be called when it is.
   bool join(const Waker& waker) noexcept;
   void add_listener(DoneListener& listener) noexcept;
+  const DoneListener* latest_listener() const noexcept { return listeners_; }
   void drop_handle() noexcept;
   /// Points to an `Outcome<T>`.
   virtual void* outcome() noexcept = 0;
@@ -133,7 +134,7 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
   virtual ~TaskHeader() = default;
 
   /// For a task that has failed: its handle may be dropped when the runtime is long gone.
-  void remember_handler() noexcept;
+  void remember_handler(const std::exception_ptr& exception) noexcept;
 
  private:
   void dispose_of_outcome() noexcept;

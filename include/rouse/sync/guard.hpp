@@ -30,7 +30,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acqu
   void describe(Inspector& inspector) const { inspector.waits_for(Owner::description); }
 
  private:
-  Waiting<PermitPool> waiting_;
+  Waiting<PermitPool, &PermitPool::withdraw, WeightedWaiter> waiting_;
   Owner* owner_;
   std::size_t count_;
 };

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rouse/sync/sleepers.hpp>
 #include <rouse/sync/wait_list.hpp>
 #include <rouse/time/timers.hpp>
 
@@ -38,7 +39,8 @@ class Permits final : private Wakeable {
     return contended_ ? take_contended(count, locked) : take_quietly(count);
   }
 
-  /// If it fails, `waker` will be called when another try is worth making.
+  /// If it fails, `waker` will be called when another try is worth making. A waiter for more than one must be a
+  /// `WeightedWaiter`.
   bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
     if (&waiter == loner_ && available_ >= count) {
       available_ -= count;
@@ -79,13 +81,13 @@ class Permits final : private Wakeable {
   Waiter* oldest() const noexcept;
 
   void line_up_loner() noexcept;
-  void line_up(Waiter& waiter) noexcept;
   void step_out(Waiter& waiter) noexcept;
   void wake(Waiter& waiter, Locked& locked) noexcept;
   void dispatch(Locked& locked) noexcept;
   void wake_those_who_fit(Locked& locked) noexcept;
 
-  void start_timer() noexcept;
+  /// False if the timer thread cannot be started.
+  bool start_timer() noexcept;
   void stop_timer() noexcept;
   // The timer's waker. It counts no reference: the destructor waits for a call that is under way.
   void retain() noexcept override {}
@@ -99,10 +101,9 @@ class Permits final : private Wakeable {
   bool contended_ = false;  ///< There is a waiter.
   std::uint32_t overtakings_ = 0;
   std::uint32_t reservation_ticks_ = 0;
-  WaitList asleep_;
+  Sleepers asleep_;
   WaitList woken_;
-  std::size_t promised_ = 0;      ///< What the woken want.
-  std::size_t least_wanted_ = 0;  ///< Nobody asleep wants less.
+  std::size_t promised_ = 0;  ///< What the woken want.
   Waiter* reserver_ = nullptr;
   std::uint64_t tickets_ = 0;
 
@@ -121,7 +122,7 @@ class PermitPool {
     return permits_.try_take(count, locked);
   }
 
-  bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker) noexcept {
+  bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) noexcept {
     lock_.lock();
     if (waiter.enrolled || !permits_.take_quietly(count)) return take_or_wait_and_unlock(count, waiter, waker);
     lock_.unlock();

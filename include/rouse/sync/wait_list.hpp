@@ -24,7 +24,7 @@ class Locked {
   Locked& operator=(const Locked&) = delete;
   ~Locked() {
     lock_.unlock();
-    if (to_drop_ != nullptr || more_to_wake_ != nullptr) [[unlikely]] {
+    if (to_drop_ != nullptr || has_more_to_wake_) [[unlikely]] {
       do_chores();
     } else {
       Waker(to_wake_).wake();
@@ -48,7 +48,10 @@ class Locked {
   SpinLock& lock_;
   Wakeable* to_wake_ = nullptr;
   Wakeable* to_drop_ = nullptr;
-  Overflow* more_to_wake_ = nullptr;
+  bool has_more_to_wake_ = false;
+  // These two are set along with that flag.
+  Overflow* more_to_wake_;
+  CountedWakeable* postponed_;
 };
 
 /// A future's place in a list. It lives inside that future, so waiting allocates nothing.
@@ -91,7 +94,7 @@ class WaitList : public List<Waiter> {
 };
 
 /// What a waiting future holds: the primitive and its place there. `Core::withdraw(Waiter&)` takes it out again.
-template <class Core, void (Core::*withdraw)(Waiter&) noexcept = &Core::withdraw>
+template <class Core, void (Core::*withdraw)(Waiter&) noexcept = &Core::withdraw, class Node = Waiter>
 class Waiting {
  public:
   explicit Waiting(Core& primitive) noexcept : core(&primitive) {}
@@ -104,7 +107,7 @@ class Waiting {
   }
 
   Core* core;
-  Waiter waiter;
+  Node waiter;
 };
 
 }  // namespace rouse::detail

@@ -1,0 +1,38 @@
+// The waiters of `Permits` that have not been woken.
+//
+// A release wakes the oldest waiters whose wants it can meet. To find them without walking past all the others, those
+// who want more than one permit are kept in a treap: a search tree by ticket, which a hash of the ticket keeps
+// balanced, and in which each node knows the least that is wanted below it. The rest, which is everybody at a mutex or
+// a channel, are in a plain list.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+
+#include <rouse/sync/wait_list.hpp>
+
+namespace rouse::detail {
+
+/// A waiter that may want more than one permit. The fields are set when it enters the tree.
+struct WeightedWaiter : Waiter {
+  WeightedWaiter* older;
+  WeightedWaiter* younger;
+  std::size_t least_wanted;  ///< By this waiter or any below it.
+};
+
+class Sleepers {
+ public:
+  bool is_empty() const noexcept { return wanting_one_.is_empty() && root_ == nullptr; }
+
+  void add(Waiter& waiter) noexcept;
+  void remove(Waiter& waiter) noexcept;
+  /// The oldest waiter that wants no more than `count`, or null.
+  Waiter* oldest(std::size_t count = std::numeric_limits<std::size_t>::max()) const noexcept;
+
+ private:
+  WaitList wanting_one_;
+  WaitList wanting_more_;  ///< The tree's waiters again, so that every sleeper `is_linked`.
+  WeightedWaiter* root_ = nullptr;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,29 @@
+#include "core/per_process.hpp"
+
+#include <pthread.h>
+
+#include "core/thread_ambient.hpp"
+#include "core/threads.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// Written only in a child, before it has a second thread.
+constinit unsigned generation_of_process = 0;
+
+void enter_child() noexcept {
+  ++generation_of_process;
+  start_threads_through(nullptr);
+  // A runtime stays behind in the parent, so the thread is in no task any more. A simulation has no other threads, and
+  // goes on.
+  Ambient& here = thread_ambient;
+  if (here.scheduler != nullptr && here.simulation == nullptr) here = {.locals = here.locals};
+}
+
+[[gnu::constructor(before_static_objects)]] void count_forks() { pthread_atfork(nullptr, nullptr, enter_child); }
+
+}  // namespace
+
+unsigned fork_generation() noexcept { return generation_of_process; }
+
+}  // namespace rouse::detail
