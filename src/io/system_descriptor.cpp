@@ -17,6 +17,9 @@
 namespace rouse::detail {
 namespace {
 
+/// With `MSG_DONTWAIT`, a borrowed socket cannot block a worker even if a duplicate has cleared `O_NONBLOCK`.
+constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+
 bool is_sigpipe_pending() noexcept {
   sigset_t pending_signals;
   return sigpending(&pending_signals) == 0 && sigismember(&pending_signals, SIGPIPE) == 1;
@@ -58,7 +61,11 @@ bool has_messages_to_come(int fd) noexcept {
          (ioctl(fd, FIONREAD, &queued_bytes) == 0 && queued_bytes > 0);
 }
 
-Raw receive_message(int fd, std::span<std::byte> buffer) noexcept {
+// These two are not inlined, so that a plain read or write of a socket does not pay for their frames.
+
+/// For anything but a stream socket.
+[[gnu::noinline]] Raw receive_otherwise(int fd, Descriptor::Kind kind, std::span<std::byte> buffer) noexcept {
+  if (kind == Descriptor::Kind::not_a_socket) return or_errno(::read(fd, buffer.data(), buffer.size()));
   iovec piece{buffer.data(), buffer.size()};
   msghdr message{};
   message.msg_iov = &piece;
@@ -66,6 +73,17 @@ Raw receive_message(int fd, std::span<std::byte> buffer) noexcept {
   const Raw result = or_errno(recvmsg(fd, &message, MSG_DONTWAIT));
   if (result > 0 && (message.msg_flags & MSG_TRUNC) != 0) return -EMSGSIZE;
   return result == 0 && has_messages_to_come(fd) ? -EINTR : result;
+}
+
+[[gnu::noinline]] Raw send_vectored(int fd, Descriptor::Kind kind, std::span<const Bytes> pieces) noexcept {
+  std::array<iovec, Descriptor::pieces_per_call> native;
+  const std::size_t count = std::min(pieces.size(), native.size());
+  for (std::size_t i = 0; i < count; ++i) native[i] = {const_cast<std::byte*>(pieces[i].data()), pieces[i].size()};
+  if (kind == Descriptor::Kind::not_a_socket) return write_without_sigpipe(fd, std::span(native).first(count));
+  msghdr message{};
+  message.msg_iov = native.data();
+  message.msg_iovlen = count;
+  return or_errno(sendmsg(fd, &message, send_flags));
 }
 
 /// 0 if `fd` has no such option.
@@ -155,25 +173,15 @@ void SystemDescriptor::release() noexcept {
 }
 
 Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
+  if (kind != Kind::stream_socket) [[unlikely]]
+    return receive_otherwise(fd_, kind, buffer);
   // recv() spares the kernel the checks that read() makes for files.
-  if (kind == Kind::stream_socket) return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT));
-  if (kind == Kind::message_socket) return receive_message(fd_, buffer);
-  return or_errno(::read(fd_, buffer.data(), buffer.size()));
+  return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT));
 }
 
 Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {
-  constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
-  const bool is_socket = kind != Kind::not_a_socket;
-  if (is_socket && pieces.size() == 1) return or_errno(::send(fd_, pieces[0].data(), pieces[0].size(), flags));
-
-  std::array<iovec, pieces_per_call> native;
-  const std::size_t count = std::min(pieces.size(), native.size());
-  for (std::size_t i = 0; i < count; ++i) native[i] = {const_cast<std::byte*>(pieces[i].data()), pieces[i].size()};
-  if (!is_socket) return write_without_sigpipe(fd_, std::span(native).first(count));
-  msghdr message{};
-  message.msg_iov = native.data();
-  message.msg_iovlen = count;
-  return or_errno(sendmsg(fd_, &message, flags));
+  if (kind == Kind::not_a_socket || pieces.size() != 1) return send_vectored(fd_, kind, pieces);
+  return or_errno(::send(fd_, pieces[0].data(), pieces[0].size(), send_flags));
 }
 
 Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {

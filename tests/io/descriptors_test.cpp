@@ -196,8 +196,10 @@ TEST_CASE("a write to a broken pipe leaves SIGPIPE as it found it") {
     sigemptyset(&sigpipe);
     sigaddset(&sigpipe, SIGPIPE);
     signal(SIGPIPE, SIG_DFL);
-    pthread_sigmask(SIG_BLOCK, &sigpipe, nullptr);  // first, so that no other thread takes one for the process
+    const auto block_sigpipe = [&] { pthread_sigmask(SIG_BLOCK, &sigpipe, nullptr); };
+    block_sigpipe();
     Runtime runtime({.workers = 1});
+    runtime.block_on(fiber(block_sigpipe));  // or the worker might take the one that is sent to the process
     const detail::OwnedFd broken = RawEnds::of_pipe().out;
     const AsyncFd writer(broken.get());
     runtime.block_on(writer.writable()).value();
@@ -281,6 +283,22 @@ TEST_CASE("an empty message is sent, and is not taken for the end") {
   }
 }
 
+TEST_CASE("a read that skips many empty messages lets other tasks run") {
+  Runtime runtime({.workers = 1});
+  const RawEnds ends = RawEnds::of_sockets(SOCK_SEQPACKET);
+  const int room = 1 << 20;
+  REQUIRE(setsockopt(ends.out.get(), SOL_SOCKET, SO_SNDBUF, &room, sizeof room) == 0);
+  for (int i = 0; i < 300; ++i) REQUIRE(send(ends.out.get(), "", 0, MSG_DONTWAIT) == 0);
+  REQUIRE(send(ends.out.get(), "x", 1, MSG_DONTWAIT) == 1);
+  const AsyncFd reader(ends.in.get());
+  runtime.block_on(fiber([&] {
+    const JoinHandle<> other = spawn(fiber([] {}));
+    std::array<char, 1> buffer{};
+    CHECK(*wait(reader.read(buffer)) == 1);
+    CHECK(other.is_finished());
+  }));
+}
+
 TEST_CASE("a second AsyncFd on a descriptor says what to do, and never leaves the one in use blocking") {
   Runtime runtime({.workers = 1});
   const RawEnds ends = RawEnds::of_pipe();
@@ -319,8 +337,9 @@ TEST_CASE("readable() is true to the descriptor, however much other code has rea
     REQUIRE(eventfd_read(fd, &taken) == 0);
   }
   CHECK(runtime.block_on(timeout(1ms, counter.readable())).error() == Errc::elapsed);
-  counter.close();
   close(fd);
+  CHECK(runtime.block_on(counter.writable()).error() == std::errc::bad_file_descriptor);
+  counter.close();
 }
 
 TEST_CASE("a file is written and read at offsets") {
