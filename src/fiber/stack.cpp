@@ -1,7 +1,16 @@
 #include "fiber/stack.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
 #include <memory>
 #include <new>
 
@@ -16,10 +25,19 @@ extern "C" {
 [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* start, std::size_t size);
 [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin, void** end);
 [[gnu::weak]] void __lsan_ignore_object(const void* block);
+[[gnu::weak]] void __lsan_register_root_region(const void* start, std::size_t size);
+[[gnu::weak]] void __lsan_unregister_root_region(const void* start, std::size_t size);
 [[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
 [[gnu::weak]] void* __tsan_get_current_fiber();
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
+
+// LeakSanitizer alone cannot be told of a switch. Its fast unwinder then finds no caller on a fiber, and it never
+// reports a block that has none. The program's own definition overrides this one, and so does LSAN_OPTIONS. It is
+// called before AddressSanitizer is ready, so it may call nothing.
+[[gnu::weak, gnu::no_sanitize_address]] const char* __lsan_default_options() {
+  return __sanitizer_start_switch_fiber == nullptr ? "fast_unwind_on_malloc=0" : "";
+}
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -32,19 +50,65 @@ constexpr std::size_t sanitized_size_factor = 4;
 constexpr std::size_t stack_colours = 16;
 
 bool has_asan() noexcept { return __sanitizer_start_switch_fiber != nullptr; }
+/// AddressSanitizer includes it.
+bool has_lsan() noexcept { return __lsan_ignore_object != nullptr; }
 bool has_tsan() noexcept { return __tsan_create_fiber != nullptr; }
 
-[[gnu::no_sanitize_address]] void append_words(std::vector<void*>& words, void* begin, void* end) {
-  for (auto* word = static_cast<void* volatile*>(begin); word < static_cast<void**>(end); ++word)
-    words.push_back(+*word);
+/// clang's runtime has a `__lsan_default_options` that overrides ours, and so has g++'s if this library is shared.
+void warn_once_if_leaks_are_missed() noexcept {
+  static constinit std::atomic<bool> has_looked = false;
+  if (has_looked.exchange(true)) return;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only a setenv() beside it would be
+  for (const char* options : {__lsan_default_options(), static_cast<const char*>(std::getenv("LSAN_OPTIONS"))}) {
+    if (options != nullptr && std::strstr(options, "fast_unwind_on_malloc") != nullptr) return;
+  }
+  std::fputs("rouse: -fsanitize=leak will miss leaks on fibers: set LSAN_OPTIONS=fast_unwind_on_malloc=0\n", stderr);
 }
 
 }  // namespace
 
+bool StackCopy::take(void* begin, const void* end, void* fake_stack) noexcept {
+  clear();
+  try {
+    append(begin, end);
+    // To catch a use after return, AddressSanitizer keeps locals in frames elsewhere, to which the stack points.
+    for (std::size_t left = fake_stack ? used_ : 0; left > 0; --left) {
+      void* frame_begin = nullptr;
+      void* frame_end = nullptr;
+      if (__asan_addr_is_in_fake_stack(fake_stack, words_[left - 1], &frame_begin, &frame_end)) {
+        append(frame_begin, frame_end);
+      }
+    }
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  return true;
+}
+
+void StackCopy::clear() noexcept { std::fill_n(words_.data(), std::exchange(used_, 0), nullptr); }
+
+[[gnu::no_sanitize_address]] void StackCopy::append(void* begin, const void* end) {
+  const auto count = static_cast<std::size_t>(static_cast<void* const*>(end) - static_cast<void**>(begin));
+  if (used_ + count > words_.size()) {
+    std::vector<void*> larger(2 * (used_ + count));
+    __lsan_ignore_object(static_cast<const void*>(larger.data()));  // which makes it a root
+    std::ranges::copy(words_, larger.begin());
+    words_.swap(larger);
+  }
+  // Being volatile keeps this from becoming a memcpy(), which would be checked against the frames' red zones.
+  const auto* from = static_cast<void* const volatile*>(begin);
+  void** to = words_.data() + std::exchange(used_, used_ + count);
+  for (std::size_t i = 0; i < count; ++i) to[i] = from[i];
+}
+
 Stack& Stack::make(std::size_t size, Body body, void* argument) {
-  if (has_asan() || has_tsan()) size = std::min(size * sanitized_size_factor, FiberOptions::most_stack_size);
+  if (has_lsan() || has_tsan()) [[unlikely]] {
+    size = std::min(size * sanitized_size_factor, FiberOptions::most_stack_size);
+    if (has_lsan() && !has_asan()) warn_once_if_leaks_are_missed();
+  }
   const StackMemory memory = take_stack(size);
-  const std::size_t colour = reinterpret_cast<std::uintptr_t>(memory.bottom) / 4096 % stack_colours;
+  const int page_bits = std::countr_zero(static_cast<unsigned>(getpagesize()));
+  const std::size_t colour = (reinterpret_cast<std::uintptr_t>(memory.bottom) >> page_bits) % stack_colours;
   return *::new (memory.top() - colour * cache_line - sizeof(Stack)) Stack(memory, body, argument);
 }
 
@@ -54,11 +118,19 @@ Stack::Stack(StackMemory memory, Body body, void* argument) noexcept
       argument_(argument),
       other_side_(boost::context::detail::make_fcontext(
           this, static_cast<std::size_t>(reinterpret_cast<char*>(this) - memory.bottom), begin)),
-      is_sanitized_(has_asan() || has_tsan()) {
+      is_sanitized_(has_lsan() || has_tsan()) {
   if (has_tsan()) sanitizers_.other_tsan_fiber = __tsan_create_fiber(0);
 }
 
 void Stack::destroy() noexcept {
+  if (is_sanitized_) [[unlikely]]
+    return destroy_sanitized();
+  const StackMemory memory = memory_;
+  std::destroy_at(this);
+  return_stack(memory);
+}
+
+[[gnu::noinline]] void Stack::destroy_sanitized() noexcept {
   const StackMemory memory = memory_;
   if (has_tsan()) __tsan_destroy_fiber(sanitizers_.other_tsan_fiber);
   // The frames that made the last switch never return, and so never clear their red zones.
@@ -66,7 +138,10 @@ void Stack::destroy() noexcept {
     __asan_unpoison_memory_region(other_side_,
                                   static_cast<std::size_t>(memory.top() - static_cast<char*>(other_side_)));
   }
+  if (has_lsan()) set_root(false);
   std::destroy_at(this);
+  // What is left on it would hide this fiber's leaks while the next one runs.
+  if (has_lsan() && !has_asan()) madvise(memory.bottom, memory.size, MADV_DONTNEED);
   return_stack(memory);
 }
 
@@ -86,14 +161,17 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 // In these two, no instrumented function may return between telling ThreadSanitizer and the jump.
 
 void Stack::enter_sanitized() noexcept {
-  void* own_fake_stack = nullptr;
-  if (has_asan()) __sanitizer_start_switch_fiber(&own_fake_stack, memory_.bottom, memory_.size);
+  if (has_asan()) {
+    __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, memory_.bottom, memory_.size);
+  } else if (has_lsan()) {
+    set_root(true);  // it goes on reading the thread's own stack
+    sanitizers_.suspended_side.clear();
+  }
   if (has_tsan()) __tsan_switch_to_fiber(std::exchange(sanitizers_.other_tsan_fiber, __tsan_get_current_fiber()), 0);
   other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
-  if (has_asan()) {
-    __sanitizer_finish_switch_fiber(own_fake_stack, nullptr, nullptr);
-    copy_for_leak_checker();
-  }
+  if (has_asan()) __sanitizer_finish_switch_fiber(sanitizers_.outer_fake_stack, nullptr, nullptr);
+  // A copy is preferred, since each root makes every check, and the removal of every other root, slower.
+  if (has_lsan()) set_root(!sanitizers_.suspended_side.take(other_side_, this, sanitizers_.fake_stack));
 }
 
 void Stack::leave_sanitized(bool for_good) noexcept {
@@ -109,24 +187,18 @@ void Stack::leave_sanitized(bool for_good) noexcept {
 }
 
 void Stack::note_arrival() noexcept {
-  if (has_asan()) {
-    __sanitizer_finish_switch_fiber(sanitizers_.fake_stack, &sanitizers_.outer_bottom, &sanitizers_.outer_size);
+  if (!has_asan()) return;
+  __sanitizer_finish_switch_fiber(sanitizers_.fake_stack, &sanitizers_.outer_bottom, &sanitizers_.outer_size);
+  // The poller is outside these bounds if it is on another library's stack, of which the sanitizer was not told.
+  const void* outer_top = static_cast<const char*>(sanitizers_.outer_bottom) + sanitizers_.outer_size;
+  if (std::less_equal<>()(sanitizers_.outer_bottom, other_side_) && std::less<>()(other_side_, outer_top)) {
+    sanitizers_.suspended_side.take(other_side_, outer_top, sanitizers_.outer_fake_stack);
   }
 }
 
-void Stack::copy_for_leak_checker() noexcept {
-  std::vector<void*>& words = sanitizers_.words;
-  words.clear();
-  append_words(words, other_side_, this);
-  // To catch a use after return, AddressSanitizer keeps locals in frames elsewhere, to which the stack points.
-  for (std::size_t left = sanitizers_.fake_stack ? words.size() : 0; left > 0; --left) {
-    void* begin = nullptr;
-    void* end = nullptr;
-    if (__asan_addr_is_in_fake_stack(sanitizers_.fake_stack, words[left - 1], &begin, &end)) {
-      append_words(words, begin, end);
-    }
-  }
-  __lsan_ignore_object(static_cast<const void*>(words.data()));  // which makes it a root
+void Stack::set_root(bool is_root) noexcept {
+  if (std::exchange(sanitizers_.is_root, is_root) == is_root) return;
+  (is_root ? __lsan_register_root_region : __lsan_unregister_root_region)(memory_.bottom, memory_.size);
 }
 
 }  // namespace rouse::detail

@@ -14,6 +14,20 @@
 
 namespace rouse::detail {
 
+/// LeakSanitizer reads no stack but the one that it believes a thread to be on. It is shown a copy of the other.
+class StackCopy {
+ public:
+  /// Replaces the copy. `fake_stack` is AddressSanitizer's for that stack, or null. False if memory has run out.
+  bool take(void* begin, const void* end, void* fake_stack) noexcept;
+  void clear() noexcept;
+
+ private:
+  void append(void* begin, const void* end);
+
+  std::vector<void*> words_;  ///< All of it is searched for pointers, so what is not in use is null.
+  std::size_t used_ = 0;
+};
+
 /// It lives at the top of its own memory. Boost's `fiber` class is not used: it unwinds by an exception that must not
 /// be caught, and distributions build it without the sanitizers' hooks.
 class Stack {
@@ -71,8 +85,9 @@ class Stack {
     void* fake_stack = nullptr;
     const void* outer_bottom = nullptr;
     std::size_t outer_size = 0;
-    /// LeakSanitizer does not read a suspended stack, but is shown this copy of it.
-    std::vector<void*> words;
+    void* outer_fake_stack = nullptr;
+    StackCopy suspended_side;
+    bool is_root = false;
   };
 
   Stack(StackMemory memory, Body body, void* argument) noexcept;
@@ -86,10 +101,12 @@ class Stack {
       return from;
     });
   }
+  void destroy_sanitized() noexcept;
   void enter_sanitized() noexcept;
   void leave_sanitized(bool for_good) noexcept;
   void note_arrival() noexcept;
-  void copy_for_leak_checker() noexcept;
+  /// While it is a root, LeakSanitizer reads all of this stack, with its dead frames.
+  void set_root(bool is_root) noexcept;
 
   ForSanitizers sanitizers_;
   StackMemory memory_;

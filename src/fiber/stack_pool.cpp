@@ -1,18 +1,22 @@
 // Stacks are cut from slabs, so that freeing them in any order cannot split the address space into more mappings than
-// the kernel allows. A few are kept warm, with their pages. The rest give those back, and an unused slab is unmapped.
+// the kernel allows. A few are kept warm, with their pages, while a thread that uses their depot lives. The rest give
+// those back, and an unused slab is unmapped.
 #include "fiber/stack_pool.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <system_error>
+#include <utility>
 
 #include <rouse/core/list.hpp>
 #include <rouse/core/spin_lock.hpp>
@@ -27,6 +31,8 @@ namespace {
 constexpr std::size_t guard_size = std::size_t{64} << 10;
 /// `MADV_GUARD_INSTALL`, from Linux 6.13, which older headers lack.
 constexpr int install_guard = 102;
+/// `MADV_POPULATE_READ`, from Linux 5.14.
+constexpr int populate_for_reading = 22;
 
 /// For each size, a depot keeps this much of stack warm, and a slab holds this much.
 constexpr std::size_t bytes_in_a_batch = std::size_t{32} << 20;
@@ -38,6 +44,17 @@ constexpr std::size_t stack_class_of(std::size_t size) noexcept {
   return static_cast<std::size_t>(std::countr_zero(size / FiberOptions::least_stack_size));
 }
 
+/// A `throw` allocates before it evaluates its operand, which may change `errno`. An argument is read before that.
+[[noreturn]] void throw_stack_error(int error, const char* advice) {
+  throw std::system_error(error, std::system_category(), advice);
+}
+
+/// For a stack and its guard. An odd number of pages, or the stacks' tops would compete for a few sets of the TLB.
+std::size_t stride_for(std::size_t stack_size) noexcept {
+  const auto page_size = static_cast<std::size_t>(getpagesize());
+  return ((guard_size + stack_size) / page_size | 1) * page_size;
+}
+
 }  // namespace
 
 class StackDepot;
@@ -45,30 +62,27 @@ class StackDepot;
 struct StackSlab : ListLinks<StackSlab> {
   StackSlab(StackDepot& owner, std::size_t size)
       : depot(owner),
-        stack_size(size),
+        stride(stride_for(size)),
         count(std::clamp<std::size_t>(bytes_in_a_batch / size, 1, most_stacks_in_a_slab)) {
-    void* mapped = mmap(nullptr, count * stride(), PROT_READ | PROT_WRITE,
+    void* mapped = mmap(nullptr, count * stride, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (mapped == MAP_FAILED) {
-      throw std::system_error(errno, std::system_category(),
-                              "no address space is left for a fiber's stack: see ulimit -v and vm.max_map_count");
+      throw_stack_error(errno, "no address space is left for a fiber's stack: see ulimit -v and vm.max_map_count");
     }
     start = static_cast<char*>(mapped);
-    madvise(start, count * stride(), MADV_NOHUGEPAGE);  // which MAP_STACK implies only from Linux 6.7
+    madvise(start, count * stride, MADV_NOHUGEPAGE);  // which MAP_STACK implies only from Linux 6.7
   }
   StackSlab(const StackSlab&) = delete;
   StackSlab& operator=(const StackSlab&) = delete;
-  ~StackSlab() { munmap(start, count * stride()); }
+  ~StackSlab() { munmap(start, count * stride); }
 
-  /// An odd number of pages, or the stacks' tops would compete for a few sets of the TLB.
-  std::size_t stride() const noexcept { return guard_size + stack_size + static_cast<std::size_t>(getpagesize()); }
   bool is_full() const noexcept { return static_cast<std::size_t>(std::popcount(taken)) == count; }
   std::uint64_t bit_of(const StackMemory& stack) const noexcept {
-    return std::uint64_t{1} << static_cast<std::size_t>(stack.bottom - start) / stride();
+    return std::uint64_t{1} << static_cast<std::size_t>(stack.bottom - start) / stride;
   }
 
   StackDepot& depot;
-  const std::size_t stack_size;
+  const std::size_t stride;
   const std::size_t count;
   char* start = nullptr;
   std::uint64_t taken = 0;  ///< A bit for each stack that is in use or warm.
@@ -76,10 +90,23 @@ struct StackSlab : ListLinks<StackSlab> {
 
 namespace {
 
+enum class GuardRegions : unsigned char { untried, work, have_no_effect };
+constinit std::atomic<GuardRegions> guard_regions = GuardRegions::untried;
+
+/// An emulator may answer 0 to advice that it does not know, as qemu-user 7.2 does. So the kernel is asked to read the
+/// first guard region, which fails where a read of our own would raise `SIGSEGV`.
+bool install_guard_region(char* start) noexcept {
+  const GuardRegions known = guard_regions;
+  if (known == GuardRegions::have_no_effect || madvise(start, guard_size, install_guard) != 0) return false;
+  if (known == GuardRegions::work) return true;
+  const bool faults = madvise(start, guard_size, populate_for_reading) != 0 && errno == EFAULT;
+  guard_regions = faults ? GuardRegions::work : GuardRegions::have_no_effect;
+  return faults;
+}
+
 // Doing it again does no harm. A guard region adds no mapping, and mprotect() adds two.
 bool guard_below(char* bottom) noexcept {
-  return madvise(bottom - guard_size, guard_size, install_guard) == 0 ||
-         mprotect(bottom - guard_size, guard_size, PROT_NONE) == 0;
+  return install_guard_region(bottom - guard_size) || mprotect(bottom - guard_size, guard_size, PROT_NONE) == 0;
 }
 
 }  // namespace
@@ -89,22 +116,19 @@ class alignas(cache_line) StackDepot {
   StackMemory take(std::size_t size) {
     Shelf& shelf = shelves_[stack_class_of(size)];
     std::unique_lock guard(lock);
-    if (const WarmStack* warm = shelf.warm) {
-      shelf.warm = warm->next;
-      --shelf.warm_count;
-      return warm->memory;
-    }
+    if (shelf.warm != nullptr) return shelf.take_warm();
     if (shelf.with_room.is_empty()) {
       guard.unlock();
       auto* added = new StackSlab(*this, size);
       guard.lock();
-      shelf.with_room.push_back(*added);
+      // Another thread may have added one meanwhile. This one must be used, or no returning stack would unmap it.
+      shelf.with_room.push_front(*added);
       mapped += added->count;
     }
 
     StackSlab& slab = *shelf.with_room.front();
     const auto index = static_cast<std::size_t>(std::countr_one(slab.taken));
-    const StackMemory stack{slab.start + index * slab.stride() + guard_size, size, &slab};
+    const StackMemory stack{slab.start + index * slab.stride + guard_size, size, &slab};
     slab.taken |= slab.bit_of(stack);
     if (slab.is_full()) shelf.full.push_back(*shelf.with_room.pop_front());
     guard.unlock();
@@ -112,22 +136,40 @@ class alignas(cache_line) StackDepot {
     if (guard_below(stack.bottom)) return stack;
     const int error = errno;
     return_to_slab(stack);
-    throw std::system_error(error, std::system_category(),
-                            "a fiber's stack cannot be guarded: raise vm.max_map_count, or use Linux 6.13 or later");
+    throw_stack_error(error, "a fiber's stack cannot be guarded: raise vm.max_map_count, or use Linux 6.13 or later");
   }
 
   void give_back(StackMemory stack) noexcept {
     Shelf& shelf = shelves_[stack_class_of(stack.size)];
     {
       const std::lock_guard guard(lock);
-      if (shelf.warm_count < most_warm_stacks && (shelf.warm_count + 1) * stack.size <= bytes_in_a_batch) {
+      if (threads_ > 0 && shelf.warm_count < most_warm_stacks &&
+          (shelf.warm_count + 1) * stack.size <= bytes_in_a_batch) {
         shelf.warm = ::new (stack.top() - sizeof(WarmStack)) WarmStack{stack, shelf.warm};
         ++shelf.warm_count;
         return;
       }
     }
-    madvise(stack.bottom, stack.size, MADV_DONTNEED);
-    return_to_slab(stack);
+    discard(stack);
+  }
+
+  void add_thread() noexcept {
+    const std::lock_guard guard(lock);
+    ++threads_;
+  }
+
+  /// The last one to go gives up the warm stacks, which nobody would take.
+  void remove_thread() noexcept {
+    std::unique_lock guard(lock);
+    --threads_;
+    for (Shelf& shelf : shelves_) {
+      while (threads_ == 0 && shelf.warm != nullptr) {
+        const StackMemory stack = shelf.take_warm();
+        guard.unlock();
+        discard(stack);
+        guard.lock();
+      }
+    }
   }
 
   SpinLock lock;
@@ -140,11 +182,21 @@ class alignas(cache_line) StackDepot {
   };
 
   struct Shelf {
+    StackMemory take_warm() noexcept {
+      --warm_count;
+      return std::exchange(warm, warm->next)->memory;
+    }
+
     const WarmStack* warm = nullptr;
     std::size_t warm_count = 0;
     List<StackSlab> with_room;
     List<StackSlab> full;  ///< Keeps them reachable, for leak checkers.
   };
+
+  void discard(StackMemory stack) noexcept {
+    madvise(stack.bottom, stack.size, MADV_DONTNEED);
+    return_to_slab(stack);
+  }
 
   void return_to_slab(StackMemory stack) noexcept {
     StackSlab& slab = *stack.slab;
@@ -162,16 +214,42 @@ class alignas(cache_line) StackDepot {
     unused.reset(&slab);
   }
 
+  std::size_t threads_ = 0;  ///< The living threads that take their stacks from here.
   std::array<Shelf, stack_class_of(FiberOptions::most_stack_size) + 1> shelves_;
 };
 
 namespace {
 
 constinit std::array<StackDepot, depot_count> depots;
+[[gnu::tls_model("initial-exec")]] constinit thread_local StackDepot* own_depot = nullptr;
+
+void leave_depot(void* depot) noexcept {
+  own_depot = nullptr;
+  static_cast<StackDepot*>(depot)->remove_thread();
+}
+
+/// It uses a key, since glibc aborts if it has no memory to register the destructor of a `thread_local`. A thread that
+/// cannot have the key set is not counted, so no stack is kept warm for it.
+[[gnu::noinline]] StackDepot& join_depot() noexcept {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;  // which the child of a fork() starts afresh
+  static constinit pthread_key_t key = 0;
+  static constinit bool has_key = false;
+  pthread_once(&once, [] { has_key = pthread_key_create(&key, leave_depot) == 0; });
+
+  StackDepot& depot = own_shard<depots>();
+  if (has_key && pthread_setspecific(key, &depot) == 0) {
+    depot.add_thread();
+    own_depot = &depot;
+  }
+  return depot;
+}
 
 }  // namespace
 
-StackMemory take_stack(std::size_t size) { return own_shard<depots>().take(size); }
+StackMemory take_stack(std::size_t size) {
+  if (size < guard_size) size = std::max(size, static_cast<std::size_t>(getpagesize()));  // no page is larger than that
+  return (own_depot != nullptr ? *own_depot : join_depot()).take(size);
+}
 
 void return_stack(StackMemory stack) noexcept { stack.slab->depot.give_back(stack); }
 

@@ -15,7 +15,8 @@ struct StackMemory {
   StackSlab* slab;
 };
 
-/// `size` is a power of two within `FiberOptions`' limits. Throws `std::system_error`, naming the limit that was met.
+/// `size` is a power of two within `FiberOptions`' limits, and is rounded up to a page. Throws `std::system_error`,
+/// naming the limit that was met.
 StackMemory take_stack(std::size_t size);
 /// From any thread.
 void return_stack(StackMemory stack) noexcept;
