@@ -134,17 +134,19 @@ rouse_lib = library(
   objects: [objects_lib.extract_all_objects(recursive: false), debuggers_lib.extract_all_objects(recursive: false)],
   include_directories: public_includes,  # for rouse-uninstalled.pc
   link_language: 'cpp',
-  link_args: private_link_args,
-  install_rpath: context_rpath,
+  link_args: [private_link_args, context_file],
+  build_rpath: context_folder,
+  install_rpath: context_folder,
   dependencies: threads_dep,
   version: meson.project_version(),
   soversion: soversion,
   install: true,
 )
 
+static_link_args = [private_link_args, context_file, context_rpath_args]
 rouse_dep = declare_dependency(
   link_with: rouse_lib,
-  link_args: public_link_args + (get_option('default_library') == 'shared' ? [] : private_link_args),
+  link_args: [public_link_args, get_option('default_library') == 'shared' ? [] : static_link_args],
   include_directories: public_includes,
   dependencies: threads_dep,
 )

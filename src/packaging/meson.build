@@ -4,15 +4,23 @@ meson.override_dependency('rouse', rouse_dep)
 # With `default_library=both`, a user gets the shared library unless the link is static.
 is_static = get_option('default_library') == 'static'
 
-escaped_link_args = []
-foreach argument : private_link_args
-  escaped_link_args += argument.replace(' ', '\\ ')
+# Unlike Boost's file, a name without a version also serves a static link, and outlasts an upgrade of Boost. That name
+# comes with Boost's development package, and Meson is content without it.
+stem = fs.parent(context_file) / fs.name(context_file).split('.')[0]
+has_plain_name = fs.exists(stem + '.so') or fs.exists(stem + '.a')
+context_name = has_plain_name ? fs.name(stem).substring(3) : fs.name(context_file)
+context_args = (context_folder == '' ? [] : ['-L' + context_folder]) + context_rpath_args
+context_args += (has_plain_name ? '-l' : '-l:') + context_name
+
+static_libs = []
+foreach argument : private_link_args + context_args
+  static_libs += argument.replace(' ', '\\ ')
 endforeach
 import('pkgconfig').generate(
   rouse_lib,
   description: 'A work-stealing async runtime for C++20',
-  libraries: [threads_dep, public_link_args, is_static ? escaped_link_args : []],
-  libraries_private: is_static ? [] : escaped_link_args,
+  libraries: [threads_dep, public_link_args, is_static ? static_libs : []],
+  libraries_private: is_static ? [] : static_libs,
 )
 
 pointer_size = cpp.sizeof('void*')
@@ -33,9 +41,9 @@ foreach name : ['rouse-config.cmake', 'rouse-config-version.cmake']
       'SONAME': 'librouse.so.' + soversion,
       'LIBDIR': get_option('prefix') / get_option('libdir'),
       'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
-      'LINK_OPTIONS': ';'.join(public_link_args + (is_static ? private_link_options : [])),
+      'LINK_OPTIONS': ';'.join(public_link_args + (is_static ? private_link_args : [])),
       'CONTEXT_NAME': context_name,
-      'CONTEXT_FOLDER': context_rpath,
+      'CONTEXT_FOLDER': context_folder,
     },
     install_dir: get_option('libdir') / 'cmake/rouse',
   )

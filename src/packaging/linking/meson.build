@@ -7,29 +7,18 @@ assert(
   cpp.links('int main() {}', dependencies: context_dep, args: ['-Xlinker', '--dependency-file=' + inputs]),
   'Boost.Context does not link, or the linker lacks --dependency-file, which came with binutils 2.36',
 )
-listed = run_command('grep', '--max-count=1', '/libboost_context[^/]*:$', inputs, check: true).stdout()
-context_file = listed.strip(':\n').replace('\\ ', ' ')
-context_folder = fs.parent(context_file)
+listed = run_command('grep', '--max-count=1', '/libboost_context[^/]*:$', inputs, check: false)
+assert(listed.returncode() == 0, 'The library of Boost.Context was not found: install it, or set BOOST_ROOT')
+context_file = listed.stdout().strip(':\n').replace('\\ ', ' ')
 
-# A name without a version also serves a static link, and outlasts an upgrade of Boost. It comes with Boost's development
-# package, and Meson is content without that.
-stem = fs.name(context_file).split('.')[0]
-has_plain_name = fs.exists(context_folder / stem + '.so') or fs.exists(context_folder / stem + '.a')
-context_name = has_plain_name ? stem.substring(3) : fs.name(context_file)
-context_link_args = [(has_plain_name ? '-l' : '-l:') + context_name]
-
-# The linker and the loader are told of the folder, unless it is one of the compiler's own.
-context_rpath = ''
+# The linker and the loader are told of Boost's folder, unless it is one of the compiler's own. Then this is empty.
 found_unaided = run_command(cpp, '-print-file-name=' + fs.name(context_file), check: true, env: {'LIBRARY_PATH': ''})
-if not fs.is_samepath(found_unaided.stdout().strip(), context_file)
-  context_rpath = context_folder
-  context_link_args = ['-L' + context_folder, '-Wl,-rpath,' + context_rpath] + context_link_args
-endif
+context_folder = fs.is_samepath(found_unaided.stdout().strip(), context_file) ? '' : fs.parent(context_file)
+context_rpath_args = context_folder == '' ? [] : ['-Wl,-rpath,' + context_folder]
 
 # For whatever holds the library's code: the shared library, or a program or plugin that links the static one.
 # The timer thread never stops, so that code must stay mapped after a dlclose().
-private_link_options = ['-Wl,-z,nodelete']
-private_link_args = private_link_options + context_link_args
+private_link_args = ['-Wl,-z,nodelete']
 
 # For every user. A sanitizer's runtime must be in the program itself.
 public_link_args = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
