@@ -14,8 +14,14 @@ configure() {
   fi
 }
 
+# The demo shares its folder and its flags with the tests, so nothing is compiled twice. On another system a newer
+# compiler may have new warnings, which must not stop a demo. The tests' packages may be missing yet, and Meson would
+# remember a header that it did not find, so it must not look for them.
 configure_demo() {
-  configure build/demo -Dtests=disabled -Dtools=disabled -Dexamples=enabled
+  local werror=false
+  ! is_debian_12 || werror=true
+  [[ -f build/release/build.ninja ]] ||
+    meson setup build/release -Dwerror=$werror -Dtests=disabled -Dtools=disabled -Dexamples=enabled
 }
 
 # configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.

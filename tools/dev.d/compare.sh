@@ -39,7 +39,7 @@ run_compare() {
   command -v go >/dev/null || need golang-go
   command -v cargo >/dev/null || need cargo
   configure_demo
-  meson compile -C build/demo rouse-yardstick
+  meson compile -C build/release rouse-yardstick
 
   mkdir -p "$peers/bin"
   build_tokio_peer
@@ -52,5 +52,5 @@ run_compare() {
   heading "versions"
   name_versions
   heading "rouse's figure, and its ratio to each peer's; lower is better"
-  benchmarks/peers/compare --contender build/demo/benchmarks/rouse-yardstick --peers "$peers/bin" "$@"
+  benchmarks/peers/compare --contender build/release/benchmarks/rouse-yardstick --peers "$peers/bin" "$@"
 }

@@ -1,66 +1,62 @@
 # shellcheck shell=bash disable=SC2154  # packages.sh sets the lists
-# Uses the library as its users do, from outside the checkout. It is built unoptimised, which is quicker.
+# Uses the library as its users do, from outside the checkout.
 
-# use_installation PREFIX: by pkg-config and by CMake, and from two shared libraries at once.
-use_installation() {
-  local flags
-  heading "$1"
-  export PKG_CONFIG_PATH=$PWD/$1/lib/pkgconfig LD_LIBRARY_PATH=$PWD/$1/lib:$PWD
-  # Without -r, read undoes the backslashes by which pkg-config protects spaces in a path.
-  # shellcheck disable=SC2162
-  read -a flags < <(pkg-config --cflags --libs rouse)
-  if [[ ! -e user.o ]]; then
-    local compile=(g++ -std=c++20 -Wall -Wextra -Wpedantic -Werror -fPIC -fvisibility=hidden "-I$1/include" -c)
-    printf '%s\n' users/{user,host,plugin}.cpp "users/plugin.cpp -DSECOND -o second.o" | xargs -P "$(nproc)" -L1 "${compile[@]}"
+# in_sandbox COMPILER SCRIPT [ARG]: runs a script of tests/packaging on a fresh copy of the release archive in $scratch.
+# It shows the script's commands, and the rest of its output only if it fails.
+in_sandbox() {
+  local folder copy status=0 started=$SECONDS
+  folder=$(mktemp --directory --tmpdir="$scratch")
+  copy="$folder/home folder/rouse"
+  mkdir -p "$copy"
+  tar --extract --strip-components=1 --directory "$copy" --file "$scratch"/build/meson-dist/rouse-*.tar.gz
+  commit_all "$copy"
+  tests/packaging/sandbox.sh "$folder" "$scratch/cache" "$1" "tests/packaging/$2" "${@:3}" &>"$folder.log" || status=$?
+  if ((status == 0)); then
+    printf '\n== %s: %d s\n%s\n' "$*" $((SECONDS - started)) "$(grep '^\$ ' "$folder.log")"
+  else
+    printf '\n== %s: FAILED\n%s\n' "$*" "$(<"$folder.log")"
   fi
-  g++ user.o "${flags[@]}" -o user
-  [[ $(./user) == "$(pkg-config --modversion rouse)" ]]
+  return "$status"
+}
 
-  g++ -shared plugin.o "${flags[@]}" -o libfirst.so
-  g++ -shared second.o "${flags[@]}" -o libsecond.so
-  g++ host.o -L. -lfirst -lsecond "${flags[@]}" -o host
-  ./host
-
-  cmake -S users/cmake -B "$1/cmake" -DCMAKE_PREFIX_PATH="$PWD/$1" --log-level=WARNING
-  cmake --build "$1/cmake"
-  "$1/cmake/user"
+commit_all() {
+  git -C "$1" init --quiet --initial-branch main
+  git -C "$1" config user.name rouse
+  git -C "$1" config user.email rouse@localhost
+  git -C "$1" add .
+  git -C "$1" commit --quiet --no-gpg-sign --no-verify --message "The current files"
 }
 
 run_packaging() (
-  need "${library_packages[@]}" cmake git xz-utils
+  need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3
   scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  cp -r tests/packaging "$scratch/users"
-  # A repository of the files as they are now, committed or not.
-  mkdir "$scratch/rouse"
-  cp -r README.md meson.build meson_options.txt benchmarks docs examples include src tests tools "$scratch/rouse"
-  cd "$scratch" || return
-  git -C rouse init --quiet --initial-branch main
-  git -C rouse add .
-  git -C rouse -c user.name=rouse -c user.email=rouse@localhost commit --quiet --message "The current files"
+  # The kernel leaves a folder without permissions beside an overlay.
+  trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
 
-  meson setup rouse/build rouse -Dauto_features=disabled >/dev/null
-  meson dist -C rouse/build --no-tests
-  tar --extract --file rouse/build/meson-dist/rouse-*.tar.xz
-  meson setup build rouse-*/ -Dauto_features=disabled -Dwerror=true -Doptimization=0 --libdir=lib >/dev/null
-  for kind in static shared; do
-    meson configure build -Ddefault_library=$kind --prefix="$PWD/$kind"
-    meson install -C build --quiet
-    use_installation $kind
-  done
-  readelf --dynamic user | grep 'librouse\.so\.[0-9]'
+  # A release archive of the files as they are now, committed or not.
+  mkdir "$scratch/rouse" "$scratch/cache"
+  cp -r .ci .gitignore README.md meson.build meson_options.txt benchmarks docs examples include src tests tools "$scratch/rouse"
+  commit_all "$scratch/rouse"
+  meson setup "$scratch/build" "$scratch/rouse" -Dauto_features=disabled >/dev/null
+  meson dist -C "$scratch/build" --no-tests --formats gztar
 
-  heading "as a subproject"
-  unset PKG_CONFIG_PATH LD_LIBRARY_PATH
-  cp users/user.cpp users/subproject
-  mkdir users/subproject/subprojects
-  printf '[wrap-git]\nurl = file://%s\nrevision = main\n[provide]\ndependency_names = rouse\n' "$PWD/rouse" \
-    >users/subproject/subprojects/rouse.wrap
-  meson setup parent users/subproject --buildtype=plain --force-fallback-for=rouse >/dev/null
-  meson compile -C parent
-  parent/user
-  [[ -z $(find parent/subprojects/rouse -maxdepth 1 -name tests -o -name tools -o -name examples -o -name benchmarks) ]]
-  echo "packaging: works"
+  # Each compiler's first script fills the cache for those that follow it.
+  {
+    in_sandbox g++ manual.sh static
+    in_sandbox g++ linking.sh
+  } &
+  first=$!
+  {
+    in_sandbox g++ manual_guards.sh
+    in_sandbox clang++-19 manual.sh static
+    in_sandbox clang++-19 manual.sh shared
+    in_sandbox g++ manual.sh shared
+    in_sandbox g++ cmake_package.sh
+  } &
+  status=0
+  wait $! || status=1
+  wait $first || status=1
+  ((status == 0)) && echo "packaging: works"
 )
 
 check_headers() {

@@ -1,5 +1,0 @@
-cmake_minimum_required(VERSION 3.18)
-project(user CXX)
-find_package(rouse 0.1 REQUIRED)
-add_executable(user ../user.cpp)
-target_link_libraries(user rouse::rouse)

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(plugin CXX)
+find_package(rouse 0.1 REQUIRED)
+add_library(plugin MODULE plugin.cpp)
+target_link_libraries(plugin PRIVATE rouse::rouse)
+target_link_options(plugin PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/exports.map" LINKER:--no-undefined)
