@@ -7,8 +7,6 @@
 
 #include <rouse/core/atomics.hpp>
 
-#include "core/per_process.hpp"
-#include "core/shards.hpp"
 #include "core/thread_settings.hpp"
 
 namespace rouse::detail {

@@ -3,7 +3,6 @@
 // those back, and an unused slab is unmapped.
 #include "fiber/stack_pool.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -22,7 +21,7 @@
 #include <rouse/core/spin_lock.hpp>
 #include <rouse/fiber/fiber.hpp>
 
-#include "core/threads.hpp"
+#include "core/shards.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -223,21 +222,12 @@ namespace {
 constinit std::array<StackDepot, depot_count> depots;
 [[gnu::tls_model("initial-exec")]] constinit thread_local StackDepot* own_depot = nullptr;
 
-void leave_depot(void* depot) noexcept {
-  own_depot = nullptr;
-  static_cast<StackDepot*>(depot)->remove_thread();
-}
+void leave_depot() noexcept { std::exchange(own_depot, nullptr)->remove_thread(); }
 
-/// It uses a key, since glibc aborts if it has no memory to register the destructor of a `thread_local`. A thread that
-/// cannot have the key set is not counted, so no stack is kept warm for it.
+/// A thread whose end cannot be noticed is not counted, so no stack is kept warm for it.
 [[gnu::noinline]] StackDepot& join_depot() noexcept {
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;  // which the child of a fork() starts afresh
-  static constinit pthread_key_t key = 0;
-  static constinit bool has_key = false;
-  pthread_once(&once, [] { has_key = pthread_key_create(&key, leave_depot) == 0; });
-
   StackDepot& depot = own_shard<depots>();
-  if (has_key && pthread_setspecific(key, &depot) == 0) {
+  if (call_at_thread_end<leave_depot>()) {
     depot.add_thread();
     own_depot = &depot;
   }

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "core/threads.hpp"
+#include "core/per_process.hpp"
 #include "runtime/worker_pool.hpp"
 
 namespace rouse::detail {

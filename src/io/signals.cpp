@@ -11,6 +11,8 @@
 #include <rouse/sync/wait_list.hpp>
 
 #include "core/parker.hpp"
+#include "core/per_process.hpp"
+#include "core/shards.hpp"
 #include "core/threads.hpp"
 #include "io/descriptor.hpp"
 #include "io/system.hpp"

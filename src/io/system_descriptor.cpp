@@ -11,7 +11,7 @@
 #include <mutex>
 #include <new>
 
-#include "core/threads.hpp"
+#include "core/per_process.hpp"
 #include "io/native_address.hpp"
 
 namespace rouse::detail {

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/per_process.hpp"
 #include "core/threads.hpp"
 #include "time/timer_thread.hpp"
 

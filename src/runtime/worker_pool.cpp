@@ -6,6 +6,8 @@
 #include <string>
 
 #include "core/chaos.hpp"
+#include "core/per_process.hpp"
+#include "core/shards.hpp"
 #include "core/thread_ambient.hpp"
 #include "core/threads.hpp"
 #include "runtime/debuggers.hpp"

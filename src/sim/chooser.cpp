@@ -27,7 +27,7 @@ void Chooser::plan_next_drop() noexcept { steps_until_drop_ = 1 + dice_.below(lo
 
 void Chooser::welcome(SimTask& task) noexcept { task.priority = static_cast<std::int64_t>(dice_.bits() >> 1); }
 
-void Chooser::push(SimTask& task) {
+void Chooser::push(SimTask& task) noexcept {
   runnable_.push_back(&task);
   if (has_priorities_) std::ranges::push_heap(runnable_, has_lower_priority);
 }

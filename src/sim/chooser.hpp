@@ -49,7 +49,9 @@ class Chooser {
   Chooser(Strategy strategy, Dice dice) noexcept;
 
   void welcome(SimTask& task) noexcept;
-  void push(SimTask& task);
+  /// Makes room for that many runnable tasks, so that a wake allocates nothing.
+  void reserve(std::size_t tasks) { runnable_.reserve(tasks); }
+  void push(SimTask& task) noexcept;
   bool is_empty() const noexcept { return runnable_.empty(); }
   SimTask& pop() noexcept;
   /// For the task that was popped last, before it is pushed again.

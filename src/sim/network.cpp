@@ -73,7 +73,7 @@ Clock::time_point SimNetwork::arrival(bool may_stall) noexcept {
   return dice.one_in(4) ? timeline.now() : dice.up_to(options.longest_delay).after(timeline.now());
 }
 
-SimSocket* SimNetwork::listener_for(const SocketAddress& address) noexcept {
+SimSocket* SimNetwork::listener_for(const SocketAddress& address) {
   std::vector<SimSocket*> candidates;
   for (const auto& [port, listening] : on_port(listeners_, address.port())) {
     if (listening.takes(address)) candidates.push_back(listening.socket);
@@ -89,10 +89,9 @@ void SimNetwork::stop_listening(SimSocket& socket) noexcept {
 }
 
 void SimNetwork::end() noexcept {
-  // All are held first, or one that goes with its partner would send to that on its way out.
-  std::vector<std::shared_ptr<SimSocket>> left;
-  while (SimSocket* socket = sockets.pop_front()) left.push_back(socket->shared_from_this());
-  for (const auto& socket : left) socket->orphan();
+  // All leave first, or one that goes with its partner would send to that on its way out.
+  for (SimSocket* socket = sockets.front(); socket; socket = sockets.after(*socket)) socket->leave_network();
+  while (SimSocket* socket = sockets.pop_front()) socket->orphan();
 }
 
 }  // namespace rouse::detail

@@ -34,7 +34,7 @@ class SimNetwork final : public Network {
   /// When something that is sent now will arrive. With `may_stall` that may be very late.
   Clock::time_point arrival(bool may_stall) noexcept;
   /// Null if the connection is refused.
-  SimSocket* listener_for(const SocketAddress& address) noexcept;
+  SimSocket* listener_for(const SocketAddress& address);
   void stop_listening(SimSocket& socket) noexcept;
 
   Timeline& timeline;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include <rouse/coro/task.hpp>
@@ -102,19 +103,33 @@ void Simulation::run(TaskHeader& root) {
 
 template <class Done>
 void Simulation::run_until(Done is_done) {
-  for (take_strays(); !is_done(); take_strays()) {
-    timeline.fire_due();
-    if (chooser_.is_empty()) {
-      drift_ = {};
-      if (timeline.jump_to_next()) continue;
-      return fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
+  for (unsigned failures_in_a_row = 0; failures_in_a_row < 2;) {
+    try {
+      take_strays();
+      if (is_done() || !advance()) return;
+      failures_in_a_row = 0;
+    } catch (const std::bad_alloc&) {
+      fail(std::current_exception());
+      ++failures_in_a_row;
     }
-    if (steps_ == step_limit_) {
-      return fail(std::make_exception_ptr(
-          Livelock("livelock: no end after " + std::to_string(steps_) + " steps; max_steps sets the limit", dump())));
-    }
-    step();
   }
+}
+
+bool Simulation::advance() {
+  timeline.fire_due();
+  if (chooser_.is_empty()) {
+    drift_ = {};
+    if (timeline.jump_to_next()) return true;
+    fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
+    return false;
+  }
+  if (steps_ == step_limit_) {
+    fail(std::make_exception_ptr(
+        Livelock("livelock: no end after " + std::to_string(steps_) + " steps; max_steps sets the limit", dump())));
+    return false;
+  }
+  step();
+  return true;
 }
 
 void Simulation::step() {
@@ -155,10 +170,14 @@ void Simulation::poll(SimTask& simulated) {
 void Simulation::start(TaskHeader& task) noexcept {
   if (ambient().simulation == this && !has_ended_) {
     if (ambient().shielded && cancelling_) task.exempt_from_shutdown = true;
-    return admit_task(task);
+    try {
+      return admit_task(task);
+    } catch (const std::bad_alloc&) {
+      fail_for_memory();
+    }
   }
   std::unique_lock guard(strays_lock_);
-  if (!has_ended_) return strays_.push_back(&task);
+  if (!has_ended_) return add_stray(task);
   guard.unlock();
   drain_on_this_thread(task);
 }
@@ -166,13 +185,20 @@ void Simulation::start(TaskHeader& task) noexcept {
 void Simulation::schedule(TaskHeader& task) noexcept {
   if (ambient().simulation == this) return chooser_.push(tasks_.at(&task));
   const std::lock_guard guard(strays_lock_);
-  strays_.push_back(&task);
+  add_stray(task);
+}
+
+void Simulation::add_stray(TaskHeader& task) noexcept {
+  strays_.push_back(task);
+  met_another_thread_ = met_another_thread_ || ambient().simulation != this;
 }
 
 void Simulation::admit_task(TaskHeader& task) {
+  if (live_.size() == live_.capacity()) live_.reserve(2 * live_.size() + 1);
+  chooser_.reserve(live_.capacity());
+  SimTask& simulated = tasks_[&task] = {.header = &task, .place = live_.size()};
   task.registry = 0;
   task.serial = serials_++;
-  SimTask& simulated = tasks_[&task] = {.header = &task, .place = live_.size()};
   live_.push_back(&simulated);
   chooser_.welcome(simulated);
   chooser_.push(simulated);
@@ -186,11 +212,12 @@ void Simulation::retire(SimTask& task) {
 }
 
 void Simulation::take_strays() {
-  std::unique_lock guard(strays_lock_);
-  if (strays_.empty()) return;
-  const std::vector<TaskHeader*> strays = std::exchange(strays_, {});
-  guard.unlock();
-  for (TaskHeader* task : strays) tasks_.contains(task) ? schedule(*task) : admit_task(*task);
+  const std::lock_guard guard(strays_lock_);
+  while (auto* task = static_cast<TaskHeader*>(strays_.front())) {
+    tasks_.contains(task) ? schedule(*task) : admit_task(*task);
+    strays_.remove(*task);
+  }
+  if (!std::exchange(met_another_thread_, false)) return;
   fail(std::make_exception_ptr(
       UsageError("another thread woke or spawned a task of a simulation, which cannot replay that: use "
                  "rouse::spawn_blocking() in its place")));
@@ -210,6 +237,10 @@ void Simulation::fail(std::exception_ptr failure) noexcept {
   if (!*failure_) *failure_ = std::move(failure);
 }
 
+void Simulation::fail_for_memory() noexcept {
+  if (Simulation* running = ambient().simulation) running->fail(std::current_exception());
+}
+
 Dump Simulation::dump() {
   DumpBuilder builder;
   for (const SimTask* task : live_) builder.try_inspect(*task->header);
@@ -222,17 +253,13 @@ void Simulation::end() noexcept {
   {
     const std::lock_guard guard(strays_lock_);
     has_ended_ = true;
-    if (live_.empty() && strays_.empty()) return;
+    if (live_.empty() && strays_.is_empty()) return;
   }
   // A task whose drain is stuck cannot be destroyed, and may still be woken. This keeps it reachable, for leak
   // checkers.
-  struct LeftBehind {
-    std::shared_ptr<Simulation> simulation;
-    LeftBehind* next;
-  };
-  static constinit std::atomic<LeftBehind*> newest = nullptr;
-  auto* added = new LeftBehind{shared_from_this(), nullptr};  // NOLINT(bugprone-unhandled-exception-at-new)
-  added->next = newest.exchange(added);
+  static constinit std::atomic<Simulation*> latest = nullptr;
+  left_behind_ = shared_from_this();
+  earlier_left_behind_ = latest.exchange(this);
 }
 
 }  // namespace rouse::detail

@@ -29,6 +29,8 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   void run(TaskHeader& root);
   void end() noexcept;
   std::uint64_t steps() const noexcept { return steps_; }
+  /// For a handler of `std::bad_alloc` in code that cannot throw. The current simulation, if any, drains and throws it.
+  static void fail_for_memory() noexcept;
 
   void start(TaskHeader& task) noexcept override;
   void schedule(TaskHeader& task) noexcept override;
@@ -44,14 +46,19 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   Timeline timeline;
 
  private:
-  /// It also returns when it is stuck, which is a failure.
+  /// It also returns when it is stuck, or stays out of memory, which are failures.
   template <class Done>
   void run_until(Done is_done);
+  /// False if it is stuck.
+  bool advance();
   void step();
   void poll(SimTask& simulated);
+  /// If it throws, nothing has changed.
   void admit_task(TaskHeader& task);
+  /// Needs the strays' lock.
+  void add_stray(TaskHeader& task) noexcept;
   void retire(SimTask& task);
-  /// Takes the tasks that other threads have started or woken.
+  /// Takes the tasks that other threads have started or woken, and those that there was no memory for.
   void take_strays();
   void fail(std::exception_ptr failure) noexcept;
   Dump dump();
@@ -71,8 +78,13 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   const std::shared_ptr<std::exception_ptr> failure_;
 
   SpinLock strays_lock_;
-  std::vector<TaskHeader*> strays_;
+  List<RegistryLink> strays_;  ///< A simulation has no registry, so its tasks' links are free.
+  bool met_another_thread_ = false;
   bool has_ended_ = false;
+
+  // For one that has ended with tasks left.
+  std::shared_ptr<Simulation> left_behind_;
+  Simulation* earlier_left_behind_ = nullptr;
 };
 
 }  // namespace rouse::detail

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <new>
 #include <utility>
+
+#include "sim/simulation.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -31,8 +34,12 @@ std::size_t SimSocket::some_of(std::size_t most) noexcept {
 
 Raw SimSocket::connect() noexcept {
   if (phase_ == Phase::unconnected) {
+    try {
+      network_->timeline.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
+    } catch (const std::bad_alloc&) {
+      return -ENOMEM;
+    }
     phase_ = Phase::connecting;
-    network_->timeline.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
   }
   if (phase_ == Phase::connecting) return -EAGAIN;
   return phase_ == Phase::refused ? -ECONNREFUSED : -take_error();
@@ -41,7 +48,6 @@ Raw SimSocket::connect() noexcept {
 void SimSocket::reach_listener() {
   if (is_closed_) return;
   SimSocket* listener = network_->listener_for(peer);
-  phase_ = listener ? Phase::connected : Phase::refused;
   if (listener) {
     other_ = listener->unaccepted_.emplace_back(std::make_shared<SimSocket>(*network_));
     other_->other_ = shared_from_this();
@@ -49,6 +55,7 @@ void SimSocket::reach_listener() {
     other_->peer = local;
     listener->announce();
   }
+  phase_ = listener ? Phase::connected : Phase::refused;
   announce();
 }
 
@@ -78,8 +85,12 @@ Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
   if (room == 0) return -EAGAIN;
 
   std::string bytes;
-  for (const Bytes& piece : pieces) {
-    bytes.append(reinterpret_cast<const char*>(piece.data()), std::min(piece.size(), room - bytes.size()));
+  try {
+    for (const Bytes& piece : pieces) {
+      bytes.append(reinterpret_cast<const char*>(piece.data()), std::min(piece.size(), room - bytes.size()));
+    }
+  } catch (const std::bad_alloc&) {
+    return -ENOMEM;
   }
   bytes.resize(some_of(bytes.size()));
   const auto count = static_cast<Raw>(bytes.size());
@@ -105,11 +116,15 @@ Raw SimSocket::set_option(int level, int name, int value) noexcept {
   return value >= 1 && value <= (name == TCP_KEEPCNT ? most_keep_alive_probes : most_keep_alive_seconds) ? 0 : -EINVAL;
 }
 
-void SimSocket::transmit(Segment segment, bool may_stall) {
+void SimSocket::transmit(Segment segment, bool may_stall) noexcept {
   other_->unread_ += segment.bytes.size();
-  other_->on_the_way_.push_back(std::move(segment));
   other_->last_arrival_ = std::max(other_->last_arrival_, network_->arrival(may_stall));
-  network_->timeline.post(other_->last_arrival_, [receiver = other_] { receiver->take_next_segment(); });
+  try {
+    other_->on_the_way_.push_back(std::move(segment));
+    network_->timeline.post(other_->last_arrival_, [receiver = other_] { receiver->take_next_segment(); });
+  } catch (const std::bad_alloc&) {
+    Simulation::fail_for_memory();
+  }
 }
 
 void SimSocket::take_next_segment() {
@@ -141,7 +156,8 @@ void SimSocket::release() noexcept {
   is_closed_ = true;
   if (network_ == nullptr) return;
   network_->stop_listening(*this);
-  for (const std::shared_ptr<SimSocket>& waiting : std::exchange(unaccepted_, {})) {
+  for (; !unaccepted_.empty(); unaccepted_.pop_front()) {
+    const std::shared_ptr<SimSocket>& waiting = unaccepted_.front();
     waiting->transmit({Segment::Kind::reset});
     waiting->is_reset_ = true;
     waiting->close();
@@ -154,8 +170,13 @@ void SimSocket::release() noexcept {
   std::exchange(other_, nullptr)->other_.reset();
 }
 
-void SimSocket::orphan() noexcept {
+void SimSocket::leave_network() noexcept {
   network_ = nullptr;
+  until_orphaned_ = shared_from_this();
+}
+
+void SimSocket::orphan() noexcept {
+  const std::shared_ptr<SimSocket> self = std::move(until_orphaned_);
   other_.reset();
   unaccepted_.clear();
   readiness.fail(Errc::runtime_gone);

@@ -13,7 +13,7 @@ namespace rouse::detail {
 /// A listener, or one end of a connection. It fails as a socket of Linux does.
 class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public std::enable_shared_from_this<SimSocket> {
  public:
-  explicit SimSocket(SimNetwork& network) noexcept : network_(&network) { network.sockets.push_back(*this); }
+  explicit SimSocket(SimNetwork& network) : network_(&network) { network.sockets.push_back(*this); }
   ~SimSocket();
 
   Result<void> join() override;
@@ -26,7 +26,8 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return -1; }
 
-  /// For when the simulation ends first.
+  /// These two are for when the simulation ends first. The socket stays alive from the one to the other.
+  void leave_network() noexcept;
   void orphan() noexcept;
 
  private:
@@ -41,7 +42,7 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
 
   void release() noexcept override;
   void reach_listener();
-  void transmit(Segment segment, bool may_stall = false);
+  void transmit(Segment segment, bool may_stall = false) noexcept;
   void take_next_segment();
   void suffer_reset() noexcept;
   void reset_if_unread();
@@ -50,6 +51,7 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   std::size_t some_of(std::size_t most) noexcept;
 
   SimNetwork* network_;  ///< Null once the simulation has ended.
+  std::shared_ptr<SimSocket> until_orphaned_;
   Phase phase_ = Phase::unconnected;
   std::deque<std::shared_ptr<SimSocket>> unaccepted_;
 

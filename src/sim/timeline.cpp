@@ -15,11 +15,15 @@ class Timeline::Facade final : public Timers {
     entry.waker = WakerAccess::detach(std::move(waker));
     entry.fired = false;
     entry.slot = static_cast<std::uint16_t>(timeline.dice_.bits());
-    timeline.due_.emplace(Key(entry.deadline, entry.slot), &entry);
+    timeline.just_set_.push_back(entry);
   }
 
   Waker disarm(TimerEntry& entry) noexcept override {
     if (entry.fired) return {};
+    if (entry.is_linked()) {
+      current().just_set_.remove(entry);
+      return Waker(entry.waker);
+    }
     auto& due = current().due_;
     due.erase(std::find_if(due.lower_bound(Key(entry.deadline, entry.slot)), due.end(), [&](const auto& item) {
       return item.second.index() == 0 && std::get<0>(item.second) == &entry;
@@ -50,20 +54,30 @@ bool Timeline::jump_to_next() noexcept {
 }
 
 void Timeline::fire_due() {
-  while (!due_.empty() && due_.begin()->first.first <= now_) fire_first();
+  for (;; fire_first()) {
+    while (TimerEntry* entry = just_set_.front()) {
+      due_.emplace(Key(entry->deadline, entry->slot), entry);
+      just_set_.remove(*entry);
+    }
+    if (due_.empty() || due_.begin()->first.first > now_) return;
+  }
 }
 
 void Timeline::end() {
   has_ended_ = true;
-  while (!due_.empty()) fire_first();
+  while (!just_set_.is_empty() || !due_.empty()) just_set_.is_empty() ? fire_first() : fire(*just_set_.pop_front());
+}
+
+void Timeline::fire(TimerEntry& entry) noexcept {
+  Waker waker(entry.waker);
+  entry.fired = true;
+  waker.wake();
 }
 
 void Timeline::fire_first() {
   const auto item = std::move(due_.extract(due_.begin()).mapped());
   if (TimerEntry* const* entry = std::get_if<TimerEntry*>(&item)) {
-    Waker waker((*entry)->waker);
-    (*entry)->fired = true;
-    waker.wake();
+    fire(**entry);
   } else if (!has_ended_) {
     std::get<1>(item)();
   }

@@ -35,11 +35,13 @@ class Timeline {
   using Key = std::pair<Clock::time_point, std::uint16_t>;
 
   void fire_first();
+  static void fire(TimerEntry& entry) noexcept;
 
   Dice dice_;
   /// Not zero, so that code may look back some way.
   Clock::time_point now_{std::chrono::days(365)};
   std::multimap<Key, std::variant<TimerEntry*, std::function<void()>>> due_;
+  List<TimerEntry> just_set_;  ///< Setting a timer must not fail, so `fire_due` moves it to the map.
   bool has_ended_ = false;
 };
 

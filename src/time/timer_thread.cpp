@@ -17,6 +17,8 @@
 #include <rouse/core/spin_lock.hpp>
 
 #include "core/chaos.hpp"
+#include "core/per_process.hpp"
+#include "core/shards.hpp"
 #include "core/threads.hpp"
 #include "time/alarm.hpp"
 #include "time/wheel.hpp"
