@@ -22,6 +22,7 @@ foreach folder : [
   'io',
   'observe',
   'sim',
+  'failures',
 ]
   dependencies = [support_dep]
   subdir(folder)

@@ -1,1 +1,10 @@
-sources = files('combinators_test.cpp', 'parallel_test.cpp', 'scope_test.cpp', 'streams_test.cpp', 'trees_test.cpp')
+sources = files(
+  'budget_test.cpp',
+  'combinators_test.cpp',
+  'lifetimes_test.cpp',
+  'parallel_test.cpp',
+  'results_test.cpp',
+  'scope_test.cpp',
+  'streams_test.cpp',
+  'trees_test.cpp',
+)

@@ -1,1 +1,11 @@
-sources = files('blocking_test.cpp', 'join_handle_test.cpp', 'lifecycle_test.cpp', 'process_test.cpp', 'scheduling_test.cpp')
+sources = files(
+  'blocking_test.cpp',
+  'exit_test.cpp',
+  'join_handle_test.cpp',
+  'lifecycle_test.cpp',
+  'process_test.cpp',
+  'scheduling_test.cpp',
+  'threads_test.cpp',
+)
+
+test('no static has a guard', find_program('no_guards.sh'), args: rouse_lib)

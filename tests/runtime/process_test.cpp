@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <initializer_list>
+#include <locale>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -75,7 +76,19 @@ TEST_CASE("a cgroup v1 quota limits the CPUs, in a container that mounts only it
   CHECK(cpus("4:cpu,cpuacct:/other", "200000") == 64);
 }
 
-TEST_CASE("an affinity mask of one CPU gives one worker") {
+TEST_CASE("a quota is found whatever the locale, and wherever the cgroups are mounted") {
+  struct GroupsWithSpaces : std::numpunct<char> {
+    char do_thousands_sep() const override { return ' '; }
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale(), new GroupsWithSpaces));
+  CHECK(cpus_with({{"/proc/self/mountinfo", R"(30 24 0:26 /a\134x2d.slice /my\040groups rw - cgroup2 cgroup2 rw)"},
+                   {"/proc/self/cgroup", R"(0::/a\x2d.slice/app:1)"},
+                   {"/my groups/app:1/cpu.max", "300000 100000"}}) == 3);
+  std::locale::global(before);
+}
+
+TEST_CASE("a runtime that a thread with one CPU makes has one worker") {
   std::jthread([] {
     cpu_set_t mask;
     CPU_ZERO(&mask);

@@ -23,14 +23,14 @@ extern "C" void __sanitizer_malloc_hook(const volatile void*, std::size_t) { ++a
 
 #else
 
-// Not inlined, or g++ warns that free() is given what came from new.
-[[gnu::noinline]] void* operator new(std::size_t size) {
+// Not inlined, or g++ warns that free() is given what came from new. Weak, for a program that has its own.
+[[gnu::noinline, gnu::weak]] void* operator new(std::size_t size) {
   ++allocation_count;
   if (void* block = std::malloc(std::max<std::size_t>(size, 1))) return block;
   throw std::bad_alloc();
 }
 
-[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t) noexcept { std::free(block); }
+[[gnu::noinline, gnu::weak]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline, gnu::weak]] void operator delete(void* block, std::size_t) noexcept { std::free(block); }
 
 #endif

@@ -13,7 +13,8 @@ library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev nlohma
 program_packages=(libcli11-dev libfmt-dev wrk)
 test_packages=("${library_packages[@]}" "${program_packages[@]}" doctest-dev librapidcheck-dev jq curl redis-tools)
 # shellcheck disable=SC2034  # read by the scripts beside this one
-everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev gdb gnuplot-nox locales qemu-user)
+everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev gdb gnuplot-nox qemu-user clang-19
+  libclang-rt-19-dev)
 # shellcheck disable=SC2034
 peer_packages=(libtbb-dev "libboost-fiber$boost-dev")
 

@@ -1,0 +1,122 @@
+// What nobody can reach is destroyed, and what a shutdown cancels is no failure.
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "flow/steps.hpp"
+
+namespace rouse::test {
+namespace {
+
+struct Relay {
+  TaskLocal<Census::Token> odd;
+  TaskLocal<Census::Token> even;
+  TaskLocal<int> outermost;
+  Census values;
+  int most_alive = 0;
+
+  Task<> run(Scope scope, int left) {
+    most_alive = std::max(most_alive, values.alive());
+    CHECK(*outermost.get() == 7);
+    if (left > 0) scope.spawn((left % 2 == 0 ? even : odd).with(values.token(), run(scope, left - 1)));
+    co_return;
+  }
+};
+
+TEST_CASE("tasks that each bind a task-local and start the next keep only the values that can be seen") {
+  Relay relay;
+  Runtime runtime({.workers = 1});
+  runtime.block_on(relay.outermost.with(7, scope([&](Scope& all) { return relay.run(all, 1000); })));
+  CHECK(relay.most_alive == 3);  // both locals, and the one that this task's own binding hides
+  CHECK(relay.values.destroyed() == 1000);
+}
+
+TEST_CASE("a long list of different task-locals is destroyed without recursion") {
+  const auto first = std::make_shared<detail::LocalBinding>(nullptr, nullptr);
+  std::shared_ptr<const detail::LocalBinding> list = first;
+  for (int i = 0; i < 300'000; ++i) {
+    const auto added = std::make_shared<detail::LocalBinding>(nullptr, nullptr);
+    added->outer = std::exchange(list, added);
+  }
+  list.reset();
+  CHECK(first.use_count() == 1);
+}
+
+TEST_CASE("a callback's value goes with its future, although a copy of the callback lives on") {
+  for (const bool comes_late : {false, true}) {
+    Census census;
+    std::optional<Completion<Census::Token>> kept;
+    {
+      auto future = from_callback<Census::Token>([&](const Completion<Census::Token>& done) { kept = done; });
+      CHECK(Poller().poll(future).is_pending());
+      if (!comes_late) CHECK((*kept)(census.token()));
+    }
+    if (comes_late) CHECK((*kept)(census.token()));
+    CHECK(census.destroyed() == 1);
+  }
+}
+
+TEST_CASE("only a scope's own child is refused its idle()") {
+  Runtime runtime({.workers = 1});
+  runtime.block_on(scope([](Scope& outer) -> Task<> {
+    outer.spawn(scope([outer](Scope& inner) -> Task<> {
+      inner.spawn(yield_now());
+      co_await inner.idle();
+      Scope::Idle own = outer.idle();
+      CHECK_MISUSE(static_cast<void>(Poller().poll(own)), "would wait for that child itself");
+    }));
+    co_return;
+  }));
+}
+
+/// Is under way when the runtime shuts down, and then gets `Cancelled` from a task that the shutdown has cancelled.
+Task<> await_cancelled_task(std::atomic<int>& started) {
+  JoinHandle<int> handle = spawn(forever());
+  ++started;
+  co_await handle;
+}
+
+TEST_CASE("the Cancelled that a shutdown brings to a task's waiter is not reported, but other exceptions are") {
+  Unhandled unhandled;
+  std::atomic<int> started = 0;
+  JoinHandle<> outlives_runtime;
+  {
+    Runtime runtime({.workers = 2, .on_unhandled_exception = unhandled.handler()});
+    runtime.spawn(shield(await_cancelled_task(started)));
+    outlives_runtime = runtime.spawn(shield(await_cancelled_task(started)));
+    runtime.spawn(join(shield(await_cancelled_task(started)), shield(await_cancelled_task(started))));
+    runtime.spawn(scope([&](Scope& children) -> Task<> {
+      children.spawn_isolated(shield(await_cancelled_task(started)));
+      co_return;
+    }));
+    runtime.spawn(finally(forever(), failing("in clean-up")));
+    eventually([&] { return started == 5; });
+  }
+  outlives_runtime = {};
+  CHECK(unhandled.messages() == Strings{"in clean-up"});
+
+  started = 0;
+  simulate(1, [&]() -> Task<> {
+    spawn(shield(await_cancelled_task(started)));
+    while (started == 0) co_await yield_now();
+  });
+}
+
+TEST_CASE("a Cancelled from before the shutdown is reported, even if its handle is dropped afterwards") {
+  Unhandled unhandled;
+  JoinHandle<> handle;
+  {
+    Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
+    handle = runtime.spawn([]() -> Task<> {
+      JoinHandle<int> child = spawn(forever());
+      child.cancel();
+      co_await child;
+    });
+    runtime.run();
+  }
+  handle = {};
+  CHECK(unhandled.messages() == Strings{"the task was cancelled"});
+}
+
+}  // namespace
+}  // namespace rouse::test

@@ -1,0 +1,134 @@
+// Any type can be a result or a message, however large or strictly aligned.
+#include <pthread.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "flow/steps.hpp"
+
+namespace rouse::test {
+namespace {
+
+bool is_on_threads_stack(const void* object) {
+  pthread_attr_t attributes;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  pthread_getattr_np(pthread_self(), &attributes);
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  return reinterpret_cast<std::uintptr_t>(object) - reinterpret_cast<std::uintptr_t>(bottom) < size;
+}
+
+/// Checks where each of its instances is made.
+template <std::size_t size, std::size_t alignment>
+struct alignas(alignment) Sample {
+  explicit Sample(int value) : number(value) { check_place(); }
+  Sample(const Sample& other) : number(other.number) { check_place(); }
+  Sample& operator=(const Sample&) = default;
+  ~Sample() { number = 0; }
+
+  [[gnu::noinline]] void check_place() const {
+    const volatile auto address = reinterpret_cast<std::uintptr_t>(this);  // or the compiler assumes the answer
+    CHECK(address % alignment == 0);
+    if (size > detail::largest_unboxed) CHECK_FALSE(is_on_threads_stack(this));
+  }
+
+  int number;
+  std::array<char, size - sizeof(int)> rest{};
+};
+
+/// Gives what `read` finds in the future's result, without moving that.
+template <class F, class Read>
+Task<int> look_at(F future, Read read) {
+  co_return co_await poll_fn([&](Context& cx) -> Poll<int> {
+    auto answer = future.poll(cx);
+    if (answer.is_pending()) return pending;
+    return read(answer.ready_value()).number;
+  });
+}
+
+template <class T>
+Task<T> copy_of(const T& original) {
+  co_await yield_now();
+  co_return original;
+}
+
+template <class T>
+Generator<T> stream_of(const T& original) {
+  co_yield original;
+}
+
+template <class T>
+Task<> pass_everywhere() {
+  const auto original = std::make_unique<T>(7);
+  const auto make = [&] { return copy_of(*original); };
+  const auto itself = [](T& value) -> T& { return value; };
+  const auto inside = [](auto& holder) -> T& { return *holder; };
+  const auto first = [](auto& some) -> T& { return std::get<0>(some); };
+  const auto call = [&] { return *original; };
+  TaskSet<T> set;
+  set.spawn(make());
+  Generator<T> stream = stream_of(*original);
+  auto queue = channel<T>(1);
+  queue.first.try_send(*original).value();
+  auto reply = oneshot<T>();
+  reply.first.send(*original).value();
+
+  std::vector<Task<int>> ways;
+  ways.push_back(look_at(timeout(1h, timeout(1h, make())), inside));
+  ways.push_back(look_at(timeout(0s, shield(make())), inside));
+  ways.push_back(look_at(join(make(), yield_now()), first));
+  ways.push_back(look_at(select(make(), forever()), first));
+  ways.push_back(look_at(parallel(make(), make()), first));
+  ways.push_back(look_at(race(finally(make(), yield_now()), spawn(make())), itself));
+  ways.push_back(look_at(scope([&](Scope&) { return make(); }), itself));
+  ways.push_back(look_at(fiber(call, {.stack_size = 16 << 10}), itself));  // which a large temporary overflows
+  ways.push_back(look_at(spawn_blocking(call), itself));
+  ways.push_back(look_at(set.next(), inside));
+  ways.push_back(look_at(stream.next(), inside));
+  ways.push_back(look_at(queue.second.recv(), inside));
+  ways.push_back(look_at(std::move(reply.second), inside));
+  ways.push_back(look_at(from_callback<T>([&](const Completion<T>& done) { done(*original); }), inside));
+  ways.push_back(look_at(under_test(make()), inside));
+  for (Task<int>& way : ways) {
+    const int number = co_await way;
+    CHECK(number == 7);
+  }
+}
+
+TEST_CASE("a large result is never on the stack, and one that is over-aligned is aligned everywhere") {
+  Runtime runtime({.workers = 2});
+  runtime.block_on(pass_everywhere<Sample<std::size_t{96} << 10, 256>>());
+  runtime.block_on(pass_everywhere<Sample<64, 64>>());
+}
+
+TEST_CASE("a coroutine's frame is aligned for its locals, whatever its size") {
+  const auto keep = []<class T>(std::type_identity<T>) -> Task<int> {
+    const T local(7);
+    const Result<T> awaited = co_await timeout(1h, copy_of(local));
+    co_await yield_now();
+    co_return awaited->number;
+  };
+  std::vector<Task<int>> tasks;
+  for (int i = 0; i < 8; ++i) {
+    tasks.push_back(keep(std::type_identity<Sample<32, 32>>()));
+    tasks.push_back(keep(std::type_identity<Sample<2048, 64>>()));
+  }
+  CHECK(block_on(join_all(std::move(tasks))) == std::vector<int>(16, 7));
+}
+
+TEST_CASE("a result of several megabytes passes through nested combinators on a worker") {
+  using Huge = std::array<char, std::size_t{3} << 20>;
+  const auto original = std::make_unique<Huge>();
+  original->back() = 'x';
+  const auto last_byte = [&]() -> Task<char> {
+    auto nested = timeout(1h, race(spawn(shield(copy_of(*original))), copy_of(*original)));
+    const Result<Huge> result = co_await nested;
+    co_return result->back();
+  };
+  CHECK(Runtime({.workers = 1}).block_on(last_byte) == 'x');
+}
+
+}  // namespace
+}  // namespace rouse::test
