@@ -53,10 +53,10 @@ objects_lib = static_library(
   'flow/callback.cpp',
   'flow/crowd.cpp',
   'flow/fork.cpp',
-  'flow/parallel_for.cpp',
   'flow/scope.cpp',
   'flow/task_local.cpp',
   'flow/task_set.cpp',
+  'flow/parallel_for.cpp',  # not in the batch of fiber.cpp, where g++ would guess that each wait is for its future
   'io/address.cpp',
   'io/async_fd.cpp',
   'io/buffered_reader.cpp',

@@ -160,7 +160,7 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 
 // In these two, no instrumented function may return between telling ThreadSanitizer and the jump.
 
-void Stack::enter_sanitized() noexcept {
+[[gnu::noinline]] void Stack::enter_sanitized() noexcept {
   if (has_asan()) {
     __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, memory_.bottom, memory_.size);
   } else if (has_lsan()) {
@@ -174,7 +174,7 @@ void Stack::enter_sanitized() noexcept {
   if (has_lsan()) set_root(!sanitizers_.suspended_side.take(other_side_, this, sanitizers_.fake_stack));
 }
 
-void Stack::leave_sanitized(bool for_good) noexcept {
+[[gnu::noinline]] void Stack::leave_sanitized(bool for_good) noexcept {
   const Position outside = other_side_;
   if (has_asan()) {
     if (for_good) sanitizers_.fake_stack = nullptr;

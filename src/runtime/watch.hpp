@@ -22,7 +22,7 @@ class Watch {
   /// The deadline is that of `join_thread`.
   void stop(WakeTime deadline) noexcept;
   bool is_this_thread() const noexcept { return thread_.get_id() == std::this_thread::get_id(); }
-  void turn_on() noexcept { switch_.turn_on(); }
+  [[gnu::always_inline]] void turn_on() noexcept { switch_.turn_on(); }
 
  private:
   WatchSwitch switch_;

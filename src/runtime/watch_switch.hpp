@@ -13,7 +13,7 @@ namespace rouse::detail {
 class WatchSwitch {
  public:
   /// For a worker that has just put a task where only it is sure to look.
-  void turn_on() noexcept {
+  [[gnu::always_inline]] void turn_on() noexcept {
     if (!on_.load()) [[unlikely]] {
       on_.store(true);
       watch_.unpark();

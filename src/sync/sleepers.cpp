@@ -78,8 +78,7 @@ void Sleepers::remove(Waiter& waiter) noexcept {
   root_ = merge_trees(others.older, others.younger);
 }
 
-Waiter* Sleepers::oldest(std::size_t count) const noexcept {
-  if (count == 0) return nullptr;
+Waiter* Sleepers::oldest_of_both(std::size_t count) const noexcept {
   Waiter* one = wanting_one_.front();
   Waiter* more = oldest_in_tree(root_, count);
   return one == nullptr || (more != nullptr && more->ticket < one->ticket) ? more : one;

@@ -41,7 +41,8 @@ class Permits final : private Wakeable {
 
   /// If it fails, `waker` will be called when another try is worth making. A waiter for more than one must be a
   /// `WeightedWaiter`.
-  bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+  [[gnu::always_inline]] bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker,
+                                           Locked& locked) noexcept {
     if (&waiter == loner_ && available_ >= count) {
       available_ -= count;
       loner_ = nullptr;
@@ -57,7 +58,7 @@ class Permits final : private Wakeable {
     return false;
   }
 
-  void give(std::size_t count, Locked& locked) noexcept {
+  [[gnu::always_inline]] void give(std::size_t count, Locked& locked) noexcept {
     available_ += count;
     if (!has_sleeper()) return;
     if (!loner_) return dispatch(locked);

@@ -27,9 +27,14 @@ class Sleepers {
   void add(Waiter& waiter) noexcept;
   void remove(Waiter& waiter) noexcept;
   /// The oldest waiter that wants no more than `count`, or null.
-  Waiter* oldest(std::size_t count = std::numeric_limits<std::size_t>::max()) const noexcept;
+  Waiter* oldest(std::size_t count = std::numeric_limits<std::size_t>::max()) const noexcept {
+    if (count == 0) return nullptr;
+    return root_ ? oldest_of_both(count) : wanting_one_.front();
+  }
 
  private:
+  Waiter* oldest_of_both(std::size_t count) const noexcept;
+
   WaitList wanting_one_;
   WaitList wanting_more_;  ///< The tree's waiters again, so that every sleeper `is_linked`.
   WeightedWaiter* root_ = nullptr;

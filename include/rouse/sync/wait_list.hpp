@@ -22,7 +22,7 @@ class Locked {
   Locked(SpinLock& lock, AlreadyHeld) noexcept : lock_(lock) {}
   Locked(const Locked&) = delete;
   Locked& operator=(const Locked&) = delete;
-  ~Locked() {
+  [[gnu::always_inline]] ~Locked() {
     lock_.unlock();
     if (to_drop_ != nullptr || has_more_to_wake_) [[unlikely]] {
       do_chores();

@@ -25,14 +25,16 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   template <class Limit>
   Timeout(Limit limit, F&& future) : timer_(limit), future_(std::in_place, std::move(future)) {}
 
-  Poll<Output> poll(Context& cx) {
+  [[gnu::always_inline]] Poll<Output> poll(Context& cx) {
     if (!future_) throw_usage_error("a timeout was polled again after it had finished");
     if (!giving_up_) {
-      if (entry_.must_yield(cx)) return pending;
+      Ambient* here = cx.executor();
+      const bool is_budget_whole = here == nullptr || here->budget == poll_budget;  // as it is after each wake
+      if (!is_budget_whole && entry_.must_yield(cx)) return pending;
       std::optional<Clock::time_point> now;
       if (timer_.counts_from_first_poll_) now = timer_.start();
 
-      Poll<Inner> answer = poll_future(cx);
+      Poll<Inner> answer = is_budget_whole ? future_->poll(cx) : poll_with_own_budget(cx, *here);
       if (answer.is_ready()) return finish<Poll<Output>>(take_value(answer));
       try {
         if (!timer_.check(cx.waker(), now)) return pending;
@@ -59,17 +61,15 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   }
 
  private:
-  Poll<Inner> poll_future(Context& cx) {
+  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, Ambient& here) {
     // A simulation cuts budgets short, which must not happen to the poll that decides the outcome.
-    std::optional<Override<int>> whole_budgets;
-    if (Ambient* here = cx.executor(); here && here->branch_budget < poll_budget && timer_.deadline() <= Clock::now()) {
-      whole_budgets.emplace(here->branch_budget, poll_budget);
-    }
+    const bool decides = here.branch_budget < poll_budget && timer_.deadline() <= Clock::now();
+    const Override whole(here.branch_budget, decides ? poll_budget : here.branch_budget);
     const BranchBudget budget(cx);
     return future_->poll(cx);
   }
 
-  Poll<Output> give_up(Context& cx) {
+  [[gnu::noinline]] Poll<Output> give_up(Context& cx) {
     Drain<Output> drained = poll_cancel(cx);
     if (drained.is_pending()) return pending;
     if (auto& late = drained.ready_value()) return std::move(*late);
