@@ -89,6 +89,7 @@ objects_lib = static_library(
   'runtime/quiescence.cpp',
   'runtime/registry.cpp',
   'runtime/runtime.cpp',
+  'runtime/scheduler.cpp',
   'runtime/spawn.cpp',
   'runtime/stalls.cpp',
   'runtime/steal.cpp',

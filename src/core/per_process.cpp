@@ -13,6 +13,8 @@ constinit unsigned generation_of_process = 0;
 
 void enter_child() noexcept {
   ++generation_of_process;
+  // The thread that forked is the main thread now.
+  ThreadSettings::forget();
   start_threads_through(nullptr);
   // A runtime stays behind in the parent, so the thread is in no task any more. A simulation has no other threads, and
   // goes on.

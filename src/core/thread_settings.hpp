@@ -48,7 +48,7 @@ struct ThreadSettings {
   /// Makes these the settings that this thread was started with, so they must outlive its work. It sets the CPUs and
   /// the priority, and leaves the signals to the caller.
   void adopt() const noexcept;
-  /// For the end of that work.
+  /// For the end of that work, and for the child of a `fork()`.
   static void forget() noexcept;
 
   CpuSet cpus;

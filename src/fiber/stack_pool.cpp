@@ -36,6 +36,8 @@ constexpr int populate_for_reading = 22;
 /// For each size, a depot keeps this much of stack warm, and a slab holds this much.
 constexpr std::size_t bytes_in_a_batch = std::size_t{32} << 20;
 constexpr std::size_t most_warm_stacks = 128;
+/// Warm stacks that this many fibers in a row have not needed go back, so that a light load keeps none from a burst.
+constexpr std::size_t takes_between_trims = 256;
 constexpr std::size_t most_stacks_in_a_slab = 64;
 constexpr std::size_t depot_count = 64;
 
@@ -142,8 +144,10 @@ class alignas(cache_line) StackDepot {
     Shelf& shelf = shelves_[stack_class_of(stack.size)];
     {
       const std::lock_guard guard(lock);
-      if (threads_ > 0 && shelf.warm_count < most_warm_stacks &&
-          (shelf.warm_count + 1) * stack.size <= bytes_in_a_batch) {
+      if (shelf.surplus > 0) {
+        --shelf.surplus;
+      } else if (threads_ > 0 && shelf.warm_count < most_warm_stacks &&
+                 (shelf.warm_count + 1) * stack.size <= bytes_in_a_batch) {
         shelf.warm = ::new (stack.top() - sizeof(WarmStack)) WarmStack{stack, shelf.warm};
         ++shelf.warm_count;
         return;
@@ -182,12 +186,16 @@ class alignas(cache_line) StackDepot {
 
   struct Shelf {
     StackMemory take_warm() noexcept {
-      --warm_count;
+      least_warm = std::min(least_warm, --warm_count);
+      if (++takes % takes_between_trims == 0) surplus = std::exchange(least_warm, warm_count);
       return std::exchange(warm, warm->next)->memory;
     }
 
     const WarmStack* warm = nullptr;
     std::size_t warm_count = 0;
+    std::size_t takes = 0;
+    std::size_t least_warm = 0;  ///< Since the last trim.
+    std::size_t surplus = 0;     ///< This many of the next stacks to come back are not kept.
     List<StackSlab> with_room;
     List<StackSlab> full;  ///< Keeps them reachable, for leak checkers.
   };

@@ -7,7 +7,7 @@ namespace rouse::detail {
 
 void LateReport::address_to_current_task() noexcept {
   const Ambient& here = ambient();
-  if (here.scheduler) handler_ = here.scheduler->handler();
+  if (here.scheduler) handler_ = here.scheduler->late_handler();
   if (here.task) spawned_at_ = static_cast<const TaskHeader*>(here.task)->spawned_at;
 }
 

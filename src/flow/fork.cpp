@@ -1,7 +1,6 @@
 #include <rouse/flow/fork.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <limits>
 #include <new>
 #include <ranges>
@@ -13,11 +12,7 @@
 namespace rouse::detail {
 namespace {
 
-using namespace std::chrono_literals;
 using Place = Fork::Place;
-
-/// How long a computation runs before other tasks get their turns. Coming back costs a poll for each level.
-constexpr auto fork_slice = 250us;
 
 /// A fork that only ever runs out of budget may be waiting for a later one, which is therefore started in the end. One
 /// that forks meanwhile is given far longer, since starting the rest early would make memory grow with the tree's size.
@@ -28,7 +23,7 @@ constexpr unsigned short pause_without_forks = 256;
 /// Looks at the clock. True if the computation has had its turn; the budget is then gone.
 bool fork_slice_has_ended(Ambient& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
-  const std::int64_t length = Clock::duration(fork_slice).count();
+  const std::int64_t length = fork_slice_nanoseconds;
   if (here.fork_slice_end == 0) {
     // This look says nothing about the pace.
     here.fork_slice_end = now + length;
@@ -144,7 +139,8 @@ bool Forking::advance(std::span<Fork* const> forks, Context& cx) noexcept {
   if (!started_) {
     if (here.forks_until_check > 0) {
       --here.forks_until_check;
-    } else if (fork_slice_has_ended(here)) {
+    } else if (fork_slice_has_ended(here) && !std::exchange(has_paused_, true)) {
+      // It pauses only once, or a sibling that always uses up the slice would keep it from starting.
       ++here.fork_pauses;
       cx.waker().wake_by_ref();
       return false;

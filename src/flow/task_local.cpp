@@ -6,6 +6,7 @@ namespace rouse::detail {
 
 // The list is taken apart in a loop, since its own destructors would recurse.
 LocalBinding::~LocalBinding() {
+  value.reset();  // first, since it may refer to an outer one
   while (outer.use_count() == 1) {
     // Taking a reference orders this after what other threads did before they dropped theirs.
     const std::shared_ptr<const LocalBinding> last = outer;

@@ -6,6 +6,8 @@
 
 #include <rouse/fiber/fiber.hpp>
 
+#include "core/exit.hpp"
+#include "core/per_process.hpp"
 #include "core/shards.hpp"
 #include "runtime/task_extras.hpp"
 #include "runtime/worker_pool.hpp"
@@ -22,6 +24,16 @@ struct LivePools {
 
 /// An array, to be locked around a `fork()` as shards are.
 constinit std::array<LivePools, 1> live_pools;
+
+namespace {
+
+[[gnu::constructor(before_static_objects)]] void notice_runtimes_in_forks() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (!live_pools[0].list.is_empty()) note_abandoned_tasks();
+  });
+}
+
+}  // namespace
 
 void show_to_debuggers(WorkerPool& pool) noexcept {
   LivePools& pools = own_shard<live_pools>();

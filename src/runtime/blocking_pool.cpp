@@ -25,7 +25,7 @@ void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job) {
   Scheduler* scheduler = ambient().scheduler;
   job->queue_ = scheduler ? scheduler->blocking_queue() : nullptr;
   if (!job->queue_) job->queue_ = blocking_pool_of_process();
-  if (scheduler) job->handler_ = scheduler->handler();
+  if (scheduler) job->handler_ = scheduler->late_handler();
   job->queue_->push(job);
 }
 

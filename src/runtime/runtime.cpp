@@ -95,15 +95,6 @@ detail::Scheduler& Runtime::scheduler() const {
   return *pool_;
 }
 
-detail::Scheduler& Runtime::scheduler_to_wait_for() const {
-  if (detail::own_thread_is_exiting() && pool_->is_only_worker(std::this_thread::get_id())) {
-    detail::throw_usage_error(
-        "Runtime::block_on() was called inside exit() on the runtime's only worker, so nothing could run the future: "
-        "use rouse::block_on()");
-  }
-  return scheduler();
-}
-
 Spawner Runtime::spawner() { return Spawner(scheduler().lease()); }
 
 void Runtime::run() {

@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include <rouse/core/block_on.hpp>
-
 #include "core/thread_ambient.hpp"
 
 namespace rouse {
@@ -20,21 +18,6 @@ namespace {
 Scheduler& current_scheduler(const char* call) {
   if (thread_ambient.scheduler == nullptr) throw_no_runtime(call);
   return *thread_ambient.scheduler;
-}
-
-// The task keeps its place as "running" throughout, so nothing ever queues it.
-void Scheduler::drain_on_this_thread(TaskHeader& task) noexcept {
-  const Override<Ambient> during_drain(thread_ambient, {.scheduler = this});
-  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
-  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
-  task.finish();
-}
-
-bool Scheduler::admit() noexcept {
-  for (std::size_t admitted = admitted_; admitted < max_tasks_;) {
-    if (admitted_.compare_exchange_weak(admitted, admitted + 1)) return true;
-  }
-  return false;
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #include <rouse/runtime/scheduler.hpp>
 
 #include "core/chaos.hpp"
+#include "core/exit.hpp"
 #include "core/thread_ambient.hpp"
 #include "runtime/task_extras.hpp"
 #include "runtime/worker.hpp"
@@ -112,6 +113,12 @@ void TaskHeader::call_listeners() noexcept {
 bool TaskHeader::join(const Waker& waker) noexcept {
   if (joiner_ == WakerAccess::target(waker)) return state.is_complete();
   return !replace_joiner(waker);
+}
+
+void TaskHeader::refuse_endless_wait() const {
+  if (!own_thread_is_exiting()) [[likely]]
+    return;
+  if (exiting_task() == this || !scheduler->runs_during_exit()) throw Cancelled();
 }
 
 // False if the task is complete.

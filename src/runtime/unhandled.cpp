@@ -38,21 +38,6 @@ void report(const ExceptionHandler& handler, const UnhandledException& unhandled
   }
 }
 
-bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const noexcept {
-  if (!cancelling_) return false;
-  try {
-    std::rethrow_exception(exception);
-  } catch (const Cancelled&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
-void Scheduler::report(const UnhandledException& unhandled) const noexcept {
-  if (!comes_from_shutdown(unhandled.exception)) detail::report(*handler_, unhandled);
-}
-
 void report_here(std::exception_ptr exception) noexcept {
   report_for(static_cast<const TaskHeader*>(ambient().task), std::move(exception));
 }

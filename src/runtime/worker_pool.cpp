@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/chaos.hpp"
+#include "core/exit.hpp"
 #include "core/per_process.hpp"
 #include "core/shards.hpp"
 #include "core/thread_ambient.hpp"
@@ -29,13 +30,14 @@ WorkerPool::WorkerPool(const RuntimeOptions& options)
 void WorkerPool::start(TaskHeader& task) noexcept {
   const Ambient& here = thread_ambient;
   if (here.scheduler == this && here.worker != nullptr) [[likely]] {
-    if (here.shielded && cancelling_) task.exempt_from_shutdown = true;
+    if (here.shielded && is_cancelling()) task.exempt_from_shutdown = true;
     return here.worker->push_spawned(task);
   }
 
   const std::size_t entrance = thread_number() % entrance_count;
   std::unique_lock guard(entrances_[entrance].lock);
-  if (closed_ && !task.has_parent_on_worker) {
+  // After a halt, only the exiting thread is told. Another might answer `Cancelled` by ending the process its own way.
+  if ((closed_ && !task.has_parent_on_worker) || (halted_ && own_thread_is_exiting())) {
     guard.unlock();
     return drain_on_this_thread(task);
   }
@@ -81,8 +83,8 @@ bool WorkerPool::waits_for_this_thread() const noexcept {
   return thread_ambient.scheduler == this || stall_watch.is_this_thread() || blocking_->waits_for_this_thread();
 }
 
-bool WorkerPool::is_only_worker(std::thread::id thread) const noexcept {
-  return threads_.size() == 1 && threads_.front().get_id() == thread;
+bool WorkerPool::runs_during_exit() const noexcept {
+  return !halted_ && (threads_.size() > 1 || threads_.front().get_id() != std::this_thread::get_id());
 }
 
 // A task that is drained on an outside thread may come after the pool's own blocking threads have been joined.
@@ -134,7 +136,7 @@ void WorkerPool::start_starter(const RuntimeOptions& options) {
 
 // Workers read the flag before each poll, which covers the tasks that are queued or have yet to be spawned.
 void WorkerPool::cancel_tasks() {
-  if (cancelling_.exchange(true)) return;
+  if (!begin_cancelling()) return;
   for_each_listed_task([](TaskHeader& task) {
     if (!task.exempt_from_shutdown) task.cancel();
   });
@@ -157,7 +159,7 @@ void WorkerPool::stop_threads() noexcept {
 void WorkerPool::halt(WakeTime deadline) noexcept {
   leave_behind();
   halted_ = true;
-  cancelling_ = true;
+  begin_cancelling();
   join_threads(deadline);
   blocking_->stop(deadline);
 }

@@ -38,13 +38,13 @@ class WorkerPool final : public Scheduler,
   std::shared_ptr<BlockingQueue> blocking_queue() noexcept override;
   std::size_t parallelism() const noexcept override { return workers.size(); }
   void check_usable() const override;
+  bool runs_during_exit() const noexcept override;
   static void refuse_in_simulation();
 
   /// False in the child of a `fork()`.
   bool has_threads() const noexcept;
   /// True if the pool could not stop before the caller has returned.
   bool waits_for_this_thread() const noexcept;
-  bool is_only_worker(std::thread::id thread) const noexcept;
 
   // Its life, in order.
 
@@ -85,10 +85,10 @@ class WorkerPool final : public Scheduler,
 
   /// The pool's one driver, which the first call that succeeds makes.
   Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
-  bool is_cancelling() const noexcept { return cancelling_; }
+  using Scheduler::is_cancelling;
   /// True only if it is cancelling too, so that a worker has one flag to read before each poll.
   bool is_halted() const noexcept { return halted_; }
-  bool cancels(const TaskHeader& task) const noexcept { return cancelling_ && !task.exempt_from_shutdown; }
+  bool cancels(const TaskHeader& task) const noexcept { return is_cancelling() && !task.exempt_from_shutdown; }
   bool has_queued_tasks() const noexcept;
   void all_workers_sleep() noexcept;
 

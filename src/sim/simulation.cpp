@@ -89,7 +89,7 @@ void Simulation::run(TaskHeader& root) {
   run_until([&] { return root.state.is_complete() || *failure_; });
   const bool root_failed_first = !*failure_ && root.has_failed();
 
-  cancelling_ = true;
+  begin_cancelling();
   for (SimTask* task : live_) {
     if (!task->header->exempt_from_shutdown) task->header->cancel();
   }
@@ -142,7 +142,7 @@ void Simulation::step() {
 
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
-  const bool cancelled = task.state.begin_poll() || (cancelling_ && !task.exempt_from_shutdown);
+  const bool cancelled = task.state.begin_poll() || (is_cancelling() && !task.exempt_from_shutdown);
   Ambient& here = ambient();
   here.task = &task;
   here.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
@@ -169,7 +169,7 @@ void Simulation::poll(SimTask& simulated) {
 
 void Simulation::start(TaskHeader& task) noexcept {
   if (ambient().simulation == this && !has_ended_) {
-    if (ambient().shielded && cancelling_) task.exempt_from_shutdown = true;
+    if (ambient().shielded && is_cancelling()) task.exempt_from_shutdown = true;
     try {
       return admit_task(task);
     } catch (const std::bad_alloc&) {

@@ -38,8 +38,7 @@ void Locked::do_chores() noexcept {
 }
 
 WaitList::~WaitList() {
-  // A static primitive still has its waiters when a task calls exit(), which drains no task.
-  if (!is_empty() && !own_thread_is_exiting()) {
+  if (!is_empty() && !has_abandoned_tasks()) {
     fatal("a lock, event or channel was destroyed while a future still waits on it: it must outlive them");
   }
 }

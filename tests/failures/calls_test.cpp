@@ -182,6 +182,19 @@ TEST_CASE("a message that could not be sent for want of memory stays with the ca
   });
 }
 
+TEST_CASE("a receive that fails for want of memory leaves a large message in the channel") {
+  using Large = std::array<int, 5000>;
+  for_each_fault([](FaultPlan plan) {
+    auto ends = channel<Large>(1);
+    ends.first.try_send(Large{7}).value();
+    bool was_received = false;
+    const bool met_fault =
+        call_with_faults(plan, [&] { return was_received = block_on(ends.second.recv())->at(0) == 7; });
+    CHECK(ends.second.size() == (was_received ? 0 : 1));
+    return met_fault;
+  });
+}
+
 TEST_CASE("faults while a large result is boxed") {
   using Large = std::array<int, 5000>;
   check_under_faults([](Witness& witness) -> Task<bool> {

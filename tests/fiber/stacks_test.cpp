@@ -46,6 +46,21 @@ TEST_CASE("stacks are reused, and go back after a burst") {
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
+TEST_CASE("the warm stacks of a burst go back under a light load") {
+  const ChildResult child = run_in_child([] {
+    const auto yielder = [] { wait(yield_now()); };
+    const FiberOptions small{.stack_size = FiberOptions::least_stack_size};
+    std::list<decltype(fiber(yielder))> burst;
+    Poller poller;
+    while (burst.size() < 128) CHECK(poller.poll(burst.emplace_back(fiber(yielder, small))).is_pending());
+    for (auto& one : burst) CHECK(poller.poll(one).is_ready());
+    const std::size_t after_burst = detail::stacks_mapped();
+    for (int i = 0; i < 1000; ++i) block_on(fiber(yielder, small));
+    CHECK(detail::stacks_mapped() < after_burst);
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
+}
+
 TEST_CASE("no stack stays warm for a thread that has ended") {
   const ChildResult child = run_in_child([] {
     const auto yielder = [] { wait(yield_now()); };

@@ -226,6 +226,49 @@ TEST_CASE("a timeout whose deadline has passed gives every message that is queue
   CHECK(polls == 5);
 }
 
+/// Starts a slice of `parallel`, and overruns it.
+Task<> overrun_slice() {
+  co_await parallel(value(1), value(2));
+  for (const auto end = Clock::now() + 1ms; Clock::now() < end;) {
+  }
+}
+
+TEST_CASE("a parallel is neither starved nor timed out because another has used up the poll's slice") {
+  Runtime runtime({.workers = 1});
+  for (const bool is_inside_fork : {false, true}) {
+    bool has_finished = false;
+    int rounds = 0;
+    const auto busy = [&]() -> Task<> {
+      for (; !has_finished && rounds < 100; ++rounds) {
+        co_await overrun_slice();
+        co_await yield_now();
+      }
+    };
+    const auto small = [&]() -> Task<> {
+      co_await parallel(value(1), value(2));
+      has_finished = true;
+    };
+    is_inside_fork ? static_cast<void>(runtime.block_on(parallel(join(busy(), small()))))
+                   : static_cast<void>(runtime.block_on(join(busy(), small())));
+    CHECK(rounds < 10);
+  }
+  CHECK(runtime.block_on([]() -> Task<bool> {
+    co_await overrun_slice();
+    const auto in_time = co_await timeout(0s, parallel(value(1), value(2)));
+    co_return in_time.has_value();
+  }));
+}
+
+TEST_CASE("a row of computations, each in a combinator, still ends its poll when the slice is over") {
+  const auto row = []() -> Task<> {
+    for (int i = 0; i < 10; ++i) co_await join(overrun_slice());
+  };
+  Task<> task = row();
+  int polls = 0;
+  Runtime({.workers = 1}).block_on(poll_fn([&](Context& cx) { return ++polls, task.poll(cx); }));
+  CHECK(polls >= 5);
+}
+
 TEST_CASE("a combinator of many waiting branches goes to sleep, although they are more than one budget") {
   Event never;
   const std::function<Task<>(int)> tree = [&](int depth) -> Task<> {

@@ -31,6 +31,18 @@ TEST_CASE("tasks that each bind a task-local and start the next keep only the va
   CHECK(relay.values.destroyed() == 1000);
 }
 
+TEST_CASE("of two task-locals that a child holds last, the inner one is destroyed first") {
+  std::string order;
+  const auto noting = [&](char name) { return std::shared_ptr<void>(nullptr, [&, name](void*) { order += name; }); };
+  const TaskLocal<std::shared_ptr<void>> outer;
+  const TaskLocal<std::shared_ptr<void>> inner;
+  Runtime({.workers = 1}).block_on(scope([&](Scope& children) {
+    const auto start_child = [&](Context&) -> Poll<> { return children.spawn(yield_now()), ready; };
+    return outer.with(noting('o'), inner.with(noting('i'), poll_fn(start_child)));
+  }));
+  CHECK(order == "io");
+}
+
 TEST_CASE("a long list of different task-locals is destroyed without recursion") {
   const auto first = std::make_shared<detail::LocalBinding>(nullptr, nullptr);
   std::shared_ptr<const detail::LocalBinding> list = first;
@@ -100,6 +112,21 @@ TEST_CASE("the Cancelled that a shutdown brings to a task's waiter is not report
     spawn(shield(await_cancelled_task(started)));
     while (started == 0) co_await yield_now();
   });
+}
+
+TEST_CASE("nor is it reported from a blocking call that the shutdown has left behind") {
+  Unhandled unhandled;
+  auto alive = std::make_shared<int>();
+  const std::weak_ptr<int> handler_is_alive = alive;
+  {
+    Runtime runtime({.workers = 1,
+                     .on_unhandled_exception = [alive = std::move(alive), collect = unhandled.handler()](
+                                                   const UnhandledException& one) { collect(one); }});
+    runtime.spawn(spawn_blocking(abandonable, [handle = runtime.spawn(forever())]() mutable { block_on(handle); }));
+    eventually([&] { return runtime.metrics().blocking.running == 1; });
+  }
+  eventually([&] { return handler_is_alive.expired(); });
+  CHECK(unhandled.messages().empty());
 }
 
 TEST_CASE("a Cancelled from before the shutdown is reported, even if its handle is dropped afterwards") {

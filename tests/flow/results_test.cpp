@@ -118,6 +118,16 @@ TEST_CASE("a coroutine's frame is aligned for its locals, whatever its size") {
   CHECK(block_on(join_all(std::move(tasks))) == std::vector<int>(16, 7));
 }
 
+/// It may not be put on the heap by itself.
+struct NotForHeap {
+  static void* operator new(std::size_t) = delete;  // NOLINT(misc-new-delete-overloads)
+  std::array<char, 2 * detail::largest_unboxed> bytes;
+};
+
+TEST_CASE("a large result needs no operator new of its own") {
+  CHECK(block_on(timeout(1h, fiber([] { return NotForHeap{{'x'}}; })))->bytes[0] == 'x');
+}
+
 TEST_CASE("a result of several megabytes passes through nested combinators on a worker") {
   using Huge = std::array<char, std::size_t{3} << 20>;
   const auto original = std::make_unique<Huge>();

@@ -117,7 +117,7 @@ TEST_CASE("inside exit() in a task, a handler can use the runtime's other worker
         runtime.block_on(sleep(1ms));
         runtime.run();
         std::puts("has run");
-      } catch (const UsageError& error) {
+      } catch (const Cancelled& error) {
         std::puts(error.what());
       }
     });
@@ -126,7 +126,53 @@ TEST_CASE("inside exit() in a task, a handler can use the runtime's other worker
   const ChildResult with_peer = run_in_child([] { exit_with_handler(2); });
   CHECK((with_peer.exit_code == 3 && with_peer.printed("has run")));
   const ChildResult alone = run_in_child([] { exit_with_handler(1); });
-  CHECK((alone.exit_code == 3 && alone.printed("the runtime's only worker")));
+  CHECK((alone.exit_code == 3 && alone.printed("cancelled")));
+}
+
+TEST_CASE("inside exit() in a task, a wait for a task that can never end throws Cancelled") {
+  struct Service {
+    ~Service() {
+      if (spawner) handle = spawner->spawn(sleep(1h));
+      try {
+        block_on(handle);
+      } catch (const Cancelled&) {
+        std::puts("cancelled");
+      }
+    }
+    JoinHandle<> handle;
+    std::optional<Spawner> spawner;
+  };
+  const ChildResult child = run_in_child([] {
+    static Service spawns_late;
+    static Service outlives_runtime;
+    static Runtime runtime({.workers = 2});
+    static Service awaits_exiting_task;
+    spawns_late.spawner = runtime.spawner();
+    outlives_runtime.handle = runtime.spawn(sleep(1h));
+    const Gate gate;
+    awaits_exiting_task.handle = runtime.spawn(finally(gate.wait(), exiting_task()));
+    gate.open();
+    runtime.run();
+  });
+  CHECK(child.exit_code == 3);
+  CHECK(child.output == "cancelled\ncancelled\ncancelled\n");
+}
+
+TEST_CASE("the child of a fork() can exit although a task of its parent waits on a static event") {
+  const ChildResult parent = run_in_child([] {
+    // Leak checkers are kept out of it: they would look for the threads that the child lacks.
+    std::atexit([] { std::_Exit(EXIT_SUCCESS); });
+    static Event never;
+    static Runtime runtime({.workers = 1});
+    runtime.spawn(never.wait());
+    block_until_threads_rest("rouse-");
+    const pid_t child = fork();
+    if (child == 0) exit_with_3();
+    int status = -1;
+    CHECK(waitpid(child, &status, 0) == child);
+    CHECK_FALSE(WIFSIGNALED(status));
+  });
+  CHECK_MESSAGE(parent.succeeded(), parent.output);
 }
 
 TEST_CASE("a blocking call or a stall report that destroys its own runtime ends the program with advice") {

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -134,6 +135,24 @@ TEST_CASE("the process's threads take after its main thread, and a runtime's aft
     go.count_down();
   });
   CHECK_MESSAGE(child.succeeded(), child.output);
+}
+
+TEST_CASE("in the child of a fork() in a blocking call, the forking thread is the main thread") {
+  const ChildResult parent = run_in_child([] {
+    CHECK(block_on(spawn_blocking([] {
+            const pid_t child = fork();
+            if (child == 0) {
+              pin_and_block_usr2();
+              CHECK(available_cpus() == 1);
+              CHECK(Runtime().block_on(fiber(Inherited::here)) == Inherited::here());
+              std::_Exit(EXIT_SUCCESS);
+            }
+            int status = -1;
+            waitpid(child, &status, 0);
+            return status;
+          })) == 0);
+  });
+  CHECK_MESSAGE(parent.succeeded(), parent.output);
 }
 
 TEST_CASE("a stall report runs with the workers' signal mask") {

@@ -21,6 +21,9 @@ struct LocalBinding;
 /// under a nanosecond for each, low enough that a busy task gives way every few microseconds.
 inline constexpr int poll_budget = 256;
 
+/// How long `parallel` computes before other tasks get their turns. Coming back costs a poll for each level.
+inline constexpr std::int64_t fork_slice_nanoseconds = 250'000;
+
 /// The next number of a SplitMix64 generator.
 std::uint64_t split_mix(std::uint64_t& state) noexcept;
 

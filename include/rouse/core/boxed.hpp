@@ -18,18 +18,24 @@ inline constexpr std::size_t frame_alignment = 64;
 template <class T>
 inline constexpr bool is_boxed = sizeof(T) > largest_unboxed || alignof(T) > frame_alignment;
 
+/// Has `Boxed` keep what a function returns, without a temporary.
+struct FromCall {};
+
 template <class T>
-struct Boxed {
+class Boxed {
+ public:
   template <class... Args>
-    requires std::constructible_from<T, Args...>
-  explicit Boxed(Args&&... args) : value(new T(std::forward<Args>(args)...)) {}
-  explicit Boxed(std::unique_ptr<T> made) noexcept : value(std::move(made)) {}
+    requires std::constructible_from<T, Args...> && (!std::same_as<std::remove_cvref_t<Args>, FromCall> && ...) &&
+             (!std::same_as<std::remove_cvref_t<Args>, Boxed> && ...)
+  explicit Boxed(Args&&... args) : cell_(std::make_unique<Cell>(std::in_place, std::forward<Args>(args)...)) {}
+  template <class Make>
+  Boxed(FromCall tag, Make& make) : cell_(std::make_unique<Cell>(tag, make)) {}
 
   Boxed(Boxed&&) noexcept = default;
   Boxed& operator=(Boxed&&) noexcept = default;
   Boxed(const Boxed& other)
     requires std::copy_constructible<T>
-      : Boxed(std::as_const(*other.value)) {}
+      : Boxed(std::as_const(other.get())) {}
   Boxed& operator=(const Boxed& other)
     requires std::copy_constructible<T>
   {
@@ -38,7 +44,19 @@ struct Boxed {
   }
   ~Boxed() = default;
 
-  std::unique_ptr<T> value;
+  T& get() const noexcept { return cell_->value; }
+
+ private:
+  /// `T` itself may have an `operator new` that forbids the heap.
+  struct Cell {
+    template <class... Args>
+    explicit Cell(std::in_place_t, Args&&... args) : value(std::forward<Args>(args)...) {}
+    template <class Make>
+    Cell(FromCall, Make& make) : value(make()) {}
+    T value;
+  };
+
+  std::unique_ptr<Cell> cell_;
 };
 
 /// How the library keeps a `T`. It is constructed as a `T` is, and `unbox` gives the `T`.
@@ -51,7 +69,7 @@ T& unbox(T& value) noexcept {
 }
 template <class T>
 T& unbox(Boxed<T>& boxed) noexcept {
-  return *boxed.value;
+  return boxed.get();
 }
 
 }  // namespace rouse::detail

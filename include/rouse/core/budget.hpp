@@ -3,9 +3,11 @@
 // Each branch gets a whole budget of its own. So a busy branch cannot starve another, however they are nested, and what
 // a branch answers does not depend on what ran before it. The combinator's own budget is charged for what its branches
 // spend, and a combinator whose budget is gone yields before its first poll. So a loop of combinators yields too.
+// The same goes for the slice of time that `parallel` has in place of a budget.
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include <rouse/core/context.hpp>
@@ -20,11 +22,18 @@ class BranchBudget {
     if (executor_ == nullptr) return;
     granted_ = executor_->branch_budget;
     outer_ = std::exchange(executor_->budget, granted_);
+    if (executor_->fork_depth == 0) outer_slice_end_ = std::exchange(executor_->fork_slice_end, 0);
   }
   BranchBudget(const BranchBudget&) = delete;
   BranchBudget& operator=(const BranchBudget&) = delete;
   ~BranchBudget() {
-    if (executor_) executor_->budget = std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
+    if (executor_ == nullptr) return;
+    executor_->budget = std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
+    if (outer_slice_end_ == 0) [[likely]]
+      return;
+    // If the branch began a slice after the outer one had ended, the poll has had its time.
+    const std::int64_t own_slice_end = std::exchange(executor_->fork_slice_end, outer_slice_end_);
+    if (own_slice_end - detail::fork_slice_nanoseconds >= outer_slice_end_) executor_->budget = 0;
   }
 
   /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
@@ -34,6 +43,7 @@ class BranchBudget {
   detail::Ambient* executor_;
   int granted_ = 0;
   int outer_ = 0;
+  std::int64_t outer_slice_end_ = 0;
 };
 
 namespace detail {

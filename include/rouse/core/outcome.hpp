@@ -49,7 +49,7 @@ class Outcome {
       make();
       set_value();
     } else if constexpr (is_boxed<T>) {
-      set_value(std::unique_ptr<T>(new T(make())));  // NOLINT(modernize-make-unique): that needs a temporary
+      set_value(FromCall(), make);
     } else {
       set_value(make());
     }
@@ -70,7 +70,7 @@ class Outcome {
     guard.outcome = this;
     if (has_exception()) [[unlikely]]
       rethrow();
-    return std::move(unbox(value));
+    return std::move(detail::unbox(value));
   }
 
   /// It must hold one.
@@ -96,7 +96,11 @@ class Outcome {
     try {
       auto answer = future.poll(cx);
       if (answer.is_pending()) return false;
-      set_value(take_value(answer));
+      if constexpr (std::is_void_v<T>) {
+        set_value();
+      } else {
+        set_value(std::move(answer.stored_value()));  // a box is handed over whole, which cannot fail
+      }
     } catch (...) {
       set_exception(std::current_exception());
     }

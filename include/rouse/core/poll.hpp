@@ -53,6 +53,8 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
   }
 
   /// Not for users. The poll must be ready.
+  detail::Stored<T>& stored_value() noexcept { return *value_; }
+  /// Not for users. The poll must be ready.
   T& ready_value() noexcept { return detail::unbox(*value_); }
 
  private:

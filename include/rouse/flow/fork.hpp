@@ -102,6 +102,7 @@ class Forking {
   bool settle(std::span<Fork* const> forks, Context& cx) noexcept;
 
   bool started_ = false;
+  bool has_paused_ = false;
   unsigned char forks_between_checks_ = 0;  ///< In the outermost, between its polls.
   unsigned short impatience_ = 0;
   EntryCheck entry_;

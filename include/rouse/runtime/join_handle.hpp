@@ -68,7 +68,10 @@ class JoinHandle {
   explicit operator bool() const noexcept { return task_ != nullptr; }
 
   Poll<T> poll(Context& cx) {
-    if (!is_finished() && !task_->join(cx.waker())) return pending;
+    if (!is_finished() && !task_->join(cx.waker())) {
+      task_->refuse_endless_wait();
+      return pending;
+    }
     if (!cx.spend_budget()) return pending;
     return detail::ready_with<T>(claim_result().extract());
   }

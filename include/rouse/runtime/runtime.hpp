@@ -94,7 +94,7 @@ class Runtime {
   template <Work W>
   WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
     detail::refuse_to_block_a_worker("Runtime::block_on()", "co_await the future, or the handle from spawn(),");
-    detail::Scheduler& home = scheduler_to_wait_for();
+    detail::Scheduler& home = scheduler();
     auto* task = new detail::TaskCell<detail::BorrowingFutureOf<W>>(home, place, std::forward<W>(work));
     home.start(*task);
     return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
@@ -123,7 +123,6 @@ class Runtime {
 
  private:
   detail::Scheduler& scheduler() const;
-  detail::Scheduler& scheduler_to_wait_for() const;
 
   std::shared_ptr<detail::WorkerPool> pool_;
 };

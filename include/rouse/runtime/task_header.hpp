@@ -76,6 +76,8 @@ class TaskHeader : public Wakeable, public RegistryLink, public Pooled {
 
   /// True if the task is complete. If not, `waker` will be called when it is.
   bool join(const Waker& waker) noexcept;
+  /// Throws `Cancelled` on a thread that is inside `exit()`, if the task can therefore never end.
+  void refuse_endless_wait() const;
   void add_listener(DoneListener& listener) noexcept;
   const DoneListener* latest_listener() const noexcept { return listeners_; }
   void drop_handle() noexcept;

@@ -29,7 +29,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     if (!future_) throw_usage_error("a timeout was polled again after it had finished");
     if (!giving_up_) {
       Ambient* here = cx.executor();
-      const bool is_budget_whole = here == nullptr || here->budget == poll_budget;  // as it is after each wake
+      // The budget is whole after each wake.
+      const bool is_budget_whole = here == nullptr || (here->budget == poll_budget && here->fork_slice_end == 0);
       if (!is_budget_whole && entry_.must_yield(cx)) return pending;
       std::optional<Clock::time_point> now;
       if (timer_.counts_from_first_poll_) now = timer_.start();

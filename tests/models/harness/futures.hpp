@@ -133,7 +133,7 @@ class Tasks : public Model, private detail::Timers {
 
 // NOLINTBEGIN(misc-definitions-in-headers): the library declares these out of line
 rouse::detail::Timers& rouse::detail::current_timers() { return *model::Tasks::current; }
-bool rouse::detail::own_thread_is_exiting() noexcept { return false; }
+bool rouse::detail::has_abandoned_tasks() noexcept { return false; }
 void* rouse::detail::pool_allocate(std::size_t size) { return ::operator new(size); }
 void rouse::detail::pool_free(void* block, std::size_t) noexcept { ::operator delete(block); }
 // NOLINTEND(misc-definitions-in-headers)
