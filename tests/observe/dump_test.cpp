@@ -160,6 +160,7 @@ TEST_CASE("a task that the running one has woken is queued, and those that a dum
     co_await yield_now();
     const std::uint64_t polls = runtime.metrics().workers[0].polls;
     CHECK(runtime.dump().tasks == others + 1);
+    CHECK(runtime.metrics().injection_queue_depth == others);
     while (runtime.metrics().injection_queue_depth > 0) co_await yield_now();
     CHECK(runtime.metrics().workers[0].polls - polls < 2 * others);
   });
@@ -178,7 +179,6 @@ TEST_CASE("any name comes out of a dump as text") {
 }
 
 TEST_CASE("dumps, stall reports and traces run while tasks start, migrate and end") {
-  std::atomic<int> finished = 0;
   const auto churn = [&](int number) -> Task<> {
     co_await scope([&](Scope& children) -> Task<> {
       children.spawn(fiber([] { wait(yield_now()); }), {.name = "child"});
@@ -186,24 +186,36 @@ TEST_CASE("dumps, stall reports and traces run while tasks start, migrate and en
       if (number % 200 == 0) std::this_thread::sleep_for(2ms);
       co_await spawn(yield_now());
     });
-    ++finished;
   };
-  const int count = scaled(20'000);
+  std::atomic<int> stalls = 0;
   Runtime runtime({.workers = 4,
                    .histograms = true,
-                   .on_stall = [&](const Stall&) { static_cast<void>(runtime.dump()); },
+                   .on_stall =
+                       [&](const Stall&) {
+                         static_cast<void>(runtime.dump());
+                         ++stalls;
+                       },
                    .stall_threshold = 1ms,
                    .stall_report_gap = 0s,
                    .trace_events = 100});
   for (int i = 0; i < 10; ++i) runtime.spawn(nap());
   const std::multiset<std::uint64_t> nappers = ids_in(dump_at_rest(runtime, 10));
-  runtime.spawn(for_each_concurrent(std::views::iota(0, count), 50, [&](int number) { return spawn(churn(number)); }));
-  while (finished < count) {
-    runtime.start_tracing();
-    const std::multiset<std::uint64_t> ids = ids_in(runtime.dump());
-    CHECK(std::ranges::adjacent_find(ids) == ids.end());
-    CHECK(std::ranges::includes(ids, nappers));
-    for (const Trace::Poll& poll : runtime.stop_tracing().polls) CHECK(poll.spawned_at.line() > 0);
+  const auto numbers = std::views::iota(0, scaled(20'000));
+  std::size_t most_dumped = 0;
+  std::size_t traced = 0;
+  // One pass is enough, unless this thread or the reporter gets no CPU for as long as it lasts.
+  while (most_dumped <= nappers.size() + 1 || traced == 0 || stalls == 0) {
+    const auto pass = runtime.spawn(for_each_concurrent(numbers, 50, [&](int number) { return spawn(churn(number)); }));
+    while (!pass.is_finished()) {
+      runtime.start_tracing();
+      const std::multiset<std::uint64_t> ids = ids_in(runtime.dump());
+      CHECK(std::ranges::adjacent_find(ids) == ids.end());
+      CHECK(std::ranges::includes(ids, nappers));
+      const Trace trace = runtime.stop_tracing();
+      for (const Trace::Poll& poll : trace.polls) CHECK(poll.spawned_at.line() > 0);
+      most_dumped = std::max(most_dumped, ids.size());
+      traced += trace.polls.size();
+    }
   }
 }
 
