@@ -1,5 +1,8 @@
+#include <pthread.h>
+
 #include <algorithm>
 #include <barrier>
+#include <climits>
 #include <cstdint>
 #include <cstring>
 #include <thread>
@@ -33,23 +36,6 @@ TEST_CASE("blocks of every size are aligned and apart, and outlive the thread th
   }
 }
 
-TEST_CASE("a thread can use the pool while it is ending") {
-  struct LastUser {
-    ~LastUser() {
-      pool_free(block, block_size);
-      pool_free(pool_allocate(block_size), block_size);
-    }
-    void* block = nullptr;
-  };
-  const ChildResult child = run_in_child([] {
-    std::jthread([] {
-      thread_local LastUser user;  // made before the thread's cache, so destroyed after it
-      user.block = pool_allocate(block_size);
-    }).join();
-  });
-  CHECK_MESSAGE(child.succeeded(), child.output);
-}
-
 // Under AddressSanitizer the pool steps aside, so each build has only the cases that mean something in it.
 #if defined(__SANITIZE_ADDRESS__) || ROUSE_HAS_FEATURE(address_sanitizer)
 
@@ -73,6 +59,29 @@ void allocate_all(std::vector<void*>& blocks) {
 
 void free_all(const std::vector<void*>& blocks) {
   for (void* block : blocks) pool_free(block, block_size);
+}
+
+TEST_CASE("a thread can use the pool while it is ending, and strands nothing") {
+  // A key's destructor releases the thread's cache. Ours sets its key again, so it also runs in each later round of
+  // those destructors. ThreadSanitizer ends its own support for the thread in the last one.
+  static constexpr int rounds = PTHREAD_DESTRUCTOR_ITERATIONS - (under_tsan ? 1 : 0);
+  static pthread_key_t key;
+  static int calls = 0;
+  const ChildResult child = run_in_child([] {
+    const auto swap_block = [](void* block) {
+      pool_free(block, block_size);
+      if (++calls < rounds) pthread_setspecific(key, pool_allocate(block_size));
+    };
+    std::jthread([&] {
+      void* block = pool_allocate(block_size);
+      CHECK(detail::pool_footprint() > 0);
+      CHECK(pthread_key_create(&key, swap_block) == 0);
+      pthread_setspecific(key, block);
+    }).join();
+    CHECK(calls == rounds);
+    CHECK(detail::pool_footprint() == 0);
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
 TEST_CASE("the pool stays bounded while one thread only allocates and another only frees") {

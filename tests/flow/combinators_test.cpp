@@ -100,9 +100,17 @@ TEST_CASE("a wake in a large join_all polls one future, and a waker may outlive 
 TEST_CASE("join_all keeps the range's order beyond one budget, and takes an empty range") {
   CHECK(block_on(join_all(std::vector<Task<int>>())).empty());
   on_each_runtime([](Runtime& runtime) {
-    std::vector<JoinHandle<int>> handles;
-    for (int i = 0; i < 1000; ++i) handles.push_back(runtime.spawn(value(i)));
-    CHECK(std::ranges::equal(runtime.block_on(join_all(std::move(handles))), std::views::iota(0, 1000)));
+    // They end in reverse, each once the one after it has.
+    constexpr int count = 4 * detail::poll_budget;
+    const std::vector<Gate> has_ended(count + 1);
+    has_ended.back().open();
+    const auto in_turn = [&](int i) -> Task<int> {
+      co_await has_ended[i + 1].wait();
+      has_ended[i].open();
+      co_return i;
+    };
+    const auto numbers = std::views::iota(0, count);
+    CHECK(std::ranges::equal(runtime.block_on(join_all(numbers | std::views::transform(in_turn))), numbers));
   });
 }
 

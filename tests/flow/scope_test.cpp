@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "flow/steps.hpp"
+#include "support/resting.hpp"
 
 namespace rouse::test {
 namespace {
@@ -65,6 +66,7 @@ TEST_CASE("the first exception cancels the body and the children, and later ones
     slow.block_until_polled();
     trigger.open();
     slow.block_until_draining();
+    block_until_threads_rest("rouse-");
     CHECK(!handle.is_finished());
     slow.fail("second");
     CHECK_THROWS_WITH(block_on(handle), "first");
@@ -113,15 +115,17 @@ TEST_CASE("a finished child holds nothing, not even its result, while the scope 
   });
 }
 
-TEST_CASE("a scope's memory does not grow with the children that have finished") {
+// Under AddressSanitizer the pool steps aside, and has no footprint to measure.
+TEST_CASE("a scope's memory does not grow with the children that have finished" * doctest::skip(under_asan)) {
+  static constexpr std::size_t children_in_all = under_tsan ? 40'000 : 200'000;
   Runtime runtime({.workers = 2});
   runtime.block_on(scoped([](Scope& children) -> Task<int> {
     const std::size_t before = detail::pool_footprint();
-    for (int round = 0; round < scaled(2000); ++round) {
+    for (std::size_t round = 0; round < children_in_all / 100; ++round) {
       for (int i = 0; i < 100; ++i) children.spawn_isolated(value(i));
       co_await children.idle();
     }
-    CHECK(detail::pool_footprint() < before + 4'000'000);  // 20 bytes for each child
+    CHECK(detail::pool_footprint() < before + 2'000'000);  // less than a cell for each child
     co_return 0;
   }));
 }
@@ -139,6 +143,7 @@ TEST_CASE("a cancelled scope waits for its children, and gives its result only i
     child.block_until_polled();
     handle.cancel();
     child.block_until_draining();
+    block_until_threads_rest("rouse-");
     CHECK(!handle.is_finished());
     if (child_finishes) {
       child.finish(0);
@@ -211,9 +216,10 @@ TEST_CASE("misuse of a scope says what is wrong") {
 TEST_CASE("cancel() from another thread just as a scope finishes gives one outcome, and destroys everything once") {
   Runtime runtime({.workers = 2});
   Census census;
-  const int rounds = scaled(5000);
-  int outcomes = 0;
-  for (int round = 0; round < rounds; ++round) {
+  int finished = 0;
+  int cancelled = 0;
+  // It is no race unless each side wins some.
+  for (int round = 0; round < scaled(5000) || finished == 0 || cancelled == 0; ++round) {
     const Gate gate;
     auto handle = runtime.spawn(scoped([&](Scope& children) {
       children.spawn(after(gate, 0, census.token()));
@@ -224,13 +230,14 @@ TEST_CASE("cancel() from another thread just as a scope finishes gives one outco
     for (int delay = round % 8; delay > 0; --delay) std::this_thread::yield();
     handle.cancel();
     try {
-      outcomes += block_on(handle) == 7 ? 1 : 0;
+      const int result = block_on(handle);
+      CHECK(result == 7);
+      ++finished;
     } catch (const Cancelled&) {
-      ++outcomes;
+      ++cancelled;
     }
     REQUIRE(census.alive() == 0);
   }
-  CHECK(outcomes == rounds);
 }
 
 TEST_CASE("a TaskSet gives results in the order of completion, and a cancelled next() loses none") {

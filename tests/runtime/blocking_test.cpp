@@ -79,6 +79,7 @@ TEST_CASE("shutdown returns at its deadline although a blocking call does not") 
   auto stuck = runtime.spawn(spawn_blocking([&] { go.wait(); }));
   eventually([&] { return runtime.metrics().blocking.running == 1; });
   CHECK_FALSE(runtime.shutdown(1ms));
+  CHECK_THROWS_AS(runtime.block_on(sleep(0s)), Cancelled);  // behind the cancelled task, whose drain has then begun
   CHECK_FALSE(stuck.is_finished());
   go.count_down();
 }

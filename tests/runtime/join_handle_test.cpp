@@ -178,31 +178,34 @@ TEST_CASE_FIXTURE(Fixture, "on_done runs at once for a finished task, and what i
 TEST_CASE("cancel, on_done and dropping race with the end of a task: one outcome, and everything destroyed once") {
   on_each_runtime([](Runtime& runtime) {
     constexpr int tasks = scaled(50'000);
-    Census census;
-    std::atomic<int> done = 0;
-    std::vector<JoinHandle<Census::Token>> kept;
-    for (int i = 0; i < tasks; ++i) {
-      const Gate gate;
-      auto handle = runtime.spawn(hand_back(gate, census.token()));
-      gate.open();
-      detail::spin(i % 97);
-      if (i % 3 == 0) handle.on_done([&] { ++done; });
-      handle.cancel();
-      if (i % 3 != 0) handle.on_done([&] { ++done; });
-      if (i % 2 == 0) kept.push_back(std::move(handle));
-    }
-    int outcomes = 0;
-    for (JoinHandle<Census::Token>& handle : kept) {
-      try {
-        if (block_on(handle) != nullptr) ++outcomes;
-      } catch (const Cancelled&) {
-        ++outcomes;
+    // It is no race unless each side wins some.
+    for (int finished = 0, cancelled = 0; finished == 0 || cancelled == 0;) {
+      Census census;
+      std::atomic<int> done = 0;
+      std::vector<JoinHandle<Census::Token>> kept;
+      for (int i = 0; i < tasks; ++i) {
+        const Gate gate;
+        auto handle = runtime.spawn(hand_back(gate, census.token()));
+        gate.open();
+        detail::spin(i % 97);
+        if (i % 3 == 0) handle.on_done([&] { ++done; });
+        handle.cancel();
+        if (i % 3 != 0) handle.on_done([&] { ++done; });
+        if (i % 2 == 0) kept.push_back(std::move(handle));
       }
+      for (JoinHandle<Census::Token>& handle : kept) {
+        try {
+          const Census::Token result = block_on(handle);
+          CHECK((result != nullptr));
+          ++finished;
+        } catch (const Cancelled&) {
+          ++cancelled;
+        }
+      }
+      runtime.run();
+      REQUIRE(done == tasks);
+      REQUIRE(census.destroyed() == tasks);
     }
-    runtime.run();
-    CHECK(outcomes == tasks / 2);
-    CHECK(done == tasks);
-    CHECK(census.destroyed() == tasks);
   });
 }
 

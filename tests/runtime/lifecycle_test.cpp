@@ -1,9 +1,11 @@
 // A runtime from its options to its destruction, and what outlives it.
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <latch>
 #include <optional>
 #include <stdexcept>
@@ -16,6 +18,7 @@
 #include <rouse/runtime/yield_now.hpp>
 #include <rouse/time/sleep.hpp>
 
+#include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
 
@@ -46,6 +49,28 @@ class SlowExit {
   Gate gate_;
   JoinHandle<>* spawned_late_;
   Sleep nap_ = sleep(1ms);
+};
+
+/// Makes a call that waits, on a thread of its own. The destructor waits for its return.
+class WaitingCall {
+ public:
+  explicit WaitingCall(const std::function<void()>& function)
+      : thread_([this, function] {
+          function();
+          has_returned_ = true;
+        }) {
+    pthread_setname_np(thread_.native_handle(), "rouse-caller");
+  }
+
+  /// True if it has not returned, although it and the workers have done all that they can.
+  bool still_waits() const {
+    block_until_threads_rest("rouse-");
+    return !has_returned_;
+  }
+
+ private:
+  std::atomic<bool> has_returned_ = false;
+  std::jthread thread_;
 };
 
 TEST_CASE("senseless options are refused by name") {
@@ -84,22 +109,15 @@ TEST_CASE("a task that destroys its own runtime ends the program with advice") {
 TEST_CASE("run returns once every task has ended and every copy of a spawner is gone, and can be called again") {
   on_each_runtime([](Runtime& runtime) {
     runtime.run();
-    const Gate gate;
     Spawner smuggled;
-    runtime.spawner().spawn(call([&] { smuggled = current_spawner(); })).on_done([&] { gate.open(); });
+    block_on(runtime.spawner().spawn(call([&] { smuggled = current_spawner(); })));
+    const WaitingCall running([&] { runtime.run(); });
+    CHECK(running.still_waits());  // for the spawner alone
 
-    Census census;
-    const std::jthread late([&] {
-      block_on(gate.wait());
-      // With no task alive, only the spawner keeps run() waiting.
-      eventually([&] { return runtime.metrics().tasks_alive == 0; });
-      const Gate last;
-      std::exchange(smuggled, {}).spawn(hold(last, census.token()));
-      last.block_until_polled();
-      last.open();
-    });
-    runtime.run();
-    CHECK(census.destroyed() == 1);
+    const Gate gate;
+    std::exchange(smuggled, {}).spawn(hold(gate));
+    CHECK(running.still_waits());  // for the task alone
+    gate.open();
   });
 }
 
@@ -141,9 +159,14 @@ TEST_CASE("a spawn that throws gives its place back") {
 TEST_CASE("shutdown waits for tasks that end in time, and cancels whatever is spawned afterwards") {
   on_each_runtime([](Runtime& runtime) {
     const Spawner does_not_delay_it = runtime.spawner();
-    JoinHandle<> sleeper = runtime.spawn(sleep(2ms));
-    CHECK(runtime.shutdown(std::chrono::hours::max()));
-    CHECK_NOTHROW(sleeper.take());
+    const Gate end;
+    JoinHandle<> in_time = runtime.spawn(hold(end));
+    {
+      const WaitingCall shutting_down([&] { CHECK(runtime.shutdown(std::chrono::hours::max())); });
+      CHECK(shutting_down.still_waits());
+      end.open();
+    }
+    CHECK_NOTHROW(in_time.take());
 
     const Gate gate;
     CHECK_THROWS_AS(block_on(does_not_delay_it.spawn(hold(gate))), Cancelled);
@@ -156,10 +179,14 @@ TEST_CASE("at its deadline shutdown cancels waiting and busy tasks, and returns 
   on_each_runtime([](Runtime& runtime) {
     const Lingering lingering;
     JoinHandle<int> slow = runtime.spawn(lingering.future());
-    JoinHandle<> waiting = runtime.spawn(sleep(1h));
-    JoinHandle<> busy = runtime.spawn([]() -> Task<> {
-      for (;;) co_await yield_now();
+    const Gate never;
+    JoinHandle<> waiting = runtime.spawn(hold(never));
+    std::atomic<bool> is_busy = false;
+    JoinHandle<> busy = runtime.spawn([&]() -> Task<> {
+      for (is_busy = true;;) co_await yield_now();
     });
+    never.block_until_polled();
+    eventually([&] { return is_busy.load(); });
     lingering.block_until_polled();
     CHECK_FALSE(runtime.shutdown(1ms));
     CHECK_THROWS_AS(block_on(waiting), Cancelled);
@@ -253,7 +280,7 @@ TEST_CASE("another thread spawns and wakes all through a runtime's destruction")
     runtime->spawn(hold(gate));
     gate.block_until_polled();
     std::jthread visitor([&, spawner = runtime->spawner(), waker = gate.waker()](const std::stop_token& stop) {
-      for (int spawns = 0; spawns < 1000 && !stop.stop_requested(); ++spawns) {
+      while (!stop.stop_requested()) {
         spawner.spawn(hold({}, census.token()));
         waker.wake_by_ref();
       }

@@ -52,11 +52,13 @@ TEST_CASE("a framework's own ways of failing name the seed too") {
   int runs = 0;
   CHECK_THROWS_WITH(explore(yield_now, {.has_failed = [&] { return ++runs == 3; }}), doctest::Contains("ROUSE_SEED=3"));
   const ChildResult child = run_in_child([] {
+    int caught = 0;
     try {
       explore([] { return fiber([] { throw 5; }); });
     } catch (const int thrown) {
-      CHECK(thrown == 5);
+      caught = thrown;
     }
+    CHECK(caught == 5);
   });
   CHECK((child.succeeded() && child.printed("ROUSE_SEED=1")));
 }

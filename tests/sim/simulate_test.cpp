@@ -196,7 +196,14 @@ TEST_CASE("a deadlock gives each task's stack, with file and line, and unwinds t
 
 TEST_CASE("a drain that cannot end is a deadlock too, and a run that cannot a livelock") {
   const Gate never;
-  CHECK_THROWS_AS(simulate(1, shield(never.wait())), Deadlock);
+  bool root_has_ended = false;
+  const auto leaves_a_shield = [&]() -> Task<> {
+    spawn(shield(never.wait()));
+    co_await sleep(1s);
+    root_has_ended = true;
+  };
+  CHECK_THROWS_AS(simulate(1, leaves_a_shield), Deadlock);
+  CHECK(root_has_ended);
   never.open();
   const auto ticks = []() -> Task<> {
     for (;;) co_await sleep(1s);

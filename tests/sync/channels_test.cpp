@@ -1,4 +1,5 @@
 // The channels, polled by hand.
+#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -54,8 +55,9 @@ TEST_CASE("messages keep their order as the queue grows, shrinks and runs dry") 
     int sent = 0;
     int received = 0;
     for (int burst = 1; burst < 200; burst += 13) {
+      const std::size_t offered = sent - received + 2 * burst;
       for (int i = 0; i < 2 * burst; ++i) sent += int{tx.try_send(sent).has_value()};
-      REQUIRE((capacity == 1000 ? rx.size() >= std::size_t{2} * burst : rx.size() <= capacity));
+      REQUIRE(rx.size() == (capacity == 1000 ? offered : std::min(offered, capacity)));
       for (int i = 0; i < burst && received < sent; ++i) REQUIRE(rx.try_recv().value() == received++);
     }
     while (received < sent) REQUIRE(rx.try_recv().value() == received++);
@@ -184,9 +186,10 @@ TEST_CASE("no message is copied, moved or destroyed under an internal lock") {
   for (int i = 0; i < 2; ++i) feed.first.send(Nosy(hook)).value();  // the second overwrites the first
   CHECK(feed.second.try_recv().error() == Errc::lagged);
   CHECK(feed.second.try_recv().has_value());
-  const std::function<void()> nothing = [] {};
-  feed.first.send(Nosy(nothing)).value();
-  feed = {};
+  feed.first.send(Nosy(hook)).value();
+  visits = 0;
+  feed.second = feed.first.subscribe();  // the unread message goes with the old receiver
+  CHECK(visits == 1);
 }
 
 TEST_CASE("a send that throws, or meets a close half-way, leaves no message and takes no room") {
@@ -229,6 +232,7 @@ TEST_CASE("a reservation lapses even if the last to overtake had lapsed itself")
   }
   tx.try_send(1).value();
   CHECK(poller.poll(slow).is_ready());
+  CHECK(rx.try_recv().error() == Errc::empty);  // the message is reserved
   for (int tick = 0; tick < 2; ++tick) clock.advance(10ms);
   CHECK(rx.try_recv().value_or(-1) == 1);
 }

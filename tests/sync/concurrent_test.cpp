@@ -317,6 +317,7 @@ TEST_CASE("tasks share one initialisation, keep step at a barrier, and follow a 
     OnceCell<int> cell;
     Barrier barrier(parties);
     Notify notify;
+    std::atomic<int> callers = 0;
     std::atomic<int> runs = 0;
     std::atomic<int> leaders = 0;
     auto news = broadcast<int>(2);
@@ -324,9 +325,11 @@ TEST_CASE("tasks share one initialisation, keep step at a barrier, and follow a 
     for (int who = 0; who < parties; ++who) {
       executor.start([&, heard = news.second]() mutable -> Task<> {
         const auto make = [&]() -> Task<int> {
-          co_await yield_now();
-          co_return ++runs;
+          const int run = ++runs;
+          while (callers < parties) co_await yield_now();  // so that the others find it under way
+          co_return run;
         };
+        ++callers;
         const int made = co_await cell.get_or_init(make);
         CHECK(made == 1);
         for (int round = 1; round <= rounds; ++round) {
