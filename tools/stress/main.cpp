@@ -95,6 +95,8 @@ int run(const char* program, const Options& options, const std::string& json_pat
   const bool has_chaos = rouse::detail::turn_chaos_on();
   fmt::print(stderr, "seed {}, {} worker(s), {} s, {} random delays\n", options.seed, options.workers, options.seconds,
              has_chaos ? "with" : "built without");
+  // If whoever started us ignores SIGCHLD, the kernel would discard the child's status, and every run would pass.
+  std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();
   if (child < 0) throw std::system_error(errno, std::system_category(), "fork");
   if (child == 0) {

@@ -125,21 +125,38 @@ void shutdown_under_load(Stage stage) {
 }
 
 void observers(Stage stage) {
+  // A task of its own gives each report something that it must show, in any mix.
+  rouse::Event end;
+  std::atomic<bool> has_started = false;
+  const auto wait_for_end = [&]() -> Task<> {
+    has_started = true;
+    co_await end.wait();
+  };
+  auto witness = stage.runtime.spawn(wait_for_end, {.name = "witness"});
+  while (!has_started) std::this_thread::yield();
+
   for (int i = 0; i < 5; ++i) {
     stage.runtime.start_tracing();
     std::this_thread::sleep_for(stage.random.up_to(2ms));
+    stage.runtime.block_on(rouse::yield_now());
     std::vector<std::uint64_t> ids;
+    std::ptrdiff_t witnesses = 0;
     for (const rouse::TaskGroup& group : stage.runtime.dump().groups) {
       for (const rouse::TaskInfo& task : group.tasks) ids.push_back(task.id);
+      witnesses += std::ranges::count(group.tasks, "witness", &rouse::TaskInfo::name);
     }
+    require(witnesses == 1, "a dump has a task that waits");
     std::ranges::sort(ids);
     require(std::ranges::adjacent_find(ids) == ids.end(), "a dump has no task twice");
     const rouse::Trace trace = stage.runtime.stop_tracing();
     const rouse::Metrics metrics = stage.runtime.metrics();
     require(metrics.tasks_alive <= metrics.tasks_spawned, "no more tasks are alive than were spawned");
+    require(!trace.polls.empty() || trace.overwritten > 0, "a trace has the polls that were made");
     for (const rouse::Trace::Poll& poll : trace.polls)
       require(poll.spawned_at.line() > 0, "a trace's records are whole");
   }
+  end.set();
+  rouse::block_on(witness);
 }
 
 }  // namespace stress
