@@ -59,7 +59,8 @@ bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > _
 
 [[gnu::noinline]] void* allocate_slowly(std::size_t size) {
   if (bypasses_pool(size)) {
-    return is_over_aligned(size) ? ::operator new(size, std::align_val_t(alignment_for(size))) : ::operator new(size);
+    if (is_over_aligned(size)) return ::operator new(size, std::align_val_t(alignment_for(size)));
+    return ::operator new(size);
   }
   const std::size_t size_class = size_class_of(size);
   if (!has_cache()) return take_blocks(size_class, 1, 1).first;
@@ -76,8 +77,9 @@ bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > _
 
 [[gnu::noinline]] void free_slowly(void* block, std::size_t size) noexcept {
   if (bypasses_pool(size)) {
-    return is_over_aligned(size) ? ::operator delete(block, std::align_val_t(alignment_for(size)))
-                                 : ::operator delete(block);
+    // With `?:`, clang 19 makes both calls.
+    if (is_over_aligned(size)) return ::operator delete(block, std::align_val_t(alignment_for(size)));
+    return ::operator delete(block);
   }
   auto* freed = ::new (block) FreeBlock{nullptr};
   if (!has_cache()) return return_blocks(freed);

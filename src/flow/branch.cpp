@@ -73,7 +73,7 @@ bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) 
 void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
   Ambient& here = ambient();
   if (!is_paused_) {
-    first_ = static_cast<std::uint16_t>(fair_ ? here.random_below(branches.size()) : 0);
+    first_ = fair_ ? here.random_below(branches.size()) : 0;
     polled_ = 0;
   }
   if (entry_.must_yield(cx)) return;

@@ -11,8 +11,6 @@ namespace rouse {
 namespace detail {
 namespace {
 
-using Kind = Descriptor::Kind;
-
 /// More than `PIPE_BUF`, up to which a write to a pipe is atomic, and than a packet of a tun device.
 constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
 
@@ -53,7 +51,7 @@ Poll<Result<std::size_t>> receive_into(Descriptor& from, Waiter& waiter, Context
 }
 
 Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx, const Bytes& bytes) {
-  if (bytes.empty() && to.kind != Kind::message_socket) {
+  if (bytes.empty() && to.kind != Descriptor::Kind::message_socket) {
     return cx.spend_budget() ? Poll<Result<std::size_t>>(std::size_t{0}) : pending;
   }
   return to.attempt(Direction::out, waiter, cx, [&] { return send_some(to, {&bytes, 1}); });
@@ -63,9 +61,9 @@ Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx,
 class PieceJoiner {
  public:
   /// What to give to `send`. A later call with a remainder of the same pieces allocates nothing.
-  std::span<const Bytes> for_one_call(Kind kind, std::span<const Bytes> pieces) {
-    if (pieces.size() <= Descriptor::pieces_per_call || kind == Kind::stream_socket) return pieces;
-    const std::size_t limit = kind == Kind::message_socket ? storage_.max_size() : largest_atomic_write;
+  std::span<const Bytes> for_one_call(Descriptor::Kind kind, std::span<const Bytes> pieces) {
+    if (pieces.size() <= Descriptor::pieces_per_call || kind == Descriptor::Kind::stream_socket) return pieces;
+    const std::size_t limit = kind == Descriptor::Kind::message_socket ? storage_.max_size() : largest_atomic_write;
     storage_.clear();
     for (; !pieces.empty() && storage_.size() < limit; pieces = pieces.subspan(1)) {
       const auto part = pieces.front().first(std::min(pieces.front().size(), limit - storage_.size()));
@@ -82,7 +80,7 @@ class PieceJoiner {
 
 Task<Result<std::size_t>> send_pieces(std::shared_ptr<Descriptor> to, std::span<const Bytes> pieces) {
   pieces = {std::ranges::find_if_not(pieces, &Bytes::empty), pieces.end()};
-  if (pieces.empty() && to->kind != Kind::message_socket) co_return std::size_t{0};
+  if (pieces.empty() && to->kind != Descriptor::Kind::message_socket) co_return std::size_t{0};
   PieceJoiner joiner;
   pieces = joiner.for_one_call(to->kind, pieces);
   Attempt sending(to, Direction::out, [&] { return send_some(*to, pieces); });

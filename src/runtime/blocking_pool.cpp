@@ -133,7 +133,8 @@ void BlockingPool::serve(Threads::iterator self) noexcept {
 }
 
 bool BlockingPool::is_worth_waiting_for(const Thread& thread) noexcept {
-  return !(thread.job && thread.job->may_be_abandoned) && thread.handle.get_id() != std::this_thread::get_id();
+  const bool is_abandonable = thread.job != nullptr && thread.job->may_be_abandoned;
+  return !is_abandonable && thread.handle.get_id() != std::this_thread::get_id();
 }
 
 void BlockingPool::stop(WakeTime deadline) noexcept {

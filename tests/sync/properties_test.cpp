@@ -88,7 +88,7 @@ class BroadcastTrial {
     if (choice < 3) return send();
     if (choice == 3 || readers_.empty()) return readers_.push_back({sender_.subscribe(), sent_});
     const auto reader = readers_.begin() + static_cast<std::ptrdiff_t>(random() % readers_.size());
-    if (choice == 4 && random() % 2 == 0) return readers_.push_back(Reader(*reader));
+    if (choice == 4 && random() % 2 == 0) return readers_.push_back(*reader);
     if (choice == 5 || readers_.size() > 4) return static_cast<void>(readers_.erase(reader));
     read(*reader);
   }

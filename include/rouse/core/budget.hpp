@@ -37,7 +37,9 @@ class BranchBudget {
   }
 
   /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
-  bool was_cut_short() const noexcept { return executor_ && granted_ < detail::poll_budget && executor_->budget < 0; }
+  bool was_cut_short() const noexcept {
+    return executor_ != nullptr && granted_ < detail::poll_budget && executor_->budget < 0;
+  }
 
  private:
   detail::Ambient* executor_;

@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <exception>
 #include <optional>
 #include <span>
@@ -31,8 +30,8 @@ class Contest {
   AllOrNothing thrown_;
   std::optional<std::size_t> winner_;
   // The round of polls, which only a simulation can pause.
-  std::uint16_t first_ = 0;
-  std::uint16_t polled_ = 0;
+  std::size_t first_ = 0;
+  std::size_t polled_ = 0;
   bool is_paused_ = false;
   bool fair_;
   EntryCheck entry_;

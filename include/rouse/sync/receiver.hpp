@@ -31,15 +31,21 @@ class Receiver : public detail::End<detail::ChannelCore> {
 
     Poll<std::optional<T>> poll(Context& cx) {
       if (!cx.spend_budget()) return pending;
-      // A large answer is boxed. That comes first, so that running out of memory loses no message.
-      Poll<std::optional<T>> answer(std::in_place);
+      // A large message's box is made first, so that running out of memory loses no message.
+      constexpr bool needs_box = detail::is_boxed<std::optional<T>>;
+      [[maybe_unused]] std::conditional_t<needs_box, Poll<std::optional<T>>, std::in_place_t> box(std::in_place);
       detail::Parcel parcel = 0;
       const Status status = waiting_.core->receive(parcel, &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
-      if (status == Status::done) {
-        Packing::unpack(parcel, [&](T&& message) { answer.ready_value().emplace(std::move(message)); });
-      }
-      return answer;
+      if (status == Status::closed) return std::nullopt;
+      return Packing::unpack(parcel, [&](T&& message) {
+        if constexpr (needs_box) {
+          box.ready_value().emplace(std::move(message));
+          return std::move(box);
+        } else {
+          return detail::ready_with_some<T>(std::move(message));
+        }
+      });
     }
 
     void describe(Inspector& inspector) const { inspector.waits_for("a message"); }
