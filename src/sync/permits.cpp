@@ -92,7 +92,8 @@ Waiter* Permits::oldest() const noexcept {
 }
 
 void Permits::note_overtaking() noexcept {
-  if (reserver_ != nullptr || ++overtakings_ < overtakings_after_lapse) return;
+  if (reserver_ != nullptr) return;
+  if (++overtakings_ < (has_ticked_ ? overtakings_after_lapse : overtakings_before_reservation)) return;
   Waiter* overtaken = oldest();
   if (overtaken->lapses == 0 && overtakings_ < overtakings_before_reservation) return;
   overtakings_ = 0;
@@ -168,6 +169,7 @@ void Permits::wake_and_release() noexcept {
   Locked locked(lock_);
   timer_set_in_ = nullptr;
   if (loner_) return;  // the timer fired for waiters that have left
+  has_ticked_ = true;
   if (reserver_ != nullptr && --reservation_ticks_ == 0) {
     Waiter& lapsed = *std::exchange(reserver_, nullptr);
     lapsed.lapses = std::min<std::uint16_t>(lapsed.lapses + 1, most_lapses);

@@ -65,7 +65,7 @@ void Sleepers::add(Waiter& waiter) noexcept {
     const Waiter* first = wanting_one_.front();
     return first && waiter.ticket < first->ticket ? wanting_one_.push_front(waiter) : wanting_one_.push_back(waiter);
   }
-  wanting_more_.push_back(waiter);
+  waiter.next = &waiter;
   const Halves others = split_tree(root_, waiter.ticket);
   Tree alone = with_children(static_cast<WeightedWaiter*>(&waiter), nullptr, nullptr);
   root_ = merge_trees(merge_trees(others.older, alone), others.younger);
@@ -73,7 +73,7 @@ void Sleepers::add(Waiter& waiter) noexcept {
 
 void Sleepers::remove(Waiter& waiter) noexcept {
   if (waiter.wants == 1) return wanting_one_.remove(waiter);
-  wanting_more_.remove(waiter);
+  waiter.next = nullptr;
   const Halves others = split_tree(root_, waiter.ticket);
   root_ = merge_trees(others.older, others.younger);
 }

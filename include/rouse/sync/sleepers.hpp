@@ -22,8 +22,16 @@ struct WeightedWaiter : Waiter {
 
 class Sleepers {
  public:
+  Sleepers() noexcept = default;
+  Sleepers(const Sleepers&) = delete;
+  Sleepers& operator=(const Sleepers&) = delete;
+  ~Sleepers() {
+    if (root_ != nullptr && wanting_one_.is_empty()) wanting_one_.push_back(*root_);  // so that the list complains
+  }
+
   bool is_empty() const noexcept { return wanting_one_.is_empty() && root_ == nullptr; }
 
+  /// Every sleeper counts as linked, in the tree too.
   void add(Waiter& waiter) noexcept;
   void remove(Waiter& waiter) noexcept;
   /// The oldest waiter that wants no more than `count`, or null.
@@ -33,10 +41,9 @@ class Sleepers {
   }
 
  private:
-  Waiter* oldest_of_both(std::size_t count) const noexcept;
+  [[gnu::cold]] Waiter* oldest_of_both(std::size_t count) const noexcept;
 
   WaitList wanting_one_;
-  WaitList wanting_more_;  ///< The tree's waiters again, so that every sleeper `is_linked`.
   WeightedWaiter* root_ = nullptr;
 };
 
