@@ -11,12 +11,13 @@ void CountedWakeable::release() noexcept {
 }
 
 void CountedWakeable::wake_under_lock(CountedWakeable*& postponed) noexcept {
-  if (postponed_wakes_++ == 0) next_postponed_ = std::exchange(postponed, this);
+  if (postponed_wakes_.fetch_add(1) == 0) next_postponed_ = std::exchange(postponed, this);
 }
 
 void CountedWakeable::wake_postponed(CountedWakeable* first) noexcept {
   while (first) {
-    CountedWakeable& target = *std::exchange(first, first->next_postponed_);
+    CountedWakeable& target = *first;
+    first = target.next_postponed_;
     // From here on, another thread may put the target in a list of its own.
     std::size_t references = target.postponed_wakes_.exchange(0);
     target.wake_by_ref();

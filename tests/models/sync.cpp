@@ -261,14 +261,47 @@ class ChannelUsers final : public Tasks {
   std::size_t unsettled_ = records_.size();
 };
 
+/// Threads that have no memory put off their calls of one waker, and each call must still follow its caller's write.
+class PostponedWakes final : public Model {
+  static constexpr unsigned callers = 3;
+
+  struct Target {
+    void wake() const {
+      model.seen_.fetch_or(model.written_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+    }
+    PostponedWakes& model;
+  };
+
+  void thread(unsigned index) override {
+    if (index >= callers) return;
+    written_.fetch_or(1U << index, std::memory_order_relaxed);
+    detail::CountedWakeable* postponed = nullptr;
+    detail::WakerAccess::detach(std::move(wakers_.at(index)))->wake_under_lock(postponed);
+    dawdle();
+    detail::CountedWakeable::wake_postponed(postponed);
+  }
+
+  void verify() override {
+    check(seen_.load() == (1U << callers) - 1, "a wake follows each write");
+    wakers_.clear();
+    check(target_.use_count() == 1, "every reference is released");
+  }
+
+  detail::Atomic<unsigned> written_{0};
+  detail::Atomic<unsigned> seen_{0};
+  std::shared_ptr<Target> target_ = std::make_shared<Target>(Target{*this});
+  /// One more than the callers, so that none of them destroys it: the model does not see the count of references.
+  std::vector<Waker> wakers_{callers + 1, make_waker(target_)};
+};
+
 }  // namespace
 }  // namespace rouse::model
 
 int main() {
   using namespace rouse::model;
-  rouse::error_category();  // is allocated on first use, which in a schedule would look like a leak
   const std::array results{
       holds<EventWaiters>("wait list", 20'000),
+      holds<PostponedWakes>("postponed wakes", 20'000),
       holds<SemaphoreUsers>("semaphore", 10'000),
       holds<MutexUsers>("mutex", 10'000),
       holds<OvertakenWaiter>("mutex with a reservation", 5'000),

@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include <rouse/core/atomics.hpp>
 #include <rouse/core/errors.hpp>
 
 namespace rouse {
@@ -51,8 +52,8 @@ class CountedWakeable : public Wakeable {
  private:
   std::atomic<std::size_t> references_ = 1;
   /// Each holds a reference. The first puts this in its caller's list, and the later ones ride along.
-  std::atomic<std::size_t> postponed_wakes_ = 0;
-  CountedWakeable* next_postponed_ = nullptr;
+  Atomic<std::size_t> postponed_wakes_{0};
+  Plain<CountedWakeable*> next_postponed_{nullptr};
 };
 
 }  // namespace detail

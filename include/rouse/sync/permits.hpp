@@ -99,7 +99,7 @@ class Permits final : private Wakeable {
   std::size_t available_;
   /// The only waiter, for as long as nobody else waits or overtakes it. It is in neither list, which is much cheaper.
   Waiter* loner_ = nullptr;
-  bool contended_ = false;  ///< There is a waiter.
+  bool contended_ = false;   ///< There is a waiter.
   bool has_ticked_ = false;  ///< Until the timer first fires, no waiter can have lapsed.
   std::uint32_t overtakings_ = 0;
   std::uint32_t reservation_ticks_ = 0;
