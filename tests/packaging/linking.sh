@@ -73,7 +73,7 @@ g++ -shared ~/unloaded.o "$prefix/lib/librouse.a" -lboost_context "-Wl,--version
   -o ~/libplugin.so
 status=0
 ~/unload ~/libplugin.so >~/output || status=$?
-# The timer thread may crash the host before it can say so.
+# The end of its thread may crash the host before its output is flushed.
 ((status == 139)) || grep unmapped ~/output
 
 echo '$ both kinds of library'

@@ -21,8 +21,8 @@ class NativeAddress;
 /// An IPv4 or IPv6 address, and a port. The default is `0.0.0.0:0`.
 class SocketAddress {
  public:
-  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`. An IPv4 address in IPv6
-  /// form, such as `[::ffff:127.0.0.1]:80`, comes out as IPv4, without a zone.
+  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`. An IPv4-mapped IPv6
+  /// address comes out as IPv4, without a zone.
   static Result<SocketAddress> parse(std::string_view text);
 
   bool is_ipv6() const noexcept { return is_ipv6_; }

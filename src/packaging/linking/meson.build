@@ -17,7 +17,7 @@ context_folder = fs.is_samepath(found_unaided.stdout().strip(), context_file) ? 
 context_rpath_args = context_folder == '' ? [] : ['-Wl,-rpath,' + context_folder]
 
 # For whatever holds the library's code: the shared library, or a program or plugin that links the static one.
-# The timer thread never stops, so that code must stay mapped after a dlclose().
+# The timer thread never stops, and users' threads run that code as they end, so it must stay mapped after a dlclose().
 private_link_args = ['-Wl,-z,nodelete']
 
 # For every user. A sanitizer's runtime must be in the program itself.

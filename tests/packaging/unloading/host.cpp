@@ -1,30 +1,33 @@
-// usage: host PLUGIN. It knows nothing of rouse, and fails if dlclose() unmaps the code of the timer thread.
+// usage: host PLUGIN. It knows nothing of rouse, and fails if dlclose() unmaps rouse's code.
 #include <dlfcn.h>
 
 #include <cstdio>
-#include <thread>
+#include <future>
 
 namespace {
 
 /// Returns whether the library that holds rouse's code is still loaded afterwards.
-bool use_and_close(const char* path) {
+bool use_and_close(const char* path, bool with_timer) {
   void* plugin = dlopen(path, RTLD_NOW);
   if (plugin == nullptr) {
     std::puts(dlerror());  // NOLINT(concurrency-mt-unsafe): glibc keeps one message for each thread
     return false;
   }
-  // glibc keeps a library while a thread has one of its thread_local objects to destroy, so this thread ends first.
-  const void* address = nullptr;
-  std::thread([&] { address = reinterpret_cast<const void* (*)()>(dlsym(plugin, "sleep_briefly"))(); }).join();
+  const void* address = reinterpret_cast<const void* (*)(bool)>(dlsym(plugin, "use_rouse"))(with_timer);
   dlclose(plugin);
 
   Dl_info library;
   if (dladdr(address, &library) != 0) return true;
-  std::puts("The timer thread's code was unmapped.");
+  std::puts("The code of rouse was unmapped.");
   return false;
 }
 
 }  // namespace
 
-// The second round needs the timer thread to have survived the first.
-int main(int argc, char** argv) { return argc == 2 && use_and_close(argv[1]) && use_and_close(argv[1]) ? 0 : 1; }
+// Each round's thread ends after the dlclose(). The first has no timer, since glibc keeps a library loaded while a
+// thread has one of its thread_local objects to destroy, as the timer thread does. The last needs that thread again.
+int main(int argc, char** argv) {
+  for (const bool with_timer : {false, true, true}) {
+    if (argc != 2 || !std::async(std::launch::async, use_and_close, argv[1], with_timer).get()) return 1;
+  }
+}

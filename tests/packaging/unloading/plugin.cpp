@@ -1,10 +1,18 @@
-// Starts the timer thread, which then runs rouse's code for as long as the process lives.
+// Leaves rouse's code to be run later: when the calling thread ends and, if asked, on the timer thread.
 #include <rouse/core/block_on.hpp>
 #include <rouse/core/errors.hpp>
+#include <rouse/coro/task.hpp>
 #include <rouse/time/sleep.hpp>
 
+namespace {
+
+/// Its frame comes from the thread's pool.
+rouse::Task<> nap(int milliseconds) { co_await rouse::sleep(std::chrono::milliseconds(milliseconds)); }
+
+}  // namespace
+
 /// Returns an address in the library that holds rouse: this one, unless rouse is a shared library.
-extern "C" [[gnu::visibility("default")]] const void* sleep_briefly() {
-  rouse::block_on(rouse::sleep(std::chrono::milliseconds(20)));
+extern "C" [[gnu::visibility("default")]] const void* use_rouse(bool with_timer) {
+  rouse::block_on(nap(with_timer ? 20 : 0));
   return &rouse::error_category();
 }
