@@ -68,8 +68,7 @@ bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) 
 }
 
 // A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
-// pauses at such a branch, and goes on from there at the next poll, with whole budgets. Combinators inside a branch
-// cannot pause their rounds, and always get whole budgets.
+// pauses at such a branch, and goes on from there at the next poll, with whole budgets.
 void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
   Ambient& here = ambient();
   if (!is_paused_) {
@@ -78,11 +77,11 @@ void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcep
   }
   if (entry_.must_yield(cx)) return;
   const bool skips_branches = polled_ > 0;
-  const Override for_branches(here.branch_budget, is_paused_ ? poll_budget : here.branch_budget);
+  const bool resumes = is_paused_;
+  const Override in_select(here.is_in_select, true);
   for (; polled_ < branches.size(); ++polled_) {
     const std::size_t index = (first_ + polled_) % branches.size();
-    const BranchBudget budget(cx);
-    const Override inside_branch(here.branch_budget, poll_budget);
+    const BranchBudget budget(cx, resumes);
     if (branches[index]->poll(cx)) return note(*branches[index], index);
     is_paused_ = budget.was_cut_short();
     if (is_paused_) return;

@@ -155,7 +155,7 @@ Task<int> contested(std::uint32_t seed, int depth, Census& frames, Census::Token
   Task<int> a = contested(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
   Task<int> b = contested(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
   const auto mix = [](int first, int second) { return (31 * first + second) % 1'000'003; };
-  switch (random() % 8) {
+  switch (random() % 9) {
     case 0: {
       const auto [first, second] = co_await join(std::move(a), std::move(b));
       co_return mix(first, second);
@@ -174,6 +174,8 @@ Task<int> contested(std::uint32_t seed, int depth, Census& frames, Census::Token
     }
     case 4:
       co_return co_await finally(std::move(a), std::move(b));
+    case 6:
+      co_return *co_await timeout(1h, std::move(a));
     case 5:
       co_return co_await race_biased(on_fiber(std::move(a)), std::move(b));
     default:
@@ -306,7 +308,8 @@ TEST_CASE("a simulation still runs other tasks between two ready awaits inside a
       [](Task<int> task) { return as_task(race_biased(std::move(task), forever())); },
       [](Task<int> task) -> Task<int> { co_return std::get<0>(co_await join(std::move(task), value(0))); },
       [](Task<int> task) -> Task<int> { co_return (co_await join_all(vector_of(std::move(task), value(0))))[0]; },
-      [](Task<int> task) -> Task<int> { co_return *co_await timeout(1h, std::move(task)); }};
+      [](Task<int> task) -> Task<int> { co_return *co_await timeout(1h, std::move(task)); },
+      [](Task<int> task) -> Task<int> { co_return *co_await race(timeout(1h, race(std::move(task), forever()))); }};
   for (const auto& wrap : wrappers) {
     const auto lost_update = [&]() -> Task<bool> {
       int count = 0;

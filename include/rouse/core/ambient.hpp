@@ -45,8 +45,9 @@ struct Ambient {
   int own_references = 0;
   bool woke_self = false;
   bool shielded = false;
-  bool unwinding = false;    ///< A `Task` is being drained, and will destroy its frames.
-  bool has_drained = false;  ///< Set by each drain that is more than a no-op. Clear it to find out.
+  bool is_in_select = false;  ///< A branch of a `select` or a `race` is being polled.
+  bool unwinding = false;     ///< A `Task` is being drained, and will destroy its frames.
+  bool has_drained = false;   ///< Set by each drain that is more than a no-op. Clear it to find out.
 
   // The state of `parallel`.
   unsigned fork_depth = 0;

@@ -18,22 +18,33 @@ namespace rouse {
 /// fresh budget. Start the combinator's first poll with `spend_budget()`, or a loop over it would never yield.
 class BranchBudget {
  public:
-  explicit BranchBudget(const Context& cx) noexcept : executor_(cx.executor()) {
+  /// Inside a `select`, even a simulation grants a whole budget: an extra poll of the other branches could decide it.
+  explicit BranchBudget(const Context& cx) noexcept
+      : BranchBudget(cx, cx.executor() != nullptr && cx.executor()->is_in_select) {}
+
+  /// Not for users. Unless it `must_be_whole`, a simulation may grant less, here and inside the branch.
+  BranchBudget(const Context& cx, bool must_be_whole) noexcept : executor_(cx.executor()) {
     if (executor_ == nullptr) return;
-    granted_ = executor_->branch_budget;
+    outer_branch_budget_ = executor_->branch_budget;
+    granted_ = executor_->branch_budget = must_be_whole ? detail::poll_budget : outer_branch_budget_;
     outer_ = std::exchange(executor_->budget, granted_);
     if (executor_->fork_depth == 0) outer_slice_end_ = std::exchange(executor_->fork_slice_end, 0);
   }
+
   BranchBudget(const BranchBudget&) = delete;
   BranchBudget& operator=(const BranchBudget&) = delete;
+
   ~BranchBudget() {
     if (executor_ == nullptr) return;
-    executor_->budget = std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
+    executor_->budget = was_cut_short() ? -1 : std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
+    executor_->branch_budget = outer_branch_budget_;
     if (outer_slice_end_ == 0) [[likely]]
       return;
     // If the branch began a slice after the outer one had ended, the poll has had its time.
     const std::int64_t own_slice_end = std::exchange(executor_->fork_slice_end, outer_slice_end_);
-    if (own_slice_end - detail::fork_slice_nanoseconds >= outer_slice_end_) executor_->budget = 0;
+    if (own_slice_end - detail::fork_slice_nanoseconds >= outer_slice_end_) {
+      executor_->budget = std::min(executor_->budget, 0);
+    }
   }
 
   /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
@@ -45,6 +56,7 @@ class BranchBudget {
   detail::Ambient* executor_;
   int granted_ = 0;
   int outer_ = 0;
+  int outer_branch_budget_ = 0;
   std::int64_t outer_slice_end_ = 0;
 };
 

@@ -62,11 +62,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   }
 
  private:
-  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, Ambient& here) {
+  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, const Ambient& here) {
     // A simulation cuts budgets short, which must not happen to the poll that decides the outcome.
     const bool decides = here.branch_budget < poll_budget && timer_.deadline() <= Clock::now();
-    const Override whole(here.branch_budget, decides ? poll_budget : here.branch_budget);
-    const BranchBudget budget(cx);
+    const BranchBudget budget(cx, decides);
     return future_->poll(cx);
   }
 
