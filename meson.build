@@ -26,6 +26,10 @@ if get_option('chaos')
   add_project_arguments('-DROUSE_CHAOS', language: 'cpp')
 endif
 
+if get_option('assertions').enabled() or (get_option('assertions').auto() and get_option('b_sanitize') != 'none')
+  add_project_arguments('-DROUSE_ASSERTIONS', language: 'cpp')
+endif
+
 subdir('src')
 install_subdir('include/rouse', install_dir: get_option('includedir'))
 install_data('tools/gdb/rouse.py', install_dir: get_option('datadir') / 'rouse')

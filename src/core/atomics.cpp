@@ -1,4 +1,4 @@
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 #include <linux/futex.h>
 #include <sys/syscall.h>

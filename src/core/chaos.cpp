@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <thread>
 
-#include <rouse/core/atomics.hpp>
 #include <rouse/core/random.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 namespace rouse::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string>
 
-#include <rouse/core/obligation.hpp>
+#include <rouse/detail/core/drain_guard.hpp>
 
 #include "core/never_destroyed.hpp"
 

@@ -1,4 +1,4 @@
-#include <rouse/core/latch.hpp>
+#include <rouse/detail/core/latch.hpp>
 
 #include <mutex>
 #include <utility>

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 namespace rouse::detail {
 

@@ -11,10 +11,10 @@
 #include <mutex>
 #include <new>
 
-#include <rouse/core/list.hpp>
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
 
-#include "core/shards.hpp"
+#include "thread/shards.hpp"
 
 namespace rouse::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include <rouse/coro/pool.hpp>
+#include <rouse/detail/coro/pool.hpp>
 
 namespace rouse::detail {
 

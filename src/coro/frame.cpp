@@ -1,4 +1,4 @@
-#include <rouse/coro/frame.hpp>
+#include <rouse/detail/coro/frame.hpp>
 
 #include <ranges>
 #include <string>
@@ -7,9 +7,9 @@
 namespace rouse::detail {
 
 bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
-  const Override unwinding(ambient().unwinding, true);
+  Context unwinding = context.with_unwinding(true);
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
-    if (!frame->leaf->drain(context)) return false;
+    if (!frame->leaf->drain(unwinding)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
       stray = frame->leaf->discard_outcome();
       break;

@@ -1,5 +1,5 @@
 // The pool's upper level: a cache of free blocks for each thread, which needs no atomic operation.
-#include <rouse/coro/pool.hpp>
+#include <rouse/detail/coro/pool.hpp>
 
 #include <algorithm>
 #include <array>
@@ -7,8 +7,8 @@
 #include <memory>
 #include <utility>
 
-#include "core/shards.hpp"
 #include "coro/arena.hpp"
+#include "thread/shards.hpp"
 
 // Present if the program, not necessarily the library, was built with AddressSanitizer or LeakSanitizer.
 extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(readability-identifier-naming)

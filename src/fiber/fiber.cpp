@@ -6,8 +6,8 @@
 
 #include <rouse/runtime/unhandled.hpp>
 
-#include "core/thread_ambient.hpp"
 #include "fiber/stack.hpp"
+#include "thread/tls_context.hpp"
 
 namespace rouse {
 namespace detail {
@@ -34,8 +34,8 @@ FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bo
     : made_at_(place), stack_size_(checked_stack_size(options.stack_size)), has_destructor_(has_destructor) {}
 
 // Not inlined even across files, so that the thread's record is looked up anew in each call.
-[[gnu::noinline]] void FiberCore::wait(Leaf& leaf, bool is_shield, std::source_location place) {
-  FiberCore* const fiber = thread_ambient.fiber;
+[[gnu::noinline]] void FiberCore::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
+  FiberCore* const fiber = tls_context.services.fiber;
   if (fiber == nullptr || fiber->is_waiting()) [[unlikely]]
     throw_misplaced_wait(fiber);
   fiber->leaf_ = &leaf;
@@ -54,7 +54,7 @@ FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bo
 
 // Only a future's first poll is on the fiber's stack. The later ones are here, so a needless wake costs no switch.
 bool FiberCore::step(Context& cx, bool cancel) {
-  const Override innermost(thread_ambient.fiber, this);
+  const Override innermost(tls_context.services.fiber, this);
   const bool is_first = leaf_ == nullptr;
   if (!is_first) stack_->prefetch_around(leaf_);
   if (is_first) {
@@ -76,8 +76,8 @@ bool FiberCore::step(Context& cx, bool cancel) {
 
 bool FiberCore::drain_leaf(Context& cx) noexcept {
   cancelled_ = true;
-  const Override unwinding(thread_ambient.unwinding, true);
-  if (!leaf_->drain(cx)) return false;
+  Context unwinding = cx.with_unwinding(true);
+  if (!leaf_->drain(unwinding)) return false;
   if (std::exception_ptr thrown = refuses_wait_ ? leaf_->discard_outcome() : nullptr) report_here(std::move(thrown));
   return true;
 }
@@ -107,7 +107,7 @@ void FiberCore::describe(Inspector& inspector) const {
 }  // namespace detail
 
 bool in_fiber() noexcept {
-  const detail::FiberCore* fiber = detail::ambient().fiber;
+  const detail::FiberCore* fiber = detail::thread_context().services.fiber;
   return fiber != nullptr && !fiber->is_waiting();
 }
 

@@ -14,7 +14,7 @@
 #include <memory>
 #include <new>
 
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 #include <rouse/fiber/fiber.hpp>
 
 // Each is null unless the program, not necessarily the library, was built with its sanitizer.

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 #include "fiber/stack_pool.hpp"
 

@@ -17,11 +17,11 @@
 #include <system_error>
 #include <utility>
 
-#include <rouse/core/list.hpp>
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/fiber/fiber.hpp>
 
-#include "core/shards.hpp"
+#include "thread/shards.hpp"
 
 namespace rouse::detail {
 namespace {

@@ -1,7 +1,8 @@
-#include <rouse/flow/branch.hpp>
+#include <rouse/detail/flow/branch.hpp>
 
 #include <string>
 
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/flow/join.hpp>
 #include <rouse/flow/select.hpp>
 #include <rouse/flow/shield.hpp>
@@ -70,15 +71,15 @@ bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) 
 // A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
 // pauses at such a branch, and goes on from there at the next poll, with whole budgets.
 void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
-  Ambient& here = ambient();
+  ThreadContext& here = thread_context();
   if (!is_paused_) {
-    first_ = fair_ ? here.random_below(branches.size()) : 0;
+    first_ = fair_ ? here.services.random_below(branches.size()) : 0;
     polled_ = 0;
   }
   if (entry_.must_yield(cx)) return;
   const bool skips_branches = polled_ > 0;
   const bool resumes = is_paused_;
-  const Override in_select(here.is_in_select, true);
+  const Override in_select(here.poll.is_in_select, true);
   for (; polled_ < branches.size(); ++polled_) {
     const std::size_t index = (first_ + polled_) % branches.size();
     const BranchBudget budget(cx, resumes);
@@ -100,10 +101,9 @@ void Contest::note(Branch& branch, std::size_t index) noexcept {
 }
 
 bool poll_shielded(Branch& branch, Context& cx) noexcept {
-  Ambient& here = ambient();
-  const Override shielded(here.shielded, true);
-  const Override unwinding(here.unwinding, false);
-  return branch.poll(cx);
+  const Override shielded(thread_context().poll.shielded, true);
+  Context inside = cx.with_unwinding(false);
+  return branch.poll(inside);
 }
 
 }  // namespace rouse::detail

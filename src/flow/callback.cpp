@@ -1,14 +1,15 @@
 #include <rouse/flow/callback.hpp>
 
-#include <rouse/runtime/scheduler.hpp>
-#include <rouse/runtime/task_header.hpp>
+#include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/task/task_header.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {
 
 void LateReport::address_to_current_task() noexcept {
-  const Ambient& here = ambient();
-  if (here.scheduler) handler_ = here.scheduler->late_handler();
-  if (here.task) spawned_at_ = static_cast<const TaskHeader*>(here.task)->spawned_at;
+  const ThreadContext& here = thread_context();
+  if (here.services.scheduler) handler_ = here.services.scheduler->late_handler();
+  if (here.poll.task) spawned_at_ = static_cast<const TaskHeader*>(here.poll.task)->spawned_at;
 }
 
 void LateReport::send(std::exception_ptr exception) const noexcept {

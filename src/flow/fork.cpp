@@ -1,12 +1,13 @@
-#include <rouse/flow/fork.hpp>
+#include <rouse/detail/flow/fork.hpp>
 
 #include <algorithm>
 #include <limits>
 #include <new>
 #include <ranges>
 
-#include <rouse/runtime/scheduler.hpp>
-#include <rouse/runtime/task_cell.hpp>
+#include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/task/task_cell.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/time/clock.hpp>
 
 namespace rouse::detail {
@@ -21,32 +22,32 @@ constexpr unsigned short pause_with_forks = 1;
 constexpr unsigned short pause_without_forks = 256;
 
 /// Looks at the clock. True if the computation has had its turn; the budget is then gone.
-bool fork_slice_has_ended(Ambient& here) noexcept {
+bool fork_slice_has_ended(ThreadContext& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
-  const std::int64_t length = fork_slice_nanoseconds;
-  if (here.fork_slice_end == 0) {
+  const std::int64_t length = slice_nanoseconds;
+  if (here.poll.slice_end == 0) {
     // This look says nothing about the pace.
-    here.fork_slice_end = now + length;
-    here.forks_until_check = here.forks_between_checks / 2;
-    here.forks_between_checks = std::max(here.forks_between_checks, 1U);
+    here.poll.slice_end = now + length;
+    here.forks.until_check = here.forks.between_checks / 2;
+    here.forks.between_checks = std::max(here.forks.between_checks, 1U);
     return false;
   }
-  if (now >= here.fork_slice_end) {
-    if (now - here.fork_slice_end > length) here.forks_between_checks = 0;  // they have become slow
-    here.fork_slice_end = 0;
-    here.budget = 0;
+  if (now >= here.poll.slice_end) {
+    if (now - here.poll.slice_end > length) here.forks.between_checks = 0;  // they have become slow
+    here.poll.slice_end = 0;
+    here.poll.budget = 0;
     return true;
   }
-  here.forks_until_check = here.forks_between_checks;
-  here.forks_between_checks = std::clamp(2 * here.forks_between_checks, 1U, most_forks_between_checks);
+  here.forks.until_check = here.forks.between_checks;
+  here.forks.between_checks = std::clamp(2 * here.forks.between_checks, 1U, most_forks_between_checks);
   return false;
 }
 
-void offer_later_forks(std::span<Fork* const> forks, Ambient& here) noexcept {
-  if (here.forks == nullptr) return;
+void offer_later_forks(std::span<Fork* const> forks, ThreadContext& here) noexcept {
+  if (here.forks.queue == nullptr) return;
   const auto is_ours = [](const Fork* fork) { return fork->place == Place::unstarted || fork->place == Place::here; };
   const auto first = std::ranges::find_if(forks, is_ours);
-  const std::size_t queued = here.forks->deque.size_for_owner();
+  const std::size_t queued = here.forks.queue->deque.size_for_owner();
   if (first == forks.end() || queued + forks.size() > ForkQueue::capacity) return;
 
   bool offered = false;
@@ -55,7 +56,7 @@ void offer_later_forks(std::span<Fork* const> forks, Ambient& here) noexcept {
     fork->offer(here);
     offered = true;
   }
-  if (offered && queued == 0) here.forks->announce_forks();
+  if (offered && queued == 0) here.forks.queue->announce_forks();
 }
 
 }  // namespace
@@ -70,9 +71,9 @@ class Fork::AsFuture {
 
  private:
   bool advance(Context& cx, bool cancel) noexcept {
-    Ambient& here = ambient();
-    const Override locals(here.locals, fork_.locals_);
-    const Override shielded(here.shielded, fork_.shielded_);
+    ThreadContext& here = thread_context();
+    const Override locals(here.services.locals, fork_.locals_);
+    const Override shielded(here.poll.shielded, fork_.shielded_);
     return fork_.advance(cx, cancel);
   }
 
@@ -98,11 +99,11 @@ bool Fork::wait_for_thief() noexcept {
   return task_ == nullptr;
 }
 
-bool Fork::start_as_task(Ambient& here) noexcept {
+bool Fork::start_as_task(ThreadContext& here) noexcept {
   inherit(here);
-  TaskHeader* task = become_task(*here.scheduler);
+  TaskHeader* task = become_task(*here.services.scheduler);
   wait_for_thief();
-  if (task) here.scheduler->start(*task);
+  if (task) here.services.scheduler->start(*task);
   return task != nullptr;
 }
 
@@ -115,39 +116,39 @@ bool Fork::join(Context& cx, bool cancel) noexcept {
 
 bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept {
   if (cancel) rule.give_up();
-  Ambient* here = cx.executor();
-  if (here == nullptr || here->scheduler == nullptr || rule.is_giving_up()) {
+  ThreadContext* here = thread_context_of(cx);
+  if (here == nullptr || here->services.scheduler == nullptr || rule.is_giving_up()) {
     if (!rule.is_giving_up() && entry_.must_yield(cx)) return false;
     started_ = true;
     run_as_join(forks, cx);
     return settle(forks, cx);
   }
-  if (here->fork_depth > 0) return advance(forks, cx);
+  if (here->forks.depth > 0) return advance(forks, cx);
 
   // Each computation has its own pace. The slice is the poll's, so that a row of short ones has its end too.
   if (!started_ && !cx.spend_budget()) return false;
-  here->forks_until_check = 0;
-  here->forks_between_checks = forks_between_checks_;
+  here->forks.until_check = 0;
+  here->forks.between_checks = forks_between_checks_;
   const bool all_ended = advance(forks, cx);
   static_assert(most_forks_between_checks <= std::numeric_limits<unsigned char>::max());
-  forks_between_checks_ = static_cast<unsigned char>(here->forks_between_checks);
+  forks_between_checks_ = static_cast<unsigned char>(here->forks.between_checks);
   return all_ended;
 }
 
 bool Forking::advance(std::span<Fork* const> forks, Context& cx) noexcept {
-  Ambient& here = *cx.executor();
+  ThreadContext& here = *thread_context_of(cx);
   if (!started_) {
-    if (here.forks_until_check > 0) {
-      --here.forks_until_check;
+    if (here.forks.until_check > 0) {
+      --here.forks.until_check;
     } else if (fork_slice_has_ended(here) && !std::exchange(has_paused_, true)) {
       // It pauses only once, or a sibling that always uses up the slice would keep it from starting.
-      ++here.fork_pauses;
+      ++here.forks.pauses;
       cx.waker().wake_by_ref();
       return false;
     }
     started_ = true;
   }
-  const bool too_deep = here.fork_depth >= most_nested_forks;
+  const bool too_deep = here.forks.depth >= most_nested_forks;
   if (!too_deep) offer_later_forks(forks, here);
   run_here(forks, cx, too_deep ? Mood::waiting : Mood::go_on, 0);
   return settle(forks, cx);
@@ -178,8 +179,9 @@ void Forking::run_as_join(std::span<Fork* const> forks, Context& cx) noexcept {
 }
 
 void Forking::run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept {
-  Ambient& here = *cx.executor();
-  const Override depth(here.fork_depth, here.fork_depth + 1);
+  ThreadContext& here = *thread_context_of(cx);
+  const Override depth(here.forks.depth, here.forks.depth + 1);
+  const Override one_slice(here.poll.shares_slice, true);
   for (Fork* fork : forks.subspan(first)) {
     if (fork->place == Place::offered) fork->take_back(here);
     if (fork->place == Place::in_task || fork->place == Place::ended || rule.is_giving_up()) continue;
@@ -187,18 +189,18 @@ void Forking::run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std
       if (mood == Mood::paused || (mood == Mood::waiting && fork->start_as_task(here))) continue;
       fork->place = Place::here;
     }
-    const unsigned pauses_before = here.fork_pauses;
+    const unsigned pauses_before = here.forks.pauses;
     // A fork is polled beside one that waits only if there was no memory for its task.
     if (mood == Mood::go_on ? fork->poll(cx) : fork->take_turn(cx, false)) {
       note_ended(*fork);
     } else {
-      mood = after_pending(cx, here.fork_pauses != pauses_before);
+      mood = after_pending(cx, here.forks.pauses != pauses_before);
     }
   }
 }
 
 Forking::Mood Forking::after_pending(Context& cx, bool is_forking) noexcept {
-  if (cx.executor()->budget > 0) return Mood::waiting;
+  if (cx.poll_state()->budget > 0) return Mood::waiting;
   impatience_ += is_forking ? pause_with_forks : pause_without_forks;
   if (impatience_ >= patience) {
     impatience_ = 0;

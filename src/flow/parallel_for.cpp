@@ -1,6 +1,7 @@
 #include <rouse/flow/parallel_for.hpp>
 
-#include <rouse/runtime/scheduler.hpp>
+#include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/time/clock.hpp>
 
 namespace rouse::detail {
@@ -34,7 +35,7 @@ Task<> run_piece(const Loop& loop, std::uint64_t first, std::uint64_t last, std:
 }  // namespace
 
 Task<> run_in_parallel(const Loop& loop, std::uint64_t count) {
-  const Scheduler* scheduler = ambient().scheduler;
+  const Scheduler* scheduler = thread_context().services.scheduler;
   const std::uint64_t pieces = pieces_per_worker * (scheduler ? scheduler->parallelism() : 1);
   return run_piece(loop, 0, count, std::max<std::uint64_t>(count / pieces, 1), 1);
 }

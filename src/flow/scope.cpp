@@ -2,10 +2,12 @@
 
 #include <mutex>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 namespace rouse {
 namespace detail {
 
-class ScopeState final : public Brood {
+class ScopeState final : public ChildSet {
  public:
   /// Counts a child that is about to be started.
   void reserve() {
@@ -20,7 +22,7 @@ class ScopeState final : public Brood {
                             : "Scope::spawn() was called with no runtime: run the scope with Runtime::block_on()");
   }
 
-  using Brood::adopt;
+  using ChildSet::adopt;
 
   /// Undoes `reserve`.
   void release(std::unique_lock<SpinLock> guard) noexcept {
@@ -86,7 +88,7 @@ class ScopeState final : public Brood {
   }
 
   bool poll_idle(IdleWaiter& waiter, const Waker& waker) {
-    const auto* task = static_cast<const TaskHeader*>(ambient().task);
+    const auto* task = static_cast<const TaskHeader*>(thread_context().poll.task);
     if (task != nullptr && has_child(*task)) {
       throw_usage_error("a scope's child awaited idle(), which would wait for that child itself: await it in the body");
     }
@@ -109,10 +111,11 @@ class ScopeState final : public Brood {
   }
 
   // Those of the scope's own task. The scheduler is valid until the scope ends.
-  Scheduler* const scheduler = ambient().scheduler;
-  const std::uint64_t task_id = ambient().task ? static_cast<const TaskHeader*>(ambient().task)->id() : 0;
-  const bool is_on_worker = ambient().worker != nullptr;
-  const bool shielded = ambient().shielded;
+  Scheduler* const scheduler = thread_context().services.scheduler;
+  const std::uint64_t task_id =
+      thread_context().poll.task ? static_cast<const TaskHeader*>(thread_context().poll.task)->id() : 0;
+  const bool is_on_worker = thread_context().services.core != nullptr;
+  const bool shielded = thread_context().poll.shielded;
   std::shared_ptr<const LocalBinding> locals = share_locals();
 
  private:
@@ -143,7 +146,7 @@ class ScopeState final : public Brood {
 };
 
 ChildTicket::ChildTicket(const std::shared_ptr<ScopeState>& scope, bool isolated)
-    : scope_(*scope), child_(std::make_unique<Brood::Child>()) {
+    : scope_(*scope), child_(std::make_unique<ChildSet::Child>()) {
   child_->brood = scope;
   child_->isolated = isolated;
   scope_.reserve();
@@ -156,7 +159,7 @@ ChildTicket::~ChildTicket() {
 Scheduler& ChildTicket::scheduler() const noexcept { return *scope_.scheduler; }
 
 std::shared_ptr<const LocalBinding> ChildTicket::locals() const {
-  return ambient().locals ? share_locals() : scope_.locals;
+  return thread_context().services.locals ? share_locals() : scope_.locals;
 }
 
 bool ChildTicket::is_shielded() const noexcept { return scope_.shielded; }

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 namespace rouse::detail {
 
 // The list is taken apart in a loop, since its own destructors would recurse.
@@ -23,7 +25,8 @@ void LocalBinding::link() noexcept {
   // Other tasks share the list, so the part in front of the hidden binding is copied.
   try {
     std::shared_ptr<const LocalBinding>* end = &outer;
-    for (const LocalBinding* binding = ambient().locals; binding != hidden; binding = binding->outer.get()) {
+    for (const LocalBinding* binding = thread_context().services.locals; binding != hidden;
+         binding = binding->outer.get()) {
       *end = std::make_shared<const LocalBinding>(binding->key, binding->value);
       end = &(*end)->outer;
     }
@@ -34,12 +37,12 @@ void LocalBinding::link() noexcept {
 }
 
 std::shared_ptr<const LocalBinding> share_locals() {
-  const LocalBinding* innermost = ambient().locals;
+  const LocalBinding* innermost = thread_context().services.locals;
   return innermost ? innermost->shared_from_this() : nullptr;
 }
 
 const LocalBinding* find_local(const void* key) noexcept {
-  const LocalBinding* binding = ambient().locals;
+  const LocalBinding* binding = thread_context().services.locals;
   while (binding && binding->key != key) binding = binding->outer.get();
   return binding;
 }

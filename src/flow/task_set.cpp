@@ -6,11 +6,11 @@ namespace rouse::detail {
 namespace {
 
 /// Returns the child's handle.
-TaskHeader& dissolve(Brood::Child& child) noexcept { return *std::unique_ptr<Brood::Child>(&child)->task; }
+TaskHeader& dissolve(ChildSet::Child& child) noexcept { return *std::unique_ptr<ChildSet::Child>(&child)->task; }
 
 }  // namespace
 
-std::unique_ptr<Brood::Child> TaskSetState::make_child() {
+std::unique_ptr<ChildSet::Child> TaskSetState::make_child() {
   auto child = std::make_unique<Child>();
   child->brood = shared_from_this();
   return child;

@@ -1,4 +1,6 @@
-#include <rouse/io/handle.hpp>
+#include <rouse/detail/io/handle.hpp>
+
+#include <rouse/detail/thread/thread_context.hpp>
 
 #include "io/descriptor.hpp"
 
@@ -24,7 +26,7 @@ void Access::describe(Inspector& inspector) const {
 }
 
 void refuse_in_simulation(const char* what) {
-  if (ambient().simulation == nullptr) return;
+  if (thread_context().services.simulation == nullptr) return;
   throw UsageError(std::string(what) + " is real I/O, which a simulation cannot replay: only TCP is simulated");
 }
 

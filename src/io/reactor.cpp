@@ -5,8 +5,10 @@
 #include <span>
 #include <utility>
 
-#include "core/per_process.hpp"
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "runtime/worker_pool.hpp"
+#include "thread/per_process.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -33,14 +35,14 @@ std::error_code explain_refusal(std::error_code error) noexcept {
 }  // namespace
 
 Result<std::shared_ptr<Reactor>> Reactor::current() {
-  const Ambient& here = ambient();
-  if (here.scheduler == nullptr) {
+  const ThreadContext& here = thread_context();
+  if (here.services.scheduler == nullptr) {
     throw_usage_error(
         "a socket was first polled with no runtime, so no reactor can watch it: use it inside a task, or with "
         "Runtime::block_on()");
   }
-  if (here.worker == nullptr) return Errc::runtime_gone;
-  return here.worker->pool().driver(make).transform(
+  if (here.services.core == nullptr) return Errc::runtime_gone;
+  return here.services.core->pool().driver(make).transform(
       [](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
 }
 

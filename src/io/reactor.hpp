@@ -9,12 +9,12 @@
 #include <mutex>
 #include <optional>
 
-#include <rouse/core/list.hpp>
 #include <rouse/core/result.hpp>
+#include <rouse/detail/core/list.hpp>
 
 #include "io/readiness.hpp"
 #include "io/system.hpp"
-#include "runtime/driver.hpp"
+#include "scheduler/driver.hpp"
 
 namespace rouse::detail {
 

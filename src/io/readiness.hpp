@@ -13,7 +13,7 @@
 #include <system_error>
 #include <type_traits>
 
-#include <rouse/io/handle.hpp>
+#include <rouse/detail/io/handle.hpp>
 
 #include "core/chaos.hpp"
 

@@ -8,14 +8,14 @@
 #include <mutex>
 #include <vector>
 
-#include <rouse/sync/wait_list.hpp>
+#include <rouse/detail/sync/wait_list.hpp>
 
 #include "core/parker.hpp"
-#include "core/per_process.hpp"
-#include "core/shards.hpp"
-#include "core/threads.hpp"
 #include "io/descriptor.hpp"
 #include "io/system.hpp"
+#include "thread/per_process.hpp"
+#include "thread/shards.hpp"
+#include "thread/threads.hpp"
 
 namespace rouse {
 namespace detail {

@@ -11,8 +11,10 @@
 #include <mutex>
 #include <new>
 
-#include "core/per_process.hpp"
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "io/native_address.hpp"
+#include "thread/per_process.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -143,7 +145,7 @@ Result<void> SystemDescriptor::make_non_blocking() noexcept {
 }
 
 Result<void> SystemDescriptor::join() {
-  if (ambient().simulation != nullptr) refuse_in_simulation("a socket from outside");
+  if (thread_context().services.simulation != nullptr) refuse_in_simulation("a socket from outside");
   if (!has_joined_) [[unlikely]]
     return readiness.use([this] { return join_reactor(); });
   return reactor_->belongs_to_this_process() ? Result<void>() : Errc::runtime_gone;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "core/never_destroyed.hpp"
 #include "io/native_address.hpp"
 #include "io/system_descriptor.hpp"
@@ -57,7 +59,9 @@ constinit NeverDestroyed<ResolverCategory> category_of_resolver;
 
 }  // namespace
 
-Network& current_network() noexcept { return ambient().network ? *ambient().network : system_network; }
+Network& current_network() noexcept {
+  return thread_context().services.network ? *thread_context().services.network : system_network;
+}
 
 }  // namespace detail
 

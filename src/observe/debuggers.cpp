@@ -1,16 +1,16 @@
 // This file is always compiled with debug information, which has every type of the library that the script reads.
-#include "runtime/debuggers.hpp"
+#include "observe/debuggers.hpp"
 
 #include <array>
 #include <mutex>
 
 #include <rouse/fiber/fiber.hpp>
 
-#include "core/exit.hpp"
-#include "core/per_process.hpp"
-#include "core/shards.hpp"
-#include "runtime/task_extras.hpp"
 #include "runtime/worker_pool.hpp"
+#include "task/task_extras.hpp"
+#include "thread/exit.hpp"
+#include "thread/per_process.hpp"
+#include "thread/shards.hpp"
 
 namespace rouse::detail {
 

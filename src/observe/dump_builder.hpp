@@ -7,8 +7,8 @@
 #include <source_location>
 #include <vector>
 
+#include <rouse/detail/task/task_header.hpp>
 #include <rouse/observe/dump.hpp>
-#include <rouse/runtime/task_header.hpp>
 
 #include "observe/stack_table.hpp"
 

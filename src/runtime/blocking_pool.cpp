@@ -6,8 +6,10 @@
 #include <thread>
 #include <utility>
 
-#include "core/per_process.hpp"
-#include "core/threads.hpp"
+#include <rouse/detail/thread/thread_context.hpp>
+
+#include "thread/per_process.hpp"
+#include "thread/threads.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
@@ -22,7 +24,7 @@ std::shared_ptr<BlockingQueue> blocking_pool_of_process() {
 }  // namespace
 
 void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job) {
-  Scheduler* scheduler = ambient().scheduler;
+  Scheduler* scheduler = thread_context().services.scheduler;
   job->queue_ = scheduler ? scheduler->blocking_queue() : nullptr;
   if (!job->queue_) job->queue_ = blocking_pool_of_process();
   if (scheduler) job->handler_ = scheduler->late_handler();

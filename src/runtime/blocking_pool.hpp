@@ -13,7 +13,7 @@
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/runtime/runtime.hpp>
 
-#include "core/thread_settings.hpp"
+#include "thread/thread_settings.hpp"
 
 namespace rouse::detail {
 

@@ -9,8 +9,8 @@
 
 #include <rouse/runtime/runtime.hpp>
 
-#include "core/kernel_files.hpp"
-#include "core/thread_settings.hpp"
+#include "thread/kernel_files.hpp"
+#include "thread/thread_settings.hpp"
 
 namespace rouse {
 namespace detail {

@@ -7,8 +7,8 @@
 
 #include <rouse/observe/formats.hpp>
 
-#include "core/exit.hpp"
 #include "runtime/worker_pool.hpp"
+#include "thread/exit.hpp"
 
 namespace rouse {
 namespace {

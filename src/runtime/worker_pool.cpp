@@ -6,12 +6,12 @@
 #include <string>
 
 #include "core/chaos.hpp"
-#include "core/exit.hpp"
-#include "core/per_process.hpp"
-#include "core/shards.hpp"
-#include "core/thread_ambient.hpp"
-#include "core/threads.hpp"
-#include "runtime/debuggers.hpp"
+#include "observe/debuggers.hpp"
+#include "thread/exit.hpp"
+#include "thread/per_process.hpp"
+#include "thread/shards.hpp"
+#include "thread/threads.hpp"
+#include "thread/tls_context.hpp"
 
 namespace rouse::detail {
 
@@ -24,14 +24,14 @@ WorkerPool::WorkerPool(const RuntimeOptions& options)
       tracer(*this, options.trace_events),
       fork_generation_(fork_generation()),
       blocking_(std::make_shared<BlockingPool>(options, thread_settings)) {
-  while (workers.size() < options.workers) workers.push_back(std::make_unique<Worker>(*this, workers.size(), options));
+  while (workers.size() < options.workers) workers.push_back(std::make_unique<Core>(*this, workers.size(), options));
 }
 
 void WorkerPool::start(TaskHeader& task) noexcept {
-  const Ambient& here = thread_ambient;
-  if (here.scheduler == this && here.worker != nullptr) [[likely]] {
-    if (here.shielded && is_cancelling()) task.exempt_from_shutdown = true;
-    return here.worker->push_spawned(task);
+  const ThreadContext& here = tls_context;
+  if (here.services.scheduler == this && here.services.core != nullptr) [[likely]] {
+    if (here.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
+    return here.services.core->push_spawned(task);
   }
 
   const std::size_t entrance = thread_number() % entrance_count;
@@ -47,9 +47,9 @@ void WorkerPool::start(TaskHeader& task) noexcept {
 }
 
 void WorkerPool::schedule(TaskHeader& task) noexcept {
-  const Ambient& here = thread_ambient;
-  if (here.scheduler == this && here.worker != nullptr) [[likely]]
-    return here.worker->push_woken(task);
+  const ThreadContext& here = tls_context;
+  if (here.services.scheduler == this && here.services.core != nullptr) [[likely]]
+    return here.services.core->push_woken(task);
   if (!has_threads()) return;
 
   const std::size_t entrance = thread_number() % entrance_count;
@@ -74,13 +74,13 @@ void WorkerPool::check_usable() const {
 }
 
 void WorkerPool::refuse_in_simulation() {
-  if (thread_ambient.simulation != nullptr) {
+  if (tls_context.services.simulation != nullptr) {
     throw_usage_error("a Runtime cannot work inside a simulation, which replays no real threads: use rouse::spawn()");
   }
 }
 
 bool WorkerPool::waits_for_this_thread() const noexcept {
-  return thread_ambient.scheduler == this || stall_watch.is_this_thread() || blocking_->waits_for_this_thread();
+  return tls_context.services.scheduler == this || stall_watch.is_this_thread() || blocking_->waits_for_this_thread();
 }
 
 bool WorkerPool::runs_during_exit() const noexcept {
@@ -89,7 +89,7 @@ bool WorkerPool::runs_during_exit() const noexcept {
 
 // A task that is drained on an outside thread may come after the pool's own blocking threads have been joined.
 std::shared_ptr<BlockingQueue> WorkerPool::blocking_queue() noexcept {
-  return thread_ambient.worker ? blocking_ : nullptr;
+  return tls_context.services.core ? blocking_ : nullptr;
 }
 
 void WorkerPool::start_threads(const RuntimeOptions& options) {
@@ -101,7 +101,7 @@ void WorkerPool::start_threads(const RuntimeOptions& options) {
   show_to_debuggers(*this);
 }
 
-void WorkerPool::start_worker(Worker& worker, const RuntimeOptions& options) {
+void WorkerPool::start_worker(Core& worker, const RuntimeOptions& options) {
   const auto started = std::make_shared<std::promise<Priority>>();
   std::future<Priority> priority = started->get_future();
   threads_.push_back(

@@ -12,16 +12,16 @@
 #include <vector>
 
 #include <rouse/core/result.hpp>
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/runtime/runtime.hpp>
 
-#include "core/threads.hpp"
+#include "observe/tracer.hpp"
 #include "runtime/blocking_pool.hpp"
-#include "runtime/injection_queue.hpp"
-#include "runtime/parking.hpp"
-#include "runtime/tracer.hpp"
-#include "runtime/watch.hpp"
-#include "runtime/worker.hpp"
+#include "scheduler/core.hpp"
+#include "scheduler/idle.hpp"
+#include "scheduler/injection_queue.hpp"
+#include "scheduler/monitor.hpp"
+#include "thread/threads.hpp"
 
 namespace rouse::detail {
 
@@ -75,7 +75,7 @@ class WorkerPool final : public Scheduler,
     std::source_location spawned_at;
   };
   /// Empty if the poll has ended.
-  std::optional<TaskLabel> label_of(const Worker& worker, const CurrentPoll::Seen& poll);
+  std::optional<TaskLabel> label_of(const Core& worker, const CurrentPoll::Seen& poll);
   /// Each worker has one, and the last is for `list_queued_tasks`.
   Registry& registry(std::size_t index) noexcept {
     return index < workers.size() ? workers[index]->registry : unpolled_;
@@ -93,7 +93,7 @@ class WorkerPool final : public Scheduler,
   void all_workers_sleep() noexcept;
 
   const ThreadSettings thread_settings = ThreadSettings::of_caller();
-  std::vector<std::unique_ptr<Worker>> workers;
+  std::vector<std::unique_ptr<Core>> workers;
   InjectionQueue injected;
   Parking parking;
   Watch watch;
@@ -113,7 +113,7 @@ class WorkerPool final : public Scheduler,
     Counter spawned;
   };
 
-  void start_worker(Worker& worker, const RuntimeOptions& options);
+  void start_worker(Core& worker, const RuntimeOptions& options);
   void start_starter(const RuntimeOptions& options);
   void join_threads(WakeTime deadline) noexcept;
   void inject(std::size_t entrance, TaskHeader& task) noexcept;
@@ -123,7 +123,7 @@ class WorkerPool final : public Scheduler,
 
   bool has_reached(Until until) const noexcept;
   std::uint64_t tasks_spawned() const noexcept;
-  std::uint64_t sum_over_workers(Counter Worker::* counter) const noexcept;
+  std::uint64_t sum_over_workers(Counter Core::* counter) const noexcept;
 
   alignas(cache_line) std::atomic<bool> closed_ = false;
   std::atomic<bool> halted_ = false;

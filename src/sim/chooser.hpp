@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include <rouse/runtime/task_header.hpp>
+#include <rouse/detail/task/task_header.hpp>
 #include <rouse/sim/simulate.hpp>
 
 #include "sim/dice.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <rouse/core/ambient.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/time/clock.hpp>
 
 namespace rouse::detail {

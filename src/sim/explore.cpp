@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -73,7 +75,7 @@ class Explorer {
 }  // namespace
 
 CancelPlan* plan_for_subject() noexcept {
-  CancelPlan* plan = ambient().simulation ? ambient().simulation->plan : nullptr;
+  CancelPlan* plan = thread_context().services.simulation ? thread_context().services.simulation->plan : nullptr;
   if (plan) plan->has_subject = true;
   return plan;
 }

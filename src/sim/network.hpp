@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include <rouse/core/list.hpp>
+#include <rouse/detail/core/list.hpp>
 #include <rouse/sim/simulate.hpp>
 
 #include "io/descriptor.hpp"

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include <rouse/core/block_on.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/observe/formats.hpp>
 
 #include "sim/simulation.hpp"
@@ -29,12 +30,12 @@ SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, Canc
   refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
   check_sim_options(options);
   simulation_ = std::make_shared<Simulation>(seed, options, plan);
-  outer_ = std::exchange(ambient(), simulation_->surroundings());
+  outer_ = std::exchange(thread_context(), simulation_->surroundings());
 }
 
 SimulationRun::~SimulationRun() {
   simulation_->end();
-  ambient() = outer_;
+  thread_context() = outer_;
 }
 
 std::uint64_t SimulationRun::steps() const noexcept { return simulation_->steps(); }
@@ -50,7 +51,7 @@ Stuck::Stuck(const std::string& cause, Dump tasks)
       dump_(std::make_shared<const Dump>(std::move(tasks))) {}
 
 std::optional<std::uint64_t> simulation_seed() noexcept {
-  const detail::Simulation* running = detail::ambient().simulation;
+  const detail::Simulation* running = detail::thread_context().services.simulation;
   return running ? std::optional(running->seed) : std::nullopt;
 }
 

@@ -6,7 +6,8 @@
 #include <utility>
 
 #include <rouse/coro/task.hpp>
-#include <rouse/flow/fork.hpp>
+#include <rouse/detail/flow/fork.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/time/sleep.hpp>
 
 #include "observe/dump_builder.hpp"
@@ -32,7 +33,7 @@ constexpr std::uint64_t least_steps_for_drain = 1'000'000;
 /// Keeps the first exception for the simulation while that runs.
 struct KeepFirstFailure {
   void operator()(const UnhandledException& unhandled) const {
-    const Simulation* running = ambient().simulation;
+    const Simulation* running = thread_context().services.simulation;
     if (running == nullptr || running->handler()->target<KeepFirstFailure>() != this || *failure) {
       return print_unhandled_exception(unhandled);
     }
@@ -52,7 +53,7 @@ Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
   const std::shared_ptr<BlockingJob> job = queued.lock();
   if (!job || !std::exchange(job->while_queued, nullptr)) co_return;
   {
-    const Override<Scheduler*> as_on_the_pool(ambient().scheduler, nullptr);
+    const Override<Scheduler*> as_on_the_pool(thread_context().services.scheduler, nullptr);
     job->run();
   }
   co_await sleep(length);
@@ -73,12 +74,12 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       network_(timeline, options.network, Dice(dice_.bits())),
       failure_(failure_kept_by(*handler())) {}
 
-Ambient Simulation::surroundings() noexcept {
-  return {.scheduler = this,
-          .timers = &Timeline::timers(),
-          .network = &network_,
-          .simulation = this,
-          .random_state = dice_.bits()};
+ThreadContext Simulation::surroundings() noexcept {
+  return {.services = {.scheduler = this,
+                       .simulation = this,
+                       .timers = &Timeline::timers(),
+                       .network = &network_,
+                       .random_state = dice_.bits()}};
 }
 
 std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
@@ -143,33 +144,34 @@ void Simulation::step() {
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
   const bool cancelled = task.state.begin_poll() || (is_cancelling() && !task.exempt_from_shutdown);
-  Ambient& here = ambient();
-  here.task = &task;
-  here.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
-  here.branch_budget = here.budget;
-  here.fork_slice_end = 0;
-  here.own_references = 0;
-  here.woke_self = false;
-  here.fork_depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  ThreadContext& here = thread_context();
+  here.poll.task = &task;
+  here.poll.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  here.poll.branch_budget = here.poll.budget;
+  here.poll.slice_end = 0;
+  here.poll.own_references = 0;
+  here.poll.woke_self = false;
+  here.forks.depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  here.poll.shares_slice = here.forks.depth > 0;
   const LentWaker waker(task);
-  Context cx(waker.get(), &here);
+  Context cx(waker.get(), &here.poll);
   const bool has_ended = task.advance(cx, cancelled);
-  here.task = nullptr;
+  here.poll.task = nullptr;
 
-  if (!here.woke_self) simulated.yields = {};
+  if (!here.poll.woke_self) simulated.yields = {};
   timeline.advance(simulated.yields.step(drift_of_a_task));
   chooser_.note_poll(simulated, has_ended);
   if (has_ended) {
     retire(simulated);
-    task.finish(here.own_references);
-  } else if (task.state.end_poll(here.woke_self, here.own_references)) {
+    task.finish(here.poll.own_references);
+  } else if (task.state.end_poll(here.poll.woke_self, here.poll.own_references)) {
     chooser_.push(simulated);
   }
 }
 
 void Simulation::start(TaskHeader& task) noexcept {
-  if (ambient().simulation == this && !has_ended_) {
-    if (ambient().shielded && is_cancelling()) task.exempt_from_shutdown = true;
+  if (thread_context().services.simulation == this && !has_ended_) {
+    if (thread_context().poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
     try {
       return admit_task(task);
     } catch (const std::bad_alloc&) {
@@ -183,14 +185,14 @@ void Simulation::start(TaskHeader& task) noexcept {
 }
 
 void Simulation::schedule(TaskHeader& task) noexcept {
-  if (ambient().simulation == this) return chooser_.push(tasks_.at(&task));
+  if (thread_context().services.simulation == this) return chooser_.push(tasks_.at(&task));
   const std::lock_guard guard(strays_lock_);
   add_stray(task);
 }
 
 void Simulation::add_stray(TaskHeader& task) noexcept {
   strays_.push_back(task);
-  met_another_thread_ = met_another_thread_ || ambient().simulation != this;
+  met_another_thread_ = met_another_thread_ || thread_context().services.simulation != this;
 }
 
 void Simulation::admit_task(TaskHeader& task) {
@@ -238,7 +240,7 @@ void Simulation::fail(std::exception_ptr failure) noexcept {
 }
 
 void Simulation::fail_for_memory() noexcept {
-  if (Simulation* running = ambient().simulation) running->fail(std::current_exception());
+  if (Simulation* running = thread_context().services.simulation) running->fail(std::current_exception());
 }
 
 Dump Simulation::dump() {

@@ -6,7 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/sim/simulate.hpp>
 
@@ -24,7 +25,7 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan);
 
   /// What the thread's record is while it runs.
-  Ambient surroundings() noexcept;
+  ThreadContext surroundings() noexcept;
   /// Returns once `root` and all other tasks are complete.
   void run(TaskHeader& root);
   void end() noexcept;

@@ -9,6 +9,8 @@
 #include <new>
 #include <utility>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -24,7 +26,8 @@ constexpr int most_keep_alive_probes = 127;
 
 Result<void> SimSocket::join() {
   if (network_ == nullptr) return Errc::runtime_gone;
-  if (ambient().network != network_) throw_usage_error("a simulated socket was used outside its simulation");
+  if (thread_context().services.network != network_)
+    throw_usage_error("a simulated socket was used outside its simulation");
   return {};
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -33,8 +35,8 @@ class Timeline::Facade final : public Timers {
 
  private:
   static Timeline& current() noexcept {
-    if (ambient().simulation == nullptr) fatal("a timer of a simulation was used on another thread");
-    return ambient().simulation->timeline;
+    if (thread_context().services.simulation == nullptr) fatal("a timer of a simulation was used on another thread");
+    return thread_context().services.simulation->timeline;
   }
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <variant>
 
-#include <rouse/time/timers.hpp>
+#include <rouse/detail/time/timers.hpp>
 
 #include "sim/dice.hpp"
 

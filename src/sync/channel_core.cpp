@@ -1,9 +1,9 @@
-#include <rouse/sync/channel_core.hpp>
+#include <rouse/detail/sync/channel_core.hpp>
 
 #include <array>
 #include <stdexcept>
 
-#include <rouse/sync/end.hpp>
+#include <rouse/detail/sync/end.hpp>
 
 namespace rouse::detail {
 

@@ -1,4 +1,4 @@
-#include <rouse/sync/message_queue.hpp>
+#include <rouse/detail/sync/message_queue.hpp>
 
 #include <algorithm>
 

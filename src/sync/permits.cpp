@@ -1,4 +1,4 @@
-#include <rouse/sync/permits.hpp>
+#include <rouse/detail/sync/permits.hpp>
 
 #include <algorithm>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include <rouse/sync/sleepers.hpp>
+#include <rouse/detail/sync/sleepers.hpp>
 
 #include <algorithm>
 #include <cstdint>

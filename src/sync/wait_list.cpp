@@ -1,10 +1,10 @@
-#include <rouse/sync/wait_list.hpp>
+#include <rouse/detail/sync/wait_list.hpp>
 
 #include <memory>
 #include <new>
 #include <vector>
 
-#include "core/exit.hpp"
+#include "thread/exit.hpp"
 
 namespace rouse::detail {
 

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <limits>
 
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 #include "core/parker.hpp"
 

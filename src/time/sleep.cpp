@@ -2,23 +2,25 @@
 
 #include <utility>
 
-#include "core/thread_ambient.hpp"
+#include "thread/tls_context.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse {
 
 Clock::time_point Clock::now() noexcept {
-  if (detail::Timers* timers = detail::thread_ambient.timers) [[unlikely]]
+  if (detail::Timers* timers = detail::tls_context.services.timers) [[unlikely]]
     return timers->now();
   return detail::system_time();
 }
 
 void detail::refuse_real_time_in_simulation() {
-  if (ambient().simulation == nullptr) return;
+  if (thread_context().services.simulation == nullptr) return;
   throw_usage_error("a deadline from steady_clock means nothing in a simulation's time: use rouse::Clock::now()");
 }
 
-detail::Timers& detail::current_timers() { return thread_ambient.timers ? *thread_ambient.timers : system_timers(); }
+detail::Timers& detail::current_timers() {
+  return tls_context.services.timers ? *tls_context.services.timers : system_timers();
+}
 
 Poll<void> Sleep::poll(Context& cx) {
   if (check(cx.waker(), std::nullopt) && cx.spend_budget()) return ready;

@@ -13,13 +13,13 @@
 #include <thread>
 #include <vector>
 
-#include <rouse/core/ambient.hpp>
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 
 #include "core/chaos.hpp"
-#include "core/per_process.hpp"
-#include "core/shards.hpp"
-#include "core/threads.hpp"
+#include "thread/per_process.hpp"
+#include "thread/shards.hpp"
+#include "thread/threads.hpp"
 #include "time/alarm.hpp"
 #include "time/wheel.hpp"
 

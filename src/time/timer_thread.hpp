@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 
-#include <rouse/time/timers.hpp>
+#include <rouse/detail/time/timers.hpp>
 
 namespace rouse::detail {
 

@@ -10,8 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <rouse/core/list.hpp>
-#include <rouse/time/timers.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/time/timers.hpp>
 
 namespace rouse::detail {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <thread>
 
-#include <rouse/coro/pool.hpp>
+#include <rouse/detail/coro/pool.hpp>
 
 #include "support/support.hpp"
 

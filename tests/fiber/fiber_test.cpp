@@ -2,6 +2,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/rouse.hpp>
 
 #include "support/runtimes.hpp"
@@ -100,7 +101,7 @@ TEST_CASE("after a change of threads a fiber has its task-local, and the new thr
                                   CHECK(*local.get() == 7);
                                   CHECK(in_fiber());
                                   CHECK_THROWS_WITH(AsyncFd(-1), doctest::Contains("Bad file descriptor"));
-                                  records.push_back(&detail::ambient());
+                                  records.push_back(&detail::thread_context());
                                   wait(yield_now());
                                 }
                               }));
@@ -110,8 +111,8 @@ TEST_CASE("after a change of threads a fiber has its task-local, and the new thr
   CHECK(!in_fiber());
   CHECK(poll_elsewhere(poller, traveller).is_pending());
   CHECK(poller.poll(traveller).is_ready());
-  CHECK(records.at(0) == &detail::ambient());
-  CHECK(records.at(1) != &detail::ambient());
+  CHECK(records.at(0) == &detail::thread_context());
+  CHECK(records.at(1) != &detail::thread_context());
 }
 
 TEST_CASE("fibers that wait inside a catch block each rethrow their own exception") {

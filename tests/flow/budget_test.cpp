@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <rouse/detail/thread/thread_context.hpp>
+
 #include "flow/steps.hpp"
 
 namespace rouse::test {
@@ -278,8 +280,8 @@ TEST_CASE("a combinator of many waiting branches goes to sleep, although they ar
     co_await join(tree(depth - 1), tree(depth - 1));
   };
   const Poller poller;
-  detail::Ambient executor{.budget = detail::poll_budget};
-  Context cx(poller.waker(), &executor);
+  detail::ThreadContext executor{.poll = {.budget = detail::poll_budget}};
+  Context cx(poller.waker(), &executor.poll);
   Task<> task = tree(10);
   CHECK(task.poll(cx).is_pending());
   CHECK(poller.wakes() == 0);

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include <rouse/core/spin_lock.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
 
 #include "model.hpp"
 

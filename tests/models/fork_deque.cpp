@@ -1,5 +1,5 @@
 // An owner that forks and takes back as a recursion does, and two thieves, on a deque so small that slots are reused.
-#include <rouse/runtime/fork_deque.hpp>
+#include <rouse/detail/task/fork_deque.hpp>
 
 #include <array>
 #include <cstddef>

@@ -1,5 +1,5 @@
 // An owner and two thieves on a ring so small that its slots are reused, with indices that are about to wrap.
-#include "runtime/local_queue.hpp"
+#include "scheduler/local_queue.hpp"
 
 #include <array>
 #include <cstdint>

@@ -2,7 +2,7 @@ if not cpp.has_header('relacy/relacy.hpp', required: wanted)
   subdir_done()
 endif
 
-# The harness comes first, so that its rouse/core/atomics.hpp hides the library's.
+# The harness comes first, so that its rouse/detail/core/atomics.hpp hides the library's.
 model_includes = [include_directories('harness'), public_includes, private_includes]
 # Relacy replaces only the unsized operator delete, and its fibers use a longjmp that fortified builds refuse.
 model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE', '-UROUSE_CHAOS']

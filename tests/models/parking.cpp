@@ -1,6 +1,6 @@
 // Workers that search and sleep as `Worker::find_task` does, and the two primitives under them. A lost wake-up leaves a
 // task queued while they sleep, which is a deadlock.
-#include "runtime/parking.hpp"
+#include "scheduler/idle.hpp"
 
 #include <algorithm>
 #include <array>

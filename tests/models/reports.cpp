@@ -2,8 +2,8 @@
 #include <cstdint>
 
 #include "model.hpp"
-#include "runtime/current_poll.hpp"
-#include "runtime/trace_ring.hpp"
+#include "probe/current_poll.hpp"
+#include "probe/trace_ring.hpp"
 
 namespace rouse::model {
 namespace {

@@ -1,6 +1,6 @@
 // One task's life, with two workers, a waker, a handle and an inspector. They use the state word as `TaskHeader` does,
 // and each field that it guards is checked for races.
-#include <rouse/runtime/task_state.hpp>
+#include <rouse/detail/task/task_state.hpp>
 
 #include <cstdint>
 #include <utility>

@@ -1,5 +1,5 @@
 // Two workers that sleep, wake and get stuck on a task that only the watch can rescue. If it stays off, they deadlock.
-#include "runtime/watch_switch.hpp"
+#include "scheduler/monitor_switch.hpp"
 
 #include <array>
 #include <chrono>

@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "core/threads.hpp"
 #include "support/child_process.hpp"
 #include "support/scale.hpp"
+#include "thread/threads.hpp"
 
 namespace {
 

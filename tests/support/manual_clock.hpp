@@ -4,8 +4,8 @@
 #include <limits>
 #include <utility>
 
-#include <rouse/core/ambient.hpp>
-#include <rouse/time/timers.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
+#include <rouse/detail/time/timers.hpp>
 
 #include "time/wheel.hpp"
 
@@ -50,7 +50,7 @@ class ManualClock final : public detail::Timers {
   Clock::time_point now_;
   int armed_ = 0;
   detail::Wheel wheel_;
-  detail::Override<detail::Timers*> installed_{detail::ambient().timers, this};
+  detail::Override<detail::Timers*> installed_{detail::thread_context().services.timers, this};
 };
 
 }  // namespace rouse::test

@@ -199,7 +199,7 @@ TEST_CASE("a call that could be ready gives way once the budget is spent, and ta
     AnyCall call = blocked.call();
     CHECK(poller.poll(call).is_pending());
     blocked.release();
-    detail::Ambient executor;
+    detail::PollState executor;
     Context cx(poller.waker(), &executor);
     CHECK(call.poll(cx).is_pending());
     CHECK(poller.wakes() == 2);

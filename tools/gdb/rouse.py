@@ -31,7 +31,7 @@ INNER = {
 }
 CURSOR = 0xFFFF  # RegistryLink::nowhere
 UNLISTED = 1  # CurrentPoll::unlisted
-MOST_VIRTUAL_FUNCTIONS = 8
+MOST_VIRTUAL_FUNCTIONS = 12
 MOST_IDS_SHOWN = 4
 
 
@@ -200,7 +200,7 @@ def describe(task: gdb.Value, running: dict[int, int]) -> tuple[str, ...]:
     if int(task) in running:
         return (f"running on worker {running[int(task)]}, {spawned}",)
     try:
-        return (spawned, *stack_of(whole_object(task, "advance")["future"]))
+        return (spawned, *stack_of(whole_object(task, "poll")["future"]))
     except (gdb.error, RuntimeError) as error:
         return (spawned, f"its stack cannot be read: {error}")
 

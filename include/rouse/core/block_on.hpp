@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include <rouse/core/outcome.hpp>
 #include <rouse/core/work.hpp>
+#include <rouse/detail/core/outcome.hpp>
 
 namespace rouse {
 namespace detail {

@@ -20,40 +20,40 @@ class BranchBudget {
  public:
   /// Inside a `select`, even a simulation grants a whole budget: an extra poll of the other branches could decide it.
   explicit BranchBudget(const Context& cx) noexcept
-      : BranchBudget(cx, cx.executor() != nullptr && cx.executor()->is_in_select) {}
+      : BranchBudget(cx, cx.poll_state() != nullptr && cx.poll_state()->is_in_select) {}
 
   /// Not for users. Unless it `must_be_whole`, a simulation may grant less, here and inside the branch.
-  BranchBudget(const Context& cx, bool must_be_whole) noexcept : executor_(cx.executor()) {
-    if (executor_ == nullptr) return;
-    outer_branch_budget_ = executor_->branch_budget;
-    granted_ = executor_->branch_budget = must_be_whole ? detail::poll_budget : outer_branch_budget_;
-    outer_ = std::exchange(executor_->budget, granted_);
-    if (executor_->fork_depth == 0) outer_slice_end_ = std::exchange(executor_->fork_slice_end, 0);
+  BranchBudget(const Context& cx, bool must_be_whole) noexcept : poll_(cx.poll_state()) {
+    if (poll_ == nullptr) return;
+    outer_branch_budget_ = poll_->branch_budget;
+    granted_ = poll_->branch_budget = must_be_whole ? detail::poll_budget : outer_branch_budget_;
+    outer_ = std::exchange(poll_->budget, granted_);
+    if (!poll_->shares_slice) outer_slice_end_ = std::exchange(poll_->slice_end, 0);
   }
 
   BranchBudget(const BranchBudget&) = delete;
   BranchBudget& operator=(const BranchBudget&) = delete;
 
   ~BranchBudget() {
-    if (executor_ == nullptr) return;
-    executor_->budget = was_cut_short() ? -1 : std::max(outer_ - granted_ + std::max(executor_->budget, 0), 0);
-    executor_->branch_budget = outer_branch_budget_;
+    if (poll_ == nullptr) return;
+    poll_->budget = was_cut_short() ? -1 : std::max(outer_ - granted_ + std::max(poll_->budget, 0), 0);
+    poll_->branch_budget = outer_branch_budget_;
     if (outer_slice_end_ == 0) [[likely]]
       return;
     // If the branch began a slice after the outer one had ended, the poll has had its time.
-    const std::int64_t own_slice_end = std::exchange(executor_->fork_slice_end, outer_slice_end_);
-    if (own_slice_end - detail::fork_slice_nanoseconds >= outer_slice_end_) {
-      executor_->budget = std::min(executor_->budget, 0);
+    const std::int64_t own_slice_end = std::exchange(poll_->slice_end, outer_slice_end_);
+    if (own_slice_end - detail::slice_nanoseconds >= outer_slice_end_) {
+      poll_->budget = std::min(poll_->budget, 0);
     }
   }
 
   /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
   bool was_cut_short() const noexcept {
-    return executor_ != nullptr && granted_ < detail::poll_budget && executor_->budget < 0;
+    return poll_ != nullptr && granted_ < detail::poll_budget && poll_->budget < 0;
   }
 
  private:
-  detail::Ambient* executor_;
+  detail::PollState* poll_;
   int granted_ = 0;
   int outer_ = 0;
   int outer_branch_budget_ = 0;
@@ -69,7 +69,7 @@ class EntryCheck {
   /// budget. The exception is a poll to which a simulation has given nothing to share out.
   bool must_yield(Context& cx) noexcept {
     const bool is_first = !std::exchange(was_polled_, true);
-    const Ambient* executor = cx.executor();
+    const PollState* executor = cx.poll_state();
     if (executor == nullptr || executor->budget > 0) [[likely]]
       return false;
     return (is_first || executor->branch_budget == 0) && !cx.spend_budget();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <rouse/core/ambient.hpp>
 #include <rouse/core/waker.hpp>
+#include <rouse/detail/core/poll_state.hpp>
 
 namespace rouse {
 
@@ -11,33 +11,41 @@ class Context {
   /// For an executor of your own. Such a context has no budget.
   explicit Context(const Waker& waker) noexcept : waker_(&waker) {}
   explicit Context(const Waker&&) = delete;
-  Context(const Waker& waker, detail::Ambient* executor) noexcept : waker_(&waker), executor_(executor) {}
+  /// Not for users.
+  Context(const Waker& waker, detail::PollState* poll, bool is_unwinding = false) noexcept
+      : waker_(&waker), poll_(poll), is_unwinding_(is_unwinding) {}
 
   const Waker& waker() const noexcept { return *waker_; }
 
-  /// For a combinator that wants to know which of its futures was woken. The budget stays shared.
-  Context with_waker(const Waker& waker) const noexcept { return {waker, executor_}; }
+  /// For a combinator that wants to know which of its futures was woken. All else carries over, such as the budget.
+  Context with_waker(const Waker& waker) const noexcept { return {waker, poll_, is_unwinding_}; }
   Context with_waker(const Waker&&) const = delete;
 
   /// Call this before doing work that could be ready for ever. False means that the task has had its turn: the waker
   /// has been called, and the future must do nothing and answer pending.
   [[nodiscard("when this is false, return rouse::pending")]] bool spend_budget() noexcept {
-    if (executor_ == nullptr) return true;
-    if (executor_->budget > 0) [[likely]] {
-      --executor_->budget;
+    if (poll_ == nullptr) return true;
+    if (poll_->budget > 0) [[likely]] {
+      --poll_->budget;
       return true;
     }
-    executor_->budget = -1;
+    poll_->budget = -1;
     waker_->wake_by_ref();
     return false;
   }
 
-  /// Null under a foreign executor. Not for users.
-  detail::Ambient* executor() const noexcept { return executor_; }
+  /// Not for users. True while a coroutine or a fiber drains the future that it waits for, and will unwind afterwards.
+  bool is_unwinding() const noexcept { return is_unwinding_; }
+  /// Not for users.
+  Context with_unwinding(bool is_unwinding) const noexcept { return {*waker_, poll_, is_unwinding}; }
+
+  /// Not for users. Null under a foreign executor.
+  detail::PollState* poll_state() const noexcept { return poll_; }
 
  private:
   const Waker* waker_;
-  detail::Ambient* executor_ = nullptr;
+  detail::PollState* poll_ = nullptr;
+  bool is_unwinding_ = false;
 };
 
 }  // namespace rouse

@@ -48,7 +48,6 @@ Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Cont
   if constexpr (NeedsDrain<F>) {
     static_assert(std::same_as<decltype(future.poll_cancel(cx)), Drain<OutputOf<F>>>,
                   "poll_cancel must return Poll<std::optional<T>>, with the T of poll, or std::monostate for void");
-    detail::ambient().has_drained = true;
     return future.poll_cancel(cx);
   } else {
     return std::nullopt;

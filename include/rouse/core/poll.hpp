@@ -6,8 +6,8 @@
 #include <utility>
 #include <variant>
 
-#include <rouse/core/boxed.hpp>
 #include <rouse/core/errors.hpp>
+#include <rouse/detail/core/boxed.hpp>
 
 namespace rouse {
 

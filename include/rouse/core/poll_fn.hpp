@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/closure_guard.hpp>
 #include <rouse/core/future.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
 
 namespace rouse {
 namespace detail {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include <rouse/core/atomics.hpp>
 #include <rouse/core/errors.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 namespace rouse {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <source_location>
 #include <utility>
 
-#include <rouse/coro/awaiting.hpp>
+#include <rouse/detail/coro/awaiting.hpp>
 
 namespace rouse {
 namespace detail {

@@ -8,11 +8,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/closure_guard.hpp>
-#include <rouse/core/obligation.hpp>
-#include <rouse/core/outcome.hpp>
 #include <rouse/core/work.hpp>
-#include <rouse/coro/awaiting.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/coro/awaiting.hpp>
 #include <rouse/flow/shield.hpp>
 
 namespace rouse {
@@ -34,7 +34,7 @@ class Stack;
 class FiberCore {
  public:
   /// Suspends the running fiber until the leaf has ended. It has no outcome if the fiber was cancelled.
-  static void wait(Leaf& leaf, bool is_shield, std::source_location place);
+  static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
 
   /// True once the function has ended. Throws `std::system_error` if there is no stack to start it on.
   bool step(Context& cx, bool cancel);
@@ -59,7 +59,7 @@ class FiberCore {
 
   Stack* stack_ = nullptr;
   /// What it waits for. While this is set, the code that runs is that future's and not the function's.
-  Leaf* leaf_ = nullptr;
+  ErasedFuture* leaf_ = nullptr;
   Context* cx_ = nullptr;
   std::source_location made_at_;
   std::source_location waits_at_;
@@ -67,7 +67,7 @@ class FiberCore {
   bool has_destructor_;
   bool cancelled_ = false;
   bool refuses_wait_ = false;
-  Obligation under_way_;
+  DrainGuard under_way_;
 };
 
 template <class Fn>

@@ -9,10 +9,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/closure_guard.hpp>
-#include <rouse/core/latch.hpp>
-#include <rouse/core/outcome.hpp>
 #include <rouse/core/result.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/core/outcome.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {

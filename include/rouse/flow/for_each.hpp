@@ -12,7 +12,7 @@
 
 #include <rouse/core/result.hpp>
 #include <rouse/core/work.hpp>
-#include <rouse/flow/crowd.hpp>
+#include <rouse/detail/flow/future_set.hpp>
 
 namespace rouse {
 namespace detail {
@@ -20,7 +20,7 @@ namespace detail {
 template <class View, class Fn, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForEach final
     : public Stepped<ForEach<View, Fn, fragile>, void>,
-      public Crowd {
+      public FutureSet {
   using Reference = std::ranges::range_reference_t<View>;
   using Copy = std::ranges::range_value_t<View>;
   /// A single-pass range overwrites its element with the next one.
@@ -39,7 +39,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
   static constexpr const char* name = "for_each_concurrent";
   static constexpr bool from_fragile_closure = fragile;
 
-  ForEach(View view, std::size_t limit, Fn fn) : Crowd(limit, 1), view_(std::move(view)), fn_(std::move(fn)) {}
+  ForEach(View view, std::size_t limit, Fn fn) : FutureSet(limit, 1), view_(std::move(view)), fn_(std::move(fn)) {}
 
   Drain<void> result() {
     if (!rule_.conclude()) return std::nullopt;

@@ -63,7 +63,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
     Drain<std::optional<T>> poll_cancel(Context& cx) {
       // The frames around this await are about to be destroyed, and the generator is probably in one of them.
-      if (detail::ambient().unwinding) return generator_->poll_abandon(cx);
+      if (cx.is_unwinding()) return generator_->poll_abandon(cx);
       return std::nullopt;
     }
 
@@ -135,11 +135,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   /// Makes it safe to destroy, and leaves it able to go on if possible.
   Drain<std::optional<T>> poll_abandon(Context& cx) {
     if (closing_ && poll_close(cx).is_pending()) return pending;
-    if (!root_) return std::nullopt;
-    const detail::Override probe(detail::ambient().has_drained, false);
+    if (!root_ || !root_->needs_drain()) return std::nullopt;
     std::exception_ptr stray;
     if (!root_->drain(cx, stray)) return pending;
-    if (!detail::ambient().has_drained) return std::nullopt;
     if (root_->item.has_value()) return detail::ready_with_some<std::optional<T>>(std::in_place, root_->item.extract());
     cut_short_ = !root_->has_result();
     end(stray);

@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include <rouse/flow/branch.hpp>
+#include <rouse/detail/flow/branch.hpp>
 
 namespace rouse {
 namespace detail {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <rouse/flow/crowd.hpp>
+#include <rouse/detail/flow/future_set.hpp>
 
 namespace rouse {
 namespace detail {
@@ -16,14 +16,14 @@ namespace detail {
 template <class F>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] JoinAll final
     : public Stepped<JoinAll<F>, std::vector<Value<OutputOf<F>>>>,
-      public Crowd {
+      public FutureSet {
   using Results = std::vector<Value<OutputOf<F>>>;
 
  public:
   static constexpr const char* name = "join_all";
 
   explicit JoinAll(std::vector<BranchOf<F>> branches)
-      : Crowd(std::numeric_limits<std::size_t>::max(), branches.size() + 1), branches_(std::move(branches)) {}
+      : FutureSet(std::numeric_limits<std::size_t>::max(), branches.size() + 1), branches_(std::move(branches)) {}
 
   Drain<Results> result() {
     if (!rule_.conclude()) return std::nullopt;

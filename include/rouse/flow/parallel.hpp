@@ -7,7 +7,8 @@
 #include <utility>
 
 #include <rouse/core/work.hpp>
-#include <rouse/flow/fork.hpp>
+#include <rouse/detail/flow/fork.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/flow/join.hpp>
 
 namespace rouse {
@@ -56,11 +57,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
   }
 
   Poll<Output> poll(Context& cx) {
-    Ambient* here = cx.executor();
+    ThreadContext* here = thread_context_of(cx);
     if (stage_ != Stage::unpolled || here == nullptr || !may_fork_plainly(*here)) [[unlikely]]
       return poll_forks(cx);
-    --here->forks_until_check;
-    ++here->fork_depth;
+    --here->forks.until_check;
+    ++here->forks.depth;
     return run_plainly<0>(cx, *here);
   }
 
@@ -99,9 +100,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
 
   /// `earlier` are the outcomes of the futures before this one, which are all values.
   template <std::size_t index, class... Outcomes>
-  [[gnu::always_inline]] Poll<Output> run_plainly(Context& cx, Ambient& here, Outcomes&... earlier) {
+  [[gnu::always_inline]] Poll<Output> run_plainly(Context& cx, ThreadContext& here, Outcomes&... earlier) {
     if constexpr (index == sizeof...(Fs)) {
-      --here.fork_depth;
+      --here.forks.depth;
       stage_ = Stage::finished;
       return Poll<Output>(std::in_place, earlier.extract()...);
     } else {
@@ -112,7 +113,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
         if (outcome.has_value()) [[likely]]
           return run_plainly<index + 1>(cx, here, earlier..., outcome);
       }
-      --here.fork_depth;
+      --here.forks.depth;
       return take_over(cx, std::make_index_sequence<index + 1>(), earlier..., outcome);
     }
   }

@@ -7,9 +7,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/obligation.hpp>
-#include <rouse/flow/branch.hpp>
-#include <rouse/flow/brood.hpp>
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/flow/branch.hpp>
+#include <rouse/detail/flow/child_set.hpp>
 #include <rouse/flow/task_local.hpp>
 #include <rouse/runtime/spawn.hpp>
 
@@ -35,7 +35,7 @@ class ChildTicket {
 
  private:
   ScopeState& scope_;
-  std::unique_ptr<Brood::Child> child_;
+  std::unique_ptr<ChildSet::Child> child_;
 };
 
 template <class F>
@@ -134,7 +134,7 @@ class ScopeDriver {
 
  private:
   Scope scope_;
-  Obligation under_way_;
+  DrainGuard under_way_;
 };
 
 template <class Fn, bool fragile>

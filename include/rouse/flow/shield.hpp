@@ -3,9 +3,9 @@
 #include <optional>
 #include <utility>
 
-#include <rouse/core/obligation.hpp>
 #include <rouse/core/work.hpp>
-#include <rouse/flow/branch.hpp>
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/flow/branch.hpp>
 
 namespace rouse {
 namespace detail {
@@ -36,7 +36,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
 
  private:
   BranchOf<F> inner_;
-  Obligation started_;
+  DrainGuard started_;
 };
 
 template <class Body, class Cleanup, bool fragile>
@@ -73,7 +73,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Fina
  private:
   BranchOf<Body> body_;
   BranchOf<Cleanup> cleanup_;
-  Obligation started_;
+  DrainGuard started_;
 };
 
 }  // namespace detail

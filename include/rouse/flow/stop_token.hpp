@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
-#include <rouse/core/latch.hpp>
+#include <rouse/detail/core/latch.hpp>
 
 namespace rouse {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <utility>
 
-#include <rouse/core/ambient.hpp>
 #include <rouse/core/work.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse {
 namespace detail {
@@ -49,9 +49,9 @@ class WithLocals {
  private:
   template <class Step>
   auto within(Step step) {
-    Ambient& here = ambient();
-    const Override bound(here.locals, locals_.get());
-    const Override shielded(here.shielded, here.shielded || shielded_);
+    ThreadContext& here = thread_context();
+    const Override bound(here.services.locals, locals_.get());
+    const Override shielded(here.poll.shielded, here.poll.shielded || shielded_);
     return step();
   }
 

@@ -7,13 +7,13 @@
 #include <source_location>
 #include <utility>
 
-#include <rouse/flow/brood.hpp>
+#include <rouse/detail/flow/child_set.hpp>
 #include <rouse/runtime/spawn.hpp>
 
 namespace rouse {
 namespace detail {
 
-class TaskSetState final : public Brood, public std::enable_shared_from_this<TaskSetState> {
+class TaskSetState final : public ChildSet, public std::enable_shared_from_this<TaskSetState> {
  public:
   std::unique_ptr<Child> make_child();
   void start(std::unique_ptr<Child> child, TaskHeader& task) noexcept;

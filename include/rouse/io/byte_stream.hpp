@@ -4,7 +4,7 @@
 #include <span>
 
 #include <rouse/coro/task.hpp>
-#include <rouse/io/handle.hpp>
+#include <rouse/detail/io/handle.hpp>
 
 namespace rouse {
 

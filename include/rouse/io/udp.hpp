@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
+#include <rouse/detail/io/handle.hpp>
 #include <rouse/io/address.hpp>
-#include <rouse/io/handle.hpp>
 
 namespace rouse {
 

@@ -9,11 +9,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/closure_guard.hpp>
-#include <rouse/core/latch.hpp>
-#include <rouse/core/list.hpp>
-#include <rouse/core/obligation.hpp>
-#include <rouse/core/outcome.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/outcome.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {
@@ -137,7 +137,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
 
   std::shared_ptr<Job> job_;
   bool submitted_ = false;
-  Obligation under_way_;
+  DrainGuard under_way_;
 };
 
 }  // namespace detail

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/outcome.hpp>
-#include <rouse/runtime/task_header.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/task/task_header.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {

@@ -7,12 +7,12 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/core/closure_guard.hpp>
 #include <rouse/core/result.hpp>
 #include <rouse/core/work.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/task/task_cell.hpp>
 #include <rouse/runtime/join_handle.hpp>
-#include <rouse/runtime/scheduler.hpp>
-#include <rouse/runtime/task_cell.hpp>
 
 namespace rouse {
 

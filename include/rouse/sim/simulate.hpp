@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/observe/dump.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/time/clock.hpp>
@@ -101,7 +102,7 @@ class SimulationRun {
   void run_root(TaskHeader& root);
 
   std::shared_ptr<Simulation> simulation_;
-  Ambient outer_;
+  ThreadContext outer_;
 };
 
 }  // namespace detail

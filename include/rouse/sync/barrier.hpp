@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include <rouse/core/future.hpp>
-#include <rouse/sync/wait_list.hpp>
+#include <rouse/detail/sync/wait_list.hpp>
 
 namespace rouse {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include <rouse/sync/feed.hpp>
+#include <rouse/detail/sync/broadcast_ring.hpp>
 
 namespace rouse {
 

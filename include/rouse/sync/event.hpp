@@ -1,7 +1,7 @@
 #pragma once
 
 #include <rouse/core/future.hpp>
-#include <rouse/sync/wait_list.hpp>
+#include <rouse/detail/sync/wait_list.hpp>
 
 namespace rouse {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <rouse/core/future.hpp>
-#include <rouse/sync/permits.hpp>
+#include <rouse/detail/sync/permits.hpp>
 
 namespace rouse {
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include <rouse/core/result.hpp>
-#include <rouse/sync/channel_core.hpp>
-#include <rouse/sync/end.hpp>
+#include <rouse/detail/sync/channel_core.hpp>
+#include <rouse/detail/sync/end.hpp>
 
 namespace rouse {
 

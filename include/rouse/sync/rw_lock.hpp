@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include <rouse/sync/guard.hpp>
+#include <rouse/detail/sync/guard.hpp>
 
 namespace rouse {
 

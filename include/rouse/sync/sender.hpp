@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <rouse/core/result.hpp>
-#include <rouse/sync/channel_core.hpp>
-#include <rouse/sync/end.hpp>
+#include <rouse/detail/sync/channel_core.hpp>
+#include <rouse/detail/sync/end.hpp>
 
 namespace rouse {
 

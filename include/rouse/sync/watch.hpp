@@ -3,7 +3,7 @@
 #include <concepts>
 #include <utility>
 
-#include <rouse/sync/feed.hpp>
+#include <rouse/detail/sync/broadcast_ring.hpp>
 
 namespace rouse {
 

@@ -4,8 +4,8 @@
 #include <type_traits>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/time/timers.hpp>
 #include <rouse/time/clock.hpp>
-#include <rouse/time/timers.hpp>
 
 namespace rouse {
 namespace detail {

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include <rouse/core/budget.hpp>
-#include <rouse/core/closure_guard.hpp>
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/time/sleep.hpp>
 
 namespace rouse {
@@ -28,9 +28,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   [[gnu::always_inline]] Poll<Output> poll(Context& cx) {
     if (!future_) throw_usage_error("a timeout was polled again after it had finished");
     if (!giving_up_) {
-      Ambient* here = cx.executor();
+      PollState* here = cx.poll_state();
       // The budget is whole after each wake.
-      const bool is_budget_whole = here == nullptr || (here->budget == poll_budget && here->fork_slice_end == 0);
+      const bool is_budget_whole = here == nullptr || (here->budget == poll_budget && here->slice_end == 0);
       if (!is_budget_whole && entry_.must_yield(cx)) return pending;
       std::optional<Clock::time_point> now;
       if (timer_.counts_from_first_poll_) now = timer_.start();
@@ -62,7 +62,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   }
 
  private:
-  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, const Ambient& here) {
+  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, const PollState& here) {
     // A simulation cuts budgets short, which must not happen to the poll that decides the outcome.
     const bool decides = here.branch_budget < poll_budget && timer_.deadline() <= Clock::now();
     const BranchBudget budget(cx, decides);

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
-#include <rouse/coro/pool.hpp>
-#include <rouse/time/timers.hpp>
+#include <rouse/detail/coro/pool.hpp>
+#include <rouse/detail/time/timers.hpp>
 
 #include "core/parker.hpp"
 #include "model.hpp"

@@ -5,7 +5,7 @@
 #include <new>
 #include <string>
 
-#include <rouse/core/atomics.hpp>
+#include <rouse/detail/core/atomics.hpp>
 
 #include "model.hpp"
 

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <exception>
+
+#include <rouse/core/context.hpp>
+#include <rouse/core/inspector.hpp>
+
+namespace rouse::detail {
+
+enum class OutcomeKind : unsigned char { nothing, value, exception };
+
+/// A future of any type, together with the place that keeps its outcome. Coroutines, fibers, combinators and the
+/// scheduler all drive futures through this interface, so their logic is compiled once, in the library.
+///
+/// `Base` lets a class that has another interface keep a single pointer to its virtual functions. A task needs that: a
+/// second pointer would grow the smallest task from 96 bytes to 112.
+template <class Base>
+class BasicErasedFuture : public Base {
+ public:
+  // Each of these three returns true once the future has ended. What it gave or threw is then the outcome.
+  virtual bool poll(Context& cx) noexcept = 0;
+  /// One step of `poll_cancel`. The outcome stays empty unless the future finishes after all.
+  virtual bool drain(Context& cx) noexcept = 0;
+  bool advance(Context& cx, bool cancel) noexcept { return cancel ? drain(cx) : poll(cx); }
+
+  /// False if the future has no `poll_cancel`, so that `drain` does nothing.
+  virtual bool needs_drain() const noexcept { return true; }
+  virtual void describe(Inspector& inspector) const = 0;
+
+  // The rest is for a future that has ended.
+  virtual OutcomeKind outcome_kind() const noexcept = 0;
+  bool has_outcome() const noexcept { return outcome_kind() != OutcomeKind::nothing; }
+  bool has_value() const noexcept { return outcome_kind() == OutcomeKind::value; }
+  bool has_failed() const noexcept { return outcome_kind() == OutcomeKind::exception; }
+
+  /// Destroys the outcome, and returns it if it is an exception.
+  virtual std::exception_ptr discard_outcome() noexcept = 0;
+  /// Takes the exception out, and leaves a value where it is. Null unless the future threw.
+  std::exception_ptr take_exception() noexcept { return has_failed() ? discard_outcome() : nullptr; }
+
+ protected:
+  ~BasicErasedFuture() = default;
+};
+
+struct NoBase {};
+using ErasedFuture = BasicErasedFuture<NoBase>;
+
+}  // namespace rouse::detail

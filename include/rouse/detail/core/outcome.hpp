@@ -1,0 +1,143 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/core/erased_future.hpp>
+
+// g++ loses track of which member of the union is alive, and would warn in users' builds.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
+namespace rouse::detail {
+
+/// Where a result waits for its reader: nothing, a value or an exception.
+template <class T>
+class Outcome {
+  struct ClearOnExit {
+    ~ClearOnExit() { outcome->clear(); }
+    Outcome* outcome;
+  };
+
+ public:
+  Outcome() noexcept {}  // NOLINT(modernize-use-equals-default): the union would delete it
+  Outcome(Outcome&& other) noexcept(std::is_nothrow_move_constructible_v<Value<T>>) {
+    if (other.has_value()) set_value(std::move(other.value));
+    if (other.has_exception()) set_exception(other.take_exception());
+  }
+  ~Outcome() { clear(); }
+
+  OutcomeKind kind() const noexcept { return kind_; }
+  bool is_empty() const noexcept { return kind_ == OutcomeKind::nothing; }
+  bool has_value() const noexcept { return kind_ == OutcomeKind::value; }
+  bool has_exception() const noexcept { return kind_ == OutcomeKind::exception; }
+
+  /// It must be empty.
+  template <class... Args>
+  void set_value(Args&&... args) {
+    ::new (static_cast<void*>(std::addressof(value))) Stored<Value<T>>(std::forward<Args>(args)...);
+    kind_ = OutcomeKind::value;
+  }
+
+  /// Keeps what `make()` returns, which is made in its place. It must be empty.
+  template <class Make>
+  void set_value_from(Make make) {
+    if constexpr (std::is_void_v<T>) {
+      make();
+      set_value();
+    } else if constexpr (is_boxed<T>) {
+      set_value(FromCall(), make);
+    } else {
+      set_value(make());
+    }
+  }
+
+  void set_exception(std::exception_ptr thrown) noexcept {
+    clear();
+    std::construct_at(&exception, std::move(thrown));
+    kind_ = OutcomeKind::exception;
+  }
+
+  /// Moves the value out, or throws the exception. It must not be empty, and is afterwards.
+  Value<T> take() { return extract(); }
+
+  /// `take` without a temporary, for moving the value into something else. The value is destroyed along with `guard`,
+  /// at the end of the caller's full expression.
+  Value<T>&& extract(ClearOnExit&& guard = {}) {
+    guard.outcome = this;
+    if (has_exception()) [[unlikely]]
+      rethrow();
+    return std::move(detail::unbox(value));
+  }
+
+  /// It must hold one.
+  const std::exception_ptr& peek_exception() const noexcept { return exception; }
+
+  /// Null if there is none. Empty afterwards in any case.
+  std::exception_ptr take_exception() noexcept {
+    const ClearOnExit guard{this};
+    return has_exception() ? std::move(exception) : nullptr;
+  }
+
+  void clear() noexcept {
+    if (has_value()) std::destroy_at(std::addressof(value));
+    if (has_exception()) [[unlikely]]
+      std::destroy_at(&exception);
+    kind_ = OutcomeKind::nothing;
+  }
+
+  /// Polls `future`, and keeps what it gives or throws. True once it has ended. As a call it would cost as much as a
+  /// ready future does.
+  template <class F>
+  [[gnu::always_inline]] bool poll(F& future, Context& cx) noexcept {
+    try {
+      auto answer = future.poll(cx);
+      if (answer.is_pending()) return false;
+      if constexpr (std::is_void_v<T>) {
+        set_value();
+      } else {
+        set_value(std::move(answer.stored_value()));  // a box is handed over whole, which cannot fail
+      }
+    } catch (...) {
+      set_exception(std::current_exception());
+    }
+    return true;
+  }
+
+  /// The same for a step of a drain. It stays empty if the future ended without a result.
+  template <class F>
+  bool drain(F& future, Context& cx) noexcept {
+    try {
+      auto answer = rouse::poll_cancel(future, cx);
+      if (answer.is_pending()) return false;
+      if (auto& late = answer.ready_value()) set_value(std::move(*late));
+    } catch (...) {
+      set_exception(std::current_exception());
+    }
+    return true;
+  }
+
+  /// The answer of a drain that ended with this outcome.
+  Drain<T> take_drained() {
+    if (is_empty()) return std::nullopt;
+    return ready_with_some<T>(extract());
+  }
+
+ private:
+  [[noreturn, gnu::noinline]] void rethrow() { std::rethrow_exception(take_exception()); }
+
+  union {
+    Stored<Value<T>> value;
+    std::exception_ptr exception;
+  };
+  OutcomeKind kind_ = OutcomeKind::nothing;
+};
+
+}  // namespace rouse::detail
+
+#pragma GCC diagnostic pop

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rouse::detail {
+
+class Wakeable;
+
+/// How many ready primitives one poll, or one branch of a combinator, may use. It is high enough that the forced yield
+/// costs under a nanosecond for each primitive, and low enough that a busy task gives way every few microseconds.
+inline constexpr int poll_budget = 256;
+
+/// How long `parallel` computes before other tasks get their turns. Resuming it costs a poll for each level.
+inline constexpr std::int64_t slice_nanoseconds = 250'000;
+
+/// The state of the poll that a thread is in. The executor resets it before each poll, and futures reach it through
+/// their `Context`.
+struct PollState {
+  /// The task that is being polled, or null between tasks.
+  Wakeable* task = nullptr;
+  /// When a computation's time slice ends, in nanoseconds on the clock. Zero while no slice has begun.
+  std::int64_t slice_end = 0;
+  /// How many more primitives may be ready. It is negative once a future has been refused for the lack of budget.
+  int budget = 0;
+  /// The budget that each branch of a combinator gets. A simulation grants less, so that other tasks run between two
+  /// awaits.
+  int branch_budget = poll_budget;
+
+  // A task that uses its own waker needs no atomic operation. These two record the use, and the executor applies them
+  // to the task's state word when the poll ends.
+  int own_references = 0;
+  bool woke_self = false;
+
+  // A combinator sets one of these around the poll of a future that it owns.
+  bool shielded = false;      ///< The future is inside a `shield`, so a shutdown spares what it spawns.
+  bool is_in_select = false;  ///< The future is inside a branch of a `select` or a `race`.
+  bool shares_slice = false;  ///< The future is part of a computation, whose branches all use one time slice.
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,84 @@
+// What `co_await` does in rouse's coroutines.
+#pragma once
+
+#include <coroutine>
+#include <source_location>
+#include <type_traits>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/coro/frame.hpp>
+
+namespace rouse {
+
+template <class T = void>
+class Task;
+
+namespace detail {
+
+template <class F>
+class LeafAwaiter final : public ErasedFuture {
+ public:
+  explicit LeafAwaiter(F& future) noexcept : future_(future) {}
+
+  // The first poll is in await_suspend, which is given the frame: a pointer to it would make every frame larger.
+  bool await_ready() noexcept { return false; }
+  template <class Promise>
+  [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
+    Frame& frame = handle.promise();
+    if (frame.context() != nullptr && outcome_.poll(future_, *frame.context())) return false;
+    frame.stop_at(*this);
+    return true;
+  }
+  OutputOf<F> await_resume() { return static_cast<OutputOf<F>>(outcome_.take()); }
+
+  bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
+  bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
+  bool needs_drain() const noexcept override { return NeedsDrain<F>; }
+  OutcomeKind outcome_kind() const noexcept override { return outcome_.kind(); }
+  std::exception_ptr discard_outcome() noexcept override { return outcome_.take_exception(); }
+  void describe(Inspector& inspector) const override { rouse::describe(future_, inspector); }
+
+ private:
+  F& future_;
+  Outcome<OutputOf<F>> outcome_;
+};
+
+template <class T>
+class ChildAwaiter;
+
+template <class T>
+inline constexpr bool is_task = false;
+template <class T>
+inline constexpr bool is_task<Task<T>> = true;
+
+/// The base of a promise whose coroutine can await any future.
+class AwaitingFrame : public Frame {
+ public:
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  std::suspend_always final_suspend() noexcept {
+    stop_with_result();
+    return {};
+  }
+
+  template <class F>
+  auto await_transform(F&& future, std::source_location line = std::source_location::current()) {
+    static_assert(Future<F>, "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&)");
+    static_assert(std::is_lvalue_reference_v<F> || !FromFragileClosure<F>,
+                  "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
+                  "Name the future first: auto future = ...; co_await future;");
+    reach(line);
+    if constexpr (is_task<std::remove_reference_t<F>>) {
+      return ChildAwaiter<OutputOf<F>>(future);
+    } else {
+      return LeafAwaiter<std::remove_reference_t<F>>(future);
+    }
+  }
+
+ protected:
+  ~AwaitingFrame() = default;
+};
+
+}  // namespace detail
+}  // namespace rouse

@@ -1,0 +1,68 @@
+// What the semaphore and the locks share: a future that takes permits, and an owner that gives them back.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/sync/permits.hpp>
+
+namespace rouse::detail {
+
+/// `Owner` has a `PermitPool pool_`. `Holder` is made from the owner and the count, once that is taken.
+template <class Owner, class Holder>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acquire {
+ public:
+  Acquire(Owner& owner, std::size_t count) noexcept : waiting_(owner.pool_), owner_(&owner), count_(count) {}
+
+  Poll<Holder> poll(Context& cx) noexcept {
+    if (!cx.spend_budget() || !waiting_.core->take_or_wait(count_, waiting_.waiter, cx.waker())) return pending;
+    return Holder(*owner_, count_);
+  }
+
+  std::optional<Holder> try_now() noexcept {
+    if (!waiting_.core->try_take(count_)) return std::nullopt;
+    return Holder(*owner_, count_);
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for(Owner::description); }
+
+ private:
+  Waiting<PermitPool, &PermitPool::withdraw, WeightedWaiter> waiting_;
+  Owner* owner_;
+  std::size_t count_;
+};
+
+/// Holds a lock, and gives access to its value as a `T`. It can be moved to another task or thread.
+template <class Lock, class T, std::size_t permits>
+class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
+ public:
+  Guard(Guard&& other) noexcept : lock_(std::exchange(other.lock_, nullptr)) {}
+  Guard& operator=(Guard&& other) noexcept {
+    Guard old(std::move(other));
+    std::swap(lock_, old.lock_);
+    return *this;
+  }
+  ~Guard() { unlock(); }
+
+  /// These throw `UsageError` once it has been unlocked or moved from.
+  T& operator*() const {
+    if (!lock_) throw_usage_error("this guard no longer holds its lock: it was unlocked or moved from");
+    return lock_->value_;
+  }
+  T* operator->() const { return std::addressof(**this); }
+
+  void unlock() noexcept {
+    if (lock_) std::exchange(lock_, nullptr)->pool_.give(permits);
+  }
+
+ private:
+  friend Acquire<Lock, Guard>;
+  Guard(Lock& lock, std::size_t) noexcept : lock_(&lock) {}
+
+  Lock* lock_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace rouse::detail {
+
+// This layer only stores these pointers. The layer that defines each type is the one that uses it.
+class Core;
+class FiberCore;
+class Network;
+class Scheduler;
+class Simulation;
+class Timers;
+struct LocalBinding;
+
+/// The next number of a SplitMix64 generator.
+std::uint64_t split_mix(std::uint64_t& state) noexcept;
+
+/// What code on this thread can reach without being handed it. On a plain thread every pointer is null.
+struct Services {
+  /// A number below `bound`, from this thread's generator.
+  std::size_t random_below(std::size_t bound) noexcept { return split_mix(random_state) % bound; }
+
+  // Whoever runs tasks on the thread sets these: a worker, or a simulation.
+  Scheduler* scheduler = nullptr;  ///< Where `spawn` sends a task.
+  Core* core = nullptr;            ///< The core of `scheduler` that this thread has, if it has one.
+  Simulation* simulation = nullptr;
+  Timers* timers = nullptr;    ///< Null stands for the system's clock and the timer thread.
+  Network* network = nullptr;  ///< Null stands for the system's network.
+  std::uint64_t random_state = 0;
+
+  // A future sets one of these while it polls the futures inside it.
+  FiberCore* fiber = nullptr;            ///< The innermost fiber that is being polled.
+  const LocalBinding* locals = nullptr;  ///< The innermost value of a `TaskLocal`.
+};
+
+}  // namespace rouse::detail

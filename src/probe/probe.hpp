@@ -1,0 +1,109 @@
+// What a worker measures about its polls, for histograms and traces. While neither is on, each hook is one load.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/task/task_header.hpp>
+#include <rouse/runtime/metrics.hpp>
+
+#include "probe/counter.hpp"
+#include "probe/trace_record.hpp"
+
+namespace rouse::detail {
+
+class Probe {
+ public:
+  explicit Probe(bool histograms)
+      : modes_(histograms ? timing : 0), histograms_(histograms ? std::make_unique<Histograms>() : nullptr) {}
+
+  // Its own thread. It owns each task that it names, or holds a reference.
+
+  // Relaxed: these two are hints.
+  bool is_on() const noexcept { return modes_.load(std::memory_order_relaxed) != 0; }
+  bool is_dumping() const noexcept { return dumping_.load(std::memory_order_relaxed); }
+
+  /// `task.advance`, measured.
+  bool advance(TaskHeader& task, Context& cx, bool cancelled) noexcept;
+
+  void note_spawn(TaskHeader& task) noexcept {
+    if (is_on()) [[unlikely]]
+      record_spawn(task);
+  }
+  void note_wake(TaskHeader& task) noexcept {
+    if (is_on()) [[unlikely]]
+      record_wake(task);
+  }
+  /// For the task whose poll has just ended.
+  void note_requeue(TaskHeader& task) noexcept {
+    if (is_on()) [[unlikely]]
+      record_requeue(task);
+  }
+  void note(TraceRecord::Kind kind, std::uint64_t subject = 0, std::uint64_t number = 0) noexcept;
+
+  // Any thread, and but for the last one at a time.
+
+  /// The ring is made by the first call, and lives as long as this does.
+  RecordRing& ring(std::size_t records);
+  void set_tracing(bool on) noexcept { modes_ = (histograms_ ? timing : 0) | (on ? tracing : 0); }
+  /// Asks the worker to leave the tasks that yield open to inspection.
+  void set_dumping(bool on) noexcept { dumping_ = on; }
+  void add_histograms_to(Metrics& metrics) const;
+
+ private:
+  static constexpr unsigned timing = 1;
+  static constexpr unsigned tracing = 2;
+
+  struct Buckets {
+    void add(std::int64_t nanoseconds) noexcept;
+    void add_to(std::optional<Histogram>& histogram) const;
+
+    std::array<Counter, Histogram::bounded_buckets + 1> counts;
+    Counter sum;
+  };
+  struct Histograms {
+    Buckets poll_time;
+    Buckets wake_delay;
+  };
+
+  bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }  // which publishes the ring
+  bool advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept;
+  void record_spawn(TaskHeader& task) noexcept;
+  void time_wake(TaskHeader& task) noexcept;
+  void record_wake(TaskHeader& task) noexcept;
+  void record_requeue(TaskHeader& task) noexcept;
+  void record_name(std::string_view name) noexcept;
+  void record(const TraceRecord& record) noexcept;
+
+  std::atomic<unsigned> modes_;
+  std::atomic<bool> dumping_ = false;
+  bool traced_yield_ = false;  ///< The last poll's record stands for its wake too.
+  const std::unique_ptr<Histograms> histograms_;
+  std::unique_ptr<RecordRing> ring_;
+};
+
+/// The one that all threads which are not workers share.
+class alignas(cache_line) SharedProbe {
+ public:
+  explicit SharedProbe(bool histograms) : probe(histograms) {}
+
+  void note_spawn(TaskHeader& task) noexcept { note(&Probe::note_spawn, task); }
+  void note_wake(TaskHeader& task) noexcept { note(&Probe::note_wake, task); }
+
+  Probe probe;
+
+ private:
+  void note(void (Probe::*hook)(TaskHeader&), TaskHeader& task) noexcept {
+    if (!probe.is_on()) return;
+    const std::lock_guard guard(lock_);
+    (probe.*hook)(task);
+  }
+
+  SpinLock lock_;
+};
+
+}  // namespace rouse::detail

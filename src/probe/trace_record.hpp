@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "probe/trace_ring.hpp"
+
+namespace rouse::detail {
+
+/// What a worker writes for a trace.
+struct TraceRecord {
+  /// `yield` is a poll that ends with a wake of its own task.
+  enum class Kind : std::uint64_t { poll, yield, name, wake, steal, park, unpark };
+
+  /// A name comes before its poll, in pieces of this size that fill all but the first word of a record.
+  static constexpr std::size_t name_piece = 32;
+  static constexpr std::size_t longest_name = 2 * name_piece;
+
+  using Words = std::array<std::uint64_t, 5>;
+  static constexpr unsigned kind_bits = 4;
+
+  Words words() const noexcept {
+    return {subject << kind_bits | static_cast<std::uint64_t>(kind), time, number, end, spawned_at};
+  }
+  static TraceRecord from(const Words& words) noexcept {
+    return {
+        static_cast<Kind>(words[0] % (1U << kind_bits)), words[0] >> kind_bits, words[1], words[2], words[3], words[4]};
+  }
+
+  Kind kind;
+  std::uint64_t subject;     ///< A task's address, the victim of a steal, or the size of a piece of a name.
+  std::uint64_t time;        ///< From `trace_clock`.
+  std::uint64_t number = 0;  ///< A poll's task id, or how many tasks were stolen.
+  std::uint64_t end = 0;
+  std::uint64_t spawned_at = 0;
+};
+
+using RecordRing = TraceRing<std::tuple_size_v<TraceRecord::Words>>;
+
+/// Rises at some constant rate. The time-stamp counter costs half of what the system's clock does.
+inline std::uint64_t trace_clock() noexcept {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+#endif
+}
+
+}  // namespace rouse::detail

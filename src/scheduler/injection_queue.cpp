@@ -1,0 +1,144 @@
+#include "scheduler/injection_queue.hpp"
+
+#include ROUSE_QUEUE_HEADER
+
+#include <atomic>
+#include <mutex>
+#include <new>
+#include <optional>
+#include <vector>
+
+#include "task/registry.hpp"
+
+// ThreadSanitizer's interface. The symbols are null in a program that does not use it.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void AnnotateIgnoreReadsBegin(const char* file, int line);
+[[gnu::weak]] void AnnotateIgnoreReadsEnd(const char* file, int line);
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace rouse::detail {
+namespace {
+
+/// The queue orders its blocks with fences, which ThreadSanitizer does not follow, so its accesses are hidden. The
+/// tasks themselves are handed over by a release and an acquire, which it still sees.
+class HiddenFromTsan {
+ public:
+  HiddenFromTsan() noexcept {
+    if (AnnotateIgnoreReadsBegin != nullptr) AnnotateIgnoreReadsBegin(__FILE__, __LINE__);  // covers writes too
+  }
+  HiddenFromTsan(const HiddenFromTsan&) = delete;
+  HiddenFromTsan& operator=(const HiddenFromTsan&) = delete;
+  ~HiddenFromTsan() {
+    if (AnnotateIgnoreReadsEnd != nullptr) AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+  }
+};
+
+struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
+  // NOLINTBEGIN(readability-identifier-naming)
+  /// Large blocks count their empty slots in one word, where small ones set a flag for each.
+  static constexpr std::size_t BLOCK_SIZE = 256;
+  /// No producers without a token: those of threads that have ended are never reused.
+  static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
+  // NOLINTEND(readability-identifier-naming)
+
+  // A program that replaces operator new expects to see all of the library's allocations.
+  static void* malloc(std::size_t size) noexcept { return ::operator new(size, std::nothrow); }
+  static void free(void* block) noexcept { ::operator delete(block); }
+};
+
+/// Holds the tasks for which the queue had no memory. A task has only one pair of links, so it leaves its registry for
+/// as long as it is here. A shutdown does not need to find a queued task, and a dump takes those from the queues.
+class SpareList {
+ public:
+  explicit SpareList(std::function<Registry&(std::size_t)> registry) noexcept : registry_(std::move(registry)) {}
+
+  void push(std::span<TaskHeader* const> tasks) noexcept {
+    for (TaskHeader* task : tasks) {
+      if (task->is_listed) registry_(task->registry).remove(*task);
+      const std::lock_guard guard(lock_);
+      tasks_.push_back(*task);
+      has_tasks_ = true;
+    }
+  }
+
+  std::size_t pop(std::span<TaskHeader*> out) noexcept {
+    std::size_t count = 0;
+    while (count < out.size() && has_tasks_) {
+      std::unique_lock guard(lock_);
+      auto* task = static_cast<TaskHeader*>(tasks_.pop_front());
+      has_tasks_ = !tasks_.is_empty();
+      guard.unlock();
+      if (task == nullptr) break;
+      if (task->is_listed) registry_(task->registry).put_back(*task);
+      out[count++] = task;
+    }
+    return count;
+  }
+
+ private:
+  std::function<Registry&(std::size_t)> registry_;
+  std::atomic<bool> has_tasks_ = false;
+  SpinLock lock_;
+  List<RegistryLink> tasks_;
+};
+
+}  // namespace
+
+struct InjectionQueue::Queue {
+  struct alignas(cache_line) Consumer {
+    moodycamel::ConsumerToken token;
+    unsigned pops = 0;
+  };
+
+  explicit Queue(std::function<Registry&(std::size_t)> registry) : spare(std::move(registry)) {}
+
+  /// False, and nothing is queued, if there is no memory.
+  bool try_push(std::size_t producer, std::span<TaskHeader* const> some) noexcept {
+    const HiddenFromTsan hidden;
+    auto& token = producers[producer];
+    if (!token || !token->valid()) token.emplace(tasks);
+    if (!token->valid()) return false;
+    return some.size() == 1 ? tasks.enqueue(*token, some.front())
+                            : tasks.enqueue_bulk(*token, some.begin(), some.size());
+  }
+
+  std::size_t try_pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept {
+    const HiddenFromTsan hidden;
+    return tasks.try_dequeue_bulk(consumers[consumer].token, out.begin(), out.size());
+  }
+
+  moodycamel::ConcurrentQueue<TaskHeader*, Traits> tasks{0};
+  /// Made on first use, because a consumer looks at every producer there is.
+  std::vector<std::optional<moodycamel::ProducerToken>> producers;
+  std::vector<Consumer> consumers;
+  alignas(cache_line) SpareList spare;
+};
+
+InjectionQueue::InjectionQueue(std::size_t producers, std::size_t consumers,
+                               std::function<Registry&(std::size_t)> registry)
+    : queue_(std::make_unique<Queue>(std::move(registry))) {
+  queue_->producers.resize(producers);
+  while (queue_->consumers.size() < consumers) queue_->consumers.push_back({moodycamel::ConsumerToken(queue_->tasks)});
+}
+
+InjectionQueue::~InjectionQueue() = default;
+
+void InjectionQueue::push(std::size_t producer, std::span<TaskHeader* const> tasks) noexcept {
+  if (!queue_->try_push(producer, tasks)) [[unlikely]]
+    queue_->spare.push(tasks);
+  count_.fetch_add(std::ssize(tasks));
+}
+
+std::size_t InjectionQueue::pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept {
+  // The two take turns at going first, so that neither starves the other while memory stays short.
+  const bool spare_is_first = queue_->consumers[consumer].pops++ % 2 == 0;
+  std::size_t taken = spare_is_first ? queue_->spare.pop(out) : 0;
+  if (taken == 0) taken = queue_->try_pop(consumer, out);
+  if (taken == 0) taken = queue_->spare.pop(out);
+  if (taken > 0) count_.fetch_sub(static_cast<std::int64_t>(taken));
+  return taken;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,61 @@
+#include <rouse/detail/task/scheduler.hpp>
+
+#include <utility>
+
+#include <rouse/core/block_on.hpp>
+#include <rouse/detail/task/task_header.hpp>
+
+#include "thread/tls_context.hpp"
+
+namespace rouse::detail {
+namespace {
+
+bool is_cancelled_exception(const std::exception_ptr& exception) noexcept {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Cancelled&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler)
+    : max_tasks_(max_tasks),
+      registry_count_(registry_count),
+      handler_(std::make_shared<const ExceptionHandler>(std::move(handler))),
+      late_cancelling_(std::make_shared<std::atomic<bool>>()),
+      late_handler_(std::make_shared<const ExceptionHandler>(
+          [own = handler_, cancelling = late_cancelling_](const UnhandledException& unhandled) {
+            if (!*cancelling || !is_cancelled_exception(unhandled.exception)) detail::report(*own, unhandled);
+          })) {}
+
+bool Scheduler::begin_cancelling() noexcept {
+  *late_cancelling_ = true;
+  return !cancelling_.exchange(true);
+}
+
+bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const noexcept {
+  return cancelling_ && is_cancelled_exception(exception);
+}
+
+void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*late_handler_)(unhandled); }
+
+// The task keeps its place as "running" throughout, so nothing ever queues it.
+void Scheduler::drain_on_this_thread(TaskHeader& task) noexcept {
+  const Override<ThreadContext> during_drain(tls_context, {.services = {.scheduler = this}});
+  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
+  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
+  task.finish();
+}
+
+bool Scheduler::admit() noexcept {
+  for (std::size_t admitted = admitted_; admitted < max_tasks_;) {
+    if (admitted_.compare_exchange_weak(admitted, admitted + 1)) return true;
+  }
+  return false;
+}
+
+}  // namespace rouse::detail

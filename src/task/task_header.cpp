@@ -1,0 +1,174 @@
+#include <rouse/detail/task/task_header.hpp>
+
+#include <atomic>
+#include <string>
+#include <utility>
+
+#include <rouse/detail/task/scheduler.hpp>
+
+#include "core/chaos.hpp"
+#include "scheduler/core.hpp"
+#include "task/task_extras.hpp"
+#include "thread/exit.hpp"
+#include "thread/tls_context.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// True if a task of its own runtime is waking it. One that is woken by a task's end waits its turn instead, so that a
+/// parent of many children runs once for all of them.
+bool suits_next_slot(const TaskHeader& task) noexcept {
+  const ThreadContext& here = tls_context;
+  return here.services.scheduler == task.scheduler && here.services.core != nullptr && here.poll.task != nullptr &&
+         task.state.looks_idle();
+}
+
+}  // namespace
+
+void DeleteExtras::operator()(TaskExtras* extras) const noexcept { delete extras; }
+
+TaskExtras* TaskName::copy(std::string_view name) { return new TaskExtras{.name = std::string(name)}; }
+
+std::string_view TaskHeader::name() const noexcept { return is_named ? extras_->name : std::string_view(); }
+
+std::uint64_t TaskHeader::id() const noexcept { return scheduler->task_id(registry, serial); }
+
+void TaskHeader::make_room_for_wake_time() noexcept {
+  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
+}
+
+void TaskHeader::note_wake_time(std::int64_t now) noexcept {
+  if (extras_ && extras_->woken_at.load(std::memory_order_relaxed) == 0) {
+    extras_->woken_at.store(now, std::memory_order_relaxed);
+  }
+}
+
+std::int64_t TaskHeader::take_wake_time() noexcept {
+  return extras_ ? extras_->woken_at.exchange(0, std::memory_order_relaxed) : 0;
+}
+
+void TaskHeader::retain() noexcept {
+  if (tls_context.poll.task == this) {
+    ++tls_context.poll.own_references;
+  } else {
+    state.retain();
+  }
+}
+
+void TaskHeader::release() noexcept {
+  if (tls_context.poll.task == this) {
+    --tls_context.poll.own_references;
+  } else if (state.release()) {
+    delete this;
+  }
+}
+
+void TaskHeader::wake_by_ref() noexcept {
+  if (tls_context.poll.task == this) {
+    tls_context.poll.woke_self = true;
+  } else if (suits_next_slot(*this)) {
+    state.retain();
+    tls_context.services.core->wake_next(*this);
+  } else if (state.wake()) {
+    scheduler->schedule(*this);
+  }
+}
+
+void TaskHeader::wake_and_release() noexcept {
+  if (suits_next_slot(*this)) return tls_context.services.core->wake_next(*this);
+  deliver_wake();
+}
+
+void TaskHeader::discharge(TaskState::Duty duty) noexcept {
+  if (duty == TaskState::Duty::enqueue) scheduler->schedule(*this);
+  if (duty == TaskState::Duty::destroy) delete this;
+}
+
+void TaskHeader::cancel() noexcept {
+  if (state.cancel()) scheduler->schedule(*this);
+}
+
+void TaskHeader::finish(int own_references) noexcept {
+  // First, so that whoever sees the task end can spawn in its place.
+  if (counted) scheduler->dismiss();
+  const TaskState::Completion completion = state.finish(own_references, [this] { dispose_of_outcome(); });
+  racy_point();
+  if (completion.has_listeners) {
+    call_listeners();
+    release();
+  } else if (completion.was_last_reference) {
+    delete this;
+  }
+}
+
+void TaskHeader::call_listeners() noexcept {
+  Waker joiner(joiner_);
+  DoneListener* oldest = nullptr;
+  for (DoneListener* listener = listeners_; listener;) {
+    oldest = std::exchange(listener, std::exchange(listener->next_listener, oldest));
+  }
+  while (oldest) std::exchange(oldest, oldest->next_listener)->task_done();
+  joiner.wake();
+}
+
+bool TaskHeader::join(const Waker& waker) noexcept {
+  if (joiner_ == WakerAccess::target(waker)) return state.is_complete();
+  return !replace_joiner(waker);
+}
+
+void TaskHeader::refuse_endless_wait() const {
+  if (!own_thread_is_exiting()) [[likely]]
+    return;
+  if (exiting_task() == this || !scheduler->runs_during_exit()) throw Cancelled();
+}
+
+// False if the task is complete.
+bool TaskHeader::replace_joiner(Waker waker) noexcept {
+  const bool published = joiner_ != nullptr || listeners_ != nullptr;
+  if (published && !state.claim_listeners()) return false;
+  const Waker replaced(std::exchange(joiner_, WakerAccess::detach(std::move(waker))));
+  if (joiner_ == nullptr && listeners_ == nullptr) return !state.is_complete();
+  racy_point();
+  if (state.publish_listeners()) return true;
+
+  // It completed while nobody was listening, so the listeners are ours to call. The joiner needs no wake.
+  const Waker unused(std::exchange(joiner_, nullptr));
+  call_listeners();
+  return false;
+}
+
+void TaskHeader::add_listener(DoneListener& listener) noexcept {
+  const bool claimed = state.claim_listeners();
+  if (claimed) {
+    listener.next_listener = std::exchange(listeners_, &listener);
+    if (state.publish_listeners()) return;
+  }
+  retain();  // a listener may drop the handle
+  claimed ? call_listeners() : listener.task_done();
+  release();
+}
+
+void TaskHeader::drop_handle() noexcept {
+  if (!state.is_complete()) {
+    if (joiner_) replace_joiner({});
+    if (state.drop_handle()) return;
+  }
+  if (!outcome_taken) dispose_of_outcome();
+  if (state.is_last_reference() || state.release()) delete this;
+}
+
+void TaskHeader::remember_handler(const std::exception_ptr& exception) noexcept {
+  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
+  if (extras_ && !scheduler->comes_from_shutdown(exception)) extras_->handler = scheduler->handler();
+}
+
+void TaskHeader::dispose_of_outcome() noexcept {
+  const std::exception_ptr exception = discard_outcome();
+  if (!exception) [[likely]]
+    return;
+  if (!extras_) return report_for(this, exception);  // there was no memory to remember the handler in
+  if (extras_->handler)
+    report(*extras_->handler, {.exception = exception, .task_name = name(), .spawned_at = spawned_at});
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,56 @@
+#include <rouse/core/block_on.hpp>
+
+#include <new>
+#include <string>
+
+#include <rouse/detail/thread/thread_context.hpp>
+
+#include "core/parker.hpp"
+
+namespace rouse::detail {
+namespace {
+
+class SleepingThread final : public CountedWakeable {
+ public:
+  void wake_by_ref() noexcept override { parker.unpark(); }
+  Parker parker;
+};
+
+}  // namespace
+
+void refuse_to_block_a_worker(const char* call, const char* instead) {
+  if (thread_context().services.fiber != nullptr) {
+    throw UsageError(std::string(call) +
+                     " was called inside a fiber, where it would block the thread: use rouse::wait()");
+  }
+  if (thread_context().services.simulation != nullptr) {
+    throw UsageError(std::string(call) +
+                     " was called inside a simulation, and would block its only thread: " + instead + " instead");
+  }
+  if (thread_context().services.scheduler == nullptr) return;
+  throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
+                   instead + " instead");
+}
+
+// It must not throw, since the future may be under way. While there is no memory for a waker, it polls without one.
+void block_until(bool (*step)(void*, Context&), void* state) {
+  SleepingThread* thread = nullptr;
+  Waker waker;
+  ThreadContext& here = thread_context();
+  Context cx(waker, &here.poll);
+  for (unsigned attempt = 0;;) {
+    if (thread == nullptr) {
+      thread = new (std::nothrow) SleepingThread;
+      waker = Waker(thread);
+    }
+    const Override budget(here.poll.budget, poll_budget);
+    if (step(state, cx)) return;
+    if (thread) {
+      thread->parker.park();
+    } else {
+      back_off(attempt++);
+    }
+  }
+}
+
+}  // namespace rouse::detail

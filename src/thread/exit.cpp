@@ -1,0 +1,55 @@
+#include "thread/exit.hpp"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "thread/tls_context.hpp"
+
+namespace rouse::detail {
+namespace {
+
+constinit thread_local bool is_exiting = false;
+constinit thread_local const Wakeable* task_in_exit = nullptr;
+constinit std::atomic<bool> tasks_are_abandoned = false;
+
+/// `exit()` destroys the calling thread's `thread_local` objects before any static one. A thread that ends as usual
+/// does so only after its body has returned.
+struct ExitSentinel {
+  ~ExitSentinel() {
+    if (!is_in_body) return;
+    is_exiting = true;
+    task_in_exit = tls_context.poll.task;
+    note_abandoned_tasks();
+    tls_context = {};  // static destructors are not part of the task, and may call block_on()
+  }
+
+  bool is_in_body = true;
+};
+
+/// glibc allocates to register the destructor of a `thread_local`, and ends the program if that fails.
+bool has_memory_for_sentinel() noexcept {
+  constexpr std::size_t more_than_it_needs = 2048;  // and too large for the thread's cache, which calloc() passes by
+  void* volatile block = std::malloc(more_than_it_needs);
+  const bool has_memory = block != nullptr;
+  std::free(block);
+  return has_memory;
+}
+
+}  // namespace
+
+void run_noticing_exit(const std::function<void()>& body) {
+  if (!has_memory_for_sentinel()) return body();
+  static thread_local ExitSentinel sentinel;
+  body();
+  sentinel.is_in_body = false;
+}
+
+bool own_thread_is_exiting() noexcept { return is_exiting; }
+
+const Wakeable* exiting_task() noexcept { return task_in_exit; }
+
+bool has_abandoned_tasks() noexcept { return tasks_are_abandoned; }
+
+void note_abandoned_tasks() noexcept { tasks_are_abandoned = true; }
+
+}  // namespace rouse::detail
