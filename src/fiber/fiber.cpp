@@ -21,7 +21,7 @@ unsigned checked_stack_size(std::size_t size) {
   return static_cast<unsigned>(std::bit_ceil(size));
 }
 
-[[noreturn, gnu::noinline]] void throw_misplaced_wait(const FiberCore* fiber) {
+[[noreturn, gnu::noinline]] void throw_misplaced_wait(const FiberState* fiber) {
   throw_usage_error(fiber ? "rouse::wait() was called in a coroutine or a poll() that a fiber is waiting for, and not "
                             "by the fiber itself: use co_await there, or await another rouse::fiber()"
                           : "rouse::wait() was called outside a fiber: use co_await in a coroutine, rouse::block_on() "
@@ -30,12 +30,12 @@ unsigned checked_stack_size(std::size_t size) {
 
 }  // namespace
 
-FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bool has_destructor)
+FiberState::FiberState(const FiberOptions& options, std::source_location place, bool has_destructor)
     : made_at_(place), stack_size_(checked_stack_size(options.stack_size)), has_destructor_(has_destructor) {}
 
 // Not inlined even across files, so that the thread's record is looked up anew in each call.
-[[gnu::noinline]] void FiberCore::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
-  FiberCore* const fiber = tls_context.services.fiber;
+[[gnu::noinline]] void FiberState::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
+  FiberState* const fiber = tls_context.services.fiber;
   if (fiber == nullptr || fiber->is_waiting()) [[unlikely]]
     throw_misplaced_wait(fiber);
   fiber->leaf_ = &leaf;
@@ -53,7 +53,7 @@ FiberCore::FiberCore(const FiberOptions& options, std::source_location place, bo
 }
 
 // Only a future's first poll is on the fiber's stack. The later ones are here, so a needless wake costs no switch.
-bool FiberCore::step(Context& cx, bool cancel) {
+bool FiberState::step(Context& cx, bool cancel) {
   const Override innermost(tls_context.services.fiber, this);
   const bool is_first = leaf_ == nullptr;
   if (!is_first) stack_->prefetch_around(leaf_);
@@ -74,7 +74,7 @@ bool FiberCore::step(Context& cx, bool cancel) {
   return true;
 }
 
-bool FiberCore::drain_leaf(Context& cx) noexcept {
+bool FiberState::drain_leaf(Context& cx) noexcept {
   cancelled_ = true;
   Context unwinding = cx.with_unwinding(true);
   if (!leaf_->drain(unwinding)) return false;
@@ -82,12 +82,12 @@ bool FiberCore::drain_leaf(Context& cx) noexcept {
   return true;
 }
 
-void FiberCore::start() {
-  stack_ = &Stack::make(stack_size_, [](void* self) noexcept { static_cast<FiberCore*>(self)->run(); }, this);
+void FiberState::start() {
+  stack_ = &Stack::make(stack_size_, [](void* self) noexcept { static_cast<FiberState*>(self)->run(); }, this);
   under_way_.open("fiber");
 }
 
-std::exception_ptr FiberCore::current_failure() const noexcept {
+std::exception_ptr FiberState::current_failure() const noexcept {
   try {
     throw;
   } catch (const Cancelled&) {
@@ -97,7 +97,7 @@ std::exception_ptr FiberCore::current_failure() const noexcept {
   }
 }
 
-void FiberCore::describe(Inspector& inspector) const {
+void FiberState::describe(Inspector& inspector) const {
   inspector.frame("a fiber", made_at_);
   if (!leaf_) return;
   inspector.frame(waits_at_.function_name(), waits_at_);
@@ -107,7 +107,7 @@ void FiberCore::describe(Inspector& inspector) const {
 }  // namespace detail
 
 bool in_fiber() noexcept {
-  const detail::FiberCore* fiber = detail::thread_context().services.fiber;
+  const detail::FiberState* fiber = detail::thread_context().services.fiber;
   return fiber != nullptr && !fiber->is_waiting();
 }
 

@@ -19,7 +19,7 @@ struct LivePools {
   List<WorkerPool> list;
   const TaskExtras* extras_type = nullptr;
   const Frame* frame_type = nullptr;
-  const FiberCore* fiber_type = nullptr;
+  const FiberState* fiber_type = nullptr;
 };
 
 /// An array, to be locked around a `fork()` as shards are.

@@ -72,7 +72,7 @@ void WorkerPool::list_and_hand_back(std::span<TaskHeader* const> tasks) noexcept
     tasks = tasks.subspan(some.size());
     for (TaskHeader* task : some) {
       task->state.settle();
-      if (task->is_listed) continue;
+      if (task->is_registered) continue;
       unpolled_.number(*task, workers.size());
       unpolled_.add(*task);
     }

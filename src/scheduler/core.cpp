@@ -70,7 +70,7 @@ inline Core::Turn Core::turn_from_next_slot() noexcept {
 }
 
 [[gnu::always_inline]] inline void Core::poll(TaskHeader& task, bool cancelled) noexcept {
-  task.is_listed ? current.begin(task) : begin_first_poll(task);
+  task.is_registered ? current.begin(task) : begin_first_poll(task);
   ThreadContext& here = tls_context;
   here.poll.task = &task;
   here.poll.budget = poll_budget;
@@ -87,7 +87,7 @@ inline Core::Turn Core::turn_from_next_slot() noexcept {
   racy_point();
 
   if (has_ended) return retire(task, cancelled);
-  if (!task.is_listed) [[unlikely]] {
+  if (!task.is_registered) [[unlikely]] {
     registry.add(task);
     // Shutdown may have gone through the registry just before. If so, the lock has made its flag visible.
     if (!cancelled && pool_.cancels(task)) here.poll.woke_self = true;
@@ -114,7 +114,7 @@ inline Core::Turn Core::turn_from_next_slot() noexcept {
 }
 
 [[gnu::always_inline]] inline void Core::retire(TaskHeader& task, bool cancelled) noexcept {
-  if (task.is_listed) pool_.registry(task.registry).remove(task);
+  if (task.is_registered) pool_.registry(task.registry).remove(task);
   if (cancelled && !task.has_outcome()) [[unlikely]]
     cancellations.add();
   ended.add();

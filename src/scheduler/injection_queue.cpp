@@ -56,7 +56,7 @@ class SpareList {
 
   void push(std::span<TaskHeader* const> tasks) noexcept {
     for (TaskHeader* task : tasks) {
-      if (task->is_listed) registry_(task->registry).remove(*task);
+      if (task->is_registered) registry_(task->registry).remove(*task);
       const std::lock_guard guard(lock_);
       tasks_.push_back(*task);
       has_tasks_ = true;
@@ -71,7 +71,7 @@ class SpareList {
       has_tasks_ = !tasks_.is_empty();
       guard.unlock();
       if (task == nullptr) break;
-      if (task->is_listed) registry_(task->registry).put_back(*task);
+      if (task->is_registered) registry_(task->registry).put_back(*task);
       out[count++] = task;
     }
     return count;

@@ -22,7 +22,7 @@ class alignas(cache_line) Registry {
 
   void add(TaskHeader& task) noexcept {
     const std::lock_guard guard(lock_);
-    task.is_listed = true;
+    task.is_registered = true;
     tasks_.push_front(task);
   }
 

@@ -31,7 +31,7 @@ namespace detail {
 class Stack;
 
 /// The part of a fiber that does not depend on its function.
-class FiberCore {
+class FiberState {
  public:
   /// Suspends the running fiber until the leaf has ended. It has no outcome if the fiber was cancelled.
   static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
@@ -43,9 +43,9 @@ class FiberCore {
 
  protected:
   /// With `has_destructor` it takes a stack even if it is cancelled first, to destroy the function there.
-  FiberCore(const FiberOptions& options, std::source_location place, bool has_destructor);
-  FiberCore(FiberCore&&) noexcept = default;
-  ~FiberCore() = default;
+  FiberState(const FiberOptions& options, std::source_location place, bool has_destructor);
+  FiberState(FiberState&&) noexcept = default;
+  ~FiberState() = default;
 
   /// Calls the function, on the fiber's stack.
   virtual void run() noexcept = 0;
@@ -75,7 +75,7 @@ using FiberOutput = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
 template <class Fn, bool fragile>
 class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber final
-    : public FiberCore,
+    : public FiberState,
       public Stepped<Fiber<Fn, fragile>, FiberOutput<Fn>> {
  public:
   static constexpr const char* name = "fiber";
@@ -83,7 +83,7 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
 
   template <class Callable>
   Fiber(Callable&& fn, const FiberOptions& options, std::source_location place)
-      : FiberCore(options, place, !std::is_trivially_destructible_v<Fn>),
+      : FiberState(options, place, !std::is_trivially_destructible_v<Fn>),
         fn_(std::in_place, std::forward<Callable>(fn)) {}
 
   Drain<FiberOutput<Fn>> result() { return outcome_.take_drained(); }
@@ -136,7 +136,7 @@ template <Work W>
 WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::current()) {
   detail::BorrowingFutureOf<W&> future(work);
   detail::LeafAwaiter leaf(future);
-  detail::FiberCore::wait(leaf, detail::is_shield<std::remove_cvref_t<W>>, place);
+  detail::FiberState::wait(leaf, detail::is_shield<std::remove_cvref_t<W>>, place);
   if (!leaf.has_outcome()) [[unlikely]]
     throw Cancelled();
   return leaf.await_resume();

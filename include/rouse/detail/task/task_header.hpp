@@ -114,7 +114,7 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   bool has_parent_on_worker : 1 = false;
   bool is_named : 1 = false;
   bool is_scope_child : 1 = false;
-  bool is_listed : 1 = false;  ///< It is in its registry.
+  bool is_registered : 1 = false;  ///< It is in its registry.
 
   bool outcome_taken = false;
   std::uint32_t serial = 0;  ///< Among the tasks of its registry.

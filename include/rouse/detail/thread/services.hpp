@@ -7,7 +7,7 @@ namespace rouse::detail {
 
 // This layer only stores these pointers. The layer that defines each type is the one that uses it.
 class Core;
-class FiberCore;
+class FiberState;
 class Network;
 class Scheduler;
 class Simulation;
@@ -31,7 +31,7 @@ struct Services {
   std::uint64_t random_state = 0;
 
   // A future sets one of these while it polls the futures inside it.
-  FiberCore* fiber = nullptr;            ///< The innermost fiber that is being polled.
+  FiberState* fiber = nullptr;           ///< The innermost fiber that is being polled.
   const LocalBinding* locals = nullptr;  ///< The innermost value of a `TaskLocal`.
 };
 
