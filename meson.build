@@ -26,7 +26,7 @@ if get_option('chaos')
   add_project_arguments('-DROUSE_CHAOS', language: 'cpp')
 endif
 
-if get_option('assertions').enabled() or (get_option('assertions').auto() and get_option('b_sanitize') != 'none')
+if get_option('assertions') == 'enabled' or (get_option('assertions') == 'auto' and get_option('b_sanitize') != 'none')
   add_project_arguments('-DROUSE_ASSERTIONS', language: 'cpp')
 endif
 

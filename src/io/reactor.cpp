@@ -2,18 +2,24 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <limits>
 #include <span>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
-#include "runtime/worker_pool.hpp"
+#include "scheduler/core.hpp"
+#include "scheduler/shared.hpp"
 #include "thread/per_process.hpp"
 
 namespace rouse::detail {
 namespace {
 
-/// A worker that sleeps in the reactor is disturbed to free this many entries.
+/// Once this many entries are retired, a core that is parked in the reactor is unparked to free them.
 constexpr std::size_t most_retired = 256;
 
 Readiness::Event event_of(std::uint32_t bits) noexcept {
@@ -38,29 +44,30 @@ Result<std::shared_ptr<Reactor>> Reactor::current() {
   const ThreadContext& here = thread_context();
   if (here.services.scheduler == nullptr) {
     throw_usage_error(
-        "a socket was first polled with no runtime, so no reactor can watch it: use it inside a task, or with "
+        "a socket was first polled with no runtime, so it has no reactor to register with: use it inside a task, or "
+        "with "
         "Runtime::block_on()");
   }
   if (here.services.core == nullptr) return Errc::runtime_gone;
-  return here.services.core->pool().driver(make).transform(
+  return here.services.core->shared().driver(make).transform(
       [](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
 }
 
 Result<std::shared_ptr<Driver>> Reactor::make() {
   OwnedFd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll.is_open()) return last_error();
-  OwnedFd bell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  OwnedFd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
-  if (!bell.is_open() || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, bell.get(), &interest) < 0) return last_error();
-  return std::make_shared<Reactor>(std::move(epoll), std::move(bell));
+  if (!event.is_open() || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, event.get(), &interest) < 0) return last_error();
+  return std::make_shared<Reactor>(std::move(epoll), std::move(event));
 }
 
-Reactor::Reactor(OwnedFd epoll, OwnedFd bell) noexcept
-    : epoll_(std::move(epoll)), bell_(std::move(bell)), fork_generation_(fork_generation()) {}
+Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd) noexcept
+    : epoll_(std::move(epoll)), eventfd_(std::move(eventfd)), fork_generation_(fork_generation()) {}
 
 bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
-// Only a worker adds, so the reactor has not stopped.
+// Only a worker calls this, so the reactor has not stopped yet.
 Result<void> Reactor::add(int fd, Registration& entry, std::shared_ptr<Readiness> target) {
   epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = target.get()}};
   if (epoll_ctl(epoll_->get(), EPOLL_CTL_ADD, fd, &interest) < 0) return explain_refusal(last_error());
@@ -75,12 +82,12 @@ void Reactor::remove(int fd, Registration& entry) noexcept {
   if (!belongs_to_this_process()) return;
   const std::lock_guard guard(mutex_);
   if (!epoll_) return;
-  // Closing is not enough: the set watches the open file, which a duplicate or a child process may keep open.
+  // Closing is not enough: epoll registers the open file, which a duplicate or a child process may keep open.
   epoll_ctl(epoll_->get(), EPOLL_CTL_DEL, fd, nullptr);
   active_.remove(entry);
   --active_count_;
   retired_.push_back(entry);
-  if (++retired_count_ == most_retired) interrupt();
+  if (++retired_count_ == most_retired) unpark();
 }
 
 void Reactor::free_retired() noexcept {
@@ -91,20 +98,29 @@ void Reactor::free_retired() noexcept {
   while (Registration* entry = retired.pop_front()) std::exchange(entry->target, nullptr);
 }
 
-void Reactor::collect(bool wait) noexcept {
+void Reactor::fetch_events(int timeout_ms) noexcept {
+  ROUSE_ASSERT(fetched_ == 0, "the events of a park are polled before more are fetched");
   if (retired_count_ > 0) free_retired();
-  const int count = epoll_wait(epoll_->get(), events_.data(), events_per_call, wait ? -1 : 0);
+  const int count = epoll_wait(epoll_->get(), events_.data(), events_per_call, timeout_ms);
   if (count < 0 && errno != EINTR) fatal("epoll_wait failed: has the program closed a descriptor that was rouse's?");
-  collected_ = count < 0 ? 0 : static_cast<std::size_t>(count);
+  fetched_ = count < 0 ? 0 : static_cast<std::size_t>(count);
 }
 
-void Reactor::deliver() noexcept {
-  for (const epoll_event& event : std::span(events_).first(std::exchange(collected_, 0))) {
+void Reactor::park(WakeTime deadline) noexcept {
+  if (!deadline) return fetch_events(-1);
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - steady_now());
+  fetch_events(static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, std::numeric_limits<int>::max())));
+}
+
+// After a park that has fetched events, this makes no system call.
+void Reactor::poll() noexcept {
+  if (fetched_ == 0) fetch_events(0);
+  for (const epoll_event& event : std::span(events_).first(std::exchange(fetched_, 0))) {
     if (void* target = event.data.ptr) static_cast<Readiness*>(target)->notify(event_of(event.events));
   }
 }
 
-void Reactor::interrupt() noexcept { eventfd_write(bell_->get(), 1); }
+void Reactor::unpark() noexcept { eventfd_write(eventfd_->get(), 1); }
 
 std::size_t Reactor::sources() const noexcept {
   const std::lock_guard guard(mutex_);
@@ -114,7 +130,7 @@ std::size_t Reactor::sources() const noexcept {
 void Reactor::stop() noexcept {
   std::unique_lock guard(mutex_);
   epoll_.reset();
-  bell_.reset();
+  eventfd_.reset();
   List<Registration> orphans = std::exchange(active_, {});
   active_count_ = 0;
   guard.unlock();

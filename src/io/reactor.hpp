@@ -1,3 +1,7 @@
+// The driver for sockets and other descriptors: one edge-triggered epoll set for each runtime.
+//
+// `scheduler/driver.hpp` says who may call the functions of `Driver`. Only a worker calls `add`; any thread may
+// `remove`.
 #pragma once
 
 #include <sys/epoll.h>
@@ -24,13 +28,13 @@ struct Registration : ListLinks<Registration> {
   std::shared_ptr<Readiness> target;
 };
 
-/// A runtime's edge-triggered epoll set. The workers poll it themselves, so an event goes straight to a run queue.
+/// The cores poll the reactor themselves, so an event puts its task straight in a local queue.
 class Reactor final : public Driver {
  public:
-  /// That of the current worker's runtime, made on first use. Throws `UsageError` outside a runtime.
+  /// The reactor of the calling worker's runtime, which the first call makes. Throws `UsageError` outside a runtime.
   static Result<std::shared_ptr<Reactor>> current();
 
-  Reactor(OwnedFd epoll, OwnedFd bell) noexcept;
+  Reactor(OwnedFd epoll, OwnedFd eventfd) noexcept;
 
   Result<void> add(int fd, Registration& entry, std::shared_ptr<Readiness> target);
   /// Call this before closing `fd`. The caller holds a reference of its own to the entry.
@@ -38,32 +42,34 @@ class Reactor final : public Driver {
   /// False in the child of a `fork()`, which shares the epoll set with its parent and must leave it alone.
   bool belongs_to_this_process() const noexcept;
 
-  void collect(bool wait) noexcept override;
-  void deliver() noexcept override;
-  void interrupt() noexcept override;
+  void poll() noexcept override;
+  void park(WakeTime deadline) noexcept override;
+  void unpark() noexcept override;
   std::size_t sources() const noexcept override;
   void stop() noexcept override;
 
  private:
-  /// Enough that the system call costs little for each event, and few enough that their tasks run while still warm.
+  /// This is enough that the system call costs little for each event, and few enough that their tasks run while the
+  /// data is cached.
   static constexpr std::size_t events_per_call = 256;
 
   static Result<std::shared_ptr<Driver>> make();
+  void fetch_events(int timeout_ms) noexcept;
   void free_retired() noexcept;
 
   std::optional<OwnedFd> epoll_;
-  std::optional<OwnedFd> bell_;  ///< An eventfd. Each write is an edge, so it is never read.
+  std::optional<OwnedFd> eventfd_;  ///< `unpark` writes to it. Each write is an edge, so it is never read.
   const unsigned fork_generation_;
 
-  // The seat holder's.
-  std::size_t collected_ = 0;
+  // These two belong to the core that holds the driver lock.
+  std::size_t fetched_ = 0;  ///< How many events wait in `events_` for their wakers to be called.
   std::array<epoll_event, events_per_call> events_{};
 
   /// Guards the lists, and the closing of the two descriptors. The kernel serialises changes to a set in any case.
   mutable std::mutex mutex_;
   List<Registration> active_;
   std::size_t active_count_ = 0;
-  /// Removed, but perhaps still named by an event that has been collected. The next `collect` frees them.
+  /// Entries that were removed, but that a fetched event may still point to. The next `fetch_events` frees them.
   List<Registration> retired_;
   std::atomic<std::size_t> retired_count_ = 0;
 };

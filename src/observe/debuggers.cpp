@@ -1,4 +1,4 @@
-// This file is always compiled with debug information, which has every type of the library that the script reads.
+// This file is always compiled with debug information, so that gdb knows every type that its script reads.
 #include "observe/debuggers.hpp"
 
 #include <array>
@@ -6,7 +6,7 @@
 
 #include <rouse/fiber/fiber.hpp>
 
-#include "runtime/worker_pool.hpp"
+#include "scheduler/shared.hpp"
 #include "task/task_extras.hpp"
 #include "thread/exit.hpp"
 #include "thread/per_process.hpp"
@@ -14,37 +14,38 @@
 
 namespace rouse::detail {
 
-struct LivePools {
+struct LiveRuntimes {
   SpinLock lock;
-  List<WorkerPool> list;
+  List<Shared> list;
+  // These pointers exist only to put their types in the debug information.
   const TaskExtras* extras_type = nullptr;
   const Frame* frame_type = nullptr;
   const FiberState* fiber_type = nullptr;
 };
 
-/// An array, to be locked around a `fork()` as shards are.
-constinit std::array<LivePools, 1> live_pools;
+/// This is an array so that `own_shard` locks it around a `fork()`.
+constinit std::array<LiveRuntimes, 1> live_runtimes;
 
 namespace {
 
 [[gnu::constructor(before_static_objects)]] void notice_runtimes_in_forks() {
   pthread_atfork(nullptr, nullptr, [] {
-    if (!live_pools[0].list.is_empty()) note_abandoned_tasks();
+    if (!live_runtimes[0].list.is_empty()) note_abandoned_tasks();
   });
 }
 
 }  // namespace
 
-void show_to_debuggers(WorkerPool& pool) noexcept {
-  LivePools& pools = own_shard<live_pools>();
-  const std::lock_guard guard(pools.lock);
-  pools.list.push_back(pool);
+void show_to_debuggers(Shared& shared) noexcept {
+  LiveRuntimes& live = own_shard<live_runtimes>();
+  const std::lock_guard guard(live.lock);
+  live.list.push_back(shared);
 }
 
-void hide_from_debuggers(WorkerPool& pool) noexcept {
-  LivePools& pools = own_shard<live_pools>();
-  const std::lock_guard guard(pools.lock);
-  if (pool.is_linked()) pools.list.remove(pool);
+void hide_from_debuggers(Shared& shared) noexcept {
+  LiveRuntimes& live = own_shard<live_runtimes>();
+  const std::lock_guard guard(live.lock);
+  if (shared.is_linked()) live.list.remove(shared);
 }
 
 }  // namespace rouse::detail

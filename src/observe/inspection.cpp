@@ -1,97 +1,101 @@
-// How reports get at the tasks of a pool whose workers go on.
+#include "observe/inspection.hpp"
+
 #include <algorithm>
+#include <mutex>
+#include <span>
 #include <vector>
 
-#include "runtime/worker_pool.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
 namespace {
 
-/// A queue that is being robbed seems empty for an instant.
+/// A queue seems empty for an instant while another thread is stealing from it.
 constexpr unsigned attempts_at_a_queue = 12;
-constexpr std::size_t tasks_handed_back_at_once = 256;
 
-/// At most as many as it holds now.
+/// Takes at most as many tasks as the queue holds at the start, so that a busy producer cannot keep the call going.
 template <class Depth, class Take>
 std::vector<TaskHeader*> take_all(Depth depth, Take take) {
   std::vector<TaskHeader*> tasks(depth());
-  std::span<TaskHeader*> room = tasks;
-  for (unsigned attempt = 0; !room.empty() && depth() > 0 && attempt < attempts_at_a_queue;) {
-    const std::size_t taken = take(room);
+  std::span<TaskHeader*> unfilled = tasks;
+  for (unsigned attempt = 0; !unfilled.empty() && depth() > 0 && attempt < attempts_at_a_queue;) {
+    const std::size_t taken = take(unfilled);
     if (taken == 0) back_off(attempt++);
-    room = room.subspan(taken);
+    unfilled = unfilled.subspan(taken);
   }
-  tasks.resize(tasks.size() - room.size());
+  tasks.resize(tasks.size() - unfilled.size());
   return tasks;
+}
+
+/// The tasks go back in batches, so that the cores can run the first of them while the rest are registered.
+void register_and_inject(Shared& shared, std::span<TaskHeader* const> tasks) noexcept {
+  const std::size_t last_registry = shared.remotes().size();
+  Registry& unpolled = shared.registry(last_registry);
+  while (!tasks.empty()) {
+    const auto batch = tasks.first(std::min(tasks.size(), batch_size));
+    tasks = tasks.subspan(batch.size());
+    for (TaskHeader* task : batch) {
+      task->state.undo_yield();
+      if (task->is_registered) continue;
+      unpolled.number(*task, last_registry);
+      unpolled.add(*task);
+    }
+    shared.inject_again(batch);
+  }
 }
 
 }  // namespace
 
-Metrics WorkerPool::metrics() const {
+Metrics scheduler_metrics(const Shared& shared) {
   Metrics metrics;
-  const std::uint64_t ended = sum_over_workers(&Core::ended);
-  metrics.tasks_spawned = tasks_spawned();
+  // The ends are read before the spawns, so that the difference is never negative.
+  const std::uint64_t ended = shared.sum_over_cores(&CoreStatistics::ended);
+  metrics.tasks_spawned = shared.tasks_spawned();
   metrics.tasks_alive = metrics.tasks_spawned - ended;
-  metrics.tasks_cancelled = sum_over_workers(&Core::cancellations);
-  metrics.injection_queue_depth = injected.size();
+  metrics.tasks_cancelled = shared.sum_over_cores(&CoreStatistics::cancelled);
+  metrics.injection_queue_depth = shared.injection_queue.size();
   metrics.timers = system_timers_set();
-  // These two take locks, which the child of a fork() may have inherited from threads that it lacks.
-  if (has_threads()) {
-    if (const Driver* driver = parking.seat.driver()) metrics.sockets = driver->sources();
-    metrics.blocking = blocking_->metrics();
-  }
-  for (const auto& worker : workers) {
-    metrics.workers.push_back({.polls = worker->current.polls(),
-                               .steals = worker->steals.get(),
-                               .parks = worker->parks.get(),
-                               .queue_depth = worker->queue_depth(),
-                               .busy_time = worker->busy.total()});
-    worker->probe.add_histograms_to(metrics);
+  // The child of a fork() may have inherited the driver's own lock from a thread that it does not have.
+  const Driver* driver = shared.driver_lock.driver();
+  if (driver != nullptr && shared.belongs_to_this_process()) metrics.sockets = driver->sources();
+  for (const Remote* remote : shared.remotes()) {
+    metrics.workers.push_back({.polls = remote->current_poll.polls(),
+                               .steals = remote->statistics.steals.get(),
+                               .parks = remote->statistics.parks.get(),
+                               .queue_depth = remote->queue_depth(),
+                               .busy_time = remote->statistics.busy.total()});
+    remote->probe.add_histograms_to(metrics);
   }
   return metrics;
 }
 
-// A queue cannot be read in place, so this takes its tasks as a thief would.
-void WorkerPool::list_queued_tasks() {
-  const auto list_local_queues = [this] {
-    for (const auto& worker : workers) {
-      list_and_hand_back(take_all([&] { return worker->queue_depth(); },
-                                  [&](std::span<TaskHeader*> room) { return worker->lend_queued(room); }));
+// A queue cannot be read in place, so this takes its tasks as a thief would, and injects them again.
+void register_queued_tasks(Shared& shared) {
+  const auto visit_local_queues = [&] {
+    for (Remote* remote : shared.remotes()) {
+      register_and_inject(shared, take_all([&] { return remote->queue_depth(); },
+                                           [&](std::span<TaskHeader*> out) { return remote->take_for_dump(out); }));
     }
   };
-  list_local_queues();
-  list_and_hand_back(take_all([&] { return injected.size(); },
-                              [&](std::span<TaskHeader*> room) { return injected.pop(workers.size(), room); }));
-  list_local_queues();  // for what has moved there meanwhile
+  InjectionQueue& injected = shared.injection_queue;
+  const std::size_t last_consumer = shared.remotes().size();
+  visit_local_queues();
+  register_and_inject(shared, take_all([&] { return injected.size(); },
+                                       [&](std::span<TaskHeader*> out) { return injected.pop(last_consumer, out); }));
+  visit_local_queues();  // The cores may have taken injected tasks meanwhile.
 }
 
-void WorkerPool::list_and_hand_back(std::span<TaskHeader* const> tasks) noexcept {
-  while (!tasks.empty()) {
-    const auto some = tasks.first(std::min(tasks.size(), tasks_handed_back_at_once));
-    tasks = tasks.subspan(some.size());
-    for (TaskHeader* task : some) {
-      task->state.settle();
-      if (task->is_registered) continue;
-      unpolled_.number(*task, workers.size());
-      unpolled_.add(*task);
-    }
-    const std::lock_guard guard(entrances_.front().lock);
-    injected.push(workers.size(), some);
-    parking.notify_without_fence();
-  }
-}
+std::optional<TaskLabel> label_of_poll(Shared& shared, const Remote& remote, const CurrentPoll::Snapshot& poll) {
+  TaskHeader* task = poll.registered_task;
+  if (!task) return TaskLabel{shared.task_id(remote.index, poll.serial), {}, poll.spawned_at};
 
-std::optional<WorkerPool::TaskLabel> WorkerPool::label_of(const Core& worker, const CurrentPoll::Seen& poll) {
-  if (!poll.listed) return TaskLabel{task_id(worker.index, poll.serial), {}, poll.spawned_at};
-
-  // While that poll lasts the task is in some registry, which it cannot leave while that is frozen.
-  std::vector<std::unique_lock<SpinLock>> frozen(workers.size() + 1);
-  for (std::size_t index = 0; index < frozen.size(); ++index) frozen[index] = registry(index).freeze();
-  if (!worker.current.is_in(poll)) return std::nullopt;
-  const Waker reference = LentWaker(*poll.listed).get();
+  // While the poll lasts, the task is in some registry. It cannot leave and be destroyed while all are frozen.
+  std::vector<std::unique_lock<SpinLock>> frozen(shared.remotes().size() + 1);
+  for (std::size_t index = 0; index < frozen.size(); ++index) frozen[index] = shared.registry(index).freeze();
+  if (!remote.current_poll.is_in(poll)) return std::nullopt;
+  const Waker reference = LentWaker(*task).get();
   frozen.clear();
-  return TaskLabel{poll.listed->id(), std::string(poll.listed->name()), poll.listed->spawned_at};
+  return TaskLabel{task->id(), std::string(task->name()), task->spawned_at};
 }
 
 }  // namespace rouse::detail

@@ -1,73 +1,75 @@
-// Finds the tasks of a runtime that goes on running. Each is held only while it describes itself.
-#include <mutex>
+// Finds the tasks of a runtime that goes on running. Each task is kept from being polled only while it describes
+// itself.
+#include "observe/runtime_dump.hpp"
+
+#include <optional>
 #include <set>
 
-#include <rouse/runtime/runtime.hpp>
-
 #include "observe/dump_builder.hpp"
-#include "runtime/worker_pool.hpp"
+#include "observe/inspection.hpp"
+#include "scheduler/shared.hpp"
 
-namespace rouse {
-namespace detail {
+namespace rouse::detail {
 namespace {
 
-/// For a task that is neither open to inspection nor on a worker. That lasts an instant, unless a thread loses its CPU.
+/// How often a dump tries a task that is neither open to inspection nor being polled. A task is in that state only for
+/// an instant, unless a thread loses its CPU.
 constexpr unsigned inspection_attempts = 28;
 
-class Dumping {
+class TaskCollector {
  public:
-  explicit Dumping(WorkerPool& pool) : pool_(pool), one_at_a_time_(pool.dumping) { tell_workers(true); }
-  Dumping(const Dumping&) = delete;
-  Dumping& operator=(const Dumping&) = delete;
-  ~Dumping() { tell_workers(false); }
+  TaskCollector(Shared& shared, std::mutex& one_at_a_time) : shared_(shared), guard_(one_at_a_time) {
+    tell_cores(true);
+  }
+  TaskCollector(const TaskCollector&) = delete;
+  TaskCollector& operator=(const TaskCollector&) = delete;
+  ~TaskCollector() { tell_cores(false); }
 
-  // A task goes from a queue to its first poll and from there to a registry, so they are looked at in that order.
-  void find_tasks(DumpBuilder& builder) {
-    pool_.list_queued_tasks();
-    for (const auto& worker : pool_.workers) {
-      in_next_slots_.insert(worker->next_task());
-      if (const auto poll = worker->current.read(); poll && poll->listed == nullptr) {
-        builder.add_first_poll(pool_.task_id(worker->index, poll->serial), poll->spawned_at, worker->index);
+  // A task goes from a queue to its first poll and from there to a registry, so the dump looks in that order.
+  void collect(DumpBuilder& builder) {
+    register_queued_tasks(shared_);
+    for (const Remote* remote : shared_.remotes()) {
+      in_lifo_slots_.insert(remote->peek_lifo_task());
+      if (const auto poll = remote->current_poll.read(); poll && poll->registered_task == nullptr) {
+        builder.add_first_poll(shared_.task_id(remote->index, poll->serial), poll->spawned_at, remote->index);
       }
     }
-    pool_.for_each_listed_task([&](TaskHeader& task) { add(task, builder); });
+    shared_.for_each_registered_task([&](TaskHeader& task) { add(task, builder); });
   }
 
  private:
-  void tell_workers(bool dumping) const noexcept {
-    for (const auto& worker : pool_.workers) worker->probe.set_dumping(dumping);
+  void tell_cores(bool dumping) const noexcept {
+    for (Remote* remote : shared_.remotes()) remote->probe.set_dumping(dumping);
   }
 
   void add(TaskHeader& task, DumpBuilder& builder) {
-    while (!builder.try_inspect(task, in_next_slots_.contains(&task)) && !task.state.is_complete()) {
-      const std::optional<std::size_t> worker = worker_of(task);
-      if (worker || attempts_ == inspection_attempts) return builder.add_uninspected(task, worker);
+    while (!builder.try_inspect(task, in_lifo_slots_.contains(&task)) && !task.state.is_complete()) {
+      const std::optional<std::size_t> core = core_that_polls(task);
+      if (core || attempts_ == inspection_attempts) return builder.add_uninspected(task, core);
       back_off(attempts_++);
     }
     attempts_ = 0;
   }
 
-  std::optional<std::size_t> worker_of(const TaskHeader& task) const noexcept {
-    for (const auto& worker : pool_.workers) {
-      if (const auto poll = worker->current.read(); poll && poll->listed == &task) return worker->index;
+  std::optional<std::size_t> core_that_polls(const TaskHeader& task) const noexcept {
+    for (const Remote* remote : shared_.remotes()) {
+      if (const auto poll = remote->current_poll.read(); poll && poll->registered_task == &task) return remote->index;
     }
     return std::nullopt;
   }
 
-  WorkerPool& pool_;
-  std::lock_guard<std::mutex> one_at_a_time_;
-  std::set<const TaskHeader*> in_next_slots_;
-  unsigned attempts_ = 0;  ///< Since the last success, so that many such tasks cost one wait.
+  Shared& shared_;
+  std::lock_guard<std::mutex> guard_;
+  std::set<const TaskHeader*> in_lifo_slots_;
+  unsigned attempts_ = 0;  ///< Counts from the last success, so that many tasks that cannot be inspected cost one wait.
 };
 
 }  // namespace
-}  // namespace detail
 
-Dump Runtime::dump() const {
-  pool_->check_usable();
-  detail::DumpBuilder builder;
-  detail::Dumping(*pool_).find_tasks(builder);
+Dump dump_tasks(Shared& shared, std::mutex& one_at_a_time) {
+  DumpBuilder builder;
+  TaskCollector(shared, one_at_a_time).collect(builder);
   return builder.finish();
 }
 
-}  // namespace rouse
+}  // namespace rouse::detail

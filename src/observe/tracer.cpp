@@ -5,7 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "runtime/worker_pool.hpp"
+#include "observe/inspection.hpp"
+#include "scheduler/shared.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -21,13 +22,13 @@ class TraceDecoder {
   }
 
   void add(std::size_t probe, const std::vector<RecordRing::Record>& records, std::uint64_t written,
-           const std::optional<WorkerPool::TaskLabel>& unfinished) {
+           const std::optional<TaskLabel>& unfinished) {
     trace_.overwritten += written - records.size();
     std::string name;
-    std::optional<Trace::Time> asleep_since;
-    // With nothing lost, a worker that wakes first was asleep from the start.
-    if (written == records.size()) asleep_since = Trace::Time();
-    bool is_asleep = probe < trace_.workers && written == 0 && !unfinished;
+    std::optional<Trace::Time> parked_since;
+    // If no record is lost, a worker whose first record is an unpark was parked from the start.
+    if (written == records.size()) parked_since = Trace::Time();
+    bool is_parked = probe < trace_.workers && written == 0 && !unfinished;
     Trace::Time latest{};
 
     for (const RecordRing::Record& words : records) {
@@ -58,19 +59,19 @@ class TraceDecoder {
           trace_.steals.push_back({probe, time, record.subject, record.number});
           break;
         case TraceRecord::Kind::park:
-          asleep_since = time;
+          parked_since = time;
           break;
         case TraceRecord::Kind::unpark:
-          if (asleep_since) trace_.parks.push_back({probe, *asleep_since, time});
+          if (parked_since) trace_.parks.push_back({probe, *parked_since, time});
           latest = time;
           break;
       }
-      is_asleep = record.kind == TraceRecord::Kind::park;
+      is_parked = record.kind == TraceRecord::Kind::park;
     }
     if (unfinished) {
       polls_.push_back({0, {probe, latest, length_, unfinished->id, unfinished->name, unfinished->spawned_at, {}}});
     }
-    if (is_asleep) trace_.parks.push_back({probe, *asleep_since, std::max(*asleep_since, length_)});
+    if (is_parked) trace_.parks.push_back({probe, *parked_since, std::max(*parked_since, length_)});
   }
 
   /// Gives each poll the first wake of its task since that task's last poll.
@@ -90,7 +91,7 @@ class TraceDecoder {
  private:
   template <class Event>
   struct OfTask {
-    std::uint64_t task;  ///< Its address: a task has no id before its first poll.
+    std::uint64_t task;  ///< The task's address, since a task has no id before its first poll.
     Event event;
   };
 
@@ -111,9 +112,9 @@ class TraceDecoder {
 
 std::vector<Probe*> Tracer::probes() const {
   std::vector<Probe*> all;
-  all.reserve(pool_.workers.size() + 1);
-  for (const auto& worker : pool_.workers) all.push_back(&worker->probe);
-  all.push_back(&pool_.outside.probe);
+  all.reserve(shared_.remotes().size() + 1);
+  for (Remote* remote : shared_.remotes()) all.push_back(&remote->probe);
+  all.push_back(&shared_.outside_probe.probe);
   return all;
 }
 
@@ -132,23 +133,24 @@ Trace Tracer::stop() {
   const std::lock_guard guard(mutex_);
   if (first_records_.empty()) throw_usage_error("stop_tracing() was called without start_tracing()");
   const std::vector<Probe*> all = probes();
+  const std::span<Remote* const> remotes = shared_.remotes();
   const std::vector<std::uint64_t>& first = first_records_;
-  std::vector<std::uint64_t> polls(pool_.workers.size());
-  std::ranges::transform(pool_.workers, polls.begin(), [](const auto& worker) { return worker->current.polls(); });
+  std::vector<std::uint64_t> polls(remotes.size());
+  std::ranges::transform(remotes, polls.begin(), [](const Remote* remote) { return remote->current_poll.polls(); });
   for (Probe* probe : all) probe->set_tracing(false);
 
-  TraceDecoder decoder(pool_.workers.size(), started_tick_, trace_clock(), std::chrono::steady_clock::now() - started_);
+  TraceDecoder decoder(remotes.size(), started_tick_, trace_clock(), std::chrono::steady_clock::now() - started_);
   for (std::size_t index = 0; index < all.size(); ++index) {
     const RecordRing& ring = all[index]->ring(records_);
     const std::uint64_t last = ring.count();
-    const auto poll = index < pool_.workers.size() ? pool_.workers[index]->current.read() : std::nullopt;
-    // One that began later was not part of the trace.
+    const auto poll = index < remotes.size() ? remotes[index]->current_poll.read() : std::nullopt;
+    // A poll that began after tracing was switched off is no part of the trace.
     const bool was_running = poll && poll->number <= polls[index];
     decoder.add(index, ring.read(first[index], last), last - first[index],
-                was_running ? pool_.label_of(*pool_.workers[index], *poll) : std::nullopt);
+                was_running ? label_of_poll(shared_, *remotes[index], *poll) : std::nullopt);
   }
   Trace trace = decoder.finish();
-  first_records_.clear();  // only now, so that a call which ran out of memory can be repeated
+  first_records_.clear();  // This comes last, so that a call which ran out of memory can be repeated.
   return trace;
 }
 

@@ -11,24 +11,25 @@
 namespace rouse::detail {
 
 class Probe;
-class WorkerPool;
+class Shared;
 
-/// Switches the probes' tracing on and off, and turns their records into a `Trace`.
+/// Switches the probes' tracing on and off, and turns their records into a `Trace`. Any thread may call it.
 class Tracer {
  public:
-  Tracer(WorkerPool& pool, std::size_t records) noexcept : pool_(pool), records_(records) {}
+  Tracer(Shared& shared, std::size_t records) noexcept : shared_(shared), records_(records) {}
 
   void start();
   Trace stop();
 
  private:
-  /// Each worker's, and then that of all other threads.
+  /// The probe of each core, and then the probe of the outside threads.
   std::vector<Probe*> probes() const;
 
-  WorkerPool& pool_;
+  Shared& shared_;
   const std::size_t records_;
   std::mutex mutex_;
-  std::vector<std::uint64_t> first_records_;  ///< One for each probe, and none while it is off.
+  std::vector<std::uint64_t>
+      first_records_;  ///< Where the trace begins in each probe's ring. Empty while tracing is off.
   std::chrono::steady_clock::time_point started_;
   std::uint64_t started_tick_ = 0;
 };

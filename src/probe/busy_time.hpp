@@ -7,16 +7,16 @@
 
 namespace rouse::detail {
 
-/// How long a worker has been awake. Its accesses are relaxed: it is only a measurement.
+/// How long a core has been awake. All accesses are relaxed, since this is only a measurement.
 class BusyTime {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;
 
-  // The worker calls these two in turn.
+  // The thread that has the core calls these two in turn.
   void resume(TimePoint now) noexcept { add(-now.time_since_epoch()); }
   void pause(TimePoint now) noexcept { add(now.time_since_epoch()); }
 
-  /// From any thread. It never shrinks, although a reader's clock may be ahead of a `pause` that it does not see yet.
+  /// From any thread. The total never shrinks, even if an earlier reader counted past a `pause` that it had not seen.
   std::chrono::nanoseconds total() const noexcept {
     std::chrono::nanoseconds sum(sum_.load(std::memory_order_relaxed));
     if (sum.count() < 0) sum += std::chrono::steady_clock::now().time_since_epoch();
@@ -31,8 +31,9 @@ class BusyTime {
     sum_.store(sum_.load(std::memory_order_relaxed) + change.count(), std::memory_order_relaxed);
   }
 
-  std::atomic<std::int64_t> sum_ = 0;  ///< Negative while it is awake: the present is then still to be added.
-  mutable std::atomic<std::int64_t> shown_ = 0;
+  /// The times of all pauses, less those of all resumes. It is negative while the core is awake.
+  std::atomic<std::int64_t> sum_ = 0;
+  mutable std::atomic<std::int64_t> shown_ = 0;  ///< The largest total that a reader has been given.
 };
 
 }  // namespace rouse::detail

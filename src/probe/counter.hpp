@@ -5,7 +5,7 @@
 
 namespace rouse::detail {
 
-/// A count with one writer at a time, and so without a locked instruction. Anyone may read it.
+/// A count that has one writer at a time, and so needs no locked instruction. Any thread may read it.
 class Counter {
  public:
   // The release pairs with get(): whoever sees the count also sees what was counted before it.

@@ -1,6 +1,6 @@
-// Which poll a worker is in, for other threads to read without slowing it.
+// Which poll a core is in. The thread that has the core writes this, and any thread reads it without slowing the core.
 //
-// The worker counts a poll and then describes it. A reader reads the count, the description and the count again. Each
+// The core counts a poll and then describes it. A reader reads the count, the description and the count again. Each
 // store releases and each load acquires, so a reader that has seen any part of a later poll also sees its count.
 #pragma once
 
@@ -17,56 +17,56 @@ class TaskHeader;
 
 class CurrentPoll {
  public:
-  struct Seen {
-    std::uint64_t number;
-    /// It may be gone by now. Null for a task that is in no registry, which the other two then describe.
-    TaskHeader* listed;
+  struct Snapshot {
+    std::uint64_t number;  ///< How many polls the core had begun.
+    /// This task may be gone by now. It is null for an unregistered task, which the next two fields then describe.
+    TaskHeader* registered_task;
     std::uint32_t serial;
     std::source_location spawned_at;
   };
 
-  // The worker.
+  // For the thread that has the core.
 
-  void begin(TaskHeader& listed) noexcept {
+  void begin(TaskHeader& registered_task) noexcept {
     count();
-    task_.store(std::bit_cast<std::uintptr_t>(&listed), std::memory_order_release);
+    task_.store(std::bit_cast<std::uintptr_t>(&registered_task), std::memory_order_release);
   }
 
-  void begin_unlisted(std::uint32_t serial, std::source_location spawned_at) noexcept {
+  void begin_unregistered(std::uint32_t serial, std::source_location spawned_at) noexcept {
     count();
     serial_.store(serial, std::memory_order_release);
     spawned_at_.store(std::bit_cast<std::uintptr_t>(spawned_at), std::memory_order_release);
-    task_.store(unlisted, std::memory_order_release);
+    task_.store(unregistered, std::memory_order_release);
   }
 
-  /// Comes before the task leaves its registry.
+  /// The core calls this before the task leaves its registry.
   void end() noexcept { task_.store(none, std::memory_order_release); }
 
-  // Any thread.
+  // For any thread.
 
   std::uint64_t polls() const noexcept { return polls_.load(std::memory_order_acquire); }
 
-  /// Empty between polls, and if the poll ended meanwhile.
-  std::optional<Seen> read() const noexcept {
+  /// Returns nothing if the core is between polls, or if the poll ended during the call.
+  std::optional<Snapshot> read() const noexcept {
     const std::uint64_t number = polls();
     const std::uintptr_t task = task_.load(std::memory_order_acquire);
-    const Seen seen{number, task == unlisted ? nullptr : std::bit_cast<TaskHeader*>(task),
-                    serial_.load(std::memory_order_acquire),
-                    std::bit_cast<std::source_location>(spawned_at_.load(std::memory_order_acquire))};
+    const Snapshot snapshot{number, task == unregistered ? nullptr : std::bit_cast<TaskHeader*>(task),
+                            serial_.load(std::memory_order_acquire),
+                            std::bit_cast<std::source_location>(spawned_at_.load(std::memory_order_acquire))};
     if (task == none || polls() != number) return std::nullopt;
-    return seen;
+    return snapshot;
   }
 
-  bool is_in(const Seen& earlier) const noexcept {
-    const std::optional<Seen> now = read();
+  bool is_in(const Snapshot& earlier) const noexcept {
+    const std::optional<Snapshot> now = read();
     return now && now->number == earlier.number;
   }
 
  private:
   static constexpr std::uintptr_t none = 0;
-  static constexpr std::uintptr_t unlisted = 1;
+  static constexpr std::uintptr_t unregistered = 1;
 
-  // Relaxed: only the worker writes it.
+  // The load is relaxed, since only this thread writes the count.
   void count() noexcept { polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
 
   Atomic<std::uint64_t> polls_{0};

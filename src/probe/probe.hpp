@@ -1,4 +1,4 @@
-// What a worker measures about its polls, for histograms and traces. While neither is on, each hook is one load.
+// What a core measures about its polls, for histograms and traces. While neither is on, each hook is one load.
 #pragma once
 
 #include <array>
@@ -21,13 +21,13 @@ class Probe {
   explicit Probe(bool histograms)
       : modes_(histograms ? timing : 0), histograms_(histograms ? std::make_unique<Histograms>() : nullptr) {}
 
-  // Its own thread. It owns each task that it names, or holds a reference.
+  // For the thread that has the core. That thread owns each task that it passes, or holds a reference to it.
 
-  // Relaxed: these two are hints.
+  // These loads are relaxed, since it does no harm to notice a change a little late.
   bool is_on() const noexcept { return modes_.load(std::memory_order_relaxed) != 0; }
   bool is_dumping() const noexcept { return dumping_.load(std::memory_order_relaxed); }
 
-  /// `task.advance`, measured.
+  /// Calls `task.advance`, and measures it.
   bool advance(TaskHeader& task, Context& cx, bool cancelled) noexcept;
 
   void note_spawn(TaskHeader& task) noexcept {
@@ -38,19 +38,19 @@ class Probe {
     if (is_on()) [[unlikely]]
       record_wake(task);
   }
-  /// For the task whose poll has just ended.
+  /// Notes that the task whose poll has just ended is queued again.
   void note_requeue(TaskHeader& task) noexcept {
     if (is_on()) [[unlikely]]
       record_requeue(task);
   }
   void note(TraceRecord::Kind kind, std::uint64_t subject = 0, std::uint64_t number = 0) noexcept;
 
-  // Any thread, and but for the last one at a time.
+  // For any thread. Only one thread at a time may call each of the first three.
 
-  /// The ring is made by the first call, and lives as long as this does.
+  /// The first call makes the ring, which then lives as long as the probe.
   RecordRing& ring(std::size_t records);
   void set_tracing(bool on) noexcept { modes_ = (histograms_ ? timing : 0) | (on ? tracing : 0); }
-  /// Asks the worker to leave the tasks that yield open to inspection.
+  /// Asks the core to leave the tasks that yield open to inspection.
   void set_dumping(bool on) noexcept { dumping_ = on; }
   void add_histograms_to(Metrics& metrics) const;
 
@@ -70,7 +70,8 @@ class Probe {
     Buckets wake_delay;
   };
 
-  bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }  // which publishes the ring
+  // This load is not relaxed, because the store in set_tracing() also publishes the ring.
+  bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }
   bool advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept;
   void record_spawn(TaskHeader& task) noexcept;
   void time_wake(TaskHeader& task) noexcept;
@@ -81,12 +82,12 @@ class Probe {
 
   std::atomic<unsigned> modes_;
   std::atomic<bool> dumping_ = false;
-  bool traced_yield_ = false;  ///< The last poll's record stands for its wake too.
+  bool traced_yield_ = false;  ///< The record of the last poll also stands for the task's wake of itself.
   const std::unique_ptr<Histograms> histograms_;
   std::unique_ptr<RecordRing> ring_;
 };
 
-/// The one that all threads which are not workers share.
+/// The probe that all outside threads share, under a lock.
 class alignas(cache_line) SharedProbe {
  public:
   explicit SharedProbe(bool histograms) : probe(histograms) {}

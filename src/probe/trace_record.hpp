@@ -9,7 +9,7 @@
 
 namespace rouse::detail {
 
-/// What a worker writes for a trace.
+/// One event in a core's trace ring.
 struct TraceRecord {
   /// `yield` is a poll that ends with a wake of its own task.
   enum class Kind : std::uint64_t { poll, yield, name, wake, steal, park, unpark };
@@ -39,7 +39,7 @@ struct TraceRecord {
 
 using RecordRing = TraceRing<std::tuple_size_v<TraceRecord::Words>>;
 
-/// Rises at some constant rate. The time-stamp counter costs half of what the system's clock does.
+/// A clock that rises at some constant rate. The CPU's time-stamp counter costs half of what the system's clock does.
 inline std::uint64_t trace_clock() noexcept {
 #ifdef __x86_64__
   return __builtin_ia32_rdtsc();

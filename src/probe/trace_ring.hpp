@@ -20,7 +20,7 @@ class TraceRing {
  public:
   using Record = std::array<std::uint64_t, words>;
 
-  /// It keeps at least `kept` records, beside the one that is being written.
+  /// The ring keeps at least `kept` records, beside the one that is being written.
   explicit TraceRing(std::size_t kept) : slots_(std::bit_ceil(kept + 1)), mask_(slots_.size() - 1) {}
 
   [[gnu::always_inline]] void push(const Record& record) noexcept {
@@ -30,10 +30,11 @@ class TraceRing {
     count_.store(count + 1, std::memory_order_release);
   }
 
-  /// Of all that were ever pushed.
+  /// How many records were ever pushed.
   std::uint64_t count() const noexcept { return count_.load(std::memory_order_acquire); }
 
-  /// What is left of the records from number `first` up to `last`, which is an earlier `count()`.
+  /// Copies the records from number `first` up to `last`, except those that have been overwritten. `last` is the result
+  /// of an earlier `count()`.
   std::vector<Record> read(std::uint64_t first, std::uint64_t last) const {
     first = std::max(first, oldest_intact(last));
     std::vector<Record> copies(last - first);
@@ -41,8 +42,8 @@ class TraceRing {
       const auto& slot = slots_[(first + n) & mask_];
       for (std::size_t i = 0; i < words; ++i) copies[n][i] = slot[i].load(std::memory_order_acquire);
     }
-    const std::uint64_t spoilt = std::clamp(oldest_intact(count()), first, last) - first;
-    copies.erase(copies.begin(), copies.begin() + static_cast<std::ptrdiff_t>(spoilt));
+    const std::uint64_t overwritten = std::clamp(oldest_intact(count()), first, last) - first;
+    copies.erase(copies.begin(), copies.begin() + static_cast<std::ptrdiff_t>(overwritten));
     return copies;
   }
 

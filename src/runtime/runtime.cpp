@@ -16,9 +16,10 @@ namespace {
 using detail::WorkerPool;
 using std::chrono::steady_clock;
 
-/// Longer than a healthy drain, and short enough for someone who is watching the program hang.
+/// This is longer than a healthy drain, and short enough for someone who sees the program hang.
 constexpr std::chrono::seconds patience_before_naming_tasks{5};
-/// Longer than a healthy poll. A thread that takes longer may be waiting for a lock that the exiting thread holds.
+/// This is longer than a healthy poll. A thread that takes longer may be waiting for a lock that the exiting thread
+/// holds.
 constexpr std::chrono::seconds patience_at_exit{1};
 
 void validate(const RuntimeOptions& options) {
@@ -68,12 +69,13 @@ Runtime::Runtime(const RuntimeOptions& options) {
 }
 
 Runtime::~Runtime() {
-  if (!pool_->has_threads()) {
-    pool_->leave_behind();  // the child of a fork() can neither join the threads nor trust the locks
+  if (!pool_->belongs_to_this_process()) {
+    pool_->leak();  // The child of a fork() can neither join the threads nor trust the locks.
     return;
   }
   if (detail::own_thread_is_exiting()) {
-    pool_->halt(steady_clock::now() + patience_at_exit);  // any drain might wait for the code that has called exit()
+    // Any drain might wait for the code that has called exit(), so no task is drained.
+    pool_->halt_threads(steady_clock::now() + patience_at_exit);
     return;
   }
   if (pool_->waits_for_this_thread()) {
@@ -109,16 +111,22 @@ bool Runtime::shutdown(Duration patience) { return shutdown(patience.after(Clock
 bool Runtime::shutdown(Deadline deadline) {
   detail::refuse_to_block_a_worker("Runtime::shutdown()", "tell an ordinary thread, such as main, to call it");
   pool_->check_usable();
+  // The metrics decide too, because the last task's handle may be finished while its worker is still tidying up.
   const bool all_finished =
       pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch())) ||
-      metrics().tasks_alive == 0;  // the last task's handle may be finished while its worker is still tidying up
+      metrics().tasks_alive == 0;
   pool_->cancel_tasks();
   return all_finished;
 }
 
-std::size_t Runtime::workers() const noexcept { return pool_->workers.size(); }
+std::size_t Runtime::workers() const noexcept { return pool_->parallelism(); }
 
 Metrics Runtime::metrics() const { return pool_->metrics(); }
+
+Dump Runtime::dump() const {
+  pool_->check_usable();
+  return pool_->dump();
+}
 
 void Runtime::start_tracing() {
   pool_->check_usable();

@@ -1,73 +1,32 @@
 #include "runtime/worker_pool.hpp"
 
-#include <algorithm>
 #include <exception>
 #include <future>
 #include <string>
+#include <utility>
 
-#include "core/chaos.hpp"
+#include <rouse/observe/dump.hpp>
+
 #include "observe/debuggers.hpp"
-#include "thread/exit.hpp"
-#include "thread/per_process.hpp"
-#include "thread/shards.hpp"
-#include "thread/threads.hpp"
+#include "observe/inspection.hpp"
+#include "observe/runtime_dump.hpp"
+#include "observe/stall_reporter.hpp"
+#include "scheduler/monitor.hpp"
+#include "scheduler/worker.hpp"
 #include "thread/tls_context.hpp"
 
 namespace rouse::detail {
 
 WorkerPool::WorkerPool(const RuntimeOptions& options)
-    : Scheduler(options.max_tasks, options.workers + 1, options.on_unhandled_exception),
-      injected(options.workers + entrance_count, options.workers + 1,
-               [this](std::size_t index) -> Registry& { return registry(index); }),
-      parking(options.workers),
-      outside(options.histograms),
+    : Shared({.cores = options.workers,
+              .max_tasks = options.max_tasks,
+              .histograms = options.histograms,
+              .on_unhandled_exception = options.on_unhandled_exception}),
       tracer(*this, options.trace_events),
-      fork_generation_(fork_generation()),
-      blocking_(std::make_shared<BlockingPool>(options, thread_settings)) {
-  while (workers.size() < options.workers) workers.push_back(std::make_unique<Core>(*this, workers.size(), options));
-}
-
-void WorkerPool::start(TaskHeader& task) noexcept {
-  const ThreadContext& here = tls_context;
-  if (here.services.scheduler == this && here.services.core != nullptr) [[likely]] {
-    if (here.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
-    return here.services.core->push_spawned(task);
-  }
-
-  const std::size_t entrance = thread_number() % entrance_count;
-  std::unique_lock guard(entrances_[entrance].lock);
-  // After a halt, only the exiting thread is told. Another might answer `Cancelled` by ending the process its own way.
-  if ((closed_ && !task.has_parent_on_worker) || (halted_ && own_thread_is_exiting())) {
-    guard.unlock();
-    return drain_on_this_thread(task);
-  }
-  entrances_[entrance].spawned.add();
-  outside.note_spawn(task);
-  inject(entrance, task);
-}
-
-void WorkerPool::schedule(TaskHeader& task) noexcept {
-  const ThreadContext& here = tls_context;
-  if (here.services.scheduler == this && here.services.core != nullptr) [[likely]]
-    return here.services.core->push_woken(task);
-  if (!has_threads()) return;
-
-  const std::size_t entrance = thread_number() % entrance_count;
-  racy_point();
-  const std::lock_guard guard(entrances_[entrance].lock);
-  outside.note_wake(task);
-  inject(entrance, task);
-}
-
-void WorkerPool::inject(std::size_t entrance, TaskHeader& task) noexcept {
-  injected.push(workers.size() + entrance, std::array{&task});
-  parking.notify_without_fence();
-}
-
-bool WorkerPool::has_threads() const noexcept { return fork_generation_ == fork_generation(); }
+      blocking_(std::make_shared<BlockingPool>(options, thread_settings_)) {}
 
 void WorkerPool::check_usable() const {
-  if (!has_threads()) {
+  if (!belongs_to_this_process()) {
     throw_usage_error("this Runtime was made before fork(), and has no threads in the child: make a new one here");
   }
   refuse_in_simulation();
@@ -80,123 +39,111 @@ void WorkerPool::refuse_in_simulation() {
 }
 
 bool WorkerPool::waits_for_this_thread() const noexcept {
-  return tls_context.services.scheduler == this || stall_watch.is_this_thread() || blocking_->waits_for_this_thread();
+  return tls_context.services.scheduler == this || stall_reporter_.get_id() == std::this_thread::get_id() ||
+         blocking_->waits_for_this_thread();
 }
 
 bool WorkerPool::runs_during_exit() const noexcept {
-  return !halted_ && (threads_.size() > 1 || threads_.front().get_id() != std::this_thread::get_id());
+  return !is_stopping() && (workers_.size() > 1 || workers_.front().get_id() != std::this_thread::get_id());
 }
 
-// A task that is drained on an outside thread may come after the pool's own blocking threads have been joined.
+// A late spawn is drained on an outside thread, perhaps after the runtime's own blocking threads have been joined.
 std::shared_ptr<BlockingQueue> WorkerPool::blocking_queue() noexcept {
   return tls_context.services.core ? blocking_ : nullptr;
 }
 
+Metrics WorkerPool::metrics() const {
+  Metrics metrics = scheduler_metrics(*this);
+  // The child of a fork() may have inherited the blocking pool's lock from a thread that it does not have.
+  if (belongs_to_this_process()) metrics.blocking = blocking_->metrics();
+  return metrics;
+}
+
+Dump WorkerPool::dump() { return dump_tasks(*this, dumping_); }
+
 void WorkerPool::start_threads(const RuntimeOptions& options) {
-  threads_.reserve(workers.size());
-  for (const auto& worker : workers) start_worker(*worker, options);
-  // A lone worker has nobody to hand its tasks to.
-  if (workers.size() > 1) start_rescues(*this, options);
-  if (options.on_stall) start_stall_reports(*this, options);
+  workers_.reserve(options.workers);
+  for (std::size_t index = 0; index < options.workers; ++index) start_worker(index, options);
+  if (options.workers > 1) start_monitor(options);
+  if (options.on_stall) start_stall_reporter(options);
   show_to_debuggers(*this);
 }
 
-void WorkerPool::start_worker(Core& worker, const RuntimeOptions& options) {
+// This returns once `on_thread_start` has run, so the worker may use `options` until then.
+void WorkerPool::start_worker(std::size_t index, const RuntimeOptions& options) {
   const auto started = std::make_shared<std::promise<Priority>>();
   std::future<Priority> priority = started->get_future();
-  threads_.push_back(
-      start_thread(thread_settings, [this, &worker, &options, on_stop = options.on_thread_stop, started] {
-        try {
-          name_this_thread(options.thread_name, std::to_string(worker.index));
-          if (options.on_thread_start) options.on_thread_start(worker.index);
-        } catch (...) {
-          return started->set_exception(std::current_exception());
-        }
-        started->set_value(Priority::of_thread(0));
-        start_threads_through(&run_on_starter_);
-        worker.run();
-        try {
-          if (on_stop) on_stop(worker.index);
-        } catch (...) {
-          report({.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
-        }
-      }));
-  if (priority.get() != thread_settings.priority && !starter_) start_starter(options);
+  workers_.push_back(start_thread(thread_settings_, [this, index, &options, on_stop = options.on_thread_stop, started] {
+    try {
+      name_this_thread(options.thread_name, std::to_string(index));
+      if (options.on_thread_start) options.on_thread_start(index);
+    } catch (...) {
+      return started->set_exception(std::current_exception());
+    }
+    started->set_value(Priority::of_thread(0));
+    start_threads_through(&run_on_thread_starter_);
+    run_worker(core(index));
+    try {
+      if (on_stop) on_stop(index);
+    } catch (...) {
+      report({.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
+    }
+  }));
+  if (priority.get() != thread_settings_.priority && !thread_starter_) start_thread_starter(options);
 }
 
-void WorkerPool::start_starter(const RuntimeOptions& options) {
-  starter_ = std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1,
-                                                           .thread_name = options.thread_name,
-                                                           .max_blocking_threads = 1,
-                                                           .blocking_idle_time = Clock::duration::max()},
-                                            thread_settings);
-  starter_->run([] {});  // which starts its thread now, from this one
-  run_on_starter_ = [this](const std::function<void()>& call) { starter_->run(call); };
+// Programs may look for the thread by the name that it was released with, so its suffix is not "monitor".
+void WorkerPool::start_monitor(const RuntimeOptions& options) {
+  monitor_ = start_service_thread(
+      [name = options.thread_name, monitor = Monitor(*this)]() mutable {
+        name_this_thread(name, "watch");
+        monitor.run();
+      },
+      thread_settings_);
 }
 
-// Workers read the flag before each poll, which covers the tasks that are queued or have yet to be spawned.
-void WorkerPool::cancel_tasks() {
-  if (!begin_cancelling()) return;
-  for_each_listed_task([](TaskHeader& task) {
-    if (!task.exempt_from_shutdown) task.cancel();
-  });
+// This thread runs users' code, so it gets the workers' signal mask, which it would pass on to any child process.
+void WorkerPool::start_stall_reporter(const RuntimeOptions& options) {
+  StallReporter reporter(*this, options.on_stall, options.stall_threshold.get(), options.stall_report_gap);
+  stall_reporter_ =
+      start_thread(thread_settings_, [name = options.thread_name, reporter = std::move(reporter)]() mutable {
+        name_this_thread(name, "stalls");
+        reporter.run();
+      });
 }
 
-void WorkerPool::close() noexcept {
-  closed_ = true;
-  wait_for_visitors();
+void WorkerPool::start_thread_starter(const RuntimeOptions& options) {
+  thread_starter_ = std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1,
+                                                                  .thread_name = options.thread_name,
+                                                                  .max_blocking_threads = 1,
+                                                                  .blocking_idle_time = Clock::duration::max()},
+                                                   thread_settings_);
+  thread_starter_->run([] {});  // This starts its thread now, with the caller's priority.
+  run_on_thread_starter_ = [this](const std::function<void()>& call) { thread_starter_->run(call); };
 }
 
 void WorkerPool::stop_threads() noexcept {
   hide_from_debuggers(*this);
+  stop();
   join_threads({});
-  wait_for_visitors();
-  if (driver_) driver_->stop();
+  finish_shutdown();
   blocking_->stop({});
-  if (starter_) starter_->stop({});
+  if (thread_starter_) thread_starter_->stop({});
 }
 
-void WorkerPool::halt(WakeTime deadline) noexcept {
-  leave_behind();
-  halted_ = true;
-  begin_cancelling();
+void WorkerPool::halt_threads(WakeTime deadline) noexcept {
+  leak();
+  halt();
   join_threads(deadline);
   blocking_->stop(deadline);
 }
 
 void WorkerPool::join_threads(WakeTime deadline) noexcept {
-  stall_watch.stop(deadline);
-  watch.stop(deadline);
-  parking.stop();
-  for (std::thread& thread : threads_) join_thread(thread, deadline);
-}
-
-Result<std::shared_ptr<Driver>> WorkerPool::driver(Result<std::shared_ptr<Driver>> (*make)()) {
-  if (parking.seat.driver()) return driver_;
-  const std::lock_guard guard(installing_driver_);
-  if (!driver_) {
-    Result<std::shared_ptr<Driver>> made = make();
-    if (!made) return made;
-    driver_ = *std::move(made);
-    parking.seat.install(*driver_);
-    watch.turn_on();
-  }
-  return driver_;
-}
-
-void WorkerPool::wait_for_visitors() noexcept {
-  for (Entrance& entrance : entrances_) {
-    const std::lock_guard guard(entrance.lock);
-  }
-}
-
-void WorkerPool::for_each_listed_task(const std::function<void(TaskHeader&)>& visit) {
-  for (std::size_t index = 0; index <= workers.size(); ++index) registry(index).for_each(visit);
-}
-
-bool WorkerPool::has_queued_tasks() const noexcept {
-  return injected.size() > 0 ||
-         std::ranges::any_of(workers, [](const auto& worker) { return worker->has_work_to_steal(); });
+  stall_switch.stop();
+  monitor_switch.stop();
+  join_thread(stall_reporter_, deadline);
+  join_thread(monitor_, deadline);
+  for (std::thread& worker : workers_) join_thread(worker, deadline);
 }
 
 }  // namespace rouse::detail

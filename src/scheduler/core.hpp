@@ -1,124 +1,117 @@
+// A core is everything that a thread needs to run a runtime's tasks. A runtime has one core for each worker.
+//
+// Who may touch what:
+//   remote()        Any thread. Other threads reach the core's queues only through its `Remote`.
+//   all the rest    The one thread that has the core, which is the thread with a live `Core::Guard`.
+//
+// A core is tied to no thread. One thread may destroy its guard and another may make one, if the hand-over between
+// them is synchronised. `core.cpp` runs tasks, and `search.cpp` steals and parks.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <span>
 
 #include <rouse/detail/core/atomics.hpp>
+#include <rouse/detail/core/override.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
 #include <rouse/detail/task/task_header.hpp>
-#include <rouse/runtime/runtime.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 
-#include "probe/busy_time.hpp"
-#include "probe/counter.hpp"
-#include "probe/current_poll.hpp"
-#include "probe/probe.hpp"
-#include "scheduler/local_queue.hpp"
-#include "task/registry.hpp"
+#include "scheduler/lifo_slot.hpp"
+#include "scheduler/remote.hpp"
 
 namespace rouse::detail {
 
-class Driver;
-class WorkerPool;
+class Shared;
 
-/// One thread's share of a runtime. `worker.cpp` runs tasks; `steal.cpp` finds them when there are none at hand.
 class alignas(cache_line) Core final : public ForkQueue {
  public:
-  Core(WorkerPool& pool, std::size_t own_index, const RuntimeOptions& options)
-      : index(own_index), probe(options.histograms), pool_(pool), has_peers_(options.workers > 1) {}
+  /// Gives the core to the calling thread until the end of the block, so that its spawns and wakes go to the core.
+  class Guard {
+   public:
+    explicit Guard(Core& core) noexcept;
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard();
 
-  // On its own thread.
+   private:
+    Core& core_;
+    Override<ThreadContext> context_;
+  };
 
-  /// Runs tasks until the pool stops.
-  void run() noexcept;
+  Core(Shared& shared, std::size_t index, bool has_peers, bool histograms);
+
+  Shared& shared() const noexcept { return shared_; }
+  Remote& remote() noexcept { return remote_; }
+
+  // The three steps from which a loop around a core is made; see `worker.hpp`.
+
+  /// Runs up to `polls_per_tick` tasks that are ready, from the core's own queues, the injection queue and the driver.
+  /// It never waits. Returns false if it has run out of tasks.
+  bool tick() noexcept;
+  /// Looks for a task in the other cores' queues too, for some microseconds at most. If this returns true, the next
+  /// `tick` runs that task first. If it returns false, `park` must follow.
+  bool search() noexcept;
+  /// Sleeps until the core is unparked or an event comes. If this returns true, `search` must follow. It returns false
+  /// if the runtime is stopping.
+  bool park() noexcept;
+
+  // `Shared` calls these for a spawn or a wake on the thread that has the core.
+
   void push_spawned(TaskHeader& task) noexcept;
   void push_woken(TaskHeader& task) noexcept;
-  /// Takes over a reference, and wakes the task once the current poll has ended.
-  void wake_next(TaskHeader& task) noexcept;
-  void announce_forks() noexcept override { offer_to_peers(); }
-  WorkerPool& pool() const noexcept { return pool_; }
+  /// Takes over a reference to the task, and puts the task in the LIFO slot.
+  void push_lifo(TaskHeader& task) noexcept;
 
-  // From any thread.
-
-  /// The caller gets a reference, and owes the task a wake.
-  TaskHeader* take_next_slot() noexcept {
-    TaskHeader* task = next_slot_.load(std::memory_order_relaxed);  // a hint, unless this is the only thread
-    if (!task) return nullptr;
-    if (has_peers_) return next_slot_.exchange(nullptr, std::memory_order_acquire);  // pairs with wake_next()
-    next_slot_.store(nullptr, std::memory_order_relaxed);
-    return task;
-  }
-  bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !deque.is_empty(); }
-
-  std::size_t queue_depth() const noexcept { return queue_.size(); }
-  /// Takes tasks as a thief would, for a caller that will put them in the injection queue.
-  std::size_t lend_queued(std::span<TaskHeader*> out) noexcept {
-    const std::size_t count = queue_.take_half(out);
-    lent_.fetch_add(count, std::memory_order_relaxed);
-    return count;
-  }
-  /// Only a hint, and only to compare.
-  const TaskHeader* next_task() const noexcept { return next_slot_.load(std::memory_order_relaxed); }
-
-  Registry registry;
-  const std::size_t index;
-  CurrentPoll current;
-  Probe probe;
-  BusyTime busy;
-
-  Counter steals;
-  Counter parks;
-  Counter spawned;
-  Counter ended;     ///< Counted before a handle can see it.
-  Counter finished;  ///< Counted after the listeners and the handler have run too.
-  Counter cancellations;
+  void announce_forks() noexcept override { notify_peers(); }
 
  private:
-  /// A burst of a few thousand spawns stays on this worker. The ring takes 32 kB.
-  static constexpr std::uint32_t queue_capacity = 4096;
-  /// The most tasks that move between queues at once.
-  static constexpr std::size_t batch = 256;
+  struct Runner;
 
-  /// A task whose poll has begun.
-  struct Turn {
+  /// A task whose `running` flag this core has set, or null.
+  struct Runnable {
     TaskHeader* task = nullptr;
     bool cancelled = false;
   };
 
-  Turn next_turn() noexcept;
-  Turn turn_from_next_slot() noexcept;
-  void poll(TaskHeader& task, bool cancelled) noexcept;
-  void begin_first_poll(TaskHeader& task) noexcept;
-  void retire(TaskHeader& task, bool cancelled) noexcept;
+  bool belongs_to_this_thread() const noexcept;
+
+  // Running tasks.
+  TaskHeader* begin_tick() noexcept;
+  Runnable next_runnable(TaskHeader* preferred) noexcept;
+  Runnable take_lifo_task() noexcept;
+  TaskHeader* refill() noexcept;
+  void run(Runnable runnable) noexcept;
+
+  // Filling the local queue.
   void enqueue(TaskHeader& task) noexcept;
-  void requeue(TaskHeader& task) noexcept;
+  void enqueue_between_polls(TaskHeader& task) noexcept;
   void overflow(TaskHeader& task) noexcept;
-  void offer_to_peers() noexcept;
-
-  /// Searches and sleeps until there is a task. Null once the pool stops.
-  TaskHeader* find_task() noexcept;
-  /// False once the pool stops.
-  bool sleep(Driver* driver) noexcept;
-  TaskHeader* search() noexcept;
-  TaskHeader* steal() noexcept;
-  TaskHeader* steal_fork(Core& victim) noexcept;
+  void notify_peers() noexcept;
   TaskHeader* take_injected() noexcept;
-  /// Queues the tasks whose events have come. False if the seat was not to be had.
-  bool poll_driver() noexcept;
-  void leave_seat(Driver& driver) noexcept;
-  TaskHeader* keep(std::span<TaskHeader*> tasks) noexcept;
+  TaskHeader* enqueue_all_but_first(std::span<TaskHeader*> tasks) noexcept;
+  bool try_poll_driver() noexcept;
+  void poll_and_unlock(Driver& driver) noexcept;
 
-  WorkerPool& pool_;
+  // Searching and parking.
+  TaskHeader* search_all_queues() noexcept;
+  TaskHeader* steal() noexcept;
+  TaskHeader* steal_fork(Remote& victim) noexcept;
+  void sleep_until_unparked(Driver* driver) noexcept;
+
+  Remote remote_;
+  Shared& shared_;
+  const std::size_t index_;
+  LifoSlot lifo_slot_;
+  TaskHeader* found_by_search_ = nullptr;  ///< Kept out of the local queue, where it would unpark a peer for nothing.
+  unsigned lifo_polls_ = 0;                ///< How many polls in a row have come from the LIFO slot.
+  unsigned polls_left_in_tick_ = 0;        ///< A tick that runs out of tasks leaves the rest to the next call.
+  bool tick_polls_driver_ = false;
+  bool spinning_pays_ = true;  ///< The last park was short, so more tasks are likely to come soon.
+  bool is_searching_ = false;  ///< `Idle` counts this core as searching.
+  bool has_thread_ = false;
   const bool has_peers_;
-  /// The task that the running one woke last. It runs next, while what it was sent is still in the cache. Thieves leave
-  /// it alone; only the watch takes it. The wake has not reached its state word yet, which saves an atomic operation.
-  Atomic<TaskHeader*> next_slot_{nullptr};
-  std::atomic<std::size_t> lent_ = 0;  ///< Only a hint.
-  unsigned next_slot_turns_ = 0;
-  unsigned polls_until_injected_ = 0;
-  bool drivers_turn_ = false;
-  bool spinning_pays_ = true;
-  LocalQueue<TaskHeader*, queue_capacity> queue_;
+  LocalTaskQueue queue_;
 };
 
 }  // namespace rouse::detail

@@ -1,55 +1,64 @@
-// How a source of events, such as the reactor, plugs into the workers' parking.
+// A driver is a source of events that the workers wait for themselves. The epoll reactor, `io/reactor.hpp`, is the one
+// that exists, and a runtime gets it with its first socket.
+//
+// Who may touch what:
+//   poll, park         The core that holds the driver lock.
+//   unpark, sources    Any thread.
+//   stop               The thread that shuts the runtime down, once the workers have been joined.
 #pragma once
 
 #include <cstddef>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/atomics.hpp>
 
 namespace rouse::detail {
 
 class Driver {
  public:
-  // For the worker that holds the seat.
+  /// Calls the wakers of the events that have come, and never waits.
+  virtual void poll() noexcept = 0;
+  /// Sleeps until there is an event, an `unpark` or the deadline, and may return for no reason. It calls no waker,
+  /// because its core still counts as parked. The events are kept for the next `poll`.
+  virtual void park(WakeTime deadline) noexcept = 0;
+  /// Makes the current `park` return, or else the next one.
+  virtual void unpark() noexcept = 0;
 
-  /// Fetches events. With `wait` it sleeps until there is one or an `interrupt`, and may return for no reason.
-  virtual void collect(bool wait) noexcept = 0;
-  /// Calls the wakers for the events that were fetched, if any.
-  virtual void deliver() noexcept = 0;
-
-  // From any thread.
-
-  /// Ends the current wait, or else the next.
-  virtual void interrupt() noexcept = 0;
-  /// How many descriptors it watches.
+  /// How many descriptors are registered, for the metrics.
   virtual std::size_t sources() const noexcept = 0;
-  /// Called once, when the workers have stopped.
+  /// Fails every operation that still waits for an event.
   virtual void stop() noexcept = 0;
 
  protected:
   ~Driver() = default;
 };
 
-/// Lets one worker at a time use the driver. Whoever leaves the seat is awake, and tries to take it again before it
-/// sleeps. So when all workers sleep, one of them does so in the driver.
-class DriverSeat {
+/// Lets one core at a time use the runtime's driver. Nobody ever waits for this lock.
+///
+/// A core that unlocks is awake, and tries to lock again before it parks. So when all cores are parked, one of them is
+/// parked in the driver.
+class DriverLock {
  public:
-  /// At most once, on a worker.
+  /// A core calls this, at most once. The release pairs with the acquire in driver().
   void install(Driver& driver) noexcept { driver_.store(&driver, std::memory_order_release); }
-  /// Null if there is none. Pairs with install().
+  /// Null if the runtime has no driver.
   Driver* driver() const noexcept { return driver_.load(std::memory_order_acquire); }
 
-  /// Only a hint.
-  bool is_vacant() const noexcept { return driver() != nullptr && !taken_.load(std::memory_order_relaxed); }
+  /// True if there is a driver, and no core is using it. The answer may be out of date.
+  bool is_free() const noexcept { return driver() != nullptr && !locked_.load(std::memory_order_relaxed); }
 
-  /// Null if there is no driver, or another worker has it. Pairs with leave().
-  Driver* try_take() noexcept {
-    return is_vacant() && !taken_.exchange(true, std::memory_order_acquire) ? driver() : nullptr;
+  /// Returns null if there is no driver, or if another core has it. The acquire pairs with the release in unlock().
+  Driver* try_lock() noexcept {
+    return is_free() && !locked_.exchange(true, std::memory_order_acquire) ? driver() : nullptr;
   }
-  void leave() noexcept { taken_.store(false, std::memory_order_release); }
+  void unlock() noexcept {
+    ROUSE_ASSERT(locked_.load(std::memory_order_relaxed), "only the core that has locked the driver unlocks it");
+    locked_.store(false, std::memory_order_release);
+  }
 
  private:
   alignas(cache_line) Atomic<Driver*> driver_{nullptr};
-  Atomic<bool> taken_{false};
+  Atomic<bool> locked_{false};
 };
 
 }  // namespace rouse::detail

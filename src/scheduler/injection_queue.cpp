@@ -21,8 +21,8 @@ extern "C" {
 namespace rouse::detail {
 namespace {
 
-/// The queue orders its blocks with fences, which ThreadSanitizer does not follow, so its accesses are hidden. The
-/// tasks themselves are handed over by a release and an acquire, which it still sees.
+/// moodycamel's queue orders its blocks with fences, which ThreadSanitizer does not follow, so its accesses are hidden.
+/// The tasks themselves are handed over by a release and an acquire, which ThreadSanitizer still sees.
 class HiddenFromTsan {
  public:
   HiddenFromTsan() noexcept {
@@ -39,7 +39,7 @@ struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming)
   /// Large blocks count their empty slots in one word, where small ones set a flag for each.
   static constexpr std::size_t BLOCK_SIZE = 256;
-  /// No producers without a token: those of threads that have ended are never reused.
+  /// Every producer has a token, because the queue never reuses the implicit producers of threads that have ended.
   static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
   // NOLINTEND(readability-identifier-naming)
 
@@ -49,7 +49,7 @@ struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
 };
 
 /// Holds the tasks for which the queue had no memory. A task has only one pair of links, so it leaves its registry for
-/// as long as it is here. A shutdown does not need to find a queued task, and a dump takes those from the queues.
+/// as long as it is in this list. A shutdown need not find a queued task, and a dump finds those in the queues.
 class SpareList {
  public:
   explicit SpareList(std::function<Registry&(std::size_t)> registry) noexcept : registry_(std::move(registry)) {}
@@ -94,7 +94,7 @@ struct InjectionQueue::Queue {
 
   explicit Queue(std::function<Registry&(std::size_t)> registry) : spare(std::move(registry)) {}
 
-  /// False, and nothing is queued, if there is no memory.
+  /// Returns false, and queues nothing, if there is no memory.
   bool try_push(std::size_t producer, std::span<TaskHeader* const> some) noexcept {
     const HiddenFromTsan hidden;
     auto& token = producers[producer];
@@ -110,7 +110,7 @@ struct InjectionQueue::Queue {
   }
 
   moodycamel::ConcurrentQueue<TaskHeader*, Traits> tasks{0};
-  /// Made on first use, because a consumer looks at every producer there is.
+  /// Each token is made on first use, because a consumer looks at every producer that exists.
   std::vector<std::optional<moodycamel::ProducerToken>> producers;
   std::vector<Consumer> consumers;
   alignas(cache_line) SpareList spare;
@@ -132,7 +132,7 @@ void InjectionQueue::push(std::size_t producer, std::span<TaskHeader* const> tas
 }
 
 std::size_t InjectionQueue::pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept {
-  // The two take turns at going first, so that neither starves the other while memory stays short.
+  // The spare list and the queue take turns at going first, so that neither starves the other while memory stays short.
   const bool spare_is_first = queue_->consumers[consumer].pops++ % 2 == 0;
   std::size_t taken = spare_is_first ? queue_->spare.pop(out) : 0;
   if (taken == 0) taken = queue_->try_pop(consumer, out);

@@ -1,3 +1,4 @@
+// Any thread may push and pop, with a number of a producer or a consumer that no other thread is using at the time.
 #pragma once
 
 #include <cstddef>
@@ -13,20 +14,21 @@ namespace rouse::detail {
 class Registry;
 class TaskHeader;
 
-/// Takes the tasks that come from outside the workers, and those that overflow their deques. It is first in, first out
-/// for each producer, and takes turns between producers.
+/// The queue that all cores share. It takes the tasks that outside threads spawn or wake, and the tasks that overflow a
+/// local queue. It is first in, first out for each producer, and takes turns between producers.
 class InjectionQueue {
  public:
-  /// Producers and consumers are numbered. One thread at a time may use each number.
+  /// `registry` finds a registry by its index, which the queue needs when it is out of memory.
   InjectionQueue(std::size_t producers, std::size_t consumers, std::function<Registry&(std::size_t)> registry);
   ~InjectionQueue();
 
-  /// It cannot fail. It ends with a sequentially consistent write, which `size` reads.
+  /// Cannot fail, even without memory. A push ends with a sequentially consistent write, which `size` reads.
   void push(std::size_t producer, std::span<TaskHeader* const> tasks) noexcept;
-  /// May find nothing although tasks are there: never sleep on this answer.
+  /// Returns how many tasks it took. That may be none although tasks are queued, so a core asks `size` before it parks.
   std::size_t pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept;
 
-  /// Not zero if a finished `push` left a task that nobody has taken, unless another `push` is yet to finish.
+  /// The number of queued tasks. It may be too low while a `push` is under way, but that push notifies a core
+  /// afterwards.
   std::size_t size() const noexcept {
     const std::int64_t count = count_.load();
     return count > 0 ? static_cast<std::size_t>(count) : 0;
@@ -36,7 +38,7 @@ class InjectionQueue {
   struct Queue;
 
   std::unique_ptr<Queue> queue_;
-  /// Negative for a moment if a task is taken before its `push` has counted it.
+  /// The count is negative for a moment if a task is taken before its `push` has counted it.
   alignas(cache_line) Atomic<std::int64_t> count_{0};
 };
 

@@ -1,8 +1,9 @@
-// A worker's deque: a fixed ring that its owner fills at the tail. The owner and thieves both take from the head, so
-// tasks leave in the order in which they came.
+// A core's local queue, which is a ring of fixed size. Only its owner, the thread that has the core, pushes and pops.
+// Any thread may steal. Everybody takes from the head, so tasks leave in the order in which they came.
 //
-// A thief first claims its half by moving the head, and copies afterwards, so a busy owner cannot make it start over.
-// Meanwhile `kept` stays behind the head, which stops the owner from reusing those slots and turns other thieves away.
+// The head is two indices in one word. A thief first claims its tasks by moving `next`, and copies them afterwards, so
+// a busy owner cannot make the thief start over. `in_use` stays behind until the copy is done, which keeps the owner
+// from reusing those slots and turns other thieves away.
 #pragma once
 
 #include <algorithm>
@@ -23,12 +24,12 @@ class LocalQueue {
   static_assert((capacity & (capacity - 1)) == 0);
 
  public:
-  /// Owner only. False if it is full.
+  /// Owner only. Returns false if the queue is full.
   bool push(T item) noexcept {
     const std::uint32_t tail = own_tail();
     if (tail == known_limit_) {
       // Pairs with the release in take_half(): the thief has finished reading the slots that are reused.
-      known_limit_ = Head(head_.load(std::memory_order_acquire)).kept + capacity;
+      known_limit_ = Head(head_.load(std::memory_order_acquire)).in_use + capacity;
       if (tail == known_limit_) return false;
     }
     slots_[tail % capacity] = item;
@@ -36,20 +37,20 @@ class LocalQueue {
     return true;
   }
 
-  /// Owner only. Null if it is empty. Relaxed: the owner reads slots that it wrote itself.
+  /// Owner only. Returns null if the queue is empty. Relaxed is enough, since the owner wrote the slots itself.
   T pop() noexcept {
     const std::uint32_t tail = own_tail();
     for (std::uint64_t word = head_.load(std::memory_order_relaxed);;) {
       const Head head(word);
       if (head.next == tail) return nullptr;
-      const Head moved(head.is_being_robbed() ? head.kept : head.next + 1, head.next + 1);
+      const Head moved(head.is_being_stolen_from() ? head.in_use : head.next + 1, head.next + 1);
       if (head_.compare_exchange_weak(word, moved.word(), std::memory_order_relaxed))
         return slots_[head.next % capacity];
     }
   }
 
-  /// From any thread. Moves the older half, rounded up, to `out`, as far as that has room, and returns how many. Takes
-  /// none while another thread is at it.
+  /// From any thread. Moves the older half of the items, rounded up, to `out`, or as many as fit there. Returns how
+  /// many it moved, which is none while another thread is stealing.
   std::size_t take_half(std::span<T> out) noexcept {
     // The head's acquires pair with its releases, so that the tail read next is no older than the last thief's. The
     // owner's pops release nothing, so the tail may still seem to be behind the head.
@@ -59,7 +60,7 @@ class LocalQueue {
     do {
       const Head head(word);
       const auto queued = static_cast<std::int32_t>(tail_.load(std::memory_order_acquire) - head.next);
-      if (queued <= 0 || head.is_being_robbed()) return 0;
+      if (queued <= 0 || head.is_being_stolen_from()) return 0;
       first = head.next;
       count = static_cast<std::uint32_t>(std::min<std::size_t>(queued - queued / 2, out.size()));
     } while (!head_.compare_exchange_weak(word, Head(first, first + count).word(), std::memory_order_acquire));
@@ -74,7 +75,7 @@ class LocalQueue {
     return count;
   }
 
-  /// From any thread. It may be out of date, unless a fence orders it.
+  /// From any thread. The answer may be out of date, unless a fence comes before the call.
   std::size_t size() const noexcept {
     const Head head(head_.load(std::memory_order_relaxed));
     return static_cast<std::size_t>(std::max(static_cast<std::int32_t>(own_tail() - head.next), 0));
@@ -82,23 +83,23 @@ class LocalQueue {
 
  private:
   struct Head {
-    Head(std::uint32_t kept_index, std::uint32_t next_index) noexcept : kept(kept_index), next(next_index) {}
+    Head(std::uint32_t in_use_index, std::uint32_t next_index) noexcept : in_use(in_use_index), next(next_index) {}
     explicit Head(std::uint64_t word) noexcept
-        : kept(static_cast<std::uint32_t>(word >> 32)), next(static_cast<std::uint32_t>(word)) {}
+        : in_use(static_cast<std::uint32_t>(word >> 32)), next(static_cast<std::uint32_t>(word)) {}
 
-    std::uint64_t word() const noexcept { return std::uint64_t{kept} << 32 | next; }
-    bool is_being_robbed() const noexcept { return kept != next; }
+    std::uint64_t word() const noexcept { return std::uint64_t{in_use} << 32 | next; }
+    bool is_being_stolen_from() const noexcept { return in_use != next; }
 
-    std::uint32_t kept;
-    std::uint32_t next;
+    std::uint32_t in_use;  ///< The oldest slot that somebody may still read.
+    std::uint32_t next;    ///< The oldest item that nobody has claimed.
   };
 
-  // Relaxed: only the owner writes it.
+  // Relaxed is enough for the owner, which is the only thread that writes the tail.
   std::uint32_t own_tail() const noexcept { return tail_.load(std::memory_order_relaxed); }
 
   alignas(cache_line) Atomic<std::uint64_t> head_{0};
   Atomic<std::uint32_t> tail_{0};
-  std::uint32_t known_limit_ = capacity;
+  std::uint32_t known_limit_ = capacity;  ///< The owner may push up to this index without reading the head again.
   alignas(cache_line) std::array<Plain<T>, capacity> slots_{};
 };
 

@@ -1,37 +1,28 @@
+// The monitor notices a core that is stuck in one poll, and has the other cores take over its work.
+//
+// Only the monitor's own thread touches a `Monitor`. It reaches the cores through their remotes, and the cores reach it
+// only through `Shared::monitor_switch`. A runtime with one core has no monitor, since no peer could take the work.
 #pragma once
 
-#include <chrono>
-#include <functional>
-#include <string>
-#include <thread>
+#include <cstdint>
+#include <vector>
 
-#include <rouse/runtime/runtime.hpp>
-
-#include "scheduler/monitor_switch.hpp"
+#include "scheduler/shared.hpp"
 
 namespace rouse::detail {
 
-class WorkerPool;
-
-/// A thread that ticks while a pool's workers are awake, to look for one that is stuck in a poll.
-class Watch {
+class Monitor {
  public:
-  /// A thread that `runs_users_code` has the workers' signal mask, which it would pass on to any child process.
-  void start(WorkerPool& pool, std::string name, const char* suffix, std::chrono::nanoseconds tick,
-             std::function<void()> on_tick, bool runs_users_code);
-  /// The deadline is that of `join_thread`.
-  void stop(WakeTime deadline) noexcept;
-  bool is_this_thread() const noexcept { return thread_.get_id() == std::this_thread::get_id(); }
-  [[gnu::always_inline]] void turn_on() noexcept { switch_.turn_on(); }
+  explicit Monitor(Shared& shared) : shared_(shared), polls_at_last_check_(shared.remotes().size()) {}
+
+  /// Checks the cores at each `monitor_interval`, except while all are parked. Returns when the switch is stopped.
+  void run() noexcept;
 
  private:
-  WatchSwitch switch_;
-  std::thread thread_;
-};
+  void check() noexcept;
 
-/// Has the pool's `watch` hand a stuck worker's tasks to the other workers, and the driver too.
-void start_rescues(WorkerPool& pool, const RuntimeOptions& options);
-/// Has its `stall_watch` call `on_stall`.
-void start_stall_reports(WorkerPool& pool, const RuntimeOptions& options);
+  Shared& shared_;
+  std::vector<std::uint64_t> polls_at_last_check_;  ///< How many polls each core had begun.
+};
 
 }  // namespace rouse::detail

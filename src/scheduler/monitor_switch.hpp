@@ -1,48 +1,51 @@
-// Keeps the watch ticking while a worker might be sitting on tasks, and lets it sleep while all workers do.
+// Keeps a monitor's thread making its checks while they may be needed, and lets it sleep while all cores are parked.
+// Any thread may call `turn_on` and `stop`. Only the monitor's thread calls `wait`.
 //
-// A worker stops being a sleeper and later reads the switch; the watch turns the switch off and then reads whether all
-// are asleep. All four are sequentially consistent, so one of them turns it on again.
+// A core leaves the parked state, and later reads the switch. The monitor turns the switch off, and then reads whether
+// all cores are parked. All four operations are sequentially consistent, so one of the two turns the switch on again.
 #pragma once
+
+#include <chrono>
 
 #include <rouse/detail/core/atomics.hpp>
 
 #include "core/parker.hpp"
+#include "scheduler/idle.hpp"
 
 namespace rouse::detail {
 
-class WatchSwitch {
+class MonitorSwitch {
  public:
-  /// For a worker that has just put a task where only it is sure to look.
+  /// While the switch is on, this is one load.
   [[gnu::always_inline]] void turn_on() noexcept {
     if (!on_.load()) [[unlikely]] {
       on_.store(true);
-      watch_.unpark();
+      parker_.unpark();
     }
   }
 
-  /// For the watch: waits until `next_tick`, and before that for as long as it is off. False if it is time to stop.
-  template <class AllAsleep, class NextTick>
-  bool wait(AllAsleep all_asleep, NextTick next_tick) noexcept {
-    if (all_asleep()) {
+  /// Sleeps for as long as the switch is off, and then for one `interval`. Returns false after `stop`.
+  bool wait(const Idle& idle, std::chrono::nanoseconds interval) noexcept {
+    if (idle.all_parked()) {
       on_.store(false);
-      if (!all_asleep()) on_.store(true);
+      if (!idle.all_parked()) on_.store(true);
     }
-    while (!on_.load() && !stopping_.load()) watch_.park();
-    const WakeTime deadline = next_tick();
-    while (!stopping_.load() && watch_.park(deadline)) {
+    while (!on_.load() && !stopping_.load()) parker_.park();
+    const WakeTime deadline = steady_now() + interval;
+    while (!stopping_.load() && parker_.park(deadline)) {
     }
     return !stopping_.load();
   }
 
   void stop() noexcept {
     stopping_.store(true);
-    watch_.unpark();
+    parker_.unpark();
   }
 
  private:
   alignas(cache_line) Atomic<bool> on_{false};
   Atomic<bool> stopping_{false};
-  alignas(cache_line) Parker watch_;
+  alignas(cache_line) Parker parker_;
 };
 
 }  // namespace rouse::detail

@@ -1,128 +1,108 @@
-// What a worker does when it has no task at hand.
-#include <algorithm>
+// What a core does when it has run out of tasks: it searches the other cores' queues, and then it parks. All of it runs
+// on the thread that has the core. `shared.hpp` says why no wake-up is lost.
 #include <array>
-#include <chrono>
 
-#include "runtime/worker_pool.hpp"
+#include <rouse/detail/core/assertion.hpp>
+
+#include "core/chaos.hpp"
 #include "scheduler/core.hpp"
+#include "scheduler/shared.hpp"
 #include "thread/tls_context.hpp"
 
 namespace rouse::detail {
-namespace {
 
-using namespace std::chrono_literals;
+bool Core::search() noexcept {
+  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core searches for it");
+  ROUSE_ASSERT(found_by_search_ == nullptr, "a tick runs the task that a search has found, before the next search");
+  is_searching_ = is_searching_ || shared_.idle.try_begin_search();
+  if (!is_searching_) return false;
+  found_by_search_ = search_all_queues();
+  if (found_by_search_ == nullptr) return false;
 
-/// A searcher looks this many times before it sleeps, since waking it again costs its waker several microseconds.
-constexpr unsigned search_rounds = 8;
-/// Each look takes cache lines from whoever is filling the queues. The gap of about 2 µs lets a batch build up.
-constexpr unsigned pauses_between_rounds = 64;
-/// After a longer sleep than this, tasks are taken to be rare, and the worker goes back to sleep without spinning.
-constexpr auto short_sleep = 100us;
-
-}  // namespace
-
-TaskHeader* Core::find_task() noexcept {
-  const auto has_work = [this] { return pool_.has_queued_tasks(); };
-  if (TaskHeader* task = take_injected()) return task;
-  if (TaskHeader* task = spinning_pays_ && poll_driver() ? queue_.pop() : nullptr) return task;
-
-  for (bool searching = pool_.parking.begin_search();; searching = true) {
-    if (TaskHeader* task = searching ? search() : nullptr) {
-      pool_.parking.end_search(has_work);
-      return task;
-    }
-    parks.add();
-    Driver* driver = pool_.parking.seat.try_take();
-    if (pool_.parking.lie_down(index, searching, has_work, driver)) pool_.all_workers_sleep();
-    if (!sleep(driver)) return nullptr;
-    if (driver) leave_seat(*driver);
-  }
-}
-
-bool Core::sleep(Driver* driver) noexcept {
-  const auto fell_asleep = std::chrono::steady_clock::now();
-  busy.pause(fell_asleep);
-  probe.note(TraceRecord::Kind::park);
-  if (!pool_.parking.sleep(index, driver)) return false;
-  probe.note(TraceRecord::Kind::unpark);
-  const auto woke = std::chrono::steady_clock::now();
-  busy.resume(woke);
-  spinning_pays_ = woke - fell_asleep < short_sleep;
-  pool_.stall_watch.turn_on();
+  racy_point();
+  is_searching_ = false;
+  shared_.notify_if_tasks_are_left(shared_.idle.end_search());
   return true;
 }
 
-bool Core::poll_driver() noexcept {
-  Driver* driver = pool_.parking.seat.try_take();
-  if (!driver) return false;
-  driver->collect(false);
-  leave_seat(*driver);
-  return true;
-}
-
-void Core::leave_seat(Driver& driver) noexcept {
-  driver.deliver();
-  pool_.parking.seat.leave();
-  pool_.watch.turn_on();  // it finds a sleeper for the seat, if this worker stays away
-}
-
-TaskHeader* Core::search() noexcept {
+TaskHeader* Core::search_all_queues() noexcept {
   for (unsigned round = 1;; ++round) {
-    if (TaskHeader* task = queue_.pop()) return task;  // the driver may have woken some
+    if (TaskHeader* task = queue_.pop()) return task;  // The driver's wakers fill this queue.
     if (TaskHeader* task = take_injected()) return task;
     if (TaskHeader* task = steal()) return task;
     if (round == search_rounds || !spinning_pays_) return nullptr;
     spin(pauses_between_rounds);
-    poll_driver();
+    try_poll_driver();
   }
 }
 
+// Each thief starts at a random victim, so that thieves do not all go for the same one.
 TaskHeader* Core::steal() noexcept {
-  std::array<TaskHeader*, batch> loot;
-  const std::size_t workers = pool_.workers.size();
-  const std::size_t first = tls_context.services.random_below(workers);
-  for (std::size_t i = 0; i < workers; ++i) {
-    Core& victim = *pool_.workers[(first + i) % workers];
-    if (&victim == this) continue;
-    if (const std::size_t count = victim.queue_.take_half(loot); count > 0) {
-      steals.add(count);
-      probe.note(TraceRecord::Kind::steal, victim.index, count);
-      return keep(std::span(loot).first(count));
+  std::array<TaskHeader*, batch_size> stolen;
+  const std::span<Remote* const> remotes = shared_.remotes();
+  const std::size_t first = tls_context.services.random_below(remotes.size());
+  for (std::size_t i = 0; i < remotes.size(); ++i) {
+    Remote& victim = *remotes[(first + i) % remotes.size()];
+    if (&victim == &remote_) continue;
+    if (const std::size_t count = victim.steal_tasks(stolen); count > 0) {
+      remote_.statistics.steals.add(count);
+      remote_.probe.note(TraceRecord::Kind::steal, victim.index, count);
+      return enqueue_all_but_first(std::span(stolen).first(count));
     }
     if (TaskHeader* task = steal_fork(victim)) return task;
   }
   return nullptr;
 }
 
-TaskHeader* Core::steal_fork(Core& victim) noexcept {
-  Stealable* fork = victim.deque.is_empty() ? nullptr : victim.deque.steal();
-  TaskHeader* task = fork ? fork->become_task(pool_) : nullptr;
+TaskHeader* Core::steal_fork(Remote& victim) noexcept {
+  Stealable* fork = victim.steal_fork();
+  TaskHeader* task = fork ? fork->become_task(shared_) : nullptr;
   if (task) {
-    spawned.add();
-    steals.add();
-    probe.note(TraceRecord::Kind::steal, victim.index, 1);
+    remote_.statistics.spawned.add();
+    remote_.statistics.steals.add();
+    remote_.probe.note(TraceRecord::Kind::steal, victim.index, 1);
   }
   return task;
 }
 
-TaskHeader* Core::take_injected() noexcept {
-  const std::size_t waiting = pool_.injected.size();
-  if (waiting == 0) return nullptr;
-  // With a backlog of its own it takes one: more would only overflow again. Those that it has lent had room before.
-  const std::size_t lent = lent_.load(std::memory_order_relaxed);
-  const bool has_backlog = queue_.size() >= (lent > 0 ? queue_capacity - batch : batch);
-  const std::size_t share = has_backlog ? 1 : std::min(waiting / pool_.workers.size() + 1, batch);
-  std::array<TaskHeader*, batch> taken;
-  const std::size_t count = pool_.injected.pop(index, std::span(taken).first(share));
-  if (lent > 0) lent_.store(lent - std::min(lent, count), std::memory_order_relaxed);
-  return count == 0 ? nullptr : keep(std::span(taken).first(count));
+bool Core::park() noexcept {
+  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core parks it");
+  ROUSE_ASSERT(shared_.is_stopping() || (queue_.size() == 0 && !lifo_slot_.peek() && !found_by_search_),
+               "a core parks only when it has no task");
+  remote_.statistics.parks.add();
+  Driver* driver = shared_.driver_lock.try_lock();
+  racy_point();
+  const Idle::Counts counts = shared_.idle.begin_park(index_, is_searching_, driver != nullptr);
+  // A task may have been queued since the search. If so, this call may pick this very core to be unparked.
+  shared_.notify_if_tasks_are_left(counts);
+  if (counts.parked() == shared_.remotes().size()) shared_.on_all_parked();
+
+  const auto parked_at = steady_now();
+  remote_.statistics.busy.pause(parked_at);
+  remote_.probe.note(TraceRecord::Kind::park);
+  if (!shared_.is_stopping()) sleep_until_unparked(driver);
+  remote_.probe.note(TraceRecord::Kind::unpark);
+  const auto unparked_at = steady_now();
+  remote_.statistics.busy.resume(unparked_at);
+  if (shared_.is_stopping()) return false;
+
+  is_searching_ = true;
+  spinning_pays_ = unparked_at - parked_at < short_park;
+  shared_.stall_switch.turn_on();
+  if (driver) poll_and_unlock(*driver);
+  return true;
 }
 
-// Returns the first, and queues the rest.
-TaskHeader* Core::keep(std::span<TaskHeader*> tasks) noexcept {
-  for (TaskHeader* task : tasks.subspan(1)) enqueue(*task);
-  if (tasks.size() > 1) offer_to_peers();
-  return tasks.front();
+// When this returns, `Idle` counts the core as searching, unless the runtime is stopping.
+void Core::sleep_until_unparked(Driver* driver) noexcept {
+  racy_point();
+  if (driver) {
+    const bool was_unparked = remote_.parker.park_in([driver] { driver->park({}); });
+    if (was_unparked || shared_.idle.cancel_park(index_)) return;
+    // An event has ended the wait, but another thread has picked this core meanwhile. The core must consume that
+    // thread's unpark, or else its next park would return while `Idle` still counts it as parked.
+  }
+  remote_.parker.park();
 }
 
 }  // namespace rouse::detail

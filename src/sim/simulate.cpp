@@ -30,7 +30,7 @@ SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, Canc
   refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
   check_sim_options(options);
   simulation_ = std::make_shared<Simulation>(seed, options, plan);
-  outer_ = std::exchange(thread_context(), simulation_->surroundings());
+  outer_ = std::exchange(thread_context(), simulation_->make_thread_context());
 }
 
 SimulationRun::~SimulationRun() {

@@ -11,26 +11,29 @@
 #include <rouse/time/sleep.hpp>
 
 #include "observe/dump_builder.hpp"
+#include "task/run_task.hpp"
 
 namespace rouse::detail {
 namespace {
 
-/// On real workers another task may run between any two awaits. Here a poll that has used its budget gives way, so
-/// each is given one of these.
+/// On real workers another task may run between any two awaits. Here a task gives way only when its poll has used
+/// its budget, so the seed picks one of these budgets for each poll.
 constexpr std::array simulated_budgets{0, 0, 1, 1, 1, 2, 4, poll_budget};
+/// With `spurious_polls`, one step in this many wakes a task for no reason.
 constexpr std::uint64_t steps_for_a_spurious_poll = 8;
 /// Half of the polls make tasks of their forks, while there are fewer tasks than this.
 constexpr std::size_t most_tasks_for_forks = 256;
 constexpr std::size_t simulated_workers = 2;
 /// Steps take no time, but a task may yield in a loop until a timer fires, or several may keep waking each other. So
-/// they begin to after this many in a row, by one task and by all, and grow longer at these rates.
+/// after `free_steps` in a row each step moves the clock, and by more as the steps go on. One rate counts the steps of
+/// a single task, and the other counts those of all tasks.
 constexpr Drift::Rate drift_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
 constexpr Drift::Rate drift_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
 constexpr std::chrono::milliseconds longest_blocking_call{1};
-/// However few the run had, a drain after it may take this many.
+/// The drain at the end of a run may take this many steps, even if `max_steps` is lower.
 constexpr std::uint64_t least_steps_for_drain = 1'000'000;
 
-/// Keeps the first exception for the simulation while that runs.
+/// The default exception handler. It keeps the first exception that comes while its simulation runs, and prints others.
 struct KeepFirstFailure {
   void operator()(const UnhandledException& unhandled) const {
     const Simulation* running = thread_context().services.simulation;
@@ -48,7 +51,7 @@ std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& hand
   return keeper ? keeper->failure : std::make_shared<std::exception_ptr>();
 }
 
-/// A call that is withdrawn must be destroyed at once, since it may borrow.
+/// The pointer is weak because a call that is cancelled must be destroyed at once: it may refer to its caller's frame.
 Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
   const std::shared_ptr<BlockingJob> job = queued.lock();
   if (!job || !std::exchange(job->while_queued, nullptr)) co_return;
@@ -74,7 +77,7 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       network_(timeline, options.network, Dice(dice_.bits())),
       failure_(failure_kept_by(*handler())) {}
 
-ThreadContext Simulation::surroundings() noexcept {
+ThreadContext Simulation::make_thread_context() noexcept {
   return {.services = {.scheduler = this,
                        .simulation = this,
                        .timers = &Timeline::timers(),
@@ -106,7 +109,7 @@ template <class Done>
 void Simulation::run_until(Done is_done) {
   for (unsigned failures_in_a_row = 0; failures_in_a_row < 2;) {
     try {
-      take_strays();
+      take_injected();
       if (is_done() || !advance()) return;
       failures_in_a_row = 0;
     } catch (const std::bad_alloc&) {
@@ -141,32 +144,32 @@ void Simulation::step() {
   poll(chooser_.pop());
 }
 
+struct Simulation::Runner {
+  bool poll(TaskHeader& task, Context& cx, bool cancelled) const noexcept {
+    const bool has_ended = task.advance(cx, cancelled);
+    if (!cx.poll_state()->woke_self) simulated.yields = {};
+    simulation.timeline.advance(simulated.yields.step(drift_of_a_task));
+    simulation.chooser_.note_poll(simulated, has_ended);
+    return has_ended;
+  }
+  void on_end(TaskHeader&, bool) const noexcept { simulation.retire(simulated); }
+  static void on_pending(TaskHeader&, bool) noexcept {}
+  /// A report of a livelock must be able to inspect the tasks that yield.
+  static bool keeps_running_flag() noexcept { return false; }
+
+  Simulation& simulation;
+  SimTask& simulated;
+};
+
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
-  const bool cancelled = task.state.begin_poll() || (is_cancelling() && !task.exempt_from_shutdown);
+  const bool cancelled = task.state.begin_poll() || cancels(task);
+  const int budget = simulated_budgets[dice_.below(simulated_budgets.size())];
   ThreadContext& here = thread_context();
-  here.poll.task = &task;
-  here.poll.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
-  here.poll.branch_budget = here.poll.budget;
-  here.poll.slice_end = 0;
-  here.poll.own_references = 0;
-  here.poll.woke_self = false;
+  here.poll.branch_budget = budget;
   here.forks.depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
-  const LentWaker waker(task);
-  Context cx(waker.get(), &here.poll);
-  const bool has_ended = task.advance(cx, cancelled);
-  here.poll.task = nullptr;
-
-  if (!here.poll.woke_self) simulated.yields = {};
-  timeline.advance(simulated.yields.step(drift_of_a_task));
-  chooser_.note_poll(simulated, has_ended);
-  if (has_ended) {
-    retire(simulated);
-    task.finish(here.poll.own_references);
-  } else if (task.state.end_poll(here.poll.woke_self, here.poll.own_references)) {
-    chooser_.push(simulated);
-  }
+  if (run_task(Runner{*this, simulated}, task, cancelled, budget) == RunResult::notified) chooser_.push(simulated);
 }
 
 void Simulation::start(TaskHeader& task) noexcept {
@@ -178,20 +181,20 @@ void Simulation::start(TaskHeader& task) noexcept {
       fail_for_memory();
     }
   }
-  std::unique_lock guard(strays_lock_);
-  if (!has_ended_) return add_stray(task);
+  std::unique_lock guard(injection_lock_);
+  if (!has_ended_) return inject(task);
   guard.unlock();
   drain_on_this_thread(task);
 }
 
 void Simulation::schedule(TaskHeader& task) noexcept {
   if (thread_context().services.simulation == this) return chooser_.push(tasks_.at(&task));
-  const std::lock_guard guard(strays_lock_);
-  add_stray(task);
+  const std::lock_guard guard(injection_lock_);
+  inject(task);
 }
 
-void Simulation::add_stray(TaskHeader& task) noexcept {
-  strays_.push_back(task);
+void Simulation::inject(TaskHeader& task) noexcept {
+  injected_.push_back(task);
   met_another_thread_ = met_another_thread_ || thread_context().services.simulation != this;
 }
 
@@ -213,11 +216,11 @@ void Simulation::retire(SimTask& task) {
   tasks_.erase(task.header);
 }
 
-void Simulation::take_strays() {
-  const std::lock_guard guard(strays_lock_);
-  while (auto* task = static_cast<TaskHeader*>(strays_.front())) {
+void Simulation::take_injected() {
+  const std::lock_guard guard(injection_lock_);
+  while (auto* task = static_cast<TaskHeader*>(injected_.front())) {
     tasks_.contains(task) ? schedule(*task) : admit_task(*task);
-    strays_.remove(*task);
+    injected_.remove(*task);
   }
   if (!std::exchange(met_another_thread_, false)) return;
   fail(std::make_exception_ptr(
@@ -225,7 +228,7 @@ void Simulation::take_strays() {
                  "rouse::spawn_blocking() in its place")));
 }
 
-// A call is a task of its own, so that the seed decides when it runs.
+// Each blocking call is a task of its own, so that the seed decides when it runs.
 void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
   const Duration length = dice_.one_in(2) ? Clock::duration() : dice_.up_to(longest_blocking_call);
   TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
@@ -253,12 +256,12 @@ void Simulation::end() noexcept {
   network_.end();
   timeline.end();
   {
-    const std::lock_guard guard(strays_lock_);
+    const std::lock_guard guard(injection_lock_);
     has_ended_ = true;
-    if (live_.empty() && strays_.is_empty()) return;
+    if (live_.empty() && injected_.is_empty()) return;
   }
-  // A task whose drain is stuck cannot be destroyed, and may still be woken. This keeps it reachable, for leak
-  // checkers.
+  // A task whose drain is stuck cannot be destroyed, and may still be woken. This list keeps the task
+  // reachable, for leak checkers.
   static constinit std::atomic<Simulation*> latest = nullptr;
   left_behind_ = shared_from_this();
   earlier_left_behind_ = latest.exchange(this);

@@ -1,3 +1,4 @@
+// One thread runs a simulation. Other threads may call only `start` and `schedule`, which fails the run.
 #pragma once
 
 #include <cstdint>
@@ -24,13 +25,14 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
  public:
   Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan);
 
-  /// What the thread's record is while it runs.
-  ThreadContext surroundings() noexcept;
+  /// The context that the thread must have while the simulation runs.
+  ThreadContext make_thread_context() noexcept;
   /// Returns once `root` and all other tasks are complete.
   void run(TaskHeader& root);
   void end() noexcept;
   std::uint64_t steps() const noexcept { return steps_; }
-  /// For a handler of `std::bad_alloc` in code that cannot throw. The current simulation, if any, drains and throws it.
+  /// Code that cannot throw calls this where it has caught `std::bad_alloc`. The current simulation, if there is one,
+  /// then drains its tasks and throws that exception.
   static void fail_for_memory() noexcept;
 
   void start(TaskHeader& task) noexcept override;
@@ -47,20 +49,22 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   Timeline timeline;
 
  private:
-  /// It also returns when it is stuck, or stays out of memory, which are failures.
+  struct Runner;
+
+  /// Also returns, with a failure recorded, when the simulation is stuck or memory stays short.
   template <class Done>
   void run_until(Done is_done);
-  /// False if it is stuck.
+  /// Polls one task or moves the clock to the next timer. Returns false at a deadlock or a livelock.
   bool advance();
   void step();
   void poll(SimTask& simulated);
-  /// If it throws, nothing has changed.
+  /// If this throws, nothing has changed.
   void admit_task(TaskHeader& task);
-  /// Needs the strays' lock.
-  void add_stray(TaskHeader& task) noexcept;
+  /// The caller holds `injection_lock_`.
+  void inject(TaskHeader& task) noexcept;
   void retire(SimTask& task);
   /// Takes the tasks that other threads have started or woken, and those that there was no memory for.
-  void take_strays();
+  void take_injected();
   void fail(std::exception_ptr failure) noexcept;
   Dump dump();
 
@@ -69,21 +73,21 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   Chooser chooser_;
   SimNetwork network_;
 
-  std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated: addresses differ between runs.
+  std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated, since addresses differ between runs.
   std::vector<SimTask*> live_;
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
   std::uint64_t step_limit_ = 0;
-  Drift drift_;  ///< Since all tasks last waited.
-  /// The handler shares it, and may outlive this.
+  Drift drift_;  ///< Counts the steps since every task last had to wait.
+  /// The first failure. The exception handler shares this pointer, and may outlive the simulation.
   const std::shared_ptr<std::exception_ptr> failure_;
 
-  SpinLock strays_lock_;
-  List<RegistryLink> strays_;  ///< A simulation has no registry, so its tasks' links are free.
+  SpinLock injection_lock_;
+  List<RegistryLink> injected_;  ///< A simulation has no registry, so its tasks' links are free.
   bool met_another_thread_ = false;
   bool has_ended_ = false;
 
-  // For one that has ended with tasks left.
+  // These keep a simulation alive and reachable if it has ended with tasks left.
   std::shared_ptr<Simulation> left_behind_;
   Simulation* earlier_left_behind_ = nullptr;
 };

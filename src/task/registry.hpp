@@ -1,20 +1,24 @@
+// Any thread may add, remove and visit tasks, under the registry's lock. Only its core numbers them.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <mutex>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/detail/task/task_header.hpp>
 
 namespace rouse::detail {
 
-/// The live tasks that first had to wait on one worker. A task that ends in its first poll never pays for this, unless
-/// it has a name or a parent to show in reports. Until then it is in a queue or running.
+/// The live tasks that had their first poll on one core, so that a shutdown or a dump can find those that wait.
+///
+/// A task is registered when it is first pending, so one that ends in its first poll never takes the lock. Until then
+/// the task is queued or running. A task with a name or a parent is registered before its first poll, for reports.
 class alignas(cache_line) Registry {
  public:
-  /// Gives a task its id. Only one thread at a time may do that for a registry.
+  /// Gives a task its id. Only one thread at a time may call this.
   void number(TaskHeader& task, std::size_t own_index) noexcept {
     task.registry = static_cast<std::uint16_t>(own_index);
     task.serial = serials_++;
@@ -22,11 +26,12 @@ class alignas(cache_line) Registry {
 
   void add(TaskHeader& task) noexcept {
     const std::lock_guard guard(lock_);
+    ROUSE_ASSERT(!task.is_registered && task.registry != RegistryLink::nowhere, "a numbered task is registered once");
     task.is_registered = true;
     tasks_.push_front(task);
   }
 
-  /// For a task that was removed while it still counted as listed.
+  /// Undoes `remove`, for a task whose links were needed elsewhere for a while.
   void put_back(TaskHeader& task) noexcept {
     const std::lock_guard guard(lock_);
     tasks_.push_front(task);
@@ -34,19 +39,20 @@ class alignas(cache_line) Registry {
 
   void remove(TaskHeader& task) noexcept {
     const std::lock_guard guard(lock_);
+    ROUSE_ASSERT(task.is_registered && task.is_linked(), "only a registered task is removed");
     tasks_.remove(task);
   }
 
-  /// Visits each task that is here throughout, holding a reference to it and no lock.
+  /// Visits each task that stays registered during the call. `visit` runs with a reference to the task, and no lock.
   void for_each(const std::function<void(TaskHeader&)>& visit);
 
-  /// While it is held, none of its tasks can complete.
+  /// No task of this registry can complete while the returned lock is held.
   std::unique_lock<SpinLock> freeze() noexcept { return std::unique_lock(lock_); }
 
  private:
   SpinLock lock_;
   List<RegistryLink> tasks_;  ///< Also holds the cursors of `for_each`, whose registry is `nowhere`.
-  alignas(cache_line) std::uint32_t serials_ = 0;  ///< Apart from what other workers write.
+  alignas(cache_line) std::uint32_t serials_ = 0;  ///< On its own cache line, since other cores write the lock.
 };
 
 }  // namespace rouse::detail

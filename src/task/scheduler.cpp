@@ -5,6 +5,7 @@
 #include <rouse/core/block_on.hpp>
 #include <rouse/detail/task/task_header.hpp>
 
+#include "task/run_task.hpp"
 #include "thread/tls_context.hpp"
 
 namespace rouse::detail {
@@ -19,6 +20,17 @@ bool is_cancelled_exception(const std::exception_ptr& exception) noexcept {
     return false;
   }
 }
+
+/// No queue is left for the task to wait in, so its one poll blocks the thread until the future has ended.
+struct RunToEnd {
+  static bool poll(TaskHeader& task, Context&, bool cancelled) noexcept {
+    block_until([&](Context& cx) { return task.advance(cx, cancelled); });
+    return true;
+  }
+  static void on_end(TaskHeader&, bool) noexcept {}
+  static void on_pending(TaskHeader&, bool) noexcept {}
+  static bool keeps_running_flag() noexcept { return false; }
+};
 
 }  // namespace
 
@@ -38,17 +50,16 @@ bool Scheduler::begin_cancelling() noexcept {
 }
 
 bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const noexcept {
-  return cancelling_ && is_cancelled_exception(exception);
+  return is_cancelling() && is_cancelled_exception(exception);
 }
 
 void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*late_handler_)(unhandled); }
 
-// The task keeps its place as "running" throughout, so nothing ever queues it.
+// The task is running throughout, so no wake ever queues it.
 void Scheduler::drain_on_this_thread(TaskHeader& task) noexcept {
   const Override<ThreadContext> during_drain(tls_context, {.services = {.scheduler = this}});
   const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
-  block_until([&](Context& cx) { return task.advance(cx, cancelled); });
-  task.finish();
+  run_task(RunToEnd(), task, cancelled, poll_budget);
 }
 
 bool Scheduler::admit() noexcept {

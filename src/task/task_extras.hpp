@@ -12,7 +12,7 @@ namespace rouse::detail {
 struct TaskExtras {
   std::string name = {};
   std::shared_ptr<const ExceptionHandler> handler = {};  ///< Set if the task has an exception to report.
-  std::atomic<std::int64_t> woken_at = 0;                ///< Relaxed: it is only a measurement.
+  std::atomic<std::int64_t> woken_at = 0;                ///< Its accesses are relaxed, since it is only a measurement.
 };
 
 }  // namespace rouse::detail

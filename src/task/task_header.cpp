@@ -7,7 +7,6 @@
 #include <rouse/detail/task/scheduler.hpp>
 
 #include "core/chaos.hpp"
-#include "scheduler/core.hpp"
 #include "task/task_extras.hpp"
 #include "thread/exit.hpp"
 #include "thread/tls_context.hpp"
@@ -15,9 +14,9 @@
 namespace rouse::detail {
 namespace {
 
-/// True if a task of its own runtime is waking it. One that is woken by a task's end waits its turn instead, so that a
-/// parent of many children runs once for all of them.
-bool suits_next_slot(const TaskHeader& task) noexcept {
+/// True if the waker is called in the poll of another task of the same runtime. A wake that comes from a task's end is
+/// outside any poll, and so goes to the back of the queue: a parent of many children then runs once for all of them.
+bool should_run_next(const TaskHeader& task) noexcept {
   const ThreadContext& here = tls_context;
   return here.services.scheduler == task.scheduler && here.services.core != nullptr && here.poll.task != nullptr &&
          task.state.looks_idle();
@@ -47,6 +46,7 @@ std::int64_t TaskHeader::take_wake_time() noexcept {
   return extras_ ? extras_->woken_at.exchange(0, std::memory_order_relaxed) : 0;
 }
 
+// What a task does with its own waker is noted in the poll state, and `run_task` applies it when the poll ends.
 void TaskHeader::retain() noexcept {
   if (tls_context.poll.task == this) {
     ++tls_context.poll.own_references;
@@ -66,22 +66,22 @@ void TaskHeader::release() noexcept {
 void TaskHeader::wake_by_ref() noexcept {
   if (tls_context.poll.task == this) {
     tls_context.poll.woke_self = true;
-  } else if (suits_next_slot(*this)) {
+  } else if (should_run_next(*this)) {
     state.retain();
-    tls_context.services.core->wake_next(*this);
+    scheduler->wake_next(*this);
   } else if (state.wake()) {
     scheduler->schedule(*this);
   }
 }
 
 void TaskHeader::wake_and_release() noexcept {
-  if (suits_next_slot(*this)) return tls_context.services.core->wake_next(*this);
+  if (should_run_next(*this)) return scheduler->wake_next(*this);
   deliver_wake();
 }
 
-void TaskHeader::discharge(TaskState::Duty duty) noexcept {
-  if (duty == TaskState::Duty::enqueue) scheduler->schedule(*this);
-  if (duty == TaskState::Duty::destroy) delete this;
+void TaskHeader::apply(TaskState::Action action) noexcept {
+  if (action == TaskState::Action::enqueue) scheduler->schedule(*this);
+  if (action == TaskState::Action::destroy) delete this;
 }
 
 void TaskHeader::cancel() noexcept {
@@ -89,8 +89,8 @@ void TaskHeader::cancel() noexcept {
 }
 
 void TaskHeader::finish(int own_references) noexcept {
-  // First, so that whoever sees the task end can spawn in its place.
-  if (counted) scheduler->dismiss();
+  // This comes first, so that whoever sees the task end can spawn another in its place.
+  if (holds_admission) scheduler->release_admission();
   const TaskState::Completion completion = state.finish(own_references, [this] { dispose_of_outcome(); });
   racy_point();
   if (completion.has_listeners) {
@@ -102,6 +102,7 @@ void TaskHeader::finish(int own_references) noexcept {
 }
 
 void TaskHeader::call_listeners() noexcept {
+  ROUSE_ASSERT(state.is_complete(), "listeners are called only for a complete task");
   Waker joiner(joiner_);
   DoneListener* oldest = nullptr;
   for (DoneListener* listener = listeners_; listener;) {
@@ -122,7 +123,7 @@ void TaskHeader::refuse_endless_wait() const {
   if (exiting_task() == this || !scheduler->runs_during_exit()) throw Cancelled();
 }
 
-// False if the task is complete.
+// Returns false if the task is complete.
 bool TaskHeader::replace_joiner(Waker waker) noexcept {
   const bool published = joiner_ != nullptr || listeners_ != nullptr;
   if (published && !state.claim_listeners()) return false;
@@ -131,7 +132,7 @@ bool TaskHeader::replace_joiner(Waker waker) noexcept {
   racy_point();
   if (state.publish_listeners()) return true;
 
-  // It completed while nobody was listening, so the listeners are ours to call. The joiner needs no wake.
+  // The task completed while the handle had the listeners, so the handle calls them. The joiner needs no wake.
   const Waker unused(std::exchange(joiner_, nullptr));
   call_listeners();
   return false;

@@ -11,7 +11,7 @@ layer_of() {
     rouse/rouse.hpp) layer=${layers[-1]} ;;
     rouse/core/block_on.hpp | rouse/core/random.hpp) layer=thread ;;
     rouse/runtime/join_handle.hpp | rouse/runtime/scheduler.hpp | rouse/runtime/spawn.hpp) layer=task ;;
-    rouse/runtime/unhandled.hpp | rouse/runtime/yield_now.hpp) layer=task ;;
+    rouse/runtime/spawn_options.hpp | rouse/runtime/unhandled.hpp | rouse/runtime/yield_now.hpp) layer=task ;;
     rouse/runtime/metrics.hpp | rouse/runtime/stall.hpp | rouse/runtime/trace.hpp) layer=probe ;;
     *)
       layer=${1#rouse/}
@@ -21,7 +21,7 @@ layer_of() {
   esac
 }
 
-# check_layers [ROOT]: names each include in ROOT/include and ROOT/src that goes the wrong way.
+# check_layers ROOT: names each include in ROOT/include and ROOT/src that goes the wrong way.
 check_layers() {
   local file included index layer own status=0
   local -A rank=()
@@ -38,6 +38,6 @@ check_layers() {
       echo "$file includes $included, but the layer $own may not use the layer $layer"
       status=1
     fi
-  done < <(cd "${1:-.}" && grep -rE '^#include (<rouse/|")' include src | sed -E 's/:#include [<"]([^>"]*).*/ \1/')
+  done < <(cd "$1" && grep -rE '^#include (<rouse/|")' include src | sed -E 's/:#include [<"]([^>"]*).*/ \1/')
   return "$status"
 }

@@ -28,6 +28,7 @@ run_lint() {
   local status=0
   select_files "$@"
 
+  check_layers . || status=1
   if ((${#scripts[@]} > 0)); then
     need shellcheck
     shellcheck --external-sources "${scripts[@]}" || status=1

@@ -30,7 +30,7 @@ INNER = {
     "WithLocals": "future_",
 }
 CURSOR = 0xFFFF  # RegistryLink::nowhere
-UNLISTED = 1  # CurrentPoll::unlisted
+UNREGISTERED = 1  # CurrentPoll::unregistered
 MOST_VIRTUAL_FUNCTIONS = 12
 MOST_IDS_SHOWN = 4
 
@@ -205,18 +205,19 @@ def describe(task: gdb.Value, running: dict[int, int]) -> tuple[str, ...]:
         return (spawned, f"its stack cannot be read: {error}")
 
 
-def print_runtime(pool: gdb.Value) -> None:
-    workers = [owned(worker) for worker in elements(pool["workers"])]
-    print(f"runtime at {int(pool):#x}, with {len(workers)} worker(s)")
+def print_runtime(shared: gdb.Value) -> None:
+    remotes = list(elements(shared["remotes_"]))
+    print(f"runtime at {int(shared):#x}, with {len(remotes)} worker(s)")
     running = {}
-    for index, worker in enumerate(workers):
-        current = word_in(worker["current"]["task_"])
+    for index, remote in enumerate(remotes):
+        current = word_in(remote["current_poll"]["task_"])
         running[current] = index
-        if current == UNLISTED:
-            print(f"\na task in its first poll on worker {index}, spawned at {place(worker['current']['spawned_at_'])}")
+        if current == UNREGISTERED:
+            spawned_at = place(remote["current_poll"]["spawned_at_"])
+            print(f"\na task in its first poll on worker {index}, spawned at {spawned_at}")
 
     groups: dict[tuple[str, ...], list[str]] = {}
-    registries = [*(worker["registry"] for worker in workers), pool["unpolled_"]]
+    registries = [*(remote["registry"] for remote in remotes), shared["unpolled_"]]
     for link in (link for registry in registries for link in members(registry["tasks_"])):
         if link["registry"] != CURSOR:
             task = link.cast(pointer_to("rouse::detail::TaskHeader"))
@@ -241,14 +242,14 @@ class Tasks(gdb.Command):  # type: ignore[misc]
             output = gdb.execute("rouse-tasks --verbose", to_string=True)
             print(re.sub("warning: RTTI symbol not found.*\n", "", output), end="")
             return
-        symbol = gdb.lookup_global_symbol("rouse::detail::live_pools")
+        symbol = gdb.lookup_global_symbol("rouse::detail::live_runtimes")
         if symbol is None:
             raise gdb.GdbError("This program has no rouse in it, or the library's debug information was stripped.")
-        pools = list(members(symbol.value()["_M_elems"][0]["list"]))
-        if not pools:
+        runtimes = list(members(symbol.value()["_M_elems"][0]["list"]))
+        if not runtimes:
             print("There is no runtime.")
-        for pool in pools:
-            print_runtime(pool)
+        for shared in runtimes:
+            print_runtime(shared)
 
 
 Tasks()

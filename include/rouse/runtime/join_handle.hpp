@@ -1,13 +1,11 @@
 #pragma once
 
 #include <concepts>
-#include <exception>
-#include <functional>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/task/done_callback.hpp>
 #include <rouse/detail/task/task_header.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
@@ -16,36 +14,13 @@ namespace rouse {
 template <class T>
 class TaskSet;
 
-namespace detail {
-
-template <class Fn>
-class DoneCallback final : public DoneListener {
- public:
-  DoneCallback(const TaskHeader& task, Fn fn) : task_(task), fn_(std::move(fn)) {}
-
-  void task_done() noexcept override {
-    const std::unique_ptr<DoneCallback> self(this);
-    try {
-      std::invoke(fn_);
-    } catch (...) {
-      report_for(&task_, std::current_exception());
-    }
-  }
-
- private:
-  const TaskHeader& task_;
-  Fn fn_;
-};
-
-}  // namespace detail
-
-/// A future of a spawned task's result. It rethrows the task's exception, and throws `Cancelled` if the task was
-/// cancelled. Dropping it lets the task run on, and an exception then goes to the runtime's handler.
+/// A future of a spawned task's result. Awaiting the handle rethrows the task's exception, and throws `Cancelled` if
+/// the task was cancelled. If the handle is dropped, the task runs on, and its exception goes to the runtime's handler.
 ///
-/// `cancel` and `is_finished` may be called from any thread at any time; the rest from one thread at a time.
+/// Any thread may call `cancel` and `is_finished` at any time. The other members are for one thread at a time.
 ///
-/// Cancel safety: draining it cancels the task and waits until that is destroyed. To stop waiting and leave the task
-/// alone, wait on `rouse::borrow(handle)`.
+/// Cancel safety: draining the handle cancels the task, and waits until the task's future is destroyed. To stop waiting
+/// and leave the task alone, wait on `rouse::borrow(handle)`.
 template <class T = void>
 class JoinHandle {
  public:
@@ -64,7 +39,7 @@ class JoinHandle {
     if (task_) task_->drop_handle();
   }
 
-  /// False if it is empty.
+  /// False if the handle is empty.
   explicit operator bool() const noexcept { return task_ != nullptr; }
 
   Poll<T> poll(Context& cx) {
@@ -83,26 +58,26 @@ class JoinHandle {
     return claim_outcome().take_drained();
   }
 
-  /// A request: the task is drained at its next wait, and may yet finish first.
+  /// Asks the task to stop. The task is drained at its next wait, so it may still finish first.
   void cancel() const { task().cancel(); }
 
   /// True once the task's future is destroyed and its outcome can be taken.
   bool is_finished() const { return task().state.is_complete(); }
 
-  /// The result of a finished task, as awaiting it would give, for code that cannot await. Throws `UsageError` if it
-  /// has not finished.
+  /// The result of a finished task, as awaiting it would give, for code that cannot await. Throws `UsageError` if the
+  /// task has not finished.
   T take() {
     if (!is_finished()) detail::throw_usage_error("take() on a task that has not finished: await its JoinHandle");
     return static_cast<T>(claim_result().take());
   }
 
-  /// Calls `fn()` once when the task has finished, whatever its outcome, even if the handle is dropped first. That is
-  /// on a worker, so it must not block, or here and now if the task has finished already.
+  /// Calls `fn()` once when the task has finished, whatever its outcome, even if the handle is dropped first. A worker
+  /// makes the call, so `fn` must not block. If the task has finished already, `on_done` calls `fn` before it returns.
   template <class Fn>
     requires std::invocable<std::decay_t<Fn>&>
   void on_done(Fn&& fn) {
-    detail::TaskHeader& watched = task();
-    watched.add_listener(*new detail::DoneCallback<std::decay_t<Fn>>(watched, std::forward<Fn>(fn)));
+    detail::TaskHeader& header = task();
+    header.add_listener(*new detail::DoneCallback<std::decay_t<Fn>>(header, std::forward<Fn>(fn)));
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for("another task"); }

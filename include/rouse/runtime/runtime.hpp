@@ -22,8 +22,8 @@ std::size_t default_workers();
 }  // namespace detail
 struct Dump;
 
-/// How many CPUs this process may use: those of its main thread's affinity mask, or its cgroup's quota, rounded up,
-/// if that is less. The caller's own mask does not count.
+/// How many CPUs this process may use. That is the number in its main thread's affinity mask, or its cgroup's quota,
+/// rounded up, if the quota is less. The calling thread's own mask does not count.
 std::size_t available_cpus();
 
 /// What a `Runtime` is made with.
@@ -32,27 +32,29 @@ struct RuntimeOptions {
   static constexpr std::size_t least_trace_events = 16;
   static constexpr std::size_t most_trace_events = std::size_t{1} << 24;
 
-  /// The default is `available_cpus()`, unless the calling thread is one of yours that has other CPUs than the process.
-  /// The workers then get those, and there is one for each.
+  /// How many threads run tasks. The default is `available_cpus()`. If you have given the calling thread other CPUs
+  /// than the process has, the workers run on that thread's CPUs, and the default is one worker for each of them.
   std::size_t workers = detail::default_workers();
   /// Spawning is refused while this many tasks are alive. A limit costs a counter that all workers share.
   std::size_t max_tasks = unlimited;
   /// Workers are called `NAME-0`, `NAME-1` and so on, cut to fit the 15 bytes that Linux keeps.
   std::string thread_name = "rouse";
-  /// Runs on each worker, with its index, before any task. What it throws comes out of the runtime's constructor.
+  /// Runs on each worker, with the worker's index, before any task. Its exception comes out of the runtime's
+  /// constructor.
   std::function<void(std::size_t)> on_thread_start = {};
-  /// Runs on each worker that started, after its last task. What it throws goes to the handler.
+  /// Runs on each worker that started, after the worker's last task. Its exception goes to `on_unhandled_exception`.
   std::function<void(std::size_t)> on_thread_stop = {};
   /// Gets the exceptions that nobody awaits. The default is `print_unhandled_exception`.
   ExceptionHandler on_unhandled_exception = {};
   /// The most threads that `spawn_blocking` starts. Further calls wait their turn.
   std::size_t max_blocking_threads = 512;
-  /// Each of those threads ends when it has had nothing to do for this long.
+  /// A thread of `spawn_blocking` ends when it has had nothing to do for this long.
   Duration blocking_idle_time = std::chrono::seconds(10);
   /// Adds histograms of poll times and of delays to `metrics()`. They cost an allocation for each task, and three
   /// readings of the clock for each poll.
   bool histograms = false;
-  /// Is called, on a thread of its own, for a poll that has run past `stall_threshold` and is still running.
+  /// The runtime calls this, on a thread of its own, for a poll that has run past `stall_threshold` and is still
+  /// running.
   std::function<void(const Stall&)> on_stall = {};
   Duration stall_threshold = std::chrono::milliseconds(100);
   /// The least time between two calls of `on_stall`. Each poll is reported once at most.
@@ -61,18 +63,18 @@ struct RuntimeOptions {
   std::size_t trace_events = 65'535;
 };
 
-/// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. Those
-/// that wait throw `UsageError` inside a task.
+/// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. The
+/// members that wait throw `UsageError` inside a task.
 class Runtime {
  public:
-  /// Returns once the workers run. They and all its later threads get the CPUs, priority and signal mask that the
-  /// calling thread has now. Throws `std::invalid_argument` for senseless options.
+  /// Returns once the workers run. Every thread that the runtime starts, now or later, gets the CPUs, priority and
+  /// signal mask that the calling thread has now. Throws `std::invalid_argument` for senseless options.
   explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
-  /// Cancels every task, waits until they are drained, and joins its threads, except those in an `abandonable` call.
-  /// After some seconds it names the tasks that are left on stderr. If a task or a blocking call has called `exit()`,
-  /// it only stops the other threads, and drains nothing.
+  /// Cancels every task, waits until all are drained, and joins the runtime's threads, except those that are in an
+  /// `abandonable` call. After waiting for 5 s, it prints the tasks that are left on stderr. If a task or a blocking
+  /// call has called `exit()`, the destructor only stops the other threads, and drains nothing.
   ~Runtime();
 
   /// As `rouse::spawn`, from any thread.
@@ -89,8 +91,8 @@ class Runtime {
     return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
   }
 
-  /// Runs `work` on a worker while this thread waits. An lvalue is used in place. It does not count towards
-  /// `max_tasks`. Throws `Cancelled` if the runtime is shut down first.
+  /// Runs `work` on a worker while this thread waits. An lvalue is used in place. The task does not count
+  /// towards `max_tasks`. Throws `Cancelled` if the runtime is shut down first.
   template <Work W>
   WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
     detail::refuse_to_block_a_worker("Runtime::block_on()", "co_await the future, or the handle from spawn(),");
@@ -100,13 +102,14 @@ class Runtime {
     return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
   }
 
+  /// A `Spawner` for this runtime, which other threads and tasks may keep.
   Spawner spawner();
 
   /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
   void run();
 
-  /// Waits up to `patience` for every task to end, and says whether they did. Then it cancels the rest, and any that
-  /// are spawned later except from shielded code, and returns without waiting for their drains.
+  /// Waits up to `patience` for every task to end, and returns true if all did. It cancels the tasks that are left, and
+  /// does not wait for their drains. Tasks that are spawned later are cancelled too, unless shielded code spawns them.
   bool shutdown(Duration patience);
   bool shutdown(Deadline deadline);
 
@@ -116,9 +119,9 @@ class Runtime {
   /// Every live task, with its async stack. The workers go on meanwhile, and may all be stuck.
   Dump dump() const;
 
-  /// Begins to record polls, wakes, steals and parks. If it was recording already, it starts afresh.
+  /// Begins to record polls, wakes, steals and parks. If tracing was on already, the trace starts afresh.
   void start_tracing();
-  /// Gives what was recorded. Throws `UsageError` if tracing is off.
+  /// Ends the recording and returns the trace. Throws `UsageError` if tracing is off.
   Trace stop_tracing();
 
  private:

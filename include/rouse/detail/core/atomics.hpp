@@ -13,7 +13,7 @@ namespace rouse::detail {
 template <class T>
 using Atomic = std::atomic<T>;
 
-/// A variable that is not atomic, and that the atomics around it must keep free of races. The models check that.
+/// A variable that is not atomic. The atomics around it must keep it free of races, and the models check that they do.
 template <class T>
 using Plain = T;
 
@@ -24,12 +24,15 @@ inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_s
 /// Burns some tens of nanoseconds for each pause, without touching memory.
 void spin(unsigned pauses) noexcept;
 
-/// Waits a little for another thread, and longer as `attempt` grows: it spins, then yields, then sleeps.
+/// Waits a little for another thread. As `attempt` grows, the caller spins for longer, then yields, and then sleeps.
 void back_off(unsigned attempt) noexcept;
 
+inline std::chrono::steady_clock::time_point steady_now() noexcept { return std::chrono::steady_clock::now(); }
+
+/// When a sleeping thread wakes by itself. Empty stands for never.
 using WakeTime = std::optional<std::chrono::steady_clock::time_point>;
 
-/// Sleeps while `word` holds `expected`, and may return for no reason. False once `deadline` has passed.
+/// Sleeps while `word` holds `expected`, and may return for no reason. Returns false if `deadline` has passed.
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline) noexcept;
 void futex_wake(Atomic<std::uint32_t>& word) noexcept;
 

@@ -1,8 +1,8 @@
-// A Chase-Lev deque of fixed size. Its owner pushes and takes back at the bottom; thieves take the oldest, which in a
-// recursion is the largest, from the top.
+// A Chase-Lev deque of fixed size. One thread, its owner, pushes and takes back at the bottom. Any other thread may
+// steal from the top, and so gets the oldest item, which in a recursion is the largest.
 //
 // To take back, the owner lowers the bottom and then reads the top; a thief reads the top and then the bottom. A full
-// fence in each means that they cannot both miss the other. For the last item they both go through the top.
+// fence in each means that they cannot both miss the other. They race for the last item by raising the top.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ namespace rouse::detail {
 template <class T, std::size_t capacity>
 class ForkDeque {
  public:
-  /// Owner only. How many it holds, or more if a thief has just been.
+  /// Owner only. The number of items. It may be too high just after a steal.
   std::size_t size_for_owner() const noexcept {
     // Pairs with the exchange in steal(): a slot is reused only after its thief has read it.
     return bottom_.load(std::memory_order_relaxed) - top_.load(std::memory_order_acquire);
@@ -30,7 +30,7 @@ class ForkDeque {
     bottom_.store(bottom + 1, std::memory_order_release);              // pairs with the load in steal()
   }
 
-  /// Owner only. Undoes the latest push that has not been undone. False if a thief has that item.
+  /// Owner only. Undoes the latest push that has not been undone. Returns false if a thief has that item.
   bool take_back() noexcept {
     // Every store to the bottom releases, since a thief may read any of them.
     const std::uint64_t last = bottom_.load(std::memory_order_relaxed) - 1;
@@ -44,7 +44,7 @@ class ForkDeque {
     return won;
   }
 
-  /// From any thread. Null if it is empty, or another thread was quicker.
+  /// From any thread. Returns null if the deque is empty, or if another thread was quicker.
   T steal() noexcept {
     std::uint64_t top = top_.load(std::memory_order_acquire);
     full_fence();
@@ -54,7 +54,7 @@ class ForkDeque {
     return top_.compare_exchange_strong(top, top + 1, std::memory_order_seq_cst) ? item : nullptr;
   }
 
-  /// From any thread. It may be out of date, unless a fence orders it.
+  /// From any thread. The answer may be out of date, unless a fence comes before the call.
   bool is_empty() const noexcept {
     return top_.load(std::memory_order_relaxed) >= bottom_.load(std::memory_order_relaxed);
   }

@@ -1,3 +1,4 @@
+// Any thread may call a scheduler. A runtime's `Shared` and a `Simulation` are the two kinds.
 #pragma once
 
 #include <atomic>
@@ -7,46 +8,60 @@
 #include <memory>
 
 #include <rouse/detail/core/atomics.hpp>
+#include <rouse/detail/task/task_header.hpp>
 #include <rouse/runtime/scheduler.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse::detail {
 
 class BlockingQueue;
-class TaskHeader;
 
 /// All that a task knows of whatever runs it.
 class Scheduler {
  public:
-  /// Takes a new task.
+  /// Queues a new task.
   virtual void start(TaskHeader& task) noexcept = 0;
-  /// Queues a task that was woken.
+  /// Queues a task that was woken. The caller has changed the task's state from idle to notified.
   virtual void schedule(TaskHeader& task) noexcept = 0;
-  /// A pointer to this scheduler that keeps it alive, and keeps `run()` from returning.
+  /// Wakes a task that should run right after the one that is being polled, on the same core. The wake has not reached
+  /// the task's state yet, and the scheduler takes over the caller's reference.
+  virtual void wake_next(TaskHeader& task) noexcept { task.deliver_wake(); }
+
+  /// A pointer that keeps this scheduler alive, and keeps `Runtime::run()` from returning. A `Spawner` holds one.
   virtual std::shared_ptr<Scheduler> lease() = 0;
-  /// Null for the process's.
-  virtual std::shared_ptr<BlockingQueue> blocking_queue() noexcept = 0;
+  /// Where `spawn_blocking` sends a call. Null stands for the pool that the whole process shares.
+  virtual std::shared_ptr<BlockingQueue> blocking_queue() noexcept { return nullptr; }
   /// How many tasks can run at the same instant.
   virtual std::size_t parallelism() const noexcept = 0;
-  /// Throws `UsageError` if it cannot be used from this process.
+  /// Throws `UsageError` if the scheduler cannot be used from here, as in the child of a `fork()`.
   virtual void check_usable() const {}
-  /// For a thread of the library that is inside `exit()`. False if no thread is left to run tasks.
+  /// Tells one of the library's threads that is inside `exit()` whether any other thread is left to run tasks.
   virtual bool runs_during_exit() const noexcept { return true; }
 
+  // The limit of `max_tasks`.
+
   bool has_limit() const noexcept { return max_tasks_ != unlimited; }
-  /// Takes one of the `max_tasks` places, or fails. Only with a limit.
+  /// Counts one more task, or returns false at the limit. Call this only if there is a limit.
   bool admit() noexcept;
-  void dismiss() noexcept { --admitted_; }
+  void release_admission() noexcept { --admitted_; }
 
   /// Each registry numbers its own tasks, so ids need no shared counter.
   std::uint64_t task_id(std::size_t registry, std::uint32_t serial) const noexcept {
     return std::uint64_t{serial} * registry_count_ + registry + 1;
   }
 
+  // Shutdown.
+
+  /// True once a shutdown has begun to cancel the tasks.
+  bool is_cancelling() const noexcept { return cancelling_.load(); }
+  bool cancels(const TaskHeader& task) const noexcept { return is_cancelling() && !task.exempt_from_shutdown; }
+
+  // Exceptions that nobody awaits.
+
   const std::shared_ptr<const ExceptionHandler>& handler() const noexcept { return handler_; }
-  /// The handler for work that a task has left behind, which may end after the scheduler. It filters as `report` does.
+  /// The handler for work that may outlive both its task and the scheduler. It leaves out what `report` leaves out.
   const std::shared_ptr<const ExceptionHandler>& late_handler() const noexcept { return late_handler_; }
-  /// True for a `Cancelled` that a shutdown brings to tasks that await others. It is no failure, and is not reported.
+  /// True for the `Cancelled` that a task gets when a shutdown cancels a task that it awaits. That is no failure.
   bool comes_from_shutdown(const std::exception_ptr& exception) const noexcept;
   /// Calls the handler, unless the exception comes from a shutdown.
   void report(const UnhandledException& unhandled) const noexcept;
@@ -55,24 +70,23 @@ class Scheduler {
   Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler);
   ~Scheduler() = default;
 
-  /// For a task that is started when nothing is left to run it.
+  /// Drains a new task on the calling thread. This is for a task that is spawned when nothing is left to run it.
   void drain_on_this_thread(TaskHeader& task) noexcept;
 
-  /// For a shutdown, before it cancels the first task. False if that has begun already.
+  /// A shutdown calls this before it cancels the first task. Returns false if another has begun already.
   bool begin_cancelling() noexcept;
-  bool is_cancelling() const noexcept { return cancelling_; }
 
  private:
   std::size_t max_tasks_;
   std::size_t registry_count_;
-  std::atomic<bool> cancelling_ = false;
+  Atomic<bool> cancelling_{false};
   std::shared_ptr<const ExceptionHandler> handler_;
-  std::shared_ptr<std::atomic<bool>> late_cancelling_;  ///< A copy of the flag, for the late handler.
+  std::shared_ptr<std::atomic<bool>> late_cancelling_;  ///< A copy of `cancelling_` that the late handler keeps alive.
   std::shared_ptr<const ExceptionHandler> late_handler_;
   alignas(cache_line) std::atomic<std::size_t> admitted_ = 0;
 };
 
-/// The scheduler of the running task. Outside one it throws `UsageError`, naming `call`.
+/// The scheduler of the running task. Outside a task this throws `UsageError`, with `call` in its message.
 Scheduler& current_scheduler(const char* call);
 
 }  // namespace rouse::detail

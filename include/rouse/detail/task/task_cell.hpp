@@ -9,7 +9,7 @@
 
 namespace rouse::detail {
 
-/// A task: one allocation, which holds the future and later its outcome.
+/// A whole task. One allocation holds the header and the future, and later the outcome in the future's place.
 template <class F>
 class TaskCell : public TaskHeader {
   using Result = Outcome<OutputOf<F>>;

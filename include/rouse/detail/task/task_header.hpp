@@ -20,7 +20,7 @@ namespace rouse::detail {
 
 class Scheduler;
 
-/// Is told once that a task is complete. It manages its own lifetime.
+/// A listener is told once that a task is complete. The task does not own its listeners.
 class DoneListener {
  public:
   virtual void task_done() noexcept = 0;
@@ -30,20 +30,21 @@ class DoneListener {
   ~DoneListener() = default;
 };
 
-/// A place in a registry of live tasks.
+/// A task's node in a `Registry`.
 struct RegistryLink : ListLinks<RegistryLink> {
   static constexpr std::uint16_t nowhere = std::numeric_limits<std::uint16_t>::max();
-  std::uint16_t registry = nowhere;  ///< The one that it is in, or will be in if its first poll is not its last.
+  /// The index of the registry that the task is in, or will be in unless its first poll is also its last.
+  std::uint16_t registry = nowhere;
 };
 
-/// What few tasks need.
+/// The fields that few tasks need, which are allocated separately.
 struct TaskExtras;
 struct DeleteExtras {
   void operator()(TaskExtras* extras) const noexcept;
 };
 using OwnedExtras = std::unique_ptr<TaskExtras, DeleteExtras>;
 
-/// A copy of a name, made before the task so that nothing can fail once that exists.
+/// A copy of a name, made before the task so that nothing can fail once the task exists.
 class TaskName {
  public:
   explicit TaskName(std::string_view name) : extras_(name.empty() ? nullptr : copy(name)) {}
@@ -54,6 +55,7 @@ class TaskName {
   OwnedExtras extras_;
 };
 
+/// A task's waker points to this header.
 class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, public Pooled {
  public:
   void retain() noexcept final;
@@ -61,21 +63,22 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   void wake_by_ref() noexcept final;
   void wake_and_release() noexcept final;
 
-  /// From any thread.
-  void cancel() noexcept;
-  /// `wake_and_release`, but never by way of a worker's next slot.
-  void deliver_wake() noexcept { discharge(state.wake_and_release()); }
-  /// Enqueues or destroys the task, if that is the duty.
-  void discharge(TaskState::Duty duty) noexcept;
+  // For any thread that holds a reference.
 
-  // For the worker that runs it.
+  void cancel() noexcept;
+  /// As `wake_and_release`, but the task never goes to a LIFO slot.
+  void deliver_wake() noexcept { apply(state.wake_and_release()); }
+  /// Enqueues or destroys the task, if a transition of its state has asked for that.
+  void apply(TaskState::Action action) noexcept;
+
+  // For `run_task`.
 
   /// Publishes the outcome and tells the listeners. The task may be gone afterwards.
-  void finish(int own_references = 0) noexcept;
+  void finish(int own_references) noexcept;
 
-  // For its handle.
+  // For the task's handle.
 
-  /// True if the task is complete. If not, `waker` will be called when it is.
+  /// Returns true if the task is complete. Otherwise `waker` is woken when the task completes.
   bool join(const Waker& waker) noexcept;
   /// Throws `Cancelled` on a thread that is inside `exit()`, if the task can therefore never end.
   void refuse_endless_wait() const;
@@ -85,39 +88,39 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   /// Points to an `Outcome<T>`.
   virtual void* outcome() noexcept = 0;
 
-  /// Only before it is started.
+  /// Call this only before the task is started.
   void set_name(TaskName name) noexcept {
     extras_ = std::move(name.extras_);
     is_named = extras_ != nullptr;
   }
   std::string_view name() const noexcept;
-  /// Only once it has a `registry`, and while its scheduler lives.
+  /// Valid once `registry` is set, and for as long as the scheduler lives.
   std::uint64_t id() const noexcept;
-  /// That of the task whose scope it is in, or 0.
+  /// The id of the task whose scope this task is in, or 0.
   virtual std::uint64_t parent_id() const noexcept { return 0; }
 
-  // For the histogram of delays. Times are nanoseconds, and 0 is none.
+  // For the histogram of delays. Times are in nanoseconds, and 0 stands for no time.
 
-  /// Only before it is started.
+  /// Call this only before the task is started.
   void make_room_for_wake_time() noexcept;
-  /// An earlier one that has not been taken stays.
+  /// Keeps the earliest wake time, until `take_wake_time` clears it.
   void note_wake_time(std::int64_t now) noexcept;
   std::int64_t take_wake_time() noexcept;
 
-  // These share a byte, and do not change once the task is in a registry.
+  // These flags share a byte, so none may change once other threads can find the task in a registry.
 
-  /// It holds one of the `max_tasks` places.
-  bool counted : 1 = false;
-  /// Shutdown leaves it alone: its parent cancels it, or shielded code spawned it too late.
+  /// The task counts towards `max_tasks`.
+  bool holds_admission : 1 = false;
+  /// A shutdown does not cancel the task, because its parent will, or because shielded code spawned it meanwhile.
   bool exempt_from_shutdown : 1 = false;
-  /// A task on a worker waits for it, so the workers are still there for it when the runtime has closed.
+  /// A task on a worker waits for this task, so the workers still run when it is spawned after the runtime has closed.
   bool has_parent_on_worker : 1 = false;
   bool is_named : 1 = false;
   bool is_scope_child : 1 = false;
-  bool is_registered : 1 = false;  ///< It is in its registry.
+  bool is_registered : 1 = false;
 
   bool outcome_taken = false;
-  std::uint32_t serial = 0;  ///< Among the tasks of its registry.
+  std::uint32_t serial = 0;  ///< The task's number among the tasks of its registry.
 
   TaskState state;
   /// Valid until the task is complete.
@@ -128,7 +131,7 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   TaskHeader(Scheduler& home, std::source_location place) noexcept : scheduler(&home), spawned_at(place) {}
   virtual ~TaskHeader() = default;
 
-  /// For a task that has failed: its handle may be dropped when the runtime is long gone.
+  /// Keeps the scheduler's exception handler in a task that has failed, whose handle may outlive the runtime.
   void remember_handler(const std::exception_ptr& exception) noexcept;
 
  private:
@@ -136,7 +139,8 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   void call_listeners() noexcept;
   bool replace_joiner(Waker waker) noexcept;
 
-  /// Holds a reference. A plain pointer, because the handle compares it while a worker may be waking it.
+  /// The waker of whoever awaits the handle, with its reference. This is no `WakerSlot`, because the flag `listening`
+  /// guards it in place of a lock, and the handle compares the pointer while a worker may be waking it.
   Wakeable* joiner_ = nullptr;
   DoneListener* listeners_ = nullptr;
   OwnedExtras extras_;

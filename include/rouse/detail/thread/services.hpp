@@ -22,7 +22,7 @@ struct Services {
   /// A number below `bound`, from this thread's generator.
   std::size_t random_below(std::size_t bound) noexcept { return split_mix(random_state) % bound; }
 
-  // Whoever runs tasks on the thread sets these: a worker, or a simulation.
+  // Whoever runs tasks on the thread sets these fields: a `Core::Guard`, or a simulation.
   Scheduler* scheduler = nullptr;  ///< Where `spawn` sends a task.
   Core* core = nullptr;            ///< The core of `scheduler` that this thread has, if it has one.
   Simulation* simulation = nullptr;

@@ -1,0 +1,171 @@
+#include "scheduler/shared.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include <rouse/detail/core/assertion.hpp>
+
+#include "scheduler/core.hpp"
+#include "thread/exit.hpp"
+#include "thread/per_process.hpp"
+#include "thread/shards.hpp"
+#include "thread/tls_context.hpp"
+
+namespace rouse::detail {
+
+// The injection queue's producers are the cores and then the shards. Its consumers are the cores and then a dump.
+Shared::Shared(const Options& options)
+    : Scheduler(options.max_tasks, options.cores + 1, options.on_unhandled_exception),
+      injection_queue(options.cores + injection_shard_count, options.cores + 1,
+                      [this](std::size_t index) -> Registry& { return registry(index); }),
+      idle(options.cores),
+      outside_probe(options.histograms),
+      fork_generation_(fork_generation()) {
+  for (std::size_t index = 0; index < options.cores; ++index) {
+    cores_.push_back(std::make_unique<Core>(*this, index, options.cores > 1, options.histograms));
+    remotes_.push_back(&cores_.back()->remote());
+  }
+}
+
+Shared::~Shared() = default;
+
+bool Shared::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
+
+// Returns null on an outside thread. The workers of another runtime are outside threads too.
+inline Core* Shared::core_of_this_thread() const noexcept {
+  return tls_context.services.scheduler == this ? tls_context.services.core : nullptr;
+}
+
+void Shared::start(TaskHeader& task) noexcept {
+  if (Core* core = core_of_this_thread()) [[likely]] {
+    if (tls_context.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
+    return core->push_spawned(task);
+  }
+
+  const std::size_t shard = thread_number() % injection_shard_count;
+  std::unique_lock guard(shards_[shard].lock);
+  // After a halt only the exiting thread has its tasks cancelled. Another thread might answer `Cancelled` by ending the
+  // process in its own way.
+  if ((closed_.load() && !task.has_parent_on_worker) || (is_stopping() && own_thread_is_exiting())) {
+    guard.unlock();
+    return drain_on_this_thread(task);
+  }
+  shards_[shard].spawned.add();
+  outside_probe.note_spawn(task);
+  inject(shard, std::array{&task});
+}
+
+void Shared::schedule(TaskHeader& task) noexcept {
+  if (Core* core = core_of_this_thread()) [[likely]]
+    return core->push_woken(task);
+  if (!belongs_to_this_process()) return;
+
+  const std::size_t shard = thread_number() % injection_shard_count;
+  racy_point();
+  const std::lock_guard guard(shards_[shard].lock);
+  outside_probe.note_wake(task);
+  inject(shard, std::array{&task});
+}
+
+void Shared::wake_next(TaskHeader& task) noexcept {
+  ROUSE_ASSERT(core_of_this_thread() != nullptr, "only a task on one of the runtime's cores uses a LIFO slot");
+  tls_context.services.core->push_lifo(task);
+}
+
+void Shared::inject_again(std::span<TaskHeader* const> tasks) noexcept {
+  const std::lock_guard guard(shards_.front().lock);
+  inject(0, tasks);
+}
+
+// The caller holds the shard's lock.
+void Shared::inject(std::size_t shard, std::span<TaskHeader* const> tasks) noexcept {
+  injection_queue.push(remotes_.size() + shard, tasks);
+  notify_without_fence();
+}
+
+void Shared::notify_if_tasks_are_left(Idle::Counts counts) noexcept {
+  if (!counts.needs_searcher()) return;
+  racy_point();
+  full_fence();
+  if (has_queued_tasks()) unpark_one();
+}
+
+bool Shared::has_queued_tasks() const noexcept {
+  return injection_queue.size() > 0 || std::ranges::any_of(remotes_, &Remote::has_work_to_steal);
+}
+
+[[gnu::noinline]] void Shared::unpark_one() noexcept {
+  const std::optional<std::size_t> core = idle.take_parked();
+  racy_point();
+  if (core) remotes_[*core]->unpark();
+}
+
+Result<std::shared_ptr<Driver>> Shared::driver(Result<std::shared_ptr<Driver>> (*make)()) {
+  if (driver_lock.driver()) return driver_;
+  ROUSE_ASSERT(core_of_this_thread() != nullptr, "a core installs the driver, so that an awake core knows of it");
+  const std::lock_guard guard(making_driver_);
+  if (!driver_) {
+    Result<std::shared_ptr<Driver>> made = make();
+    if (!made) return made;
+    driver_ = *std::move(made);
+    driver_lock.install(*driver_);
+    monitor_switch.turn_on();
+  }
+  return driver_;
+}
+
+void Shared::for_each_registered_task(const std::function<void(TaskHeader&)>& visit) {
+  for (std::size_t index = 0; index <= remotes_.size(); ++index) registry(index).for_each(visit);
+}
+
+std::uint64_t Shared::tasks_spawned() const noexcept {
+  std::uint64_t sum = sum_over_cores(&CoreStatistics::spawned);
+  for (const InjectionShard& shard : shards_) sum += shard.spawned.get();
+  return sum;
+}
+
+std::uint64_t Shared::sum_over_cores(Counter CoreStatistics::* counter) const noexcept {
+  std::uint64_t sum = 0;
+  for (const Remote* remote : remotes_) sum += (remote->statistics.*counter).get();
+  return sum;
+}
+
+// The registries hold the tasks that wait. A core reads the flag before each poll, which covers all other tasks.
+void Shared::cancel_tasks() {
+  if (!begin_cancelling()) return;
+  for_each_registered_task([](TaskHeader& task) {
+    if (!task.exempt_from_shutdown) task.cancel();
+  });
+}
+
+// When this returns, each spawn that missed the flag has been counted, so a shutdown waits for its task.
+void Shared::close() noexcept {
+  closed_.store(true);
+  wait_for_outside_threads();
+}
+
+void Shared::stop() noexcept {
+  stopping_.store(true);
+  for (Remote* remote : remotes_) remote->unpark();
+}
+
+// An outside thread that has woken the last task may still be unparking a core.
+void Shared::finish_shutdown() noexcept {
+  ROUSE_ASSERT(is_stopping(), "the cores stop before the driver does");
+  wait_for_outside_threads();
+  if (driver_) driver_->stop();
+}
+
+// In this order, a core that sees `is_cancelling` also sees `is_stopping`, and so drains nothing.
+void Shared::halt() noexcept {
+  stop();
+  begin_cancelling();
+}
+
+void Shared::wait_for_outside_threads() noexcept {
+  for (InjectionShard& shard : shards_) {
+    const std::lock_guard guard(shard.lock);
+  }
+}
+
+}  // namespace rouse::detail

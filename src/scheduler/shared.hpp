@@ -1,0 +1,158 @@
+// What the cores of one runtime share. Any thread may touch all of it, except that `core(index)` is for the one thread
+// that is to have that core.
+//
+// Why no wake-up is lost. Two parties each write, then pass a full fence, and then read what the other one writes:
+//
+//   1. A thread that has queued a task reads the counts in `Idle`. If no core is searching and some core is parked, it
+//      unparks one. This is `notify`.
+//   2. A core that has found a task, or is about to park, changes those counts. If it leaves no core searching and some
+//      core parked, it looks at every queue, and unparks a core if it sees a task. This is `notify_if_tasks_are_left`.
+//
+// At least one of the two reads sees the other party's write. So while a task is queued, some core is searching or no
+// core is parked. An unparked core counts as searching from the moment it is picked, so a burst of tasks unparks the
+// cores one after another, each by the one before it.
+//
+// A core that pushes on its own queue leaves out the fence of step 1, and one that fills its LIFO slot leaves out the
+// whole step. That core is awake, and so gets to the task itself. If it is stuck in a poll, `Monitor` steps in.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include <rouse/core/result.hpp>
+#include <rouse/detail/core/atomics.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/task/scheduler.hpp>
+
+#include "core/chaos.hpp"
+#include "scheduler/driver.hpp"
+#include "scheduler/idle.hpp"
+#include "scheduler/injection_queue.hpp"
+#include "scheduler/monitor_switch.hpp"
+#include "scheduler/remote.hpp"
+#include "scheduler/tuning.hpp"
+
+namespace rouse::detail {
+
+class Core;
+
+/// This class starts no thread. A derived class, such as `WorkerPool`, gives the cores to threads. The links are for
+/// the list in `observe/debuggers.hpp`.
+class Shared : public Scheduler, public ListLinks<Shared> {
+ public:
+  struct Options {
+    std::size_t cores;
+    std::size_t max_tasks = unlimited;
+    bool histograms = false;
+    ExceptionHandler on_unhandled_exception = {};
+  };
+
+  Core& core(std::size_t index) noexcept { return *cores_[index]; }
+  std::span<Remote* const> remotes() const noexcept { return remotes_; }
+  std::size_t parallelism() const noexcept final { return remotes_.size(); }
+  /// False in the child of a `fork()`, where none of the runtime's threads exists.
+  bool belongs_to_this_process() const noexcept;
+
+  // Queueing tasks. A task goes to the calling thread's core if it has one here, and else to the injection queue.
+
+  void start(TaskHeader& task) noexcept final;
+  void schedule(TaskHeader& task) noexcept final;
+  void wake_next(TaskHeader& task) noexcept final;
+  /// Puts tasks that a dump has taken from the queues in the injection queue.
+  void inject_again(std::span<TaskHeader* const> tasks) noexcept;
+
+  // Unparking cores.
+
+  /// Step 1 above. Call this after queueing a task.
+  void notify() noexcept {
+    full_fence();
+    notify_without_fence();
+  }
+  /// This is as good as `notify` after a push on the injection queue, which ends with a sequentially consistent write.
+  /// After any other push it may miss a core that is just parking.
+  void notify_without_fence() noexcept {
+    racy_point();
+    if (idle.counts().needs_searcher()) [[unlikely]]
+      unpark_one();
+  }
+  /// Step 2 above. `counts` is the result of the caller's own change to `Idle`.
+  void notify_if_tasks_are_left(Idle::Counts counts) noexcept;
+  /// The last core to park calls this before it sleeps.
+  virtual void on_all_parked() noexcept {}
+
+  /// Returns the runtime's one driver. The first call that succeeds makes it, and must be on a thread that has a core.
+  Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
+
+  // Finding and counting tasks.
+
+  /// Each core has a registry. One more, the last, takes the tasks that a dump finds before their first poll.
+  Registry& registry(std::size_t index) noexcept {
+    return index < remotes_.size() ? remotes_[index]->registry : unpolled_;
+  }
+  void for_each_registered_task(const std::function<void(TaskHeader&)>& visit);
+  std::uint64_t tasks_spawned() const noexcept;
+  std::uint64_t sum_over_cores(Counter CoreStatistics::* counter) const noexcept;
+
+  // Shutdown, in this order.
+
+  /// Cancels every task that is alive or is spawned later, except those that are exempt.
+  void cancel_tasks();
+  /// From now on, a task that an outside thread spawns is drained on that thread.
+  void close() noexcept;
+  /// Makes `run_worker` return on every worker. Call this only when no task is left.
+  void stop() noexcept;
+  /// Stops the driver. Call this once no thread has a core. Afterwards `*this` may be destroyed.
+  void finish_shutdown() noexcept;
+
+  /// Takes the place of those four in a process that is exiting. Each core stops after its current poll, and the tasks
+  /// are left as they are.
+  void halt() noexcept;
+  /// True after `stop` or `halt`. If tasks are left, `is_cancelling` is true too, so a core reads one flag for each
+  /// poll.
+  bool is_stopping() const noexcept { return stopping_.load(); }
+
+  InjectionQueue injection_queue;
+  Idle idle;
+  DriverLock driver_lock;
+  MonitorSwitch monitor_switch;  ///< A core turns this on when it holds work that no other core is sure to find.
+  MonitorSwitch stall_switch;    ///< A core turns this on whenever it is unparked, for the stall reports.
+  SharedProbe outside_probe;     ///< Records the spawns and wakes that come from outside threads.
+
+ protected:
+  explicit Shared(const Options& options);
+  ~Shared();
+
+ private:
+  /// One of the injection queue's producers, for threads that have no core here. Such a thread holds the lock until it
+  /// is done with `Shared`, because once its task is queued, nothing else keeps the runtime alive.
+  struct alignas(cache_line) InjectionShard {
+    SpinLock lock;
+    Counter spawned;
+  };
+
+  Core* core_of_this_thread() const noexcept;
+  void inject(std::size_t shard, std::span<TaskHeader* const> tasks) noexcept;
+  void wait_for_outside_threads() noexcept;
+  void unpark_one() noexcept;
+  bool has_queued_tasks() const noexcept;
+
+  std::vector<std::unique_ptr<Core>> cores_;
+  std::vector<Remote*> remotes_;
+  const unsigned fork_generation_;
+  Atomic<bool> closed_{false};
+  Atomic<bool> stopping_{false};
+
+  Registry unpolled_;
+  std::array<InjectionShard, injection_shard_count> shards_;
+  std::mutex making_driver_;
+  std::shared_ptr<Driver> driver_;  ///< Written once, before `driver_lock.install` publishes it.
+};
+
+}  // namespace rouse::detail
