@@ -1,5 +1,5 @@
-// A service with two faults: a deadlock, and a call that blocks a worker. A stall report and a dump show both.
-// With a file name as its argument, it also writes a trace there.
+// A service with two bugs: a call that blocks a worker, which a stall report shows, and a deadlock, which a dump shows.
+// Given a file name as its argument, the program also writes a trace to that file.
 #include <chrono>
 #include <fstream>
 #include <future>
@@ -22,7 +22,7 @@ rouse::Task<> refresh() {
 
 rouse::Task<> handle_request() {
   const auto guard = co_await cache.lock();
-  co_await refresh();  // which wants the lock too
+  co_await refresh();  // the deadlock: refresh() locks the mutex that this task already holds
 }
 
 rouse::Task<> serve() {
@@ -33,7 +33,7 @@ rouse::Task<> serve() {
 }
 
 rouse::Task<> load_settings(std::future<void> file) {
-  file.wait();  // stands for a read that belongs in spawn_blocking
+  file.wait();  // stands in for a blocking read, which belongs in spawn_blocking
   co_return;
 }
 

@@ -1,6 +1,6 @@
 // A fan-out with hedged requests and a deadline.
 //
-// A search asks every shard at once. Each shard has two replicas, and the second is asked only if the first is slow.
+// A search asks every shard at once. Each shard has two replicas, and the backup is asked only if the primary is slow.
 // Nothing here passes a token or checks a flag: a request that is no longer wanted is simply not polled again.
 #include <chrono>
 #include <iostream>
@@ -35,7 +35,7 @@ struct Shard {
 rouse::Task<std::string> request(Replica& replica) {
   ++replica.requests;
   ++replica.connections;
-  // Hanging up takes time, so a destructor cannot do it. `finally` awaits it even if the request is cancelled.
+  // Hanging up takes time, so a destructor cannot do it. `finally` awaits `hang_up` even if the request is cancelled.
   const auto hang_up = [&]() -> rouse::Task<> {
     co_await rouse::sleep(1ms);
     --replica.connections;
@@ -54,7 +54,7 @@ rouse::Task<std::string> ask(Shard& shard) {
   co_return co_await rouse::race_biased(request(shard.primary), hedge(shard.backup));
 }
 
-/// One line for each shard. A shard that misses the deadline costs only its own line.
+/// Returns one line for each shard. A shard that misses the deadline gets "(no answer)", and the others still count.
 rouse::Task<std::vector<std::string>> search(std::vector<Shard>& shards, rouse::Clock::time_point deadline) {
   const auto answer = [&](Shard& shard) -> rouse::Task<std::string> {
     const rouse::Result<std::string> reply = co_await rouse::timeout_at(deadline, ask(shard));
@@ -88,6 +88,6 @@ int main() {
   std::cout << "Both replicas of that shard are stuck\n";
   shards[1].backup.latency = stuck;
   lines = runtime.block_on(search(shards, rouse::Clock::now() + 50ms));
-  expect(lines == Lines{"a1", "(no answer)"}, "the search ends at its deadline, with what it has");
+  expect(lines == Lines{"a1", "(no answer)"}, "the search ends at its deadline, with a partial result");
   check_hung_up(shards);
 }

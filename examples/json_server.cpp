@@ -1,7 +1,7 @@
 // Each client sends one JSON document, as slowly as it likes, and is told how many values were in it.
 //
 // nlohmann::json knows nothing of rouse, and pulls its input from a std::istream. On a fiber, a read that has to wait
-// sets the parser's whole call stack aside, so two workers serve thousands of such clients.
+// suspends the parser's whole call stack, so two workers serve thousands of such clients.
 #include <nlohmann/json.hpp>
 
 #include "serving.hpp"
@@ -12,11 +12,11 @@ using namespace std::chrono_literals;
 using nlohmann::json;
 
 constexpr std::size_t most_bytes = std::size_t{1} << 20;
-/// `count_values` recurses, and the stack is finite.
+/// `count_values` recurses, so the depth is limited to what fits on a fiber's stack.
 constexpr int most_depth = 200;
 
-/// A stream of one's own needs only `poll_read`. This one fails after `bytes_left`.
-struct Rationed {
+/// A custom input stream needs only `poll_read`. This stream fails once it has read `bytes_left` bytes.
+struct LimitedReader {
   rouse::Poll<rouse::Result<std::size_t>> poll_read(rouse::Context& cx, std::span<std::byte> buffer) {
     if (bytes_left == 0) return rouse::Errc::too_long;
     auto answer = peer.poll_read(cx, buffer.first(std::min(buffer.size(), bytes_left)));
@@ -45,7 +45,8 @@ json examine(std::istream& in) {
   };
   try {
     const json document = json::parse(in, limit_depth);
-    if (!in.eof()) throw std::runtime_error("a NUL follows the document");  // The parser takes a NUL for the end.
+    // The parser treats a NUL as the end of its input.
+    if (!in.eof()) throw std::runtime_error("a NUL follows the document");
     return {{"values", count_values(document)}};
   } catch (const json::exception& error) {
     return {{"error", error.what()}};
@@ -55,8 +56,8 @@ json examine(std::istream& in) {
 }
 
 void converse(rouse::TcpStream& peer) {
-  Rationed rationed{peer, most_bytes};
-  rouse::StreamBuf buffer(rationed, {.buffer_size = 1024});
+  LimitedReader limited{peer, most_bytes};
+  rouse::StreamBuf buffer(limited, {.buffer_size = 1024});
   std::istream in(&buffer);
   const std::string answer = examine(in).dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
   if (rouse::wait(peer.write_all(answer))) rouse::wait(serving::hang_up(peer));

@@ -1,7 +1,8 @@
 // A parallel merge sort.
 //
-// `parallel` runs its futures one after the other on this worker, unless an idle worker steals one. A fork that is not
-// stolen costs little more than a call, so the code forks freely and the runtime decides how far the work spreads.
+// `parallel` runs its futures one after the other on this worker, unless an idle worker steals some. Each of those
+// futures is called a fork. A fork that is not stolen costs little more than a call, so the code forks freely and the
+// runtime decides how far the work spreads.
 #include <algorithm>
 #include <cstddef>
 #include <iostream>
@@ -15,17 +16,18 @@
 
 namespace {
 
-/// Below this size a plain algorithm takes over. It is small enough that other tasks do not wait long for the worker.
+/// Up to this size a sequential algorithm does the work. The size is small enough that other tasks do not wait long for
+/// the worker.
 constexpr std::size_t grain = 2048;
 
-// The spans point into the caller's vectors. That is safe, because `parallel` ends only when all its forks have, even
-// if one throws or the sort is cancelled.
+// The spans point into the caller's vectors. That is safe, because `parallel` ends only when all its forks have ended,
+// even if a fork throws or the sort is cancelled.
 rouse::Task<> merge(std::span<const int> left, std::span<const int> right, std::span<int> out) {
   if (out.size() <= grain) {
     std::ranges::merge(left, right, out.begin());
     co_return;
   }
-  // Cut the longer run in half, and the other at the same value. That leaves two merges that share nothing.
+  // Cut the longer run in half, and the shorter run at the same value. That leaves two merges that share nothing.
   if (left.size() < right.size()) std::swap(left, right);
   const std::size_t i = left.size() / 2;
   const auto j = static_cast<std::size_t>(std::ranges::lower_bound(right, left[i]) - right.begin());
@@ -33,7 +35,7 @@ rouse::Task<> merge(std::span<const int> left, std::span<const int> right, std::
                            merge(left.subspan(i), right.subspan(j), out.subspan(i + j)));
 }
 
-/// Sorts `items`. `spare` starts as a copy of them, and the two swap roles at each level.
+/// Sorts `items`. `spare` starts as a copy of `items`, and the two spans swap roles at each level.
 rouse::Task<> sort_into(std::span<int> items, std::span<int> spare) {
   if (items.size() <= grain) {
     std::ranges::sort(items);

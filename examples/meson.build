@@ -1,4 +1,4 @@
-# Each one checks what it prints, so it is also a test.
+# Each example checks what it prints, so it is also a test.
 foreach name : [
   'timer_future',
   'own_executor',

@@ -1,6 +1,6 @@
-// An executor of your own. It needs two things: a waker that says "poll again", and a loop that waits for that.
+// An executor of your own. It needs two things: a waker that says "poll again", and a loop that waits for the waker.
 //
-// Futures know nothing of who polls them, so rouse's own coroutines and timers run on it unchanged.
+// Futures know nothing of who polls them, so rouse's own coroutines and timers run on this executor unchanged.
 #include <chrono>
 #include <condition_variable>
 #include <ctime>
@@ -20,7 +20,8 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
-/// `make_waker` takes anything with `wake()`. The flag remembers a wake that comes before the wait.
+/// `make_waker` turns any object with a `wake()` method into a waker. The flag remembers a wake that comes before the
+/// wait.
 struct Signal {
   void wake() {
     const std::lock_guard guard(mutex);
@@ -38,7 +39,7 @@ struct Signal {
   bool woken = false;
 };
 
-/// The executor. It returns how often it polled.
+/// The executor: polls `future` until it is ready, and returns the number of polls.
 int run(rouse::Future auto&& future) {
   const auto signal = std::make_shared<Signal>();
   const rouse::Waker waker = rouse::make_waker(signal);
@@ -48,8 +49,9 @@ int run(rouse::Future auto&& future) {
   return polls;
 }
 
-/// Ready once its length has passed since the first poll. It may be polled at any time, woken or not, and with another
-/// waker each time, so it starts its thread once and always keeps the latest waker.
+/// A future that is ready once `length` has passed since its first poll. Any future may be polled at any time, even
+/// without a wake, and with a different waker each time. So `Delay` starts its thread only once, and always keeps the
+/// latest waker.
 class Delay {
  public:
   explicit Delay(steady_clock::duration length) : length_(length) {}
@@ -60,7 +62,7 @@ class Delay {
     if (shared_->elapsed) return rouse::ready;
 
     const bool is_first_poll = !std::exchange(shared_->polled, true);
-    shared_->waker = cx.waker();  // free if it is the same one
+    shared_->waker = cx.waker();  // the assignment costs nothing if the waker has not changed
     if (is_first_poll) start_thread();
     return rouse::pending;
   }
@@ -90,7 +92,7 @@ class Delay {
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 
-/// A coroutine is a future too, and can await any other.
+/// A coroutine is a future too, and can await any other future.
 rouse::Task<> nap_twice() {
   co_await rouse::sleep(150ms);
   co_await Delay(150ms);
@@ -115,7 +117,7 @@ void poll_impatiently() {
   rouse::Context cx(wakes_nothing);
   for (int polls = 0; polls < 100 && delay.poll(cx).is_pending();) ++polls;
 
-  // Had the delay kept its first waker, this would never return.
+  // If the delay had kept its first waker, run() would never return.
   expect(run(delay) <= 2, "it woke the latest waker");
   expect(delay.threads_started() == 1, "it started one thread");
 }

@@ -2,8 +2,8 @@
 //
 //   reader thread --lines--> 4 parser tasks --numbers--> writer thread
 //
-// Both channels are bounded, so a slow stage holds up those before it and memory stays small. Nobody needs a stop flag:
-// a stage that ends drops its ends of the channels, and that tells its neighbours.
+// Both channels are bounded, so a slow stage holds up the stages before it and memory stays small. No stop flag is
+// needed: a stage that ends drops its senders and receivers, and its neighbours then see their channels close.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -25,8 +25,8 @@ namespace {
 
 constexpr std::size_t queue_length = 16;
 constexpr std::size_t parsers = 4;
-/// Both queues full, and one item in the hands of each parser and of the writer.
-constexpr std::size_t most_under_way = 2 * queue_length + parsers + 1;
+/// The most items that the pipeline can hold: both queues are full, and each parser and the writer hold one item.
+constexpr std::size_t most_in_flight = 2 * queue_length + parsers + 1;
 constexpr std::size_t endless = std::numeric_limits<std::size_t>::max();
 
 struct Tally {
@@ -37,12 +37,12 @@ struct Tally {
   bool all_tasks_ended = false;
 };
 
-// Each stage takes its ends by value, so they are dropped when it returns.
+// Each stage takes its senders and receivers by value, so they are dropped when the stage returns.
 // NOLINTBEGIN(performance-unnecessary-value-param)
 
 void read_lines(rouse::Sender<std::string> lines, std::size_t count, Tally& tally) {
   while (tally.read < count) {
-    // A plain thread waits for a future with block_on. Here it sleeps while the queue is full: the back-pressure.
+    // A plain thread waits for a future with block_on. Blocking here while the queue is full is the back-pressure.
     const rouse::Result<void> sent = rouse::block_on(lines.send(std::to_string(tally.read + 1)));
     if (!sent) return;  // every parser is gone
     ++tally.read;
@@ -51,7 +51,7 @@ void read_lines(rouse::Sender<std::string> lines, std::size_t count, Tally& tall
 }
 
 rouse::Task<> parse_lines(rouse::Receiver<std::string> lines, rouse::Sender<std::uint64_t> numbers) {
-  // Each line goes to one parser. recv() is empty once the reader is gone and the queue has run dry.
+  // Each line goes to one parser. recv() gives nullopt once the reader is gone and the queue is empty.
   while (const std::optional<std::string> line = co_await lines.recv()) {
     const rouse::Result<void> sent = co_await numbers.send(std::stoull(*line));
     if (!sent) co_return;  // the writer is gone
@@ -75,7 +75,7 @@ void run_pipeline(std::size_t lines_to_read, std::size_t numbers_to_write, Tally
   auto [number_tx, number_rx] = rouse::channel<std::uint64_t>(queue_length);
 
   for (std::size_t i = 0; i < parsers; ++i) runtime.spawn(parse_lines(line_rx, number_tx));
-  // The parsers have their copies. Ours would keep the channels open for ever: the classic mistake.
+  // The parsers have their own copies. Keeping ours is the classic mistake: the channels would stay open for ever.
   line_rx = {};
   number_tx = {};
 
@@ -91,7 +91,7 @@ void run_out_of_input() {
   Tally tally;
   run_pipeline(10'000, endless, tally);
   expect(tally.written == 10'000 && tally.sum == 50'005'000, "the numbers 1 to 10,000 arrived, and add up");
-  expect(tally.largest_lead <= most_under_way, "the reader was never further ahead than the pipeline holds");
+  expect(tally.largest_lead <= most_in_flight, "the reader was never further ahead than the pipeline holds");
   expect(tally.all_tasks_ended, "every task ended by itself");
 }
 
@@ -100,7 +100,7 @@ void stop_listening() {
   Tally tally;
   run_pipeline(endless, 100, tally);
   expect(tally.written == 100, "the writer took 100 numbers");
-  expect(tally.read <= 100 + most_under_way, "the reader gave up its endless input soon after");
+  expect(tally.read <= 100 + most_in_flight, "the reader gave up its endless input soon after");
   expect(tally.all_tasks_ended, "every task ended by itself");
 }
 

@@ -1,4 +1,4 @@
-// Five programs that are nearly always right. rouse::explore finds each one's bug, and its seed replays it.
+// Five programs that are nearly always right. rouse::explore finds each bug, and the failing seed replays it.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -46,7 +46,7 @@ Task<> lost_wake() {
 
 Task<> book_seat(rouse::Mutex<int>& seats) {
   const int left = *co_await seats.lock();
-  if (left > 0) --*co_await seats.lock();  // another may have taken it in between
+  if (left > 0) --*co_await seats.lock();  // another task may have taken the seat in between
 }
 
 Task<> check_then_act() {
@@ -62,12 +62,12 @@ Task<> read_that_is_not_cancel_safe() {
   (co_await client.write_all("onetwo")).value();
   std::string word(3, ' ');
   for (rouse::Result<void> read = rouse::Errc::elapsed; !read;) {
-    read = co_await rouse::timeout(500us, server.read_exact(word));  // loses what it had read
+    read = co_await rouse::timeout(500us, server.read_exact(word));  // a timeout loses the bytes read so far
   }
   require(word == "one", "the stream is out of step");
 }
 
-/// Goes wrong only if one task takes twenty turns before another takes its first.
+/// Fails only if this task yields twenty times before `set_up` is first polled.
 Task<> slow_start() {
   bool is_ready = false;
   auto set_up = rouse::spawn([&]() -> Task<> {
@@ -90,7 +90,8 @@ std::optional<rouse::SeedFailed> first_failure(Task<> (*test)(), rouse::Strategy
   }
 }
 
-/// The median number of seeds up to the first failure, from 11 starts. 0 if the bug is not found.
+/// Returns the median number of seeds up to the first failure, over 11 different first seeds. Returns 0 if the bug is
+/// not found.
 std::uint64_t seeds_to_find(Task<> (*test)(), rouse::Strategy strategy) {
   std::vector<std::uint64_t> counts;
   for (std::uint64_t first = 1; counts.size() < 11; first += most_seeds) {

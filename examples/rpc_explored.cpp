@@ -1,5 +1,5 @@
 // An RPC client with a pool of connections, deadlines and retries, tested together with its server under network
-// faults. Neither knows about the simulator: the same code also runs on real sockets below.
+// faults. Neither knows about the simulator: main() also runs the same code on real sockets.
 #include <chrono>
 #include <cstdio>
 #include <mutex>
@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 using rouse::Result;
 using rouse::Task;
 
-/// Takes payments, a line each. A retry has the same id, so it is answered again and not taken again.
+/// Takes payments, one id on each line. A retry has the same id, so the server answers again but charges only once.
 class Server {
  public:
   Task<> run(rouse::TcpListener listener) {
@@ -34,7 +34,8 @@ class Server {
   Task<> serve(rouse::TcpStream peer) {
     rouse::BufferedReader reader(peer);
     for (;;) {
-      // Not read_line(), which would take the start of a line for the last one if the client gives up half-way.
+      // If the client gives up in the middle of a line, read_line() would return that part as the stream's last line.
+      // read_until() fails instead.
       const Result<std::string> id = co_await reader.read_until('\n');
       if (!id) co_return;
       (co_await taken.lock())->insert(*id);
@@ -65,8 +66,8 @@ class Client {
     co_return co_await rouse::timeout(5s, exchange(request));
   }
 
-  // A connection goes back only after a whole exchange. After a failure, a deadline or a cancellation it is closed,
-  // or the next call would read this one's answer.
+  // A connection goes back to the pool only after a whole exchange. After a failure, a timeout or a cancellation the
+  // connection is closed. Otherwise the next call could read this call's answer.
   Task<Result<std::string>> exchange(const std::string& request) {
     std::optional<Connection> connection = take_idle();
     if (!connection) {

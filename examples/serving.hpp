@@ -1,4 +1,4 @@
-// What the example servers share: their common flags, the accept loop, and the end of a connection or of the server.
+// What the example servers share: their common flags, the accept loop, closing a connection, and shutdown.
 #pragma once
 
 #include <sys/resource.h>
@@ -23,10 +23,10 @@ struct Options {
 
   void add_to(CLI::App& app) {
     app.option_defaults()->always_capture_default();
-    app.add_option("--host", host, "The address to listen on; an IPv6 one goes in brackets");
-    app.add_option("--port", port, "0 takes a free one");
+    app.add_option("--host", host, "The address to listen on; an IPv6 address goes in brackets");
+    app.add_option("--port", port, "0 takes a free port");
     app.add_option("--workers", workers)->check(CLI::Range(std::size_t{1}, rouse::RuntimeOptions::most_workers));
-    app.add_option("--max-connections", max_connections, "Further ones are closed at once")
+    app.add_option("--max-connections", max_connections, "Further connections are closed at once")
         ->check(CLI::Range(1, 10'000'000));
   }
 };
@@ -39,8 +39,8 @@ struct Service {
   std::function<void()> on_signal = [] {};
 };
 
-/// Closing with unread input would reset the connection, and the client might lose the last answer. So this
-/// half-closes, and drops what still comes, for up to a second.
+/// Closing with unread input would reset the connection, and the client might lose the last answer. So this function
+/// half-closes, and then discards incoming data for up to a second.
 inline rouse::Task<> hang_up(rouse::TcpStream& peer) {
   if (!peer.shutdown_write()) co_return;
   const rouse::Clock::time_point deadline = rouse::Clock::now() + std::chrono::seconds(1);
@@ -63,7 +63,7 @@ inline rouse::Task<> accept_loop(const rouse::TcpListener& listener, const rouse
   }
 }
 
-/// Serves until SIGTERM or SIGINT, and gives the program's exit code.
+/// Serves until SIGTERM or SIGINT, and returns the program's exit code.
 inline int run(rouse::Runtime& runtime, const Options& options, const Service& service) {
   rlimit open_files{};
   getrlimit(RLIMIT_NOFILE, &open_files);

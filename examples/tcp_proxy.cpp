@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The end of one direction is passed on as a half-close. A failure ends both, once the other has had time to pass on a
-/// last answer.
+/// Copies one direction, and passes its end on as a half-close. A failure closes both sockets, after a second in which
+/// the other direction can pass on a last answer.
 rouse::Task<> relay(rouse::TcpStream& from, rouse::TcpStream& to) {
   const rouse::Result<std::uint64_t> copied = co_await rouse::copy(from, to);
   if (to.shutdown_write() && copied) co_return;

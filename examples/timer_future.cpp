@@ -1,7 +1,8 @@
 // A future written by hand, and what an executor does with it.
 //
-// A future is any object with `Poll<T> poll(Context&)`. If it answers `pending`, it has promised to call the context's
-// waker when there is more to do. Until then nobody polls it, and it costs nothing but its memory.
+// A future is any object with `Poll<T> poll(Context&)`. If `poll` returns `pending`, the future has promised to call
+// the context's waker when it can make progress. Until then nobody polls the future, and it costs nothing but its
+// memory.
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -22,37 +23,38 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Waits on a thread of its own, as an adapter for a callback API would. For a real timer, use `rouse::sleep`.
+/// A future that sleeps on a thread of its own, as an adapter for a callback API would. For a real timer, use
+/// `rouse::sleep`.
 class TimerFuture {
  public:
   TimerFuture(std::chrono::milliseconds length, int& polls) : length_(length), polls_(&polls) {}
 
   rouse::Poll<std::string> poll(rouse::Context& cx) {
     ++*polls_;
-    // One lock covers the flag and the waker. Otherwise the thread could finish between our look at the flag and our
-    // storing the waker, and nobody would wake us.
+    // One lock covers the flag and the waker. Otherwise the thread could finish after this poll has checked the flag
+    // but before it has stored the waker, and the wake would be lost.
     const std::lock_guard guard(shared_->mutex);
     if (shared_->done) return "timer done";
 
-    shared_->waker = cx.waker();  // at every poll, because the next one may come from another task
-    if (!std::exchange(started_, true)) std::thread(ring_after, length_, shared_).detach();
+    shared_->waker = cx.waker();  // at every poll, because the next poll may come from another task
+    if (!std::exchange(started_, true)) std::thread(wake_after, length_, shared_).detach();
     return rouse::pending;
   }
 
  private:
-  /// The thread owns this too: a future that is cancelled is simply destroyed, at any moment.
+  /// The thread shares ownership of this state, because a cancelled future may be destroyed at any moment.
   struct Shared {
     std::mutex mutex;
     bool done = false;
     rouse::Waker waker;
   };
 
-  static void ring_after(std::chrono::milliseconds length, const std::shared_ptr<Shared>& shared) {
+  static void wake_after(std::chrono::milliseconds length, const std::shared_ptr<Shared>& shared) {
     std::this_thread::sleep_for(length);
     std::unique_lock guard(shared->mutex);
     shared->done = true;
     rouse::Waker waker = std::move(shared->waker);
-    guard.unlock();  // first, so that the poll which follows the wake does not wait for the lock
+    guard.unlock();  // before the wake, so that the next poll does not wait for the lock
     waker.wake();
   }
 
@@ -76,9 +78,9 @@ void spawn_and_run() {
   rouse::Spawner spawner = runtime.spawner();
   rouse::JoinHandle<std::string> handle = spawner.spawn(TimerFuture(100ms, polls));
 
-  // Whoever holds a spawner may still spawn, so run() waits for every copy as well as for every task.
+  // Whoever holds a spawner may still spawn, so run() waits for every copy of the spawner as well as for every task.
   std::atomic<bool> copy_is_held = true;
-  const std::jthread holder([copy = spawner, &copy_is_held]() mutable {
+  const std::jthread other_thread([copy = spawner, &copy_is_held]() mutable {
     std::this_thread::sleep_for(200ms);
     copy_is_held = false;
     copy = {};
@@ -109,7 +111,7 @@ void reach_the_limit() {
 }
 
 void forget_the_waker() {
-  std::cout << "Answering pending without keeping the waker is the classic mistake\n";
+  std::cout << "Returning pending without keeping the waker is the classic mistake\n";
   rouse::Runtime runtime;
   std::atomic<int> polls = 0;
   runtime.spawn(rouse::poll_fn([&](rouse::Context&) -> rouse::Poll<> {

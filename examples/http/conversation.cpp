@@ -17,7 +17,8 @@ struct Response {
 
 Response respond(const Site& site, const Header& header, std::string_view path) {
   const Verb method = header.method();
-  // RFC 9110 §9.1: 501 is for a method that the server does not know, and 405 for one that the page does not allow.
+  // RFC 9110 §9.1: 501 is for a method that the server does not know, and 405 for a method that the page does not
+  // allow.
   if (method == Verb::unknown) return {Status::not_implemented, "the method is unknown\n"};
   const auto page = site.pages.find(path);
   if (page == site.pages.end() && path != "*") return {Status::not_found, "there is no such page\n"};
@@ -33,7 +34,7 @@ Response respond(const Site& site, const Header& header, std::string_view path) 
   return {Status::ok, page->second.render(), page->second.content_type};
 }
 
-/// RFC 9110 §6.2 and §6.6.1: a response has the server's own version, whatever the client's is, and the date.
+/// RFC 9110 §6.2 and §6.6.1: a response has the server's own version, whatever the client's version is, and the date.
 void append_start(Status status, std::string& output) {
   output.append("HTTP/1.1 ").append(std::to_string(static_cast<unsigned>(status))).append(" ");
   output.append(view(obsolete_reason(status))).append("\r\nDate: ").append(current_date()).append("\r\n");
@@ -47,7 +48,7 @@ void append(const Response& response, const RequestReader& reader, bool is_last,
   if (is_last || reader.request().version() < 11) add_field("Connection", is_last ? "close" : "keep-alive");
   if (response.lists_methods) add_field("Allow", "GET, HEAD, OPTIONS");
   if (!response.content.empty()) add_field("Content-Type", response.content_type);
-  // RFC 9110 §8.6: in a 304, a length would have to be the page's.
+  // RFC 9110 §8.6: in a 304, a Content-Length would have to be the length of the page, so none is sent.
   if (response.status != Status::not_modified) add_field("Content-Length", std::to_string(response.content.size()));
   output += "\r\n";
   if (!reader.is_head()) output += response.content;

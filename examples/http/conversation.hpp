@@ -1,4 +1,5 @@
-// One connection's HTTP/1.1, on Boost.Beast's parser. It does no I/O: bytes go in, and bytes come out.
+// The HTTP/1.1 protocol for one connection, built on Boost.Beast's parser. This code does no I/O: bytes go in, and
+// bytes come out.
 #pragma once
 
 #include <atomic>
@@ -19,11 +20,11 @@ struct Page {
 /// What all connections share.
 struct Site {
   std::map<std::string, Page, std::less<>> pages = {{"/", {"text/plain", [] { return "Hello from rouse\n"; }}}};
-  /// Limits each of these: the request line, the header's fields, the chunks' extensions and the trailer's fields.
-  /// Keep it under 64 KiB, which is the longest field that Beast can hold.
+  /// A separate limit for each of the request line, the header fields, the chunk extensions and the trailer fields.
+  /// Keep the limit under 64 KiB, which is the longest field that Beast can hold.
   std::size_t max_header_bytes = std::size_t{8} * 1024;
   std::size_t max_body_bytes = std::size_t{1024} * 1024;
-  /// Makes each connection end with the last request that has come.
+  /// Once this is set, each connection closes after answering the requests that have already arrived.
   std::atomic<bool> is_closing = false;
 };
 
@@ -34,12 +35,12 @@ class Conversation {
   explicit Conversation(const Site& site);
   ~Conversation();
 
-  /// Appends the answers to the requests in `input`, and says how much of it was used. It stops early once there is
-  /// much to send, so call it again after sending.
+  /// Appends the responses to the requests in `input` to `output`, and returns how many bytes of `input` were used. It
+  /// stops early once `output` is large, so call it again after sending.
   std::size_t feed(std::string_view input, std::string& output);
-  /// A request has begun, and has not been answered. Empty lines do not begin one.
+  /// True if a request has begun and has not been answered. Empty lines do not begin a request.
   bool is_in_request() const noexcept;
-  /// The last answer has been given.
+  /// True once the connection's last response has been written to `output`.
   bool is_over() const noexcept { return is_over_; }
 
  private:

@@ -1,4 +1,4 @@
-// The value of the Date field, as RFC 9110 §5.6.7 has it.
+// The value of the Date field, as RFC 9110 §5.6.7 defines it.
 #pragma once
 
 #include <array>
@@ -9,7 +9,8 @@
 
 namespace http {
 
-/// Gives text such as `Sun, 06 Nov 1994 08:49:37 GMT`. `strftime` would take the names from the locale.
+/// Returns text such as `Sun, 06 Nov 1994 08:49:37 GMT`. `strftime` would take the names of days and months from the
+/// locale.
 inline std::string format_date(std::chrono::sys_seconds time) {
   constexpr std::array weekdays = {"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"};
   constexpr std::array months = {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
@@ -24,7 +25,8 @@ inline std::string format_date(std::chrono::sys_seconds time) {
   return text.data();
 }
 
-/// Each thread formats the date once a second, so workers share nothing. Copy the text before the task next waits.
+/// Each thread formats the date once a second, so workers share nothing. The text belongs to the thread, so copy it
+/// before the next `co_await`.
 inline std::string_view current_date() {
   thread_local std::chrono::sys_seconds formatted_at = std::chrono::sys_seconds::min();
   thread_local std::string text;

@@ -1,5 +1,5 @@
-// Reads one request. It gathers and checks lines, and gives Beast's parser only a whole header or a whole chunk line.
-// Beast's own limits and errors depend on how its input is split, and on its version.
+// Reads one request. The reader gathers and checks lines itself, and gives Beast's parser only a whole header or a
+// whole chunk-size line, because Beast's own limits and errors depend on how its input is split, and on its version.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ class RequestReader {
     parser_.body_limit(max_body_bytes);
   }
 
-  /// Takes up to one line, or some content, from the front of `input`, which is not empty. Throws `Refusal`.
+  /// Takes up to one line, or some content, from the front of `input`, which must not be empty. Throws `Refusal`.
   void read(std::string_view& input) {
     if (content_left_ == 0) return read_line(input);
     const std::size_t used = parse(input.substr(0, content_left_));
@@ -33,10 +33,10 @@ class RequestReader {
   bool has_begun() const { return part_ != Part::request_line || !text_.empty(); }
   bool has_header() const { return part_ > Part::header; }
   bool is_done() const { return part_ == Part::done; }
-  /// This is known even of a request that is refused.
+  /// True if the method is HEAD. The answer is valid even for a request that is refused.
   bool is_head() const { return is_head_; }
 
-  // These are valid once `has_header()`.
+  // The next three are valid once `has_header()` is true.
   const auto& request() const { return parser_.get(); }
   std::string_view path() const { return path_; }
   bool wants_continue() const { return wants_continue_; }
@@ -45,9 +45,10 @@ class RequestReader {
   /// What the next line belongs to.
   enum class Part { request_line, header, chunk_size, chunk_end, trailer, done };
 
-  /// RFC 9112 §2.2 asks for at least one, because old clients send a CRLF after their content.
+  /// RFC 9112 §2.2 asks a server to skip at least one empty line before a request, because old clients send a CRLF
+  /// after their content.
   static constexpr int most_empty_lines = 8;
-  /// A chunk needs no more than 16 digits and two CRLFs. Only what it has beyond that counts towards the limit.
+  /// A chunk needs no more than 16 digits and two CRLFs. Only the framing beyond that counts towards the limit.
   static constexpr std::size_t chunk_overhead = 20;
 
   void begin(Part part) {
@@ -97,7 +98,7 @@ class RequestReader {
 
   void take_request_line() {
     check_version(text_);
-    // RFC 9110 §2.5: a later minor version is read as HTTP/1.1. Beast would refuse it.
+    // RFC 9110 §2.5: a later minor version is read as HTTP/1.1. Beast would refuse the later version.
     char& minor_version = text_[text_.size() - 3];
     minor_version = std::min(minor_version, '1');
     begin(Part::header);
@@ -115,8 +116,8 @@ class RequestReader {
   }
 
   void take_chunk_size(std::string_view line) {
-    std::from_chars(line.data(), line.data() + line.size(), content_left_, 16);  // Beast checks the line below.
-    if (content_left_ == 0) text_ += "\r\n";  // To Beast, the last chunk has no trailer.
+    std::from_chars(line.data(), line.data() + line.size(), content_left_, 16);  // parse(), below, checks the line.
+    if (content_left_ == 0) text_ += "\r\n";  // Beast is told that no trailer follows the last chunk.
     parse(text_);
     text_.clear();
     counted_ -= std::min(counted_, chunk_overhead);
@@ -132,7 +133,7 @@ class RequestReader {
     return used;
   }
 
-  /// RFC 9112 §3 and §7.1.1, and RFC 9110 §5.4.
+  /// The refusal for the part that has exceeded its limit. See RFC 9112 §3 and §7.1.1, and RFC 9110 §5.4.
   Refusal too_long() const {
     if (part_ == Part::header || part_ == Part::trailer)
       return {Status::request_header_fields_too_large, "the fields are too large"};
@@ -145,9 +146,9 @@ class RequestReader {
   std::size_t max_header_bytes_;
   Part part_ = Part::request_line;
   std::string text_;              ///< The lines that Beast has not been given.
-  std::size_t line_start_ = 0;    ///< Where the last of them begins.
+  std::size_t line_start_ = 0;    ///< Where the last line in `text_` begins.
   std::size_t counted_ = 0;       ///< The bytes that count towards `max_header_bytes_`.
-  std::size_t content_left_ = 0;  ///< The bytes that come before the next line, or the end.
+  std::size_t content_left_ = 0;  ///< The bytes of content before the next line, or before the request's end.
   int empty_lines_ = 0;
   std::string_view path_;
   bool is_head_ = false;

@@ -1,7 +1,7 @@
 // What RFC 9110 and RFC 9112 ask a server to check in a request, and Beast's parser leaves to its user.
 //
-// If a proxy and the server behind it disagree on where a request ends, one client can smuggle a request into another's
-// connection. So whatever could be read in two ways is refused, and a refusal closes the connection.
+// If a proxy and the server behind it disagree on where a request ends, one client can smuggle a request into another
+// client's connection. So whatever could be read in two ways is refused, and a refusal closes the connection.
 #pragma once
 
 #include <arpa/inet.h>
@@ -41,7 +41,8 @@ inline bool is_word(std::string_view text, const char* word) {
   return boost::beast::iequals({text.data(), text.size()}, word);
 }
 
-/// RFC 3986 §2: the characters that any part of a URI may hold, escapes such as `%20`, and these `delimiters`.
+/// RFC 3986 §2: true if `text` holds only the characters that any part of a URI may hold, escapes such as `%20`, and
+/// the given `delimiters`.
 inline bool is_uri_part(std::string_view text, std::string_view delimiters) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const bool is_escape =
@@ -53,7 +54,7 @@ inline bool is_uri_part(std::string_view text, std::string_view delimiters) {
   return true;
 }
 
-/// RFC 9110 §4.2.1 and §4.2.4: a host that is not empty, perhaps a port, and no user name.
+/// RFC 9110 §4.2.1 and §4.2.4: an authority has a host that is not empty, an optional port, and no user name.
 inline bool is_authority(std::string_view text) {
   const std::size_t colon = text.find_last_not_of("0123456789");
   const std::string_view host = colon != std::string_view::npos && text[colon] == ':' ? text.substr(0, colon) : text;
@@ -82,8 +83,8 @@ inline std::size_t count_word(const std::vector<std::string_view>& list, const c
 
 // The rules for single lines.
 
-/// RFC 9112 §2.2 and RFC 9110 §5.5: a line holds no control character but tabs and its CRLF. So it is read up to the
-/// first character of which this is true, and then given to `check_line_ending`.
+/// RFC 9112 §2.2 and RFC 9110 §5.5: a line holds no control character but tabs and its CRLF. So a line is read up to
+/// the first character for which `ends_line` is true, and then given to `check_line_ending`.
 inline bool ends_line(char c) { return (static_cast<unsigned char>(c) < ' ' && c != '\t' && c != '\r') || c == '\x7f'; }
 
 inline void check_line_ending(std::string_view line) {
@@ -109,7 +110,8 @@ inline void check_field_line(std::string_view line) {
 
 // The rules for the header as a whole.
 
-/// RFC 9112 §6.1 and §6.3. Beast refuses a Content-Length that is malformed, or that differs from another.
+/// RFC 9112 §6.1 and §6.3. Beast refuses a Content-Length that is malformed, or that differs from another
+/// Content-Length.
 inline void check_framing(const Header& header) {
   if (header.count(Field::transfer_encoding) == 0) return;
   require(header.version() >= 11, "HTTP/1.0 has no Transfer-Encoding");
@@ -120,7 +122,7 @@ inline void check_framing(const Header& header) {
   require(codings.size() == 1, "only the chunked transfer coding is supported", Status::not_implemented);
 }
 
-/// RFC 9112 §3.2. The value may be empty.
+/// RFC 9112 §3.2: an HTTP/1.1 request has exactly one Host field, whose value may be empty.
 inline void check_host(const Header& header) {
   const std::size_t count = header.count(Field::host);
   require(count == 1 || (count == 0 && header.version() < 11), "there must be exactly one Host");
@@ -128,7 +130,8 @@ inline void check_host(const Header& header) {
   require(host.empty() || is_authority(host), "the Host is invalid");
 }
 
-/// RFC 9112 §3.2.1 to §3.2.4: checks the target, in any of its four forms. Gives its path, or `*` for the whole server.
+/// RFC 9112 §3.2.1 to §3.2.4: checks the target, in any of its four forms. Returns its path, or `*` for the whole
+/// server.
 inline std::string_view path_of(const Header& header) {
   std::string_view target = view(header.target());
   if (header.method() == Verb::connect) {
@@ -151,7 +154,8 @@ inline std::string_view path_of(const Header& header) {
   return target.starts_with('/') ? target.substr(0, target.find('?')) : "/";
 }
 
-/// RFC 9110 §10.1.1: checks the expectations, and says whether the client waits for a 100. HTTP/1.0 has neither.
+/// RFC 9110 §10.1.1: checks the expectations, and returns whether the client waits for a 100 response. HTTP/1.0 has
+/// neither expectations nor that status.
 inline bool expects_continue(const Header& header) {
   if (header.version() < 11) return false;
   const std::vector<std::string_view> expectations = list_of(header, Field::expect);
@@ -160,7 +164,8 @@ inline bool expects_continue(const Header& header) {
   return !expectations.empty();
 }
 
-/// RFC 9112 §9.3. Beast's `keep_alive()` reads only the first Connection field.
+/// RFC 9112 §9.3: true if the connection stays open after this request. Beast's `keep_alive()` reads only the first
+/// Connection field.
 inline bool is_persistent(const Header& header) {
   const std::vector<std::string_view> options = list_of(header, Field::connection);
   return count_word(options, "close") == 0 && (header.version() >= 11 || count_word(options, "keep-alive") > 0);
