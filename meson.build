@@ -12,12 +12,12 @@ soversion = version_parts[0] + '.' + version_parts[1]
 
 cpp = meson.get_compiler('cpp')
 
-# g++ warns at every fence that ThreadSanitizer does not understand it.
+# ThreadSanitizer does not understand fences, and g++ would warn of that at every fence.
 add_project_arguments(cpp.get_supported_arguments('-Wno-tsan'), language: 'cpp')
 
 # Most of a small file's time goes on the standard headers, so files are compiled in batches.
 in_batches = ['unity=on', 'unity_size=14']
-# For code whose own speed does not matter: optimising it as far as the library would take longer than running it.
+# For code whose own speed does not matter: optimising it fully would take longer than running it.
 lightly_optimised = get_option('optimization') in ['2', '3'] ? ['optimization=1'] : []
 # g++ takes a .cpp file in a batch for a header, where an anonymous namespace would be a mistake.
 add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
@@ -39,7 +39,7 @@ if not meson.is_subproject() or get_option('tools').enabled() or get_option('ben
 endif
 
 # Each part looks for its own dependencies with `required: get_option(part)`, so `auto` leaves out what cannot be built.
-# A subproject builds only those that are asked for by name.
+# A subproject builds only the parts that are explicitly enabled.
 foreach part : ['tools', 'examples', 'benchmarks', 'tests']
   if meson.is_subproject() ? get_option(part).enabled() : get_option(part).allowed()
     subdir(part)

@@ -1,10 +1,10 @@
-// The example's HTTP handler on Boost.Asio, with a deadline on each wait as there, for comparison under wrk.
+// The example's HTTP handler on Boost.Asio, for comparison under wrk. As in the example, each wait has a deadline.
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <thread>
 #include <utility>
 
-// Boost 1.74 uses std::exchange without including it.
+// Boost 1.74 uses std::exchange without including <utility>, so that header comes first.
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
 #include <boost/asio/io_context.hpp>

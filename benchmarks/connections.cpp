@@ -23,7 +23,7 @@ rouse::Task<> serve(const rouse::TcpListener& listener, std::size_t connections)
   for (; connections > 0; --connections) rouse::spawn(echo_lines(*co_await listener.accept()));
 }
 
-/// Opens them all, and only then makes a round trip on each.
+/// Opens all the connections, and only then makes a round trip on each.
 rouse::Task<bool> visit(rouse::SocketAddress address, std::size_t connections) {
   std::vector<rouse::TcpStream> streams;
   while (streams.size() < connections) streams.push_back(*co_await rouse::TcpStream::connect(address));

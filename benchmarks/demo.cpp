@@ -1,4 +1,4 @@
-// A million tasks that spawn, yield and sleep, on one worker and then on all of them.
+// A million tasks that spawn, yield and sleep, on one worker and then on one worker for each CPU.
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,7 +48,7 @@ bool show_memory(std::size_t workers) {
   return asleep.checksum == tasks;
 }
 
-/// A process has one peak of memory, so each measurement gets a process of its own.
+/// The peak resident size is kept for the whole process and never falls, so each measurement gets a process of its own.
 bool in_own_process(bool (*measure)(std::size_t), std::size_t workers) {
   const pid_t process = fork();
   if (process == 0) {

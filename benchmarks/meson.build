@@ -12,7 +12,7 @@ foreach name : ['yardstick', 'connections', 'growth', 'observing']
     'rouse-' + name,
     name + '.cpp',
     dependencies: [workloads_dep, fmt_dep, cli_dep],
-    # The yardstick's workloads are in a library of their own, and the others measure memory and the library.
+    # The speed of these files does not matter: the timed code is in the workloads library and in rouse itself.
     override_options: lightly_optimised,
   )
 endforeach

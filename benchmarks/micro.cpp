@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 using rouse::Runtime;
 
-/// Each iteration is one run of a workload. `figure` is what that measured, in the unit of the label.
+/// Each iteration is one run of a workload. `figure` is the workload's own measurement, in the unit of the label.
 void workload(benchmark::State& state, const char* unit, workloads::Measurement (*run)(Runtime&)) {
   Runtime runtime({.workers = static_cast<std::size_t>(state.range(0))});
   double sum = 0;
@@ -44,7 +44,8 @@ void set_and_cancel_a_timer(benchmark::State& state) {
 }
 BENCHMARK(set_and_cancel_a_timer);
 
-/// From the moment at which a task wakes another and goes on computing, until a peer runs that other.
+/// One task wakes a second task and goes on computing. This measures the time until another worker has run the second
+/// task.
 void rescue_from_a_stuck_worker(benchmark::State& state) {
   Runtime runtime({.workers = 2});
   for ([[maybe_unused]] auto iteration : state) {

@@ -11,7 +11,7 @@ namespace {
 
 using rouse::Runtime;
 
-/// What a comparison takes to mean "this runtime has no such workload".
+/// The exit code that `peers/compare` takes to mean "this runtime has no such workload".
 constexpr int unsupported = 3;
 
 const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {

@@ -1,6 +1,6 @@
 fs = import('fs')
 
-# Debian describes doctest and RapidCheck only to CMake. Looking for their files spares that dependency.
+# Debian describes doctest and RapidCheck only to CMake. Looking for their files avoids a dependency on CMake.
 wanted = get_option('tests')
 rapidcheck_dep = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: wanted)
 if not (cpp.has_header('doctest/doctest.h', required: wanted) and rapidcheck_dep.found())
@@ -27,14 +27,14 @@ foreach folder : [
   dependencies = [support_dep]
   subdir(folder)
   program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: lightly_optimised + in_batches)
-  # The watchdog limits each case, and names the one that hangs.
+  # The watchdog limits each case, and names the case that hangs.
   test(folder, program, timeout: 0)
 endforeach
 
 subdir('servers')
 subdir('tools')
 
-# These run none of the built library, so a sanitizer has nothing to find in them.
+# These tests run none of the built library, so a sanitizer has nothing to find in them.
 if get_option('b_sanitize') == 'none'
   subdir('compile')
   subdir('docs')

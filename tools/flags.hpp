@@ -1,4 +1,4 @@
-// Checks that the tools' flags share.
+// Validators for the command-line flags that several tools have.
 #pragma once
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 
 namespace flags {
 
-/// Unlike `CLI::Range`, it refuses "nan".
+/// Unlike `CLI::Range`, this validator refuses "nan".
 inline CLI::Validator number_between(double least, double most) {
   const auto check = [=](const std::string& text) {
     double value = 0;

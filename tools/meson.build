@@ -1,6 +1,6 @@
-# For editors that list a build's targets.
-foreach chore : ['format', 'lint']
-  run_target(chore, command: [find_program('dev'), chore])
+# These targets are for editors that list a build's targets.
+foreach command : ['format', 'lint']
+  run_target(command, command: [find_program('dev'), command])
 endforeach
 
 wanted = get_option('tools')
@@ -24,7 +24,7 @@ stress_tool = executable(
   install: true,
 )
 
-# Its figures would mean nothing under a sanitizer.
+# The figures of rouse-scale would mean nothing under a sanitizer.
 if get_option('b_sanitize') == 'none'
   scale_tool = executable(
     'rouse-scale',

@@ -14,7 +14,7 @@ rouse::Task<std::uint64_t> fibonacci(unsigned n) {
 
 /// The squares of the next row that earlier queens attack, as bits.
 struct Board {
-  unsigned row;  ///< All of its squares.
+  unsigned row;  ///< A bit for every square of a row.
   unsigned columns = 0;
   unsigned left = 0;
   unsigned right = 0;
@@ -22,7 +22,7 @@ struct Board {
   unsigned safe() const { return row & ~(columns | left | right); }
 };
 
-/// The solutions with the next queen on one of `choices`.
+/// Counts the solutions with the next queen on one of `choices`.
 rouse::Task<std::uint64_t> place_queens(Board board, unsigned choices) {
   while (std::has_single_bit(choices)) {
     board = {board.row, board.columns | choices, (board.left | choices) << 1, (board.right | choices) >> 1};

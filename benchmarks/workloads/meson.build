@@ -1,4 +1,5 @@
-# Shared by the benchmarks and by rouse-scale. Not in batches: g++ inlines less in a large unit.
+# The benchmarks and rouse-scale share these workloads. They are not compiled in batches, because g++ inlines less in a
+# large unit.
 workloads_dep = declare_dependency(
   link_with: static_library(
     'workloads',

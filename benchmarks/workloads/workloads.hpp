@@ -19,7 +19,7 @@ inline double nanoseconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Nanoseconds for each operation, with the root's result as the checksum.
+/// Runs `root`, and returns the nanoseconds for each operation, with the result of `root` as the checksum.
 inline Measurement timed(rouse::Runtime& runtime, std::uint64_t operations, rouse::Task<std::uint64_t> root) {
   const auto start = std::chrono::steady_clock::now();
   const std::uint64_t checksum = runtime.block_on(std::move(root));
@@ -56,12 +56,12 @@ Measurement sleepers(rouse::Runtime& runtime, std::uint64_t tasks);
 Measurement ping_pong(rouse::Runtime& runtime, std::uint64_t pairs, std::uint64_t round_trips);
 Measurement channel(rouse::Runtime& runtime, std::uint64_t producers, std::uint64_t messages);
 Measurement mutex(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t locks);
-/// The whole process's CPU time for each message, when they come 1 ms apart from an outside thread.
+/// The whole process's CPU time for each message, when messages come 1 ms apart from an outside thread.
 Measurement trickle(rouse::Runtime& runtime, std::uint64_t messages);
 
 // latency.cpp
-/// This thread wakes tasks at random times that are fixed beforehand, however far behind they are, and each then
-/// computes for `work`. It gives the nanoseconds from each of those times until the task ran, sorted.
+/// The calling thread wakes tasks at random times that are fixed beforehand, however far the tasks fall behind. Each
+/// woken task then computes for `work`. Returns the nanoseconds from each planned time until its task ran, sorted.
 std::vector<double> wake_delays(rouse::Runtime& runtime, std::chrono::nanoseconds work, double events_a_second,
                                 std::size_t events);
 
@@ -74,10 +74,10 @@ Measurement fiber_spawn(rouse::Runtime& runtime, std::uint64_t rounds, std::uint
 /// The growth of the peak resident bytes, for each fiber.
 Measurement fiber_sleepers(rouse::Runtime& runtime, std::uint64_t fibers);
 
-// forks.cpp: nanoseconds for each fork, solution and leaf
+// forks.cpp: the figures are nanoseconds for each fork, each solution and each leaf, in that order
 Measurement fib(rouse::Runtime& runtime, unsigned n);
 Measurement queens(rouse::Runtime& runtime, unsigned size);
-/// A tree in which each node has ten children.
+/// Sums the leaves of a tree in which each node has ten children.
 Measurement tree(rouse::Runtime& runtime, std::uint64_t leaves);
 
 }  // namespace workloads

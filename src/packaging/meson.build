@@ -4,8 +4,9 @@ meson.override_dependency('rouse', rouse_dep)
 # With `default_library=both`, a user gets the shared library unless the link is static.
 is_static = get_option('default_library') == 'static'
 
-# Unlike Boost's file, a name without a version also serves a static link, and outlasts an upgrade of Boost. That name
-# comes with Boost's development package, and Meson is content without it.
+# Prefer the name of Boost.Context without a version: unlike the versioned file, it also serves a static link, and
+# survives an upgrade of Boost. That name comes with Boost's development package, which Meson does not require, so it
+# may be missing.
 stem = fs.parent(context_file) / fs.name(context_file).split('.')[0]
 has_plain_name = fs.exists(stem + '.so') or fs.exists(stem + '.a')
 context_name = has_plain_name ? fs.name(stem).substring(3) : fs.name(context_file)

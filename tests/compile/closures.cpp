@@ -34,6 +34,6 @@ Task<> safe_forms(std::shared_ptr<int> owned) {
   auto closure = [owned](Context&) -> Poll<int> { return *owned; };
   co_await rouse::timeout(1s, rouse::poll_fn(closure));
 
-  // Nothing in this one has a destructor.
+  // Nothing in this closure has a destructor.
   co_await rouse::poll_fn([&owned](Context&) -> Poll<int> { return *owned; });
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: expect.sh PATTERN COMPILER [ARG...]
-# Passes if the compiler fails and its first error matches PATTERN. With an empty PATTERN it must succeed.
+# Passes if the compiler fails and its first error matches PATTERN. With an empty PATTERN the compiler must succeed.
 set -euo pipefail
 
 pattern=$1

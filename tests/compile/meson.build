@@ -1,7 +1,7 @@
 # Each file must compile as it stands. Each line of the form
 #   #ifdef NAME  // error: PATTERN
-# adds a test that it fails with that error once NAME is defined. After `// error before g++ 13:`, other compilers must
-# accept it.
+# adds a test that the file fails with that error once NAME is defined. If the comment is `// error before g++ 13:`,
+# other compilers must accept the file.
 expect = find_program('expect.sh')
 compiler = [cpp.cmd_array(), '-std=c++20', '-fsyntax-only', '-I' + meson.project_source_root() / 'include']
 is_old_gcc = cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: snippets.sh PAGE COMPILER...
-# Compiles a page's C++ blocks as one file. Unless they include the library themselves, prelude.hpp comes first.
+# Compiles a page's C++ blocks as one file. Unless the blocks include the library themselves, prelude.hpp comes first.
 set -euo pipefail
 here=$(dirname "$0")
 

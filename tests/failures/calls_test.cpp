@@ -71,7 +71,7 @@ TEST_CASE("faults in parallel and parallel_for") {
   });
 }
 
-TEST_CASE("a fork that cannot become a task is not starved by a busy one") {
+TEST_CASE("a fork that cannot become a task is not starved by a busy fork") {
   check_under_faults([](Witness&) -> Task<bool> {
     std::atomic<bool> stop = false;
     const auto busy = [&]() -> Task<> {
@@ -172,7 +172,7 @@ TEST_CASE("a message that could not be sent for want of memory stays with the ca
     std::vector<int> message{1, 2, 3};
     bool was_sent = false;
     bool met_fault = false;
-    // A new thread has no blocks at hand.
+    // A new thread has no cached blocks in the memory pool, so the send has to allocate.
     std::jthread([&] {
       met_fault = call_with_faults(plan, [&] { return was_sent = reply.first.send(std::move(message)).has_value(); });
     }).join();

@@ -110,7 +110,7 @@ void check_under_faults(const std::function<Task<bool>(Witness&)>& scenario) {
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 using StartThread = int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-/// Null without a sanitizer.
+/// The sanitizer's own `pthread_create`, or null without a sanitizer.
 extern "C" [[gnu::weak]] StartThread __interceptor_pthread_create;
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
@@ -122,8 +122,8 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
-// A sanitizer has its own version of each form, so none can be left to call another. They are not inlined, or g++ warns
-// that free() is given what came from new.
+// A sanitizer has its own version of each form, so every form must be replaced. If they were inlined, g++ would warn
+// that free() is given memory from new.
 #define ROUSE_REPLACE_ALLOCATION(new_, delete_)                                                             \
   [[gnu::noinline]] void* new_(std::size_t size) { return rouse::test::allocate_or_throw(size); }           \
   [[gnu::noinline]] void* new_(std::size_t size, std::align_val_t to) {                                     \

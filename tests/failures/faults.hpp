@@ -1,7 +1,7 @@
 // Makes allocations and thread starts fail on purpose, on whichever thread they happen.
 //
-// Only the build with AddressSanitizer reaches every coroutine frame and task, because there the pool takes each block
-// from operator new.
+// Only the build with AddressSanitizer reaches every coroutine frame and task, because there the memory pool takes each
+// block from operator new.
 #pragma once
 
 #include <atomic>
@@ -17,29 +17,31 @@ namespace rouse::test {
 /// Which of the allocations and thread starts fail, counted from 0.
 struct FaultPlan {
   long first = 0;
-  bool lasts = true;  ///< All later ones fail too.
+  bool lasts = true;  ///< Whether all allocations and thread starts after `first` fail too.
 };
 
-/// Calls `call` under the plan, and says whether a fault was met. `call` must not use doctest, which allocates. It
-/// returns true if its result is right. The test fails if that is false, or if it throws without a fault as the cause.
+/// Calls `call` under the plan, and returns whether an injected failure happened. `call` must not use doctest, which
+/// allocates. `call` returns true if its result is right. The test fails if `call` returns false, or throws an
+/// exception that no injected failure explains.
 bool call_with_faults(FaultPlan plan, const std::function<bool()>& call);
 
-/// Calls `attempt` with each plan in turn, until it answers that no fault was met.
+/// Calls `attempt` with each plan in turn, until `attempt` returns false to say that no injected failure happened.
 void for_each_fault(const std::function<bool(FaultPlan)>& attempt);
 
-/// What the work of one call has started, and has to finish or drain.
+/// Makes work for a scenario, and counts how much of that work has not yet finished or been drained.
 struct Witness {
   /// Work that waits, spawns a child, and needs a drain. It gives `number`.
   Task<int> job(int number);
-  /// The same without an end of its own.
+  /// Like `job`, but it ends only when it is cancelled.
   Task<int> endless_job();
 
-  Census borrowed;  ///< All of it is gone when the call returns or throws.
-  Census detached;  ///< It may live on for a while.
+  Census borrowed;  ///< Counts work that must be gone when the scenario returns or throws.
+  Census detached;  ///< Counts work that may outlive the scenario, but not the runtime.
 };
 
 /// Fails each allocation and thread start in turn, in a task that runs `scenario`. Each time it checks that everything
-/// was drained, and that the runtime can still run the scenario. A new feature needs no more than a call of this.
+/// was drained, and that the runtime can still run the scenario. To cover a new feature, call this function with a
+/// scenario that uses the feature.
 void check_under_faults(const std::function<Task<bool>(Witness&)>& scenario);
 
 }  // namespace rouse::test

@@ -49,7 +49,7 @@ TEST_CASE("faults in UDP, Unix-domain sockets and AsyncFd") {
   });
 }
 
-TEST_CASE("an accept that fails for want of memory leaves the connection for the next") {
+TEST_CASE("an accept that fails for want of memory leaves the connection for the next accept") {
   Runtime runtime({.workers = 1});
   const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
   for_each_fault([&](FaultPlan plan) {

@@ -34,7 +34,7 @@ TEST_CASE("faults while a runtime is made, used and destroyed") {
   });
 }
 
-TEST_CASE("faults in metrics, dumps and traces, whose text is whole or not there") {
+TEST_CASE("faults in metrics, dumps and traces, whose text is never truncated") {
   Witness witness;
   Runtime runtime({.workers = 2, .histograms = true});
   runtime.spawn(join(sleep(1h), sleep(1h)), {.name = "a name that is too long for a short string"});
@@ -70,7 +70,7 @@ Task<bool> simulated_echo(Witness& witness) {
   co_return received == text&& number == from_call;
 }
 
-TEST_CASE("faults in a simulation, which drains its tasks unless memory stays short") {
+TEST_CASE("faults in a simulation, which drains its tasks unless allocations keep failing") {
   for_each_fault([](FaultPlan plan) {
     static Witness for_tasks_left_behind;
     Witness own;
@@ -83,8 +83,8 @@ TEST_CASE("faults in a simulation, which drains its tasks unless memory stays sh
   });
 }
 
-/// Makes `use` the first use of the library in a new process, once for each fault. It must be called in a process that
-/// has no other thread.
+/// Makes `use` the first use of the library in a new process, once for each fault. Call this function only in a process
+/// that has no other thread.
 void check_first_use(bool (*use)()) {
   constexpr int met_no_fault = 100;
   for_each_fault([&](FaultPlan plan) {

@@ -16,7 +16,7 @@ void succeeds_without_memory(const std::function<void()>& call) {
 }
 
 TEST_CASE("without memory, thousands of tasks are woken from outside and from a task, and all run") {
-  constexpr int tasks = 10'000;  // more than a worker's ring holds
+  constexpr int tasks = 10'000;  // more than a local queue holds
   for (const bool from_task : {false, true}) {
     Event go;
     Event trigger;
@@ -62,7 +62,7 @@ TEST_CASE("without memory, a runtime cancels and drains its tasks") {
   CHECK(census.alive() == 0);
 }
 
-/// Uses the event when it is woken, which would never return under the event's lock.
+/// A waker that uses the event. It would deadlock if it were called under the event's lock.
 struct Reentrant {
   void wake() { wakes += event.is_set() ? 1 : 0; }
   Event& event;

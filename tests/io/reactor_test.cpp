@@ -1,4 +1,4 @@
-// How the reactor shares the workers with tasks, and what becomes of it at the limits.
+// How the reactor shares the workers with tasks, and how it behaves at the system's limits.
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -45,7 +45,7 @@ TEST_CASE("a socket that is always ready lets others have their turns") {
 
 TEST_CASE("sockets and timers are served while the worker that last polled the reactor is blocked") {
   for (const std::size_t workers : {2, 4}) {
-    Runtime runtime({.workers = workers, .thread_name = "seat"});
+    Runtime runtime({.workers = workers, .thread_name = "blocked"});
     const Connection first = runtime.block_on(connect_pair());
     const Connection second = runtime.block_on(connect_pair());
     for (int round = 0; round < 3; ++round) {
@@ -62,14 +62,14 @@ TEST_CASE("sockets and timers are served while the worker that last polled the r
         (co_await second.client.write_all("x")).value();
         eventually([&] { return served.load(); });
       });
-      CHECK(block_until_threads_rest("seat") == workers + 1);
+      CHECK(block_until_threads_rest("blocked") == workers + 1);
       block_on(first.client.write_all("x")).value();
       block_on(join(std::move(bystander), std::move(blocker)));
     }
   }
 }
 
-TEST_CASE("no event and no spawn is lost while workers fall asleep in the reactor") {
+TEST_CASE("no event and no spawn is lost while workers park in the reactor") {
   on_each_runtime([](Runtime& runtime) {
     Connection ends = runtime.block_on(connect_pair());
     auto echo = runtime.spawn(copy(ends.server, ends.server));
@@ -86,7 +86,7 @@ TEST_CASE("no event and no spawn is lost while workers fall asleep in the reacto
   });
 }
 
-// UBSan, which that build has too, opens a pipe to check a virtual call.
+// The AddressSanitizer build also has UBSan, which must be able to open a pipe to check a virtual call.
 TEST_CASE("at the limit of open files, accept reports it, does not spin, and recovers" * doctest::skip(under_asan)) {
   const ChildResult child = run_in_child([] {
     Runtime runtime({.workers = 1});
@@ -113,11 +113,12 @@ TEST_CASE("at the limit of open files, accept reports it, does not spin, and rec
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-TEST_CASE("epoll's limit of watches is named") {
+TEST_CASE("the error at epoll's limit names max_user_watches") {
   const ChildResult child = run_in_child([] {
     Runtime runtime({.workers = 1});
     const Connection ends = runtime.block_on(connect_pair());
-    // The real limit is shared with the user's other programs, so a filter on the worker gives its error instead.
+    // The real limit is shared with the user's other programs, so a seccomp filter on the worker produces the same
+    // error.
     runtime.block_on(fiber([] {
       std::array<sock_filter, 4> steps{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_epoll_ctl, 0, 1),
@@ -162,7 +163,7 @@ TEST_CASE("sockets work until the last drain has ended") {
   CHECK(farewell == "bye");
 }
 
-TEST_CASE("a child of fork() that closes its copy of a socket leaves the parent's watched") {
+TEST_CASE("a child of fork() that closes its copy of a socket leaves the parent's socket registered") {
   Runtime runtime({.workers = 1});
   const Connection ends = runtime.block_on(connect_pair());
   const pid_t child = fork();

@@ -87,7 +87,7 @@ TEST_CASE("a dump says what is waited for, through combinators and fibers") {
   runtime.run();
 }
 
-TEST_CASE("children stand under their scope, at any depth") {
+TEST_CASE("a dump shows children under their scope, at any depth") {
   Runtime runtime({.workers = 2});
   auto wide = runtime.spawn(nested_scopes(3, 4));
   const Dump dump = dump_at_rest(runtime, 1 + 4 + 16 + 64);
@@ -132,7 +132,7 @@ TEST_CASE("a dump works when every worker is stuck, and has the tasks that never
   }
 }
 
-TEST_CASE("a task can dump its own runtime, and sees the stacks of those that have yielded") {
+TEST_CASE("a task can dump its own runtime, and sees the stacks of tasks that have yielded") {
   Runtime runtime({.workers = 1});
   const Dump dump = runtime.block_on([&]() -> Task<Dump> {
     for (int i = 0; i < 10; ++i) spawn(yield_for_ever());
@@ -146,7 +146,7 @@ TEST_CASE("a task can dump its own runtime, and sees the stacks of those that ha
   CHECK(has_text(dump.groups[1].stack.at(0).text, "yield_for_ever"));
 }
 
-TEST_CASE("a task that the running one has woken is queued, and those that a dump moves soon run again") {
+TEST_CASE("a dump shows a task in the LIFO slot as queued, and the tasks that a dump moves soon run again") {
   Runtime runtime({.workers = 1});
   runtime.block_on([&]() -> Task<> {
     const Gate gate;
@@ -203,7 +203,7 @@ TEST_CASE("dumps, stall reports and traces run while tasks start, migrate and en
   const auto numbers = std::views::iota(0, scaled(20'000));
   std::size_t most_dumped = 0;
   std::size_t traced = 0;
-  // One pass is enough, unless this thread or the reporter gets no CPU for as long as it lasts.
+  // One pass is enough, unless this thread or the reporter gets no CPU for the whole pass.
   while (most_dumped <= nappers.size() + 1 || traced == 0 || stalls == 0) {
     const auto pass = runtime.spawn(for_each_concurrent(numbers, 50, [&](int number) { return spawn(churn(number)); }));
     while (!pass.is_finished()) {

@@ -31,7 +31,7 @@ TEST_CASE("metrics count tasks, timers, sockets and what is queued") {
   CHECK(has_text(text, "# TYPE rouse_timers gauge\nrouse_timers 4\n"));
 }
 
-TEST_CASE("a worker's busy time grows during a poll, and not while it sleeps") {
+TEST_CASE("a worker's busy time grows during a poll, and not while it is parked") {
   Runtime runtime({.workers = 1});
   const auto worker = [&] { return runtime.metrics().workers.at(0); };
   runtime.block_on(fiber([&] {

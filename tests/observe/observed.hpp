@@ -12,14 +12,14 @@
 namespace rouse::test {
 
 inline constexpr std::string_view awkward_name = "say \"hi\"\n\\\xff";
-/// What a JSON parser makes of it.
+/// What a JSON parser reads back for `awkward_name`.
 inline constexpr std::string_view awkward_name_as_text = "say \"hi\"\n\\\uFFFD";
 inline constexpr std::string_view awkward_name_quoted = R"("say \"hi\"\n\\)"
                                                         "\uFFFD\"";
 
 inline bool has_text(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
 
-/// Keeps workers in a poll for as long as it lives. Declare it after the runtime.
+/// Keeps workers stuck in a poll until it is released or destroyed. Declare a `Jam` after the runtime.
 class Jam {
  public:
   Jam() = default;
@@ -29,7 +29,7 @@ class Jam {
     for (JoinHandle<>& handle : handles_) block_on(handle);
   }
 
-  /// Returns once a worker is stuck, in a task's first poll or in a later one.
+  /// Returns once a worker is stuck, in a task's first poll or in a later poll.
   void add(Runtime& runtime, std::string_view name = {}, bool in_first_poll = true) {
     handles_.push_back(runtime.spawn(stick(in_first_poll), {.name = name}));
     eventually([&] { return stuck_ == handles_.size(); });

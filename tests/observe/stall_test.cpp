@@ -15,8 +15,8 @@ class Reporter {
   /// Call this in `on_stall`.
   void note_this_thread() { thread_ = gettid(); }
 
-  /// Blocks until the reporter has made a report and then looked at every worker many more times. It sleeps for a
-  /// quarter of the threshold between two looks, and the kernel counts those sleeps.
+  /// Blocks until the reporter has made a report and then checked every worker many more times. The reporter sleeps for
+  /// a quarter of the threshold between two checks, and the kernel counts those sleeps.
   void block_until_it_has_seen_every_stall() const {
     constexpr std::uint64_t looks = 50;
     eventually([&] { return thread_ != 0; });
@@ -59,7 +59,7 @@ TEST_CASE("a stall is reported once, with its task and worker, while it is still
       REQUIRE(dump.groups.size() == 2);
       for (const TaskGroup& running : dump.groups) {
         const std::uint64_t id = running.tasks.at(0).id;
-        // On a busy machine, the poll before the stuck one may be reported too.
+        // On a busy machine, the poll before the stuck poll may be reported too.
         CHECK(std::ranges::count(stalls, id, &Stall::task_id) <= (in_first_poll ? 1 : 2));
         const auto latest = std::ranges::find(stalls.rbegin(), stalls.rend(), id, &Stall::task_id);
         REQUIRE((latest != stalls.rend()));
@@ -95,7 +95,7 @@ TEST_CASE("stall reports are rate-limited, their exceptions are handled, and an 
     CHECK(block_until_threads_rest("stalling") == 5);
     return unhandled.messages();
   };
-  // The first shows that the reporter has had the chance to make all three.
+  // The first check shows that the reporter has had the chance to make all three reports.
   CHECK(reports_of_three_stalls(0s) == Strings(3, "on_stall: reported"));
   CHECK(reports_of_three_stalls(1h) == Strings(1, "on_stall: reported"));
   CHECK_THROWS_WITH(Runtime({.stall_threshold = 0s}), doctest::Contains("stall_threshold"));

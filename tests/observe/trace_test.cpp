@@ -54,7 +54,7 @@ TEST_CASE("a trace keeps the latest records, and says how many it lost") {
   CHECK_THROWS_WITH(Runtime({.trace_events = 0}), doctest::Contains("trace_events"));
 }
 
-TEST_CASE("a trace shows a worker that is stuck throughout, and one that sleeps") {
+TEST_CASE("a trace shows a worker that is stuck throughout, and a worker that is parked") {
   Runtime runtime({.workers = 2});
   Jam jam;
   jam.add(runtime, "stuck");

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The CMake package behaves as a generated one does. Runs in sandbox.sh.
+# The CMake package behaves as a package that CMake generated would. Runs in sandbox.sh.
 # shellcheck disable=SC2016  # the variables in single quotes are CMake's
 set -Eeuo pipefail
 trap 'echo "cmake_package.sh:$LINENO failed: $BASH_COMMAND"' ERR
@@ -10,7 +10,8 @@ meson install -C build/lib --quiet
 mkdir ~/project
 languages=CXX
 
-# configure CODE [CMAKE_ARG...]: in a project of `languages`, with a fresh search. The output is also in ~/output.
+# configure CODE [CMAKE_ARG...]: runs CODE in a project of `languages`, with a fresh search. The output is also in
+# ~/output.
 configure() {
   cat >~/project/CMakeLists.txt <<EOF
 cmake_minimum_required(VERSION 3.19)

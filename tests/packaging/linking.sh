@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# What users must link with reaches them, by each build system and from awkward places. Runs in sandbox.sh.
+# Checks that each build system gives users the link flags that they need, even from unusual folders. Runs in
+# sandbox.sh.
 set -Eeuo pipefail
 trap 'echo "linking.sh:$LINENO failed: $BASH_COMMAND"' ERR
 
@@ -73,7 +74,7 @@ g++ -shared ~/unloaded.o "$prefix/lib/librouse.a" -lboost_context "-Wl,--version
   -o ~/libplugin.so
 status=0
 ~/unload ~/libplugin.so >~/output || status=$?
-# The end of its thread may crash the host before its output is flushed.
+# When the thread that used the plugin ends, it may crash the host before the host's output is flushed.
 ((status == 139)) || grep unmapped ~/output
 
 echo '$ both kinds of library'

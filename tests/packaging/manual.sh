@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # usage: manual.sh static|shared
-# Follows the README and the page on installing, in a copy whose default is that kind of library. Runs in sandbox.sh.
+# Follows the README and the page on installing, in a copy that builds the given kind of library by default. Runs in
+# sandbox.sh.
 set -euo pipefail
 
 sed -i "s/'default_library=static'/'default_library=$1'/" meson.build

@@ -1,22 +1,22 @@
 #!/usr/bin/env bash
-# A wrong page must fail, and a new command must be run. Runs in sandbox.sh.
+# Tests manual.py itself: a wrong page must fail, and a new command must be run. Runs in sandbox.sh.
 # shellcheck disable=SC2016  # the backticks are Markdown
 set -euo pipefail
 
-# follow TEXT: on a page that has a good command before the text.
+# follow TEXT: runs manual.py on a page that has a good command before TEXT.
 follow() {
   printf '```sh\ntrue\n```\n\n%b\n' "$1" >~/page.md
   tests/packaging/manual.py ~/page.md >~/output 2>&1
 }
 
-# refuses TEXT MESSAGE
+# refuses TEXT MESSAGE: following TEXT must fail with MESSAGE.
 refuses() {
   if follow "$1" || ! grep -q "$2" ~/output; then
     echo "This should have failed with '$2': $1" && cat ~/output && exit 1
   fi
 }
 
-# runs TEXT: which must create ~/ran.
+# runs TEXT: following TEXT must create ~/ran.
 runs() {
   if ! follow "$1" || ! rm ~/ran; then
     echo "This should have been run: $1" && cat ~/output && exit 1

@@ -1,7 +1,7 @@
 #include "plugin.hpp"
 
 #ifdef SECOND
-Sighting second_plugin(const rouse::TaskLocal<int>& local) { return look_around(local); }
+LibraryState second_plugin(const rouse::TaskLocal<int>& local) { return read_library_state(local); }
 #else
-Sighting first_plugin(const rouse::TaskLocal<int>& local) { return look_around(local); }
+LibraryState first_plugin(const rouse::TaskLocal<int>& local) { return read_library_state(local); }
 #endif

@@ -2,8 +2,8 @@
 # usage: sandbox.sh FOLDER CACHE COMPILER COMMAND...
 # Runs a command as a new user of this machine would, and leaves the machine as it was. It needs no privilege.
 #
-# FOLDER is /tmp to the command, which starts in its `home folder/rouse`. /usr/local is empty, and only `sudo` can write
-# to it. `g++` is COMPILER, behind a ccache that keeps its files in CACHE.
+# The command sees FOLDER as /tmp, and starts in `/tmp/home folder/rouse`. /usr/local is empty, and only `sudo` can
+# write to it. `g++` is COMPILER, behind a ccache that keeps its files in CACHE.
 set -euo pipefail
 
 if [[ $1 != --inside ]]; then
@@ -24,8 +24,8 @@ cat >bin/g++ <<EOF
 #!/bin/sh
 exec ccache "$compiler" "\$@"
 EOF
-# As the real one does, this sudo drops the caller's environment. Under it apt-get resolves the packages, refuses to
-# remove any, and installs none. Without it apt-get fails.
+# Like the real sudo, this mock drops the caller's environment. Under sudo, apt-get resolves the packages, refuses to
+# remove any, and installs none. Without sudo, apt-get fails.
 cat >bin/sudo <<EOF
 #!/bin/sh
 exec env -i PATH=$system_path APT_CONFIG=/tmp/apt.conf unshare --mount sh -ec \\
@@ -39,7 +39,7 @@ exit 1
 EOF
 chmod +x bin/*
 
-# ldconfig replaces this file. In a user namespace it can replace only one that the user owns.
+# ldconfig replaces this file. In a user namespace it can replace only a file that the user owns.
 cp /etc/ld.so.cache etc
 mount --types overlay --options lowerdir=/etc,upperdir=etc,workdir=etc-work overlay /etc
 mount --bind "$cache" cache

@@ -33,7 +33,7 @@ endfunction()
 string(REGEX MATCH "SIZEOF_VOID_P EQUAL ([48])" found "${text}")
 set(built_for ${CMAKE_MATCH_1})
 set(answers "")
-# A later patch release has requests below it in its own series.
+# A later patch release is tried too, so that some requests ask for a lower version of the same series.
 foreach(version ${series}.0 ${series}.3)
   string(REPLACE "${installed}" "PACKAGE_VERSION \"${version}\"" patched "${text}")
   file(WRITE "${CMAKE_BINARY_DIR}/ours/rouse-config-version.cmake" "${patched}")

@@ -39,7 +39,7 @@ TEST_CASE("the blocking pool grows to its limit, and shrinks when idle") {
   CHECK_THROWS_AS(Runtime({.max_blocking_threads = 0}), std::invalid_argument);
 }
 
-TEST_CASE("a cancelled call that has not started never does, and one that has is waited for") {
+TEST_CASE("a cancelled call that has not started never starts, and a call that has started is waited for") {
   Runtime runtime({.workers = 1, .max_blocking_threads = 1});
   std::latch go(1);
   auto started = runtime.spawn(spawn_blocking([&] {
@@ -58,7 +58,7 @@ TEST_CASE("a cancelled call that has not started never does, and one that has is
   CHECK_FALSE(runtime.block_on(spawn_blocking([&] { return has_run; })));
 }
 
-TEST_CASE("an abandoned call is left behind, and its exception reaches the handler") {
+TEST_CASE("an abandoned call is left running, and its exception reaches the handler") {
   Unhandled unhandled;
   const auto go = std::make_shared<std::latch>(1);
   {
@@ -79,7 +79,7 @@ TEST_CASE("shutdown returns at its deadline although a blocking call does not") 
   auto stuck = runtime.spawn(spawn_blocking([&] { go.wait(); }));
   eventually([&] { return runtime.metrics().blocking.running == 1; });
   CHECK_FALSE(runtime.shutdown(1ms));
-  CHECK_THROWS_AS(runtime.block_on(sleep(0s)), Cancelled);  // behind the cancelled task, whose drain has then begun
+  CHECK_THROWS_AS(runtime.block_on(sleep(0s)), Cancelled);  // runs after the cancelled task's drain has begun
   CHECK_FALSE(stuck.is_finished());
   go.count_down();
 }

@@ -26,11 +26,11 @@ Task<> exiting_task() {
 
 /// The static objects of a program, in their order of construction.
 struct Program {
-  /// Stands for a static object that tasks use, and that is destroyed after the runtime.
+  /// Stands in for a static object that tasks use, and that is destroyed after the runtime.
   struct Data {
     ~Data() {
       is_gone = true;
-      block_on(sleep(20ms));  // a task that still ran would notice, and a static destructor may wait
+      block_on(sleep(20ms));  // gives a running task time to abort, and shows that a destructor may wait
       std::puts("all destroyed");
     }
     std::atomic<bool> is_gone = false;
@@ -160,7 +160,7 @@ TEST_CASE("inside exit() in a task, a wait for a task that can never end throws 
 
 TEST_CASE("the child of a fork() can exit although a task of its parent waits on a static event") {
   const ChildResult parent = run_in_child([] {
-    // Leak checkers are kept out of it: they would look for the threads that the child lacks.
+    // _Exit() skips the leak checkers, which would look for the threads that the child lacks.
     std::atexit([] { std::_Exit(EXIT_SUCCESS); });
     static Event never;
     static Runtime runtime({.workers = 1});
@@ -188,7 +188,7 @@ TEST_CASE("a blocking call or a stall report that destroys its own runtime ends 
         }).aborted_with("would wait for that for ever"));
 }
 
-/// Forks inside a task, and gives the status of the child, which awaits `in_child`.
+/// Forks inside a task, and returns the status of the child, which awaits `in_child`.
 int status_of_fork_in_task(const std::function<Task<>()>& in_child) {
   Runtime runtime({.workers = 1});
   block_until_threads_rest("rouse-");
@@ -205,7 +205,7 @@ int status_of_fork_in_task(const std::function<Task<>()>& in_child) {
   });
 }
 
-TEST_CASE("the child of a fork() in a task is in no task, and is told so if it goes on with that one") {
+TEST_CASE("the child of a fork() in a task is in no task, and aborts with advice if that task then waits") {
   const ChildResult child = run_in_child([] {
     CHECK(status_of_fork_in_task([]() -> Task<> {
             CHECK_FALSE(on_worker());

@@ -28,7 +28,7 @@ Gate open_gate() {
   return gate;
 }
 
-/// One worker, whose unhandled exceptions are collected.
+/// A runtime of one worker, whose unhandled exceptions are collected.
 struct Fixture {
   Unhandled unhandled;
   Census census;
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(Fixture, "a handle wakes only the latest waker, and gives its 
   CHECK_MISUSE(handle.cancel(), "is empty");
 }
 
-TEST_CASE_FIXTURE(Fixture, "a dropped handle lets go of its waker, and the task runs on") {
+TEST_CASE_FIXTURE(Fixture, "a dropped handle releases its waker, and the task keeps running") {
   {
     auto handle = runtime.spawn(hand_back(gate, census.token()));
     CHECK(poller.poll(handle).is_pending());
@@ -98,7 +98,7 @@ TEST_CASE_FIXTURE(Fixture, "a dropped handle lets go of its waker, and the task 
 TEST_CASE_FIXTURE(Fixture, "a cancelled task is destroyed without another poll, and its handle throws Cancelled") {
   JoinHandle<Census::Token> handle;
   const auto start = [&] { handle = runtime.spawn(hand_back(gate, census.token())); };
-  // The only worker is busy with this, so the task cannot run in between.
+  // The only worker is busy with this poll, so the task cannot run in between.
   const auto cancel_right_after = [&](const std::function<void()>& step) {
     runtime.block_on(poll_fn([&](Context&) -> Poll<> {
       step();
@@ -178,7 +178,7 @@ TEST_CASE_FIXTURE(Fixture, "on_done runs at once for a finished task, and what i
 TEST_CASE("cancel, on_done and dropping race with the end of a task: one outcome, and everything destroyed once") {
   on_each_runtime([](Runtime& runtime) {
     constexpr int tasks = scaled(50'000);
-    // It is no race unless each side wins some.
+    // Repeat until some tasks have finished and some were cancelled, which shows that the two really race.
     for (int finished = 0, cancelled = 0; finished == 0 || cancelled == 0;) {
       Census census;
       std::atomic<int> done = 0;
@@ -231,7 +231,7 @@ TEST_CASE("an exception that nobody awaits reaches the handler once, whenever th
   CHECK(unhandled.messages() == Strings{"a name that is copied: lost"});
 }
 
-TEST_CASE("the default handler prints the place of the spawn, and takes over from a handler that throws") {
+TEST_CASE("the default handler prints where the task was spawned, and takes over from a handler that throws") {
   static constexpr unsigned line_of_spawn = __LINE__ + 4;
   const ChildResult child = run_in_child([] {
     const auto fail_under = [](const ExceptionHandler& handler, const char* what) {

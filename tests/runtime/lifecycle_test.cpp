@@ -32,7 +32,7 @@ Task<> call(std::function<void()> function) {
   co_return;
 }
 
-/// Its drain needs a timer and a worker, and spawns.
+/// A future whose drain needs a timer and a worker, and spawns a task.
 class SlowExit {
  public:
   SlowExit(Gate gate, JoinHandle<>& spawned_late) : gate_(std::move(gate)), spawned_late_(&spawned_late) {}
@@ -51,7 +51,7 @@ class SlowExit {
   Sleep nap_ = sleep(1ms);
 };
 
-/// Makes a call that waits, on a thread of its own. The destructor waits for its return.
+/// Makes a blocking call on a thread of its own. The destructor waits for the call to return.
 class WaitingCall {
  public:
   explicit WaitingCall(const std::function<void()>& function)
@@ -62,7 +62,7 @@ class WaitingCall {
     pthread_setname_np(thread_.native_handle(), "rouse-caller");
   }
 
-  /// True if it has not returned, although it and the workers have done all that they can.
+  /// True if the call has not returned, although its thread and the workers have all gone idle.
   bool still_waits() const {
     block_until_threads_rest("rouse-");
     return !has_returned_;
@@ -73,7 +73,7 @@ class WaitingCall {
   std::jthread thread_;
 };
 
-TEST_CASE("senseless options are refused by name") {
+TEST_CASE("an invalid option is refused, with its name in the message") {
   const auto start = [](const RuntimeOptions& options) { const Runtime runtime(options); };
   CHECK_THROWS_WITH_AS(start({.workers = 0}), doctest::Contains("workers must be from 1"), std::invalid_argument);
   CHECK_THROWS_WITH_AS(start({.workers = static_cast<std::size_t>(-1)}), doctest::Contains("not -1"),
@@ -121,7 +121,7 @@ TEST_CASE("run returns once every task has ended and every copy of a spawner is 
   });
 }
 
-TEST_CASE("at max_tasks a spawn is refused, the tasks are unharmed, and one that ends makes room") {
+TEST_CASE("at max_tasks a spawn is refused, the tasks are unharmed, and a task that ends makes room") {
   constexpr int limit = 10'000;
   Census census;
   Runtime runtime({.workers = 2, .max_tasks = limit});
@@ -146,7 +146,7 @@ TEST_CASE("at max_tasks a spawn is refused, the tasks are unharmed, and one that
   CHECK_NOTHROW(std::ranges::for_each(handles, [](JoinHandle<>& handle) { block_on(handle); }));
 }
 
-TEST_CASE("a spawn that throws gives its place back") {
+TEST_CASE("a spawn that throws does not count towards max_tasks") {
   struct Uncopyable : YieldNow {
     Uncopyable() = default;
     Uncopyable(const Uncopyable& other) : YieldNow(other) { throw std::runtime_error("no copy"); }
@@ -212,7 +212,7 @@ TEST_CASE("shutdown does not miss a task that is in its first poll") {
   CHECK_THROWS_AS(block_on(handle), Cancelled);
 }
 
-TEST_CASE("the destructor cancels every task, and sees each drain through") {
+TEST_CASE("the destructor cancels every task, and waits for each drain") {
   for (int round = 0; round < scaled(200); ++round) {
     Census census;
     const Gate gate;
@@ -230,7 +230,7 @@ TEST_CASE("the destructor cancels every task, and sees each drain through") {
 
 TEST_CASE("a destructor that is kept waiting names the tasks that are left") {
   const ChildResult child = run_in_child([] {
-    // The child's output is a pipe, which it cannot read. A file lets it see when the report has come.
+    // The child's output is a pipe, which it cannot read. A file lets the child see when the report has come.
     const int output = dup(STDERR_FILENO);
     const int report = memfd_create("report", 0);
     dup2(report, STDERR_FILENO);
@@ -279,7 +279,7 @@ TEST_CASE("another thread spawns and wakes all through a runtime's destruction")
     std::optional<Runtime> runtime(std::in_place, RuntimeOptions{.workers = 2});
     runtime->spawn(hold(gate));
     gate.block_until_polled();
-    std::jthread visitor([&, spawner = runtime->spawner(), waker = gate.waker()](const std::stop_token& stop) {
+    std::jthread outside_thread([&, spawner = runtime->spawner(), waker = gate.waker()](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
         spawner.spawn(hold({}, census.token()));
         waker.wake_by_ref();
@@ -287,7 +287,7 @@ TEST_CASE("another thread spawns and wakes all through a runtime's destruction")
     });
     gate.block_until_polled(2);
     runtime.reset();
-    visitor = {};
+    outside_thread = {};
     REQUIRE(census.alive() == 0);
   }
 }

@@ -21,7 +21,7 @@
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
 
-// ThreadSanitizer otherwise refuses to start a thread in the child of a process that had several.
+// ThreadSanitizer otherwise refuses to start a thread in the child of a process that had several threads.
 extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }  // NOLINT(*-identifier-naming)
 
 namespace rouse::test {
@@ -118,7 +118,7 @@ TEST_CASE("workers are named, and each runs the start hook before the constructo
   CHECK(stopped == started);
 }
 
-TEST_CASE("what a start hook throws leaves the constructor, and what a stop hook throws goes to the handler") {
+TEST_CASE("a start hook's exception comes out of the constructor, and a stop hook's exception goes to the handler") {
   Unhandled unhandled;
   const RuntimeOptions options{
       .workers = 3,

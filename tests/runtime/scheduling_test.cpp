@@ -1,4 +1,4 @@
-// Which task runs when and where, and when workers sleep.
+// Which task runs when and where, and when workers park.
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -66,10 +66,10 @@ Task<> count_down_after(Gate gate, std::latch& latch) {
 }
 
 // The scheduler's constants, from which the bounds on waiting follow.
-constexpr std::size_t ring_capacity = 4096;
-constexpr std::size_t backlog_from = 256;  ///< With this many of its own, a worker takes injected tasks one at a time.
+constexpr std::size_t local_queue_capacity = 4096;
+constexpr std::size_t backlog_from = 256;  ///< With this many tasks queued, a worker takes injected tasks singly.
 constexpr std::size_t polls_between_injected = 31;
-constexpr std::size_t injected_in_a_row = 256;  ///< From one producer, before the next has its turn.
+constexpr std::size_t injected_in_a_row = 256;  ///< Tasks taken from one producer before the next has its turn.
 
 /// How many polls three tasks had to wait for, and what was queued before them.
 struct Waits {
@@ -80,7 +80,8 @@ struct Waits {
   std::uint64_t outside = 0;
 };
 
-/// It keeps the only worker until all three tasks are queued, so the speed of other threads does not enter the counts.
+/// This task occupies the only worker until all three tasks are queued, so the speed of other threads does not enter
+/// the counts.
 Task<Waits> measure_waits(Runtime& runtime) {
   const auto polls = [&runtime]() -> Task<std::uint64_t> { co_return total(&WorkerMetrics::polls, runtime); };
   Sleep timer = sleep(1h);
@@ -113,7 +114,7 @@ void check_waits(Runtime& runtime, const std::function<void(const Waits&)>& chec
   for (int round = 0; round < 10; ++round) check(runtime.block_on(measure_waits(runtime)));
 }
 
-/// They are spawned on the worker, so only an overflow can put them in the injection queue.
+/// The tasks are spawned on the worker, so only an overflow can put them in the injection queue.
 Task<> spawn_yielders(std::size_t count) {
   const auto yielder = []() -> Task<> {
     for (;;) co_await yield_now();
@@ -173,7 +174,7 @@ TEST_CASE("spawned and yielding tasks take turns in the order in which they came
   CHECK(order == "abcabc");
 }
 
-TEST_CASE("a burst that overflows a worker's deque runs each task once") {
+TEST_CASE("a burst that overflows a local queue runs each task once") {
   on_each_runtime([](Runtime& runtime) {
     std::vector<int> runs(std::max(scaled(100'000), 10'000));
     const auto count = [](int& run) -> Task<> {
@@ -182,7 +183,7 @@ TEST_CASE("a burst that overflows a worker's deque runs each task once") {
     };
     runtime.spawn([&]() -> Task<> {
       for (int& run : runs) spawn(count(run));
-      // Peers may steal too fast for the deque to fill.
+      // Peers may steal too fast for the local queue to fill.
       if (runtime.workers() == 1) CHECK(runtime.metrics().injection_queue_depth > 0);
       co_return;
     });
@@ -205,7 +206,7 @@ TEST_CASE("a peer steals what a blocked worker has spawned") {
   CHECK(total(&WorkerMetrics::steals, runtime) == children);
 }
 
-TEST_CASE("a task that is woken by one which then never yields is run by the idle peer") {
+TEST_CASE("a task that is woken by a task which then never yields is run by the idle peer") {
   const Gate gate;
   std::latch woken_ran(1);
   Runtime runtime({.workers = 2});
@@ -228,7 +229,7 @@ TEST_CASE("two tasks that only wake each other unpark the peer for fewer than 1 
   CHECK(total(&WorkerMetrics::parks, runtime) < messages / 100);
 }
 
-TEST_CASE("tasks of two runtimes wake each other, and each stays at home") {
+TEST_CASE("tasks of two runtimes wake each other, and each stays on its own runtime") {
   constexpr int messages = scaled(10'000);
   Rally rally(messages);
   Runtime left({.workers = 1});
@@ -279,25 +280,26 @@ TEST_CASE("a worker with a backlog leaves turns for timers, for local tasks and 
   });
 }
 
-TEST_CASE("a worker whose ring overflows leaves turns for timers, for local tasks and for those from outside") {
+TEST_CASE("a worker whose local queue overflows leaves turns for timers, for local tasks and for those from outside") {
   static constexpr std::size_t busy = 5000;
   Runtime runtime({.workers = 1});
   runtime.block_on(spawn_yielders(busy));
   check_waits(runtime, [](const Waits& waits) {
-    // An overflow moves one batch out of the ring.
-    constexpr std::size_t least_in_ring = ring_capacity - backlog_from;
-    REQUIRE(waits.queued >= least_in_ring);
-    REQUIRE(waits.injected >= busy - ring_capacity);
+    // An overflow moves one batch out of the local queue.
+    constexpr std::size_t least_in_local_queue = local_queue_capacity - backlog_from;
+    REQUIRE(waits.queued >= least_in_local_queue);
+    REQUIRE(waits.injected >= busy - local_queue_capacity);
     // The worker, the timer thread and two outside threads have each put tasks in the injection queue.
     constexpr std::size_t producers = 4;
     CHECK(waits.timer <= producers * injected_in_a_row * polls_between_injected);
     CHECK(waits.outside <= producers * injected_in_a_row * polls_between_injected);
-    // A task may go through the ring, overflow just before its turn, and then wait behind the rest of the overflow.
-    CHECK(waits.local <= 2 * ring_capacity + (busy - least_in_ring) * polls_between_injected);
+    // A task may go through the local queue, overflow just before its turn, and then wait behind the rest of the
+    // overflow.
+    CHECK(waits.local <= 2 * local_queue_capacity + (busy - least_in_local_queue) * polls_between_injected);
   });
 }
 
-TEST_CASE("a million wakes from outside, around the workers' going to sleep, lose none; then all threads rest") {
+TEST_CASE("a million wakes from outside, while the workers park, are all delivered; then all threads are idle") {
   for (const std::size_t workers : {1, 2}) {
     CAPTURE(workers);
     constexpr int wakes = scaled(500'000);
@@ -318,7 +320,7 @@ TEST_CASE("a million wakes from outside, around the workers' going to sleep, los
     while (sent < wakes) {
       ++sent;
       waker.wake_by_ref();
-      // A later wake would hide the loss of this one, so now and then it has to arrive first.
+      // A later wake would hide the loss of this wake, so now and then the test waits until this wake has arrived.
       if (random() % 32 == 0 || sent == wakes) {
         for (int last = seen; last != sent; last = seen) seen.wait(last);
         detail::spin(random() % 1024);
@@ -327,9 +329,9 @@ TEST_CASE("a million wakes from outside, around the workers' going to sleep, los
     }
     CHECK(seen == wakes);
 
-    runtime.block_on([]() -> Task<> { co_await spawn(sleep(1us)); });  // sets the watch and the timer thread going
+    runtime.block_on([]() -> Task<> { co_await spawn(sleep(1us)); });  // activates the monitor and the timer thread
     CHECK(block_until_threads_rest("rouse-timer") == 1);
-    CHECK(block_until_threads_rest("idle-") == (workers > 1 ? workers + 1 : 1));  // with the watch
+    CHECK(block_until_threads_rest("idle-") == (workers > 1 ? workers + 1 : 1));  // with the monitor
     const std::uint64_t parks = total(&WorkerMetrics::parks, runtime);
     block_until_threads_rest("idle-");
     CHECK(total(&WorkerMetrics::parks, runtime) == parks);

@@ -62,7 +62,7 @@ void pin_and_block_usr2() {
   block_signal(SIGUSR2);
 }
 
-/// What a waker finds that the timer thread calls.
+/// Returns the timer thread's settings, as a waker that it calls sees them.
 Inherited on_timer_thread() {
   struct Reporter {
     void wake() { found.set_value(Inherited::here()); }
@@ -83,7 +83,8 @@ Inherited as_service_thread(Inherited settings) {
   return settings;
 }
 
-TEST_CASE("the threads that a worker starts do not take after it, even without the privilege to raise a priority") {
+TEST_CASE(
+    "the threads that a worker starts do not inherit its settings, even without the privilege to raise a priority") {
   const ChildResult child = run_in_child([] {
     constexpr uid_t nobody = 65534;
     if (geteuid() == 0) CHECK(setuid(nobody) == 0);
@@ -109,7 +110,7 @@ TEST_CASE("the threads that a worker starts do not take after it, even without t
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-TEST_CASE("the process's threads take after its main thread, and a runtime's after the thread that made it") {
+TEST_CASE("process-wide threads get the main thread's settings, and a runtime's threads those of its creator") {
   const ChildResult child = run_in_child([] {
     block_signal(SIGUSR1);
     const Inherited program = Inherited::here();
@@ -125,7 +126,7 @@ TEST_CASE("the process's threads take after its main thread, and a runtime's aft
     }).join();
     CHECK(placed->block_on(spawn_blocking(Inherited::here)) == maker);
 
-    // The main thread has left pthread_create() by the time that it lets the other go on.
+    // The main thread has left pthread_create() by the time that it lets `caller` go on.
     std::latch go(1);
     const std::jthread caller([&] {
       pin_and_block_usr2();
@@ -194,7 +195,7 @@ TEST_CASE("after a spike, one call at a time lets nearly all blocking threads en
   std::latch all_started(spike);
   runtime.block_on(for_each_concurrent(std::views::iota(0, spike), spike,
                                        [&](int) { return spawn_blocking([&] { all_started.arrive_and_wait(); }); }));
-  // If the calls went round the threads, each would get one long before its idle time is up.
+  // If the calls went to each thread in turn, every thread would get a call long before its idle time is up.
   std::set<pid_t> used;
   while (runtime.metrics().blocking.threads > 2) {
     used.insert(runtime.block_on(spawn_blocking(gettid)));
@@ -203,8 +204,8 @@ TEST_CASE("after a spike, one call at a time lets nearly all blocking threads en
   CHECK(used.size() < spike / 2);
 }
 
-// Under AddressSanitizer the pool steps aside.
-TEST_CASE("the blocks that ended threads leave free are used again, and their empty slabs go back" *
+// Under AddressSanitizer the memory pool takes every block from operator new.
+TEST_CASE("the blocks that ended threads leave free are used again, and their empty slabs are unmapped" *
           doctest::skip(under_asan)) {
   const ChildResult child = run_in_child([] {
     constexpr std::size_t size = 256;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For tests that start servers on loopback. Whatever they start ends with them.
+# For tests that start servers on loopback. Every process that a test starts is killed when the test ends.
 set -euo pipefail
 
 scratch=$(mktemp -d)
@@ -12,7 +12,7 @@ expect() {
   echo "ok: $1"
 }
 
-# start PROGRAM ARG...: sets `pid` and `port` once it listens.
+# start PROGRAM ARG...: sets `pid` and `port` once the server listens.
 # shellcheck disable=SC2034
 start() {
   local line

@@ -1,4 +1,5 @@
-// Holds the HTTP example to RFC 9110 and RFC 9112. Each input is fed whole, byte by byte, and split at each place.
+// Checks the HTTP example against RFC 9110 and RFC 9112. Each input is fed whole, byte by byte, and split at each
+// place.
 #include "http/conversation.hpp"
 
 #include <doctest/doctest.h>
@@ -32,7 +33,7 @@ std::string transcript(const std::vector<std::string_view>& pieces) {
   return conversation.is_over() ? output + "<closed>" : output;
 }
 
-/// Checks that the answer is the same however `input` is split, and gives it with `*` for each date.
+/// Checks that the answer is the same however `input` is split, and returns the answer with `*` for each date.
 std::string answer_to(std::string_view input) {
   const auto undated = [](std::string text) {
     for (std::size_t at = 0; (at = text.find("\r\nDate: ", at)) != std::string::npos; ++at)
@@ -55,7 +56,8 @@ struct HttpCase {
   std::string statuses;
 };
 
-/// A good request follows each input. So `200` ends the statuses if the connection is still in step, or else `closed`.
+/// A good request follows each input. So `200` ends the statuses if the connection still parses requests correctly, and
+/// `closed` ends them if the server has closed it.
 void check_statuses(std::initializer_list<HttpCase> cases) {
   for (const HttpCase& one : cases) {
     INFO(one.input);
@@ -349,7 +351,7 @@ TEST_CASE("http: preconditions are evaluated") {
   });
 }
 
-TEST_CASE("http: responses have the fields that they must") {
+TEST_CASE("http: responses have the required fields") {
   CHECK_EQ(
       answer_to(in_http_1_0("Connection: keep-alive")),
       "HTTP/1.1 200 OK\r\nDate: *\r\nConnection: keep-alive\r\nContent-Type: text/plain\r\nContent-Length: 17\r\n\r\n"

@@ -7,12 +7,12 @@ status_of() {
   curl --silent --output /dev/null --write-out '%{http_code}' "http://127.0.0.1:$port$1" "${@:2}" || true
 }
 
-# The status codes on standard input, up to its end.
+# Prints the status codes of all the responses on standard input.
 statuses() {
   sed -n 's|^HTTP/1.1 \([0-9]*\).*|\1|p' | xargs
 }
 
-# converse TEXT: sends it at once, and prints the status codes until the server closes.
+# converse TEXT: sends TEXT in one write, and prints the status codes until the server closes.
 converse() (
   exec 3<>"/dev/tcp/127.0.0.1/$port"
   printf '%b' "$1" >&3
@@ -61,8 +61,8 @@ cat "$scratch/requests" >&5
 read -r <&5
 kill -TERM "$pid"
 expect "SIGTERM closes an idle connection" "" "$(cat <&4)"
-expect "and one that has sent only an empty line" closed "$(timeout 60 cat <&6 || (($? != 124)) && echo closed)"
-expect "and the listener" "" "$(grep "$(printf '0100007F:%04X 00000000:0000 0A' "$port")" /proc/net/tcp || true)"
+expect "SIGTERM closes a connection that has sent only an empty line" closed "$(timeout 60 cat <&6 || (($? != 124)) && echo closed)"
+expect "SIGTERM closes the listener" "" "$(grep "$(printf '0100007F:%04X 00000000:0000 0A' "$port")" /proc/net/tcp || true)"
 printf 'TP/1.1\r\nHost: a\r\n\r\n' >&5
 expect "a request in flight is answered" 200 "$(statuses <&5)"
 exec 4<&- 5<&- 6<&-
@@ -70,7 +70,7 @@ finish
 
 start "$1" --workers 1 --idle-seconds 0.1
 expect "an idle connection is closed" "" "$(converse '')"
-expect "so is one that stalls in a request" "" "$(converse 'GET / HT')"
+expect "a connection that stalls in a request is closed" "" "$(converse 'GET / HT')"
 stop
 
 start "$1" --workers 1 --max-connections 1

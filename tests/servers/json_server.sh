@@ -21,7 +21,7 @@ expect "thousands of slow clients are parsed at once" '2000 {"values":7}' \
 expect "nonsense is answered" 1 "$(clients 1 $'["\xff' | grep -c '"error":.*parse error')"
 expect "depth is limited" '1 {"error":"nested too deeply"}' "$(clients 1 "$(printf '[%.0s' {1..300})")"
 
-# reply_to FILE: sends it in one write. Prints the answer, and whether the connection was reset instead of closed.
+# reply_to FILE: sends FILE in one write. Prints the answer, and whether the connection was reset instead of closed.
 reply_to() (
   exec 3<>"/dev/tcp/127.0.0.1/$port"
   cat "$1" >&3
@@ -35,5 +35,5 @@ expect "unread input does not reset the connection" '{"error":"nested too deeply
 
 exec 4<>"/dev/tcp/127.0.0.1/$port"
 printf '[[[' >&4
-expect "others are served beside one that stalls" '1 {"values":1}' "$(clients 1 5)"
+expect "others are served beside a client that stalls" '1 {"values":1}' "$(clients 1 5)"
 stop

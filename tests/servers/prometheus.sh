@@ -18,7 +18,7 @@ prometheus --config.file "$scratch/prometheus.yml" --storage.tsdb.path "$scratch
   --web.listen-address 127.0.0.1:0 2>"$scratch/log" &
 prometheus_pid=$!
 
-# await COMMAND...: prints its output once there is some.
+# await COMMAND...: repeats the command until it has output, and prints that output.
 await() {
   until "$@" | grep .; do
     kill -0 "$prometheus_pid" || { cat "$scratch/log" >&2 && return 1; }
@@ -32,5 +32,5 @@ query() {
 
 address=$(await sed -n 's/.*msg="Listening on" address=\([0-9.:]*\).*/\1/p' "$scratch/log")
 expect "Prometheus has scraped both workers" 2 "$(await query 'count(rouse_worker_polls_total)')"
-expect "and can use the histograms" 1 "$(await query 'histogram_quantile(0.5, rouse_poll_duration_seconds_bucket) > bool 0')"
+expect "Prometheus can use the histograms" 1 "$(await query 'histogram_quantile(0.5, rouse_poll_duration_seconds_bucket) > bool 0')"
 stop

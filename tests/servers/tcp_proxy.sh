@@ -3,7 +3,8 @@
 # shellcheck source=tests/servers/common.sh
 source "$(dirname "$0")/common.sh"
 
-# Debian's redis-tools holds the server under another name. It cannot choose a free port, so this tries some.
+# Debian's redis-tools holds the server under another name. Redis cannot choose a free port, so this function tries
+# random ports.
 start_redis() {
   ln -s "$(command -v redis-check-rdb)" "$scratch/redis-server"
   for redis_port in $(shuf --input-range 20000-30000 --head-count 20); do
@@ -30,13 +31,13 @@ expect "each command arrives once" 21000 "$(redis get counter:__rand_int__)"
 
 seq 2000000 >"$scratch/large"
 expect "a large value goes in" OK "$(redis -x set large <"$scratch/large")"
-expect "and comes out whole" "$({ cat "$scratch/large" && echo; } | cksum)" "$(redis get large | cksum)"
+expect "the value comes out whole" "$({ cat "$scratch/large" && echo; } | cksum)" "$(redis get large | cksum)"
 
 exec 4<>"/dev/tcp/127.0.0.1/$port"
 printf 'GET large\r\n%.0s' {1..4} >&4
 printf 'QUIT\r\n' >&4
 expect "others are served beside a client that does not read" PONG "$(redis ping)"
-expect "which then gets everything, and the server's close" $((4 * 2000000)) "$(grep -c '^[0-9]' <&4)"
+expect "that client then gets everything, and sees the server close" $((4 * 2000000)) "$(grep -c '^[0-9]' <&4)"
 exec 4<&-
 
 # bash cannot half-close, and perl is part of every Debian.

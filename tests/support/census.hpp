@@ -5,15 +5,15 @@
 
 namespace rouse::test {
 
-/// Counts destructions. It must outlive its tokens.
+/// Hands out tokens, and counts their destructions. A `Census` must outlive its tokens.
 class Census {
-  struct Bury {
+  struct CountDestruction {
     void operator()(Census* census) const noexcept { ++census->destroyed_; }
   };
 
  public:
-  /// Move-only. One that was moved from does not count.
-  using Token = std::unique_ptr<Census, Bury>;
+  /// A token is move-only. Destroying a token that was moved from does not count.
+  using Token = std::unique_ptr<Census, CountDestruction>;
 
   Token token() noexcept {
     ++made_;

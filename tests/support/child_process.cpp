@@ -1,5 +1,5 @@
 // A plain fork() would leave the child with the locks of threads that it does not have, so the program is started anew.
-// It is loaded at another address then, and finds the body by its distance from a known function.
+// The child is loaded at another address, so it finds the function to run by its offset from a known function.
 #include "support/child_process.hpp"
 
 #include <fcntl.h>

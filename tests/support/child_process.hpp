@@ -10,7 +10,7 @@ namespace rouse::test {
 using ChildBody = void (*)();
 
 struct ChildResult {
-  int exit_code = 0;   ///< 128 plus the signal's number if one ended it, as in a shell.
+  int exit_code = 0;   ///< 128 plus the signal's number if a signal ended the child, as in a shell.
   std::string output;  ///< Both stdout and stderr.
 
   bool succeeded() const noexcept { return exit_code == 0; }
@@ -18,11 +18,11 @@ struct ChildResult {
   bool aborted_with(std::string_view text) const noexcept { return exit_code == 128 + SIGABRT && printed(text); }
 };
 
-/// Runs `body` in a fresh copy of this program, which has no other thread. A `CHECK` that fails there makes it exit
-/// with 1; the `CHECK_THROWS` family does not work there.
+/// Runs `body` in a fresh copy of this program, which has no other thread. A `CHECK` that fails there makes the child
+/// exit with 1; the `CHECK_THROWS` family does not work there.
 ChildResult run_in_child(ChildBody body);
 
-/// For `main`. Null unless `run_in_child` started this process.
+/// Returns the function that `main` must run in place of the tests, or null unless `run_in_child` started this process.
 ChildBody body_for_this_process(int argc, char** argv);
 
 }  // namespace rouse::test

@@ -16,10 +16,10 @@
 
 namespace rouse::test {
 
-/// Runs the concurrent parts of a test, which need not know on what.
+/// Runs the concurrent parts of a test, which need not know what runs them.
 class Executor {
  public:
-  /// It is destroyed when it ends, and with it what it has captured.
+  /// One concurrent part of a test. A body and its captures are destroyed when the body ends.
   using Body = std::function<Task<>()>;
   using Start = std::function<JoinHandle<>(Body)>;
 
@@ -33,7 +33,7 @@ class Executor {
         std::async(std::launch::async, [body = std::move(body)]() mutable { block_on(std::exchange(body, {})); }));
   }
 
-  /// Waits for every body, and throws what one threw.
+  /// Waits for every body, and rethrows a body's exception.
   void join() {
     for (JoinHandle<>& task : std::exchange(tasks_, {})) block_on(task);
     for (std::future<void>& thread : std::exchange(threads_, {})) thread.get();
@@ -45,8 +45,8 @@ class Executor {
   std::vector<std::future<void>> threads_;
 };
 
-/// Has a fiber wait for each step of `body` by itself, so that every future in it is polled on the fiber's stack, and
-/// each wait is a switch.
+/// Runs `body` on the calling fiber, with a separate `wait` for each poll. So every future in `body` is polled on the
+/// fiber's stack, and each wait is a stack switch.
 inline void run_step_by_step(const Executor::Body& body) {
   Task<> task = body();
   for (bool has_ended = false; !has_ended;) {
@@ -58,7 +58,7 @@ inline void run_step_by_step(const Executor::Body& body) {
   }
 }
 
-/// Runs `test` once for each way to run a body. Another way is added here, and nowhere else.
+/// Runs `test` once for each way to run a body. A new kind of executor needs adding only here.
 inline void on_each_executor(const std::function<void(Executor&)>& test) {
   const auto run = [&](doctest::String bodies_are, Executor executor) {
     CAPTURE(bodies_are);

@@ -9,8 +9,8 @@
 
 namespace rouse::test {
 
-/// A future that is ready once it has been opened, from any thread. Copies share their state, so a test keeps one and
-/// hands over `gate.wait()`. It wakes only the latest waker: use one gate for each waiter.
+/// A future that is ready once it has been opened, from any thread. Copies share their state, so a test keeps one copy
+/// and hands over `gate.wait()`. A gate wakes only the latest waker: use one gate for each waiter.
 class Gate {
  public:
   Gate wait() const { return *this; }
@@ -39,7 +39,7 @@ class Gate {
     return state_->polls;
   }
 
-  /// Blocks this thread until the gate has been polled that often.
+  /// Blocks this thread until the gate has been polled `times` times.
   void block_until_polled(int times = 1) const {
     std::unique_lock guard(state_->mutex);
     state_->polled.wait(guard, [&] { return state_->polls >= times; });

@@ -13,12 +13,13 @@
 
 namespace rouse::test {
 
-/// Controls one future that needs draining. That future, and its drain, stay pending until one of the three endings is
-/// called, from any thread. It fails the test if it is polled after its drain began, or destroyed half-way.
+/// Controls one future that needs draining. That future, and its drain, stay pending until some thread calls `let_go`,
+/// `finish` or `fail`. The test fails if the future is polled after its drain has begun, or is destroyed while it is
+/// pending.
 class Lingering {
   struct State {
     Gate ended;
-    Gate draining;  ///< Only counts polls.
+    Gate draining;  ///< Always open. It counts the calls of `poll_cancel`.
     std::optional<int> value;
     const char* error = nullptr;
   };
@@ -64,7 +65,7 @@ class Lingering {
     state_->value = value;
     let_go();
   }
-  /// The future throws a `std::runtime_error`.
+  /// Makes the future throw a `std::runtime_error`.
   void fail(const char* what) const {
     state_->error = what;
     let_go();

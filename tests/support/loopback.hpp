@@ -19,7 +19,7 @@ struct Connection {
   TcpStream server;
 };
 
-/// Both ends have joined the current runtime.
+/// Returns a connection whose ends are both registered with the current runtime.
 inline Task<Connection> connect_pair(std::string where = "127.0.0.1:0") {
   const TcpListener listener = *TcpListener::bind(where);
   Connection ends;
@@ -40,7 +40,7 @@ Task<std::string> read_to_end(S& stream) {
   }
 }
 
-/// Text in which a lost, doubled or misplaced piece shows.
+/// Returns text that never repeats, so that a comparison finds a lost, doubled or misplaced piece.
 inline std::string numbered_text(std::size_t size) {
   std::string text;
   while (text.size() < size) text += std::to_string(text.size()) + ' ';
@@ -54,7 +54,7 @@ inline void reset_connection(const TcpStream& stream) {
   stream.close();
 }
 
-/// Blocks this thread, without the reactor.
+/// Blocks this thread in poll(2), so the reactor plays no part.
 inline void block_until_kernel_reports(int fd, short events) {
   pollfd question{fd, events, 0};
   while (::poll(&question, 1, -1) != 1) {

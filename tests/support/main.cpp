@@ -15,15 +15,16 @@
 
 namespace {
 
-/// Counts ticks instead of reading a clock, so time for which the process was stopped is not held against a case.
-void watch_for_hangs(const std::atomic<const doctest::TestCaseData*>& running) {
-  const doctest::TestCaseData* watched = nullptr;
+/// Counts ticks instead of reading a clock, so time for which the process was stopped does not count towards a case's
+/// limit.
+void abort_on_hang(const std::atomic<const doctest::TestCaseData*>& running) {
+  const doctest::TestCaseData* last_seen = nullptr;
   for (unsigned seconds = 0; seconds < rouse::test::seconds_before_a_hang; ++seconds) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    if (std::exchange(watched, running.load()) != watched) seconds = 0;
+    if (std::exchange(last_seen, running.load()) != last_seen) seconds = 0;
   }
   std::fprintf(stderr, "HANG: no end after %u s of: %s\n", rouse::test::seconds_before_a_hang,
-               watched ? watched->m_name : "the program's start or exit");
+               last_seen ? last_seen->m_name : "the program's start or exit");
   std::abort();
 }
 
@@ -32,7 +33,7 @@ class Watchdog final : public doctest::IReporter {
   explicit Watchdog(const doctest::ContextOptions&) {}
 
   void test_run_start() override {
-    rouse::detail::start_service_thread([] { watch_for_hangs(running); }).detach();
+    rouse::detail::start_service_thread([] { abort_on_hang(running); }).detach();
   }
   void test_case_start(const doctest::TestCaseData& test) override { running = &test; }
   void test_case_end(const doctest::CurrentTestCaseStats&) override { running = nullptr; }
@@ -63,7 +64,7 @@ void fail_child(const doctest::AssertData& assertion) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // For RapidCheck. A variable that is set already wins, to try other seeds or replay a failure.
+  // These are RapidCheck's defaults. Set RC_PARAMS yourself to try other seeds or to replay a failure.
   setenv("RC_PARAMS", "seed=1 max_success=300 max_size=200", 0);  // NOLINT(concurrency-mt-unsafe)
   doctest::Context context(argc, argv);
   if (const rouse::test::ChildBody body = rouse::test::body_for_this_process(argc, argv)) {

@@ -11,8 +11,8 @@
 
 namespace rouse::test {
 
-/// While it lives, it is the clock of the thread that made it. Its timers are on a real wheel. Declare it before the
-/// futures that use it.
+/// A clock that moves only when the test says so. While it lives, it replaces the clock of the thread that made it. Its
+/// timers are on a real wheel. Declare the clock before the futures that use it.
 class ManualClock final : public detail::Timers {
  public:
   /// Moves the clock on, and calls the wakers of the timers that are due.
@@ -27,7 +27,7 @@ class ManualClock final : public detail::Timers {
     }
   }
 
-  /// The timers that are set now.
+  /// The number of timers that are set.
   int armed() const noexcept { return armed_; }
 
   Clock::time_point now() noexcept override { return now_; }

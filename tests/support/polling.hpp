@@ -20,14 +20,14 @@ class Poller {
     return future.poll(cx);
   }
 
-  /// One step of giving up on `future`.
+  /// Makes one step of the drain of `future`.
   template <Future F>
   Drain<OutputOf<F>> drain(F& future) {
     Context cx(waker_);
     return rouse::poll_cancel(future, cx);
   }
 
-  /// True if one step of the drain ends it without a result.
+  /// Makes one step of the drain, and returns true if that ends `future` without a result.
   template <Future F>
   bool cancel(F& future) {
     auto drained = drain(future);
@@ -35,7 +35,7 @@ class Poller {
   }
 
   int wakes() const noexcept { return counter_->wakes; }
-  /// The clones of the waker that others hold now.
+  /// The number of clones of the waker that others hold now.
   int clones() const noexcept { return counter_->references - 1; }
   const Waker& waker() const noexcept { return waker_; }
 
@@ -72,7 +72,7 @@ class Description final : public Inspector {
   void leave_branch() override { entries.emplace_back(")"); }
 
   std::vector<std::string> entries;
-  std::vector<unsigned> lines;  ///< One for each frame.
+  std::vector<unsigned> lines;  ///< The line number of each frame.
 };
 
 }  // namespace rouse::test

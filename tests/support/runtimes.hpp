@@ -35,7 +35,7 @@ class Unhandled {
     };
   }
 
-  /// Each is `what()`, after "NAME: " if its task has a name.
+  /// Each message is the exception's `what()`, after "NAME: " if its task has a name.
   std::vector<std::string> messages() const {
     const std::lock_guard guard(mutex_);
     return messages_;
@@ -46,7 +46,7 @@ class Unhandled {
   std::vector<std::string> messages_;
 };
 
-/// Runs `test` on fresh runtimes of 1, 2 and 4 workers. An unhandled exception fails it.
+/// Runs `test` on fresh runtimes of 1, 2 and 4 workers. An unhandled exception fails the test.
 inline void on_each_runtime(const std::function<void(Runtime&)>& test) {
   for (const std::size_t workers : {1, 2, 4}) {
     CAPTURE(workers);
@@ -59,7 +59,8 @@ inline void on_each_runtime(const std::function<void(Runtime&)>& test) {
   }
 }
 
-/// Blocks this thread until `condition` holds, for what no latch can signal. The watchdog is the limit.
+/// Blocks this thread until `condition` holds. Use it for a condition that no latch can signal. Only the watchdog
+/// limits the wait.
 inline void eventually(const std::function<bool()>& condition) {
   while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }

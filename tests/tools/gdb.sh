@@ -24,7 +24,7 @@ check_tasks() {
 
 "${debug[@]}" -ex run -ex backtrace -ex rouse-tasks -ex "gcore $scratch/core" "$1" 2>&1 | tee "$scratch/output"
 check_tasks
-has "and for what" "$(line_of waits)\n  waits for a rouse::Event"
+has "a fiber shows what it waits for" "$(line_of waits)\n  waits for a rouse::Event"
 has "a backtrace in a fiber ends at its root" "inside_a_fiber.*\n(#.*\n)*#.*Stack::begin.*\nruntime at"
 
 "${debug[@]}" -ex rouse-tasks "$1" "$scratch/core" >"$scratch/output" 2>&1

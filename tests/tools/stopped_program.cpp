@@ -1,4 +1,4 @@
-// For gdb.sh, which finds the lines by their comments.
+// The program that gdb.sh debugs. That script finds line numbers by the trailing comments below.
 #include <csignal>
 #include <thread>
 

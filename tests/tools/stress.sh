@@ -20,7 +20,7 @@ kill -KILL "${child% }"
 status=0
 wait $! || status=$?
 expect "a crash is a failure" "1 it was ended by signal 9" "$status $(jq -r .failure.cause "$scratch/result.json")"
-expect "which says how to repeat it" 1 "$(grep -c -- '--workers 1 --seed [0-9]* --same-mix' "$scratch/said")"
+expect "the failure says how to repeat it" 1 "$(grep -c -- '--workers 1 --seed [0-9]* --same-mix' "$scratch/said")"
 
 # No round of timers ends within a millisecond. An ignored SIGCHLD is inherited, and must not hide the child's status.
 fails_with "it hangs" env --ignore-signal=CHLD "$1" --seconds 60 --only timers --patience 0.001

@@ -16,7 +16,7 @@ configure() {
 
 # The demo shares its folder and its flags with the tests, so nothing is compiled twice. On another system a newer
 # compiler may have new warnings, which must not stop a demo. The tests' packages may be missing yet, and Meson would
-# remember a header that it did not find, so it must not look for them.
+# remember a header that it did not find, so the demo's setup must not look for them.
 configure_demo() {
   local werror=false
   ! is_debian_12 || werror=true

@@ -11,7 +11,7 @@ build_peer() {
 
 build_tokio_peer() {
   local source=()
-  # Debian's own copy of the crates, where there is one.
+  # Use Debian's own copy of the crates, if it is installed.
   if compgen -G '/usr/share/cargo/registry/tokio-1*' >/dev/null; then
     source=(--offline --config 'source.crates-io.replace-with="debian"'
       --config 'source.debian.directory="/usr/share/cargo/registry"')

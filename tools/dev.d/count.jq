@@ -8,7 +8,7 @@ def doctest_cases:
 def counts:
   if .result == "SKIP" then {passed: 0, failed: 0}
   elif .result == "OK" or .result == "EXPECTEDFAIL" then {passed: (doctest_cases.passed // 1), failed: 0}
-  # A program can fail with no case to blame: by a hang, or by a sanitizer's report at exit.
+  # A program can fail although none of its cases has failed: by a hang, or by a sanitizer's report at exit.
   else {passed: (doctest_cases.passed // 0), failed: ([doctest_cases.failed, 1] | max)}
   end;
 

@@ -1,7 +1,7 @@
 # From compile_commands.json: the include folders and macros of all files under $group, once each and in order.
 
 def folder: if $group == "programs" then "(benchmarks|examples|tools)" else $group end;
-# The models hide a header of the library, which no other group may see.
+# The models' include path replaces a header of the library, so no other group may get their flags.
 def in_group: (.output | test("^\(folder)/")) and ((.file | contains("/models/")) == ($group == "tests/models"));
 def words: [.command | scan("'[^']*'|[^ ]+") | ltrimstr("'") | rtrimstr("'")];
 

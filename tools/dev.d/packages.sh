@@ -5,7 +5,7 @@ is_installed() {
   dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
 }
 
-# Debian's two versions of Boost conflict, so the one that is there stays.
+# Debian's two versions of Boost conflict, so keep the version that is installed.
 boost=1.81
 ! is_installed libboost1.74-dev || boost=1.74
 
@@ -26,7 +26,7 @@ is_debian_12() {
 unpacked=$PWD/build/programs
 export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin
 
-# Installing this package would start a daemon, so it is only unpacked.
+# Installing the prometheus package would start a daemon, so it is only unpacked.
 need_prometheus() {
   ! command -v prometheus >/dev/null || return 0
   if ! is_debian_12; then
@@ -38,7 +38,7 @@ need_prometheus() {
   dpkg --extract "$unpacked"/prometheus_*.deb "$unpacked"
 }
 
-# Debian 12 has no package of it.
+# Debian 12 has no package of ruff.
 need_ruff() {
   ! command -v ruff >/dev/null || return 0
   if ! command -v micromamba >/dev/null; then
@@ -60,8 +60,8 @@ apt_get() {
   "${apt[@]}"
 }
 
-# need PACKAGE...: installs the missing ones on Debian 12. Other systems name their packages differently, so there it
-# only says what is wanted, and the build reports what is absent.
+# need PACKAGE...: installs the missing packages on Debian 12. Other systems name their packages differently, so there
+# it only says what is wanted, and the build reports what is absent.
 need() {
   local package missing=()
   for package in "$@"; do

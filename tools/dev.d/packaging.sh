@@ -2,7 +2,7 @@
 # Uses the library as its users do, from outside the checkout.
 
 # in_sandbox COMPILER SCRIPT [ARG]: runs a script of tests/packaging on a fresh copy of the release archive in $scratch.
-# It shows the script's commands, and the rest of its output only if it fails.
+# It shows the script's commands, and the rest of its output only if the script fails.
 in_sandbox() {
   local folder copy status=0 started=$SECONDS
   folder=$(mktemp --directory --tmpdir="$scratch")
@@ -40,7 +40,7 @@ run_packaging() (
   meson setup "$scratch/build" "$scratch/rouse" -Dauto_features=disabled >/dev/null
   meson dist -C "$scratch/build" --no-tests --formats gztar
 
-  # Each compiler's first script fills the cache for those that follow it.
+  # Each compiler's first script fills the cache for the scripts that follow.
   {
     in_sandbox g++ manual.sh static
     in_sandbox g++ linking.sh

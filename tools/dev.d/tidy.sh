@@ -3,21 +3,22 @@
 
 lint_build=build/lint
 
-# group_of FILE: the name of the files that share its unit and its compiler flags.
+# group_of FILE: prints the name of the file's group. The files of a group share a unit and compiler flags.
 group_of() {
   case $1 in
     include/*) echo src ;;
-    # One replaces a header of the library, and the other holds doctest's implementation.
+    # The models replace a header of the library, and tests/support holds doctest's implementation.
     tests/models/* | tests/support/*) cut -d/ -f1,2 <<<"$1" ;;
-    benchmarks/peers/*) echo benchmarks/peers ;; # which have settings of their own
-    # These share their large headers.
+    benchmarks/peers/*) echo benchmarks/peers ;; # the peers have their own .clang-tidy
+    # These programs share their large headers.
     benchmarks/* | examples/* | tools/*) echo programs ;;
     *) echo "${1%%/*}" ;;
   esac
 }
 
-# write_unit FILE...: prints a unit that includes them all. A program or test that opens no named namespace gets one of
-# its own, so that its names clash with nothing. Its headers are included first, to keep them out of it.
+# write_unit FILE...: prints a unit that includes all the files. A program or test that opens no named namespace is
+# wrapped in a namespace of its own, so that its names clash with nothing. Its headers are included first, to keep them
+# out of that namespace.
 write_unit() {
   local file number=0
   echo '// NOLINTBEGIN'
@@ -62,7 +63,8 @@ tidy_group() {
   return "$status"
 }
 
-# tidy FILE...: one group at a time on each core, in the order of their names, which starts the slowest early.
+# tidy FILE...: checks one group at a time on each CPU, in the order of their names, which starts the slowest groups
+# early.
 tidy() {
   local file group groups=()
   need "${everything_packages[@]}" "${peer_packages[@]}" clang-19 clang-tidy-19 || return

@@ -16,7 +16,7 @@
 namespace scale {
 namespace {
 
-/// A quick sweep's runs share this, however many counts of workers there are.
+/// A quick sweep divides this time among its runs, however many worker counts it tries.
 constexpr double seconds_of_a_quick_sweep = 15;
 
 std::string cpu_model() {
@@ -53,7 +53,7 @@ void complete(Plan& plan, bool quick) {
 }
 
 void run(const Plan& plan, const std::filesystem::path& folder) {
-  // Before the measuring, so that a bad folder wastes none of it.
+  // Check the folder first, so that a bad folder does not waste the measurements.
   std::filesystem::create_directories(folder);
   std::filesystem::current_path(folder);
   if (access(".", W_OK) != 0) throw std::system_error(errno, std::system_category(), "--out " + folder.string());
@@ -81,10 +81,12 @@ int main(int argc, char** argv) {
   CLI::App app("Measures how rouse scales on this machine, and its latency under rising load.", "rouse-scale");
   app.add_flag("--quick", quick, "Shorter runs, under a minute in all");
   app.add_option("--out", folder, "The folder for results.json and the plots")->capture_default_str();
-  app.add_option("--workers", plan.workers, "By default 1, 2, 4 and so on, up to the CPUs there are")
+  app.add_option("--workers", plan.workers, "By default 1, 2, 4 and so on, up to the number of CPUs")
       ->delimiter(',')
       ->check(flags::a_worker_count());
-  app.add_option("--only", plan.only, "Run only these")->delimiter(',')->check(CLI::IsMember(scale::workload_names()));
+  app.add_option("--only", plan.only, "The workloads to run")
+      ->delimiter(',')
+      ->check(CLI::IsMember(scale::workload_names()));
   app.add_option("--repeats", plan.repeats, "By default 9, or 5 with --quick")->check(flags::number_between(1, 1000));
   CLI11_PARSE(app, argc, argv);
 

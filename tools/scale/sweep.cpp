@@ -19,7 +19,7 @@ using rouse::Runtime;
 constexpr std::uint64_t many = 1024;
 constexpr std::uint64_t connections = 400;
 
-/// A run is repeated with a larger `size` until it is long enough, which also warms it up.
+/// A run is repeated with a larger `size` until it is long enough, which also warms the runtime up.
 struct Workload {
   const char* name;
   const char* operation;
@@ -48,7 +48,7 @@ constexpr std::array all_workloads{
 };
 
 constexpr std::array loads{0.1, 0.3, 0.5, 0.7, 0.9};
-/// Ten lie beyond the 99.9th percentile.
+/// With this many events, ten lie beyond the 99.9th percentile.
 constexpr double least_events = 10'000;
 
 double percentile(const std::vector<double>& sorted, double share) {

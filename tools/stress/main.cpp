@@ -1,4 +1,4 @@
-// rouse-stress. A child process runs the rounds, and this one reports on it, however it ends.
+// rouse-stress. A child process runs the rounds, and the parent process reports the result, however the child ends.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sys/mman.h>
@@ -21,13 +21,13 @@
 namespace stress {
 namespace {
 
-/// Twenty lines of progress for a long run, and one a second for a short one.
+/// A long run prints this many lines of progress. A short run prints one line a second.
 constexpr double progress_lines = 20;
 
 struct Ending {
   int status = 0;
   double seconds = 0;
-  std::vector<long> resident_kilobytes;  ///< At each line of progress.
+  std::vector<long> resident_kilobytes;  ///< One sample for each line of progress.
 };
 
 long resident_kilobytes_of(pid_t process) {
@@ -130,8 +130,7 @@ int main(int argc, char** argv) {
   CLI::App app("Runs random mixes of scenarios on the real runtime. Each checks its own invariants.", "rouse-stress");
   app.add_option("--seconds", options.seconds, "How long to go on")->check(a_length)->capture_default_str();
   app.add_option("--workers", options.workers, "By default one for each CPU")->check(flags::a_worker_count());
-  app.add_option("--seed", options.seed, "Picks the mixes; by default a random one")
-      ->check(flags::number_between(0, 1e18));
+  app.add_option("--seed", options.seed, "Picks the mixes; random by default")->check(flags::number_between(0, 1e18));
   app.add_option("--only", options.only, "Mix only these scenarios")->delimiter(',')->check(CLI::IsMember(names));
   app.add_flag("--same-mix", options.same_mix, "Repeat the first round's mix");
   app.add_option("--patience", options.patience, "The seconds after which a round counts as hung")

@@ -31,16 +31,17 @@ std::uint32_t choose_mix(const Options& options, Random& random) {
   return mix;
 }
 
-void play(rouse::Runtime& runtime, std::uint32_t mix, Random random) {
+void run_mix(rouse::Runtime& runtime, std::uint32_t mix, Random random) {
   Tally tally;
-  std::vector<std::future<void>> players;
+  std::vector<std::future<void>> running;
   for (std::size_t index = 0; index < all_scenarios().size(); ++index) {
     if ((mix & (1U << index)) == 0) continue;
-    players.push_back(std::async(std::launch::async, all_scenarios()[index].run, Stage{runtime, tally, random.fork()}));
+    running.push_back(
+        std::async(std::launch::async, all_scenarios()[index].run, ScenarioArgs{runtime, tally, random.fork()}));
     ++shared_scoreboard->runs.at(index);
   }
   try {
-    for (std::future<void>& player : players) player.get();
+    for (std::future<void>& scenario : running) scenario.get();
   } catch (const std::exception& error) {
     fail(std::string("no scenario throws, but one threw: ") + error.what());
   }
@@ -58,7 +59,7 @@ void run_round(const Options& options, std::uint64_t seed) {
   const std::uint32_t mix = shared_scoreboard->mix = choose_mix(options, random);
   const std::chrono::duration<double> patience(options.patience);
 
-  // On a thread of its own, so that this one can also see a runtime that never stops.
+  // The round runs on a thread of its own, so that this thread can also detect a runtime that never stops.
   std::mutex mutex;
   const rouse::Runtime* running = nullptr;
   std::future<void> round = std::async(std::launch::async, [&] {
@@ -75,7 +76,7 @@ void run_round(const Options& options, std::uint64_t seed) {
       running = shown;
     };
     show(&runtime);
-    play(runtime, mix, random.fork());
+    run_mix(runtime, mix, random.fork());
     show(nullptr);
   });
   if (round.wait_for(patience) == std::future_status::ready) return round.get();

@@ -13,13 +13,14 @@ namespace stress {
 struct Options {
   double seconds = 10;
   std::size_t workers = 0;
-  std::uint64_t seed = 0;  ///< Of the first round. Each later one adds 1.
+  std::uint64_t seed = 0;  ///< The first round's seed. Each later round adds 1.
   std::vector<std::string> only;
   bool same_mix = false;
   double patience = 30;
 };
 
-/// In memory that the reporting process shares, so that it has the facts after a crash too.
+/// The progress of the rounds. The child process writes it, in memory that it shares with the parent, so that the
+/// parent can report even after a crash.
 struct Scoreboard {
   static constexpr std::size_t most_scenarios = 32;
 

@@ -13,14 +13,14 @@ namespace stress {
 
 using namespace std::chrono_literals;
 
-/// Ends the process, from any thread.
+/// Records `claim` as the expectation that failed, and ends the process. Any thread may call it.
 [[noreturn]] void fail(std::string_view claim);
 
 inline void require(bool holds, std::string_view claim) {
   if (!holds) fail(claim);
 }
 
-/// A copy goes on with the same numbers, so give each task one from `fork`.
+/// A random generator. A copy repeats the same numbers, so give each task its own generator from `fork`.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : engine_(static_cast<std::uint32_t>(std::mt19937_64(seed)())) {}
@@ -40,7 +40,8 @@ class Random {
   std::minstd_rand engine_;
 };
 
-/// Counts objects, to show that each is destroyed once. Relaxed, so that counting orders nothing.
+/// Counts objects, to show that each is destroyed once. The counter is relaxed and pairs with nothing, so that counting
+/// adds no ordering that could hide a race.
 class Tally {
   struct Drop {
     void operator()(Tally* tally) const {
@@ -61,48 +62,49 @@ class Tally {
   std::atomic<long> alive_ = 0;
 };
 
-/// What a scenario runs with, on a plain thread of its own. Other scenarios share the runtime.
-struct Stage {
+/// The arguments of a scenario. Each scenario runs on a plain thread of its own, and shares the runtime with the
+/// others.
+struct ScenarioArgs {
   rouse::Runtime& runtime;
-  Tally& tally;  ///< It must be empty once the runtime has no task left.
+  Tally& tally;  ///< Must count no live object once the runtime has no task left.
   Random random;
 };
 
 struct Scenario {
   const char* name;
   const char* checks;
-  void (*run)(Stage stage);
+  void (*run)(ScenarioArgs args);
 };
 
 std::span<const Scenario> all_scenarios();
 
 /// Yields, sleeps for a moment or goes straight on.
-rouse::Task<> dawdle(Random& random);
-/// Keeps this thread without a system call.
+rouse::Task<> random_pause(Random& random);
+/// Busy-waits, so that this thread keeps its CPU.
 void spin_for(std::chrono::microseconds length);
 
-/// Spawns `make(index, random)` that many times, and waits for them all.
+/// Spawns `make(index, random)` `count` times, and waits for all the tasks.
 template <class Make>
-void run_tasks(Stage& stage, int count, Make make) {
+void run_tasks(ScenarioArgs& args, int count, Make make) {
   std::vector<rouse::JoinHandle<>> tasks(count);
-  for (int index = 0; index < count; ++index) tasks[index] = stage.runtime.spawn(make(index, stage.random.fork()));
+  for (int index = 0; index < count; ++index) tasks[index] = args.runtime.spawn(make(index, args.random.fork()));
   rouse::block_on(rouse::join_all(std::move(tasks)));
 }
 
 // scheduling.cpp
-void spawn_and_cancel(Stage stage);
-void outside_wakes(Stage stage);
-void timers(Stage stage);
-void blocked_workers(Stage stage);
-void shutdown_under_load(Stage stage);
-void observers(Stage stage);
+void spawn_and_cancel(ScenarioArgs args);
+void outside_wakes(ScenarioArgs args);
+void timers(ScenarioArgs args);
+void blocked_workers(ScenarioArgs args);
+void shutdown_under_load(ScenarioArgs args);
+void observers(ScenarioArgs args);
 // sharing.cpp
-void channels(Stage stage);
-void locks(Stage stage);
-void sockets(Stage stage);
+void channels(ScenarioArgs args);
+void locks(ScenarioArgs args);
+void sockets(ScenarioArgs args);
 // structure.cpp
-void scopes(Stage stage);
-void forks(Stage stage);
-void fibers(Stage stage);
+void scopes(ScenarioArgs args);
+void forks(ScenarioArgs args);
+void fibers(ScenarioArgs args);
 
 }  // namespace stress

@@ -26,7 +26,7 @@ Task<> produce(rouse::Sender<Message> sender, int producer, Tally& tally, Random
     const rouse::Result<void> sent =
         co_await rouse::timeout(random.one_in(4) ? random.up_to(50us) : 1h, std::move(send));
     if (sent) ++number;
-    co_await dawdle(random);
+    co_await random_pause(random);
   }
 }
 
@@ -52,27 +52,27 @@ struct Guarded {
 };
 
 Task<> use_a_lock(Guarded& guarded, Random random) {
-  const int dice = random.below(4);
-  if (dice == 0) {
+  const int choice = random.below(4);
+  if (choice == 0) {
     const auto counter = co_await guarded.counter.lock();
     const int before = *counter;
-    co_await dawdle(random);
+    co_await random_pause(random);
     *counter = before + 1;
     guarded.increments.fetch_add(1, std::memory_order_relaxed);
-  } else if (dice == 1) {
+  } else if (choice == 1) {
     const auto twins = co_await guarded.twins.write();
     ++twins->front();
-    co_await rouse::shield(dawdle(random));
+    co_await rouse::shield(random_pause(random));
     ++twins->back();
-  } else if (dice == 2) {
+  } else if (choice == 2) {
     const auto twins = co_await guarded.twins.read();
-    require(twins->front() == twins->back(), "a reader sees no half of a write");
+    require(twins->front() == twins->back(), "a reader sees no half-done write");
   } else {
     const int count = 1 + random.below(permit_count);
     const auto permit = co_await guarded.permits.acquire(count);
     require(guarded.permits_held.fetch_add(count, std::memory_order_relaxed) + count <= permit_count,
-            "no permit is doubled");
-    co_await rouse::shield(dawdle(random));
+            "no permit is held twice");
+    co_await rouse::shield(random_pause(random));
     guarded.permits_held.fetch_sub(count, std::memory_order_relaxed);
   }
 }
@@ -86,7 +86,7 @@ Task<> echo(const rouse::TcpListener& listener) {
 Task<> send_in_pieces(const rouse::TcpStream& stream, std::string_view text, Random random) {
   while (!text.empty()) {
     text.remove_prefix(*co_await stream.write(text.substr(0, 1 + random.below(5000))));
-    co_await dawdle(random);
+    co_await random_pause(random);
   }
   stream.shutdown_write().value();
 }
@@ -103,25 +103,25 @@ Task<> expect_back(const rouse::TcpStream& stream, std::string_view text, Random
 
 }  // namespace
 
-void channels(Stage stage) {
+void channels(ScenarioArgs args) {
   Arrivals arrivals{};
   auto [sender, receiver] =
-      stage.random.one_in(4) ? rouse::unbounded_channel<Message>() : rouse::channel<Message>(1 + stage.random.below(8));
+      args.random.one_in(4) ? rouse::unbounded_channel<Message>() : rouse::channel<Message>(1 + args.random.below(8));
   std::vector<rouse::JoinHandle<>> tasks;
-  for (int left = 1 + stage.random.below(3); left > 0; --left) {
-    tasks.push_back(stage.runtime.spawn(consume(receiver, arrivals, stage.random.fork())));
+  for (int left = 1 + args.random.below(3); left > 0; --left) {
+    tasks.push_back(args.runtime.spawn(consume(receiver, arrivals, args.random.fork())));
   }
   for (int producer = 1; producer < producers; ++producer) {
-    tasks.push_back(stage.runtime.spawn(produce(sender, producer, stage.tally, stage.random.fork())));
+    tasks.push_back(args.runtime.spawn(produce(sender, producer, args.tally, args.random.fork())));
   }
-  rouse::block_on(produce(std::move(sender), 0, stage.tally, stage.random.fork()));
+  rouse::block_on(produce(std::move(sender), 0, args.tally, args.random.fork()));
   rouse::block_on(rouse::join_all(std::move(tasks)));
   for (const int count : arrivals | std::views::join) require(count == 1, "each message arrives once");
 }
 
-void locks(Stage stage) {
+void locks(ScenarioArgs args) {
   Guarded guarded;
-  run_tasks(stage, 2 + stage.random.below(20), [&](int, Random random) -> Task<> {
+  run_tasks(args, 2 + args.random.below(20), [&](int, Random random) -> Task<> {
     for (int i = 0; i < 50; ++i) {
       const rouse::Duration patience = random.one_in(3) ? random.up_to(100us) : 1h;
       static_cast<void>(co_await rouse::timeout(patience, use_a_lock(guarded, random.fork())));
@@ -132,9 +132,9 @@ void locks(Stage stage) {
   require(guarded.permits.try_acquire(permit_count).has_value(), "no permit is lost");
 }
 
-void sockets(Stage stage) {
+void sockets(ScenarioArgs args) {
   const rouse::TcpListener listener = *rouse::TcpListener::bind("127.0.0.1:0");
-  run_tasks(stage, 1 + stage.random.below(4), [&](int, Random random) -> Task<> {
+  run_tasks(args, 1 + args.random.below(4), [&](int, Random random) -> Task<> {
     std::string text(random.below(200'000), ' ');
     for (char& byte : text) byte = static_cast<char>(random.below(128));
     auto server = rouse::spawn(echo(listener));

@@ -13,24 +13,24 @@ struct Planted {
   int number;
 };
 
-/// One task of each tree may throw, so that its exception must come out at the root.
+/// At most one task of each tree throws, so its exception must come out at the root.
 struct Tree {
   std::atomic<int> until_throw;
   std::atomic<bool> has_thrown = false;
 };
 
 Task<> grow(Tree& tree, int depth, Tally::Token, Random random) {
-  co_await dawdle(random);
+  co_await random_pause(random);
   if (tree.until_throw.fetch_sub(1, std::memory_order_relaxed) == 1) {
     tree.has_thrown = true;
     throw Planted{depth};
   }
   if (depth == 0) co_return;
-  // It dies with this frame, so a child that outlived the scope would be a use after free too.
+  // `children` is destroyed with this frame, so a child that outlived the scope would be a use after free too.
   Tally children;
   const auto body = [&](rouse::Scope& scope) -> Task<> {
     for (int i = random.below(5); i > 0; --i) scope.spawn(grow(tree, depth - 1, children.token(), random.fork()));
-    co_await dawdle(random);
+    co_await random_pause(random);
     if (random.one_in(8)) scope.cancel();
   };
   const auto check = [&]() -> Task<> { co_return require(children.is_empty(), "no child outlives its scope"); };
@@ -39,7 +39,7 @@ Task<> grow(Tree& tree, int depth, Tally::Token, Random random) {
 
 Task<int> count_leaves(int leaves, Tally& tally, Random random) {
   const Tally::Token token = tally.token();
-  if (random.one_in(100)) co_await dawdle(random);
+  if (random.one_in(100)) co_await random_pause(random);
   if (leaves == 1) co_return 1;
   const int left = 1 + random.below(leaves - 1);
   const Random other = random.fork();
@@ -55,7 +55,7 @@ void descend(int depth, int number, Tally& tally, Random& random) {
   try {
     depth == 0 ? throw Planted{number} : descend(depth - 1, number, tally, random);
   } catch (const Planted&) {
-    rouse::wait(dawdle(random));
+    rouse::wait(random_pause(random));
     require(std::ranges::count(marks, number) == std::ssize(marks), "a fiber's stack is its own");
     throw;
   }
@@ -63,13 +63,13 @@ void descend(int depth, int number, Tally& tally, Random& random) {
 
 }  // namespace
 
-void scopes(Stage stage) {
-  run_tasks(stage, 8, [&](int, Random random) -> Task<> {
+void scopes(ScenarioArgs args) {
+  run_tasks(args, 8, [&](int, Random random) -> Task<> {
     Tree tree{random.below(200)};
     const rouse::Duration patience = random.one_in(2) ? random.up_to(2ms) : 1h;
     bool was_caught = false;
     try {
-      static_cast<void>(co_await rouse::timeout(patience, grow(tree, 5, stage.tally.token(), random.fork())));
+      static_cast<void>(co_await rouse::timeout(patience, grow(tree, 5, args.tally.token(), random.fork())));
     } catch (const Planted&) {
       was_caught = true;
     }
@@ -77,8 +77,8 @@ void scopes(Stage stage) {
   });
 }
 
-void forks(Stage stage) {
-  run_tasks(stage, 3, [](int, Random random) -> Task<> {
+void forks(ScenarioArgs args) {
+  run_tasks(args, 3, [](int, Random random) -> Task<> {
     Tally tally;
     const int leaves = 1 + random.below(5000);
     const rouse::Duration patience = random.one_in(2) ? random.up_to(1ms) : 1h;
@@ -92,10 +92,10 @@ void forks(Stage stage) {
   });
 }
 
-void fibers(Stage stage) {
-  run_tasks(stage, 1 + stage.random.below(40), [&](int number, Random random) -> Task<> {
+void fibers(ScenarioArgs args) {
+  run_tasks(args, 1 + args.random.below(40), [&](int number, Random random) -> Task<> {
     const rouse::Duration patience = random.one_in(2) ? random.up_to(500us) : 1h;
-    const auto body = [&] { descend(random.below(10), number, stage.tally, random); };
+    const auto body = [&] { descend(random.below(10), number, args.tally, random); };
     try {
       const rouse::Result<void> ended = co_await rouse::timeout(patience, rouse::fiber(body));
       require(!ended, "a fiber's exception comes out");

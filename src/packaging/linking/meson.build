@@ -1,4 +1,5 @@
-# What the library is linked with. The shared library, rouse.pc, the CMake package and `rouse_dep` all take it from here.
+# What the library is linked with. The shared library, rouse.pc, the CMake package and `rouse_dep` all take their flags
+# from here.
 fs = import('fs')
 
 # Meson does not tell which file it chose for Boost.Context, so the linker is asked to list its inputs.
@@ -11,14 +12,16 @@ listed = run_command('grep', '--max-count=1', '/libboost_context[^/]*:$', inputs
 assert(listed.returncode() == 0, 'The library of Boost.Context was not found: install it, or set BOOST_ROOT')
 context_file = listed.stdout().strip(':\n').replace('\\ ', ' ')
 
-# The linker and the loader are told of Boost's folder, unless it is one of the compiler's own. Then this is empty.
+# The linker and the loader are told of Boost's folder, unless the compiler searches that folder by itself. In that case
+# `context_folder` is empty.
 found_unaided = run_command(cpp, '-print-file-name=' + fs.name(context_file), check: true, env: {'LIBRARY_PATH': ''})
 context_folder = fs.is_samepath(found_unaided.stdout().strip(), context_file) ? '' : fs.parent(context_file)
 context_rpath_args = context_folder == '' ? [] : ['-Wl,-rpath,' + context_folder]
 
-# For whatever holds the library's code: the shared library, or a program or plugin that links the static one.
-# The timer thread never stops, and users' threads run that code as they end, so it must stay mapped after a dlclose().
+# These flags are for whatever holds the library's code: the shared library, or a program or plugin that links the
+# static library. The timer thread never stops, and users' threads run the library's code as they end, so the code must
+# stay mapped after a dlclose().
 private_link_args = ['-Wl,-z,nodelete']
 
-# For every user. A sanitizer's runtime must be in the program itself.
+# These flags are for everything that uses the library. A sanitizer's runtime must be in the program itself.
 public_link_args = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]

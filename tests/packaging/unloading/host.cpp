@@ -1,4 +1,5 @@
-// usage: host PLUGIN. It knows nothing of rouse, and fails if dlclose() unmaps rouse's code.
+// usage: host PLUGIN
+// The host knows nothing of rouse, and fails if dlclose() unmaps rouse's code.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -24,8 +25,9 @@ bool use_and_close(const char* path, bool with_timer) {
 
 }  // namespace
 
-// Each round's thread ends after the dlclose(). The first has no timer, since glibc keeps a library loaded while a
-// thread has one of its thread_local objects to destroy, as the timer thread does. The last needs that thread again.
+// Each round's thread ends after the dlclose(). The first round has no timer, since glibc keeps a library loaded while
+// a thread has one of the library's thread_local objects to destroy, as the timer thread does. The last round needs the
+// timer thread to work after a dlclose().
 int main(int argc, char** argv) {
   for (const bool with_timer : {false, true, true}) {
     if (argc != 2 || !std::async(std::launch::async, use_and_close, argv[1], with_timer).get()) return 1;

@@ -6,12 +6,12 @@
 
 namespace {
 
-/// Its frame comes from the thread's pool.
+/// This coroutine's frame comes from the thread's cache in the memory pool, which is released when the thread ends.
 rouse::Task<> nap(int milliseconds) { co_await rouse::sleep(std::chrono::milliseconds(milliseconds)); }
 
 }  // namespace
 
-/// Returns an address in the library that holds rouse: this one, unless rouse is a shared library.
+/// Returns an address in the library that holds rouse: this plugin, unless rouse is a shared library.
 extern "C" [[gnu::visibility("default")]] const void* use_rouse(bool with_timer) {
   rouse::block_on(nap(with_timer ? 20 : 0));
   return &rouse::error_category();
