@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 #include "thread/tls_context.hpp"
 #include "time/timer_thread.hpp"
 
@@ -43,10 +45,12 @@ bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now
   }
 
   detail::Timers& timers = detail::current_timers();
-  // If it has fired since the clock was read, its waker is being called. That is this waker only if the task or thread
-  // behind it is still the same, which the address alone cannot tell once the reference is gone.
+  // The timer can stay as it is if it is armed with the same waker, and has not fired. A timer that has fired since the
+  // clock was read has given up its reference to the waker. An equal address could then belong to another task or
+  // thread, so the timer is armed again.
   if (armed_in_ == &timers && entry_.waker == detail::WakerAccess::target(waker) && !entry_.fired) return false;
   stop();
+  ROUSE_ASSERT(!counts_from_first_poll_, "a timer is armed only with an absolute deadline");
   armed_in_ = &timers;
   timers.arm(entry_, waker, now);
   return false;
@@ -63,7 +67,7 @@ void Sleep::take_over_timer(Sleep& other, Clock::time_point deadline) noexcept {
   detail::Timers* timers = other.armed_in_;
   Waker waiter = timers ? other.disarm() : Waker();
   entry_.deadline = deadline;
-  if (!waiter) return;  // nobody waits, or the wake is on its way and the next poll will arm the timer
+  if (!waiter) return;  // no task waits, or a wake is on its way and the next poll will arm the timer
   armed_in_ = timers;
   timers->arm(entry_, std::move(waiter), timers->now());
 }

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 namespace rouse::detail {
 namespace {
 
@@ -18,9 +20,11 @@ void Wheel::insert(TimerEntry& entry, Clock::time_point now) noexcept {
   place(entry);
 }
 
-// A position near the present spreads new entries over the low levels. It may move up to the first slot in use.
+// Moves the position forward to `tick`, because a position near the present spreads new entries over the low levels.
+// The position stays where it is if the move would reach the first slot in use.
 void Wheel::catch_up(std::uint64_t tick) noexcept {
-  if (!sifting_.is_empty()) return;
+  ROUSE_ASSERT(tick > position_, "the wheel's position never goes back");
+  if (!cascading_.is_empty()) return;
   if (levels_in_use_ != 0) {
     const std::size_t first = first_slot();
     const std::size_t shift = first / slots_per_level * digit_bits;
@@ -32,6 +36,7 @@ void Wheel::catch_up(std::uint64_t tick) noexcept {
 }
 
 void Wheel::place(TimerEntry& entry) noexcept {
+  ROUSE_ASSERT(!entry.is_linked(), "a timer entry is in at most one slot");
   const std::uint64_t tick = std::max(tick_of(entry.deadline), position_);
   const std::size_t level = (std::bit_width((tick ^ position_) | 1) - 1) / digit_bits;
   const std::size_t digit = (tick >> (level * digit_bits)) % slots_per_level;
@@ -48,8 +53,10 @@ void Wheel::place(TimerEntry& entry) noexcept {
 }
 
 void Wheel::remove(TimerEntry& entry) noexcept {
-  // An entry that is being sifted still names its old slot. A list only cares if its front is removed.
-  if (sifting_.front() == &entry) return sifting_.remove(entry);
+  ROUSE_ASSERT(entry.is_linked(), "only an entry that is in the wheel is removed");
+  // A cascading entry still names its old slot. Removing the entry through that slot's list is right all the same,
+  // because a list object changes only when its front is removed.
+  if (cascading_.front() == &entry) return cascading_.remove(entry);
   List<TimerEntry>& entries = slots_[entry.slot].entries;
   entries.remove(entry);
   if (entries.is_empty()) mark_empty(entry.slot);
@@ -57,16 +64,17 @@ void Wheel::remove(TimerEntry& entry) noexcept {
 
 TimerEntry* Wheel::take_due(Clock::time_point now, std::size_t& steps) noexcept {
   for (; steps > 0; --steps) {
-    if (sifting_.is_empty()) {
+    if (cascading_.is_empty()) {
       if (levels_in_use_ == 0) break;
       const std::size_t first = first_slot();
       Slot& slot = slots_[first];
+      ROUSE_ASSERT(!slot.entries.is_empty(), "a slot that is marked as in use has an entry");
       if (slot.earliest > now) break;
       position_ = std::max(position_, tick_of(slot.earliest));
-      sifting_ = std::exchange(slot.entries, {});
+      cascading_ = std::exchange(slot.entries, {});
       mark_empty(first);
     }
-    TimerEntry& entry = *sifting_.pop_front();
+    TimerEntry& entry = *cascading_.pop_front();
     if (entry.deadline <= now && tick_of(entry.deadline) <= position_) {
       --steps;
       return &entry;
@@ -77,7 +85,7 @@ TimerEntry* Wheel::take_due(Clock::time_point now, std::size_t& steps) noexcept 
 }
 
 Clock::time_point Wheel::next_deadline() const noexcept {
-  if (!sifting_.is_empty()) return Clock::time_point{};
+  if (!cascading_.is_empty()) return Clock::time_point{};
   return levels_in_use_ == 0 ? Clock::time_point::max() : slots_[first_slot()].earliest;
 }
 
@@ -88,8 +96,12 @@ void Wheel::mark_empty(std::size_t slot) noexcept {
 }
 
 std::size_t Wheel::first_slot() const noexcept {
+  ROUSE_ASSERT(levels_in_use_ != 0, "only a wheel with entries has a first slot");
   const auto level = static_cast<std::size_t>(std::countr_zero(levels_in_use_));
-  return level * slots_per_level + std::countr_zero(slots_in_use_[level]);
+  const auto digit = static_cast<std::size_t>(std::countr_zero(slots_in_use_[level]));
+  ROUSE_ASSERT(digit >= (position_ >> (level * digit_bits)) % slots_per_level,
+               "the position never passes a slot in use");
+  return level * slots_per_level + digit;
 }
 
 }  // namespace rouse::detail

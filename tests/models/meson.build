@@ -16,7 +16,6 @@ harness_lib = static_library(
 )
 
 foreach model : [
-  'alarm',
   'fork_deque',
   'local_queue',
   'parking',
@@ -24,6 +23,7 @@ foreach model : [
   'reports',
   'sync',
   'task_state',
+  'timer_parker',
   'watch_switch',
 ]
   program = executable(

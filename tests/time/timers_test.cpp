@@ -68,7 +68,7 @@ TEST_CASE("timers fire on time after 13 days and after 3 years") {
   }
 }
 
-TEST_CASE("a sleep wakes only the latest waker, and nobody once it is cancelled") {
+TEST_CASE("a sleep wakes only the latest waker, and no waker once it is cancelled") {
   ManualClock clock;
   Poller first;
   Poller second;
@@ -173,7 +173,7 @@ TEST_CASE("a timeout gives the result if it comes in time, or else destroys the 
   CHECK_MISUSE(static_cast<void>(poller.poll(limited)), "after it had finished");
 }
 
-TEST_CASE("a timeout drains its future at the deadline, and gives what that ends with") {
+TEST_CASE("a timeout drains its future at the deadline, and gives the result of the drain") {
   ManualClock clock;
   const Lingering lingering;
   Poller poller;
@@ -236,7 +236,7 @@ std::vector<std::int64_t> ready_ticks(Interval& every) {
   }
 }
 
-TEST_CASE("an interval keeps its rate when a tick is a little late, and deals with missed ones as it was told") {
+TEST_CASE("an interval keeps its rate when a tick is a little late, and treats missed ticks as MissedTicks says") {
   using Ticks = std::vector<std::int64_t>;
   struct Case {
     MissedTicks missed;
@@ -277,7 +277,7 @@ TEST_CASE("an interval can start now and be reset, loses no tick to cancelling, 
   CHECK_THROWS_WITH_AS(interval(0s), doctest::Contains("must be positive"), std::invalid_argument);
 }
 
-TEST_CASE("the timer thread is never early, and a near deadline gets past a far one") {
+TEST_CASE("the timer thread is never early, and a near deadline cuts short its wait for a far deadline") {
   Poller poller;
   Sleep far = sleep(1h);
   CHECK(poller.poll(far).is_pending());
@@ -336,7 +336,7 @@ TEST_CASE("setting, moving and cancelling timers allocates nothing") {
   CHECK(poller.clones() == 0);
 }
 
-TEST_CASE("a waker on the timer thread can take back a timer that fired together with its own") {
+TEST_CASE("a waker on the timer thread can take back a timer that fired in the same batch") {
   struct Calls {
     void wake() const { action(); }
     std::function<void()> action;
@@ -350,14 +350,14 @@ TEST_CASE("a waker on the timer thread can take back a timer that fired together
   detail::TimerEntry setter;
   std::array<detail::TimerEntry, 2> rivals;
   std::atomic<int> taken_back = -1;
-  // Set on the timer thread, which therefore finds both due at once.
+  // The two rivals are armed on the timer thread, which therefore finds both due at once.
   fire(setter, Clock::now(), [&] {
     const Clock::time_point now = Clock::now();
     for (const std::size_t own : {0, 1})
       fire(rivals[own], now, [&, own] { taken_back = timers.disarm(rivals[1 - own]) ? 1 : 0; });
   });
   while (taken_back < 0) block_on(sleep(100us));
-  block_on(sleep(1ms));  // until that batch is over
+  block_on(sleep(1ms));  // waits until the rivals' batch is over
   CHECK(taken_back == 1);
 }
 

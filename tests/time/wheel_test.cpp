@@ -18,7 +18,7 @@ namespace {
 using detail::TimerEntry;
 using detail::Wheel;
 
-/// A wheel beside a sorted list, which says what the wheel must do.
+/// Applies each step to a wheel and to a sorted list. The list says what the wheel must do.
 class Comparison {
  public:
   /// The bits of `word` choose a step and its size, so that RapidCheck can shrink a plain list of numbers.
@@ -28,11 +28,11 @@ class Comparison {
     const std::uint64_t bits = take(word, step < 4 ? 64 : 56);
     const Clock::duration length((word * 0x9e3779b97f4a7c15 >> 1) >> (63 - bits));
     if (step < 2) insert(Duration(length).after(now_));
-    if (step == 2) insert_crowd(length);
+    if (step == 2) insert_cluster(length);
     if (step == 3) insert(now_ - std::min(length, now_.time_since_epoch()));
     if (step == 4) remove(word);
     if (step == 5 || step == 6) now_ = Duration(length).after(now_);
-    if (step == 6) take_due(1 + word % 4);  // leaves a slot half sifted
+    if (step == 6) take_due(1 + word % 4);  // stops in the middle of a cascade
     if (step == 7) advance_to_next_deadline();
     RC_ASSERT(wheel_.next_deadline() <= first_deadline());
   }
@@ -63,8 +63,8 @@ class Comparison {
     if (deadline < now_) ordered_from_ = now_;
   }
 
-  /// These mostly share a slot, in the wrong order.
-  void insert_crowd(Clock::duration length) {
+  /// Inserts entries that mostly share a slot, with the latest deadline first.
+  void insert_cluster(Clock::duration length) {
     for (int i = 0; i < 6; ++i) insert(Duration(length - length / 512 * i).after(now_));
   }
 
@@ -75,12 +75,12 @@ class Comparison {
     sorted_.erase(chosen);
   }
 
-  /// Returns the steps that are left.
+  /// Takes the due entries, and returns how many of `steps` are left.
   std::size_t take_due(std::size_t steps) {
     while (TimerEntry* entry = wheel_.take_due(now_, steps)) {
       RC_ASSERT(entry->deadline <= now_);
       if (entry->deadline > ordered_from_) RC_ASSERT(tick_of(entry->deadline) <= tick_of(next_in_order()));
-      RC_ASSERT(std::erase_if(sorted_, [&](const auto& listed) { return listed.second == entry; }) == 1U);
+      RC_ASSERT(std::erase_if(sorted_, [&](const auto& item) { return item.second == entry; }) == 1U);
     }
     return steps;
   }
@@ -92,7 +92,7 @@ class Comparison {
     RC_ASSERT(sorted_.empty() || first_deadline() > now_);
   }
 
-  /// As the timer thread does. It would spin if the next deadline were not in the future afterwards.
+  /// Does what the timer thread does. That thread would spin if the next deadline were not in the future afterwards.
   void advance_to_next_deadline() {
     if (wheel_.next_deadline() > now_ + longest_sleep) return;
     now_ = std::max(now_, wheel_.next_deadline());
@@ -100,14 +100,14 @@ class Comparison {
     RC_ASSERT(wheel_.next_deadline() > now_);
   }
 
-  /// Keeps the clock well short of the end of time.
+  /// This limit keeps the clock well short of the end of time.
   static constexpr Clock::duration longest_sleep{std::int64_t{1} << 55};
 
   Wheel wheel_;
   std::multimap<Clock::time_point, TimerEntry*> sorted_;
   std::deque<TimerEntry> entries_;
   Clock::time_point now_;
-  /// Entries that were overdue when they came have no place in the order.
+  /// The order is checked only for later deadlines, since an entry that is overdue when inserted may fire out of order.
   Clock::time_point ordered_from_;
 };
 

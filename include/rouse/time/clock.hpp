@@ -10,7 +10,8 @@
 
 namespace rouse {
 
-/// The clock of all timers. It reads as `std::chrono::steady_clock` does, unless the executor supplies another.
+/// The clock of all timers. It gives the time of `std::chrono::steady_clock`, unless the executor supplies another
+/// clock, as a simulation does.
 struct Clock {
   using duration = std::chrono::nanoseconds;
   using rep = duration::rep;
@@ -21,8 +22,8 @@ struct Clock {
   static time_point now() noexcept;
 };
 
-/// A length of time, from any `std::chrono` duration. It is rounded up, so that no timer is early. One too long to
-/// count in nanoseconds means for ever, and a negative one means none.
+/// A length of time, from any `std::chrono` duration. The length is rounded up, so that no timer is early. A duration
+/// that is too long to count in nanoseconds means for ever, and a negative duration means zero.
 class Duration {
  public:
   template <class Rep, class Period>
@@ -30,7 +31,7 @@ class Duration {
 
   constexpr Clock::duration get() const noexcept { return length_; }
 
-  /// `start` plus this, or the end of time.
+  /// `start` plus this length, or `Clock::time_point::max()` if the sum would overflow.
   constexpr Clock::time_point after(Clock::time_point start) const noexcept {
     return start > Clock::time_point::max() - length_ ? Clock::time_point::max() : start + length_;
   }
@@ -57,8 +58,8 @@ namespace detail {
 void refuse_real_time_in_simulation();
 }
 
-/// A moment, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not taken,
-/// because it can be set. In a simulation, one of `steady_clock` throws `UsageError`.
+/// A point in time, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not
+/// accepted, because it can be set. In a simulation, a time point of `steady_clock` throws `UsageError`.
 class Deadline {
  public:
   template <class C, class D>

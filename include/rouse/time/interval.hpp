@@ -5,16 +5,17 @@
 
 namespace rouse {
 
-/// What an `Interval` does when a tick is taken so late that the next one is due as well.
+/// What an `Interval` does when a tick is taken so late that the next tick is due as well.
 enum class MissedTicks {
   burst,  ///< Gives every missed tick at once. The count of ticks stays right.
-  skip,   ///< Drops them, and goes on at the next multiple of the period.
-  delay,  ///< Drops them, and goes on one whole period from now.
+  skip,   ///< Drops the missed ticks, and goes on at the next multiple of the period.
+  delay,  ///< Drops the missed ticks, and goes on one whole period from now.
 };
 
-/// Ticks at a fixed rate. A tick that is taken a little late does not delay the later ones.
+/// Ticks at a fixed rate. A tick that is taken a little late does not delay the later ticks.
 class Interval {
  public:
+  /// The future of `tick`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Tick {
    public:
     explicit Tick(Interval& interval) noexcept : interval_(&interval) {}
@@ -28,7 +29,7 @@ class Interval {
   /// Throws `std::invalid_argument` unless the period is positive.
   Interval(Sleep first, Duration period, MissedTicks missed);
 
-  /// Waits for the next tick, and gives the time at which it was due. One task may wait at a time.
+  /// Waits for the next tick, and gives the time at which the tick was due. One task may wait at a time.
   ///
   /// Cancel safety: no tick is lost.
   Tick tick() noexcept { return Tick(*this); }

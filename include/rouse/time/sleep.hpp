@@ -13,9 +13,9 @@ template <class F>
 class Timeout;
 }
 
-/// A future that is ready at its deadline, and never before. It stays ready until it is reset.
+/// A future that is ready at its deadline, and never before. The future stays ready until it is reset.
 ///
-/// Cancel safety: it has no effect.
+/// Cancel safety: a cancelled sleep has no effect.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sleep {
  public:
   explicit Sleep(Duration length) noexcept : counts_from_first_poll_(true) {
@@ -35,12 +35,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
 
   Poll<void> poll(Context& cx);
 
-  /// Moves the deadline, before or after it has passed. Whoever waits goes on waiting, for the new one. Like `poll`,
-  /// these must not be called from two threads at once.
+  /// Moves the deadline, whether or not the old deadline has passed. A task that is waiting goes on waiting, for the
+  /// new deadline. Like `poll`, `reset` must not be called from two threads at once.
   void reset(Duration from_now) noexcept { reset(from_now.after(Clock::now())); }
   void reset(Deadline deadline) noexcept;
 
-  /// For a sleep that has not begun to count, the deadline that it would have if it began now.
+  /// The deadline. A sleep that has not begun to count gives the deadline that it would have if it began now.
   Clock::time_point deadline() const noexcept;
 
   void describe(Inspector& inspector) const { inspector.waits_for("a timer"); }
@@ -49,9 +49,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
   template <class F>
   friend class detail::Timeout;
 
-  /// Reads the clock, and fixes the deadline if it is still relative.
+  /// Returns the time, and makes the deadline absolute if it is still relative.
   Clock::time_point start() noexcept;
-  /// True if the deadline has passed. If not, `waker` will be called when it has.
+  /// Returns true if the deadline has passed. Otherwise arms the timer, so that `waker` is called at the deadline.
   bool check(const Waker& waker, std::optional<Clock::time_point> known_now);
 
   void stop() noexcept {
@@ -65,27 +65,29 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
     if (other.armed_in_) [[unlikely]]
       take_over_timer(other, other.entry_.deadline);
   }
+  /// Disarms the timer of `other`, which may be this sleep, and arms this sleep's timer with the same waker.
   void take_over_timer(Sleep& other, Clock::time_point deadline) noexcept;
 
-  detail::Timers* armed_in_ = nullptr;
-  [[no_unique_address]] detail::TimerEntry entry_;  // so that the flag below fits in its padding
-  bool counts_from_first_poll_ = false;             ///< The entry's deadline then holds the length.
+  detail::Timers* armed_in_ = nullptr;              ///< Null unless the timer has been armed, and not disarmed since.
+  [[no_unique_address]] detail::TimerEntry entry_;  // lets the flag below use the entry's padding
+  bool counts_from_first_poll_ = false;  ///< While this is set, `entry_.deadline` holds the length of the sleep.
 };
 
-/// Ready once `length` has passed since its first poll. Cancel safety: a cancelled call had no effect.
+/// Ready once `length` has passed since the first poll. Cancel safety: a cancelled call had no effect.
 inline Sleep sleep(Duration length) noexcept { return Sleep(length); }
 
-// The same, without the temporary `Duration` that g++ would keep in the caller's frame.
+// This overload avoids the temporary `Duration` that g++ would keep in the caller's frame.
 template <class Rep, class Period>
 Sleep sleep(std::chrono::duration<Rep, Period> length) {
   return Sleep(Duration(length));
 }
 
-/// Write a unit, as in `sleep(1s)`. Without this, `using namespace rouse; sleep(1)` would block in POSIX's `sleep`.
+/// Write a unit, as in `sleep(1s)`. Without this deleted overload, `using namespace rouse; sleep(1)` would block in
+/// POSIX's `sleep`.
 template <class Number>
   requires std::is_arithmetic_v<Number>
 void sleep(Number) = delete;
-// POSIX's overload would win over a template; this one makes the call ambiguous.
+// For an `unsigned`, POSIX's function would win over a template. This overload makes the call ambiguous.
 void sleep(unsigned) = delete;
 
 /// Ready once `deadline` has passed. Cancel safety: a cancelled call had no effect.

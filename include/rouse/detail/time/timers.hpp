@@ -1,3 +1,4 @@
+// The interface between a `Sleep` and whatever fires its timer: the timer thread, or a simulation.
 #pragma once
 
 #include <atomic>
@@ -9,14 +10,17 @@
 
 namespace rouse::detail {
 
-/// One timer. It lives inside its future, so setting it allocates nothing.
+/// One timer. The entry lives inside its future, so arming a timer allocates nothing. From `arm` until the timer has
+/// fired or been disarmed, the entry's links and `slot` belong to the `Timers`, and the future must not write to any
+/// field.
 struct TimerEntry : ListLinks<TimerEntry> {
   Clock::time_point deadline;
-  /// Holds a reference while armed. Whoever takes the entry out of its wheel gets that, and leaves the pointer be.
+  /// Holds a reference to the waker while the timer is armed. The thread that takes the entry out of its wheel takes
+  /// over the reference, and leaves the pointer unchanged.
   Wakeable* waker = nullptr;
-  std::uint16_t shard = 0;
-  std::uint16_t slot = 0;
-  /// Setting it is the last thing that the firing thread does to the entry.
+  std::uint16_t shard = 0;  ///< Which of the timer thread's wheels holds the entry.
+  std::uint16_t slot = 0;   ///< The entry's slot in that wheel. A simulation keeps a random tie-breaker here.
+  /// Setting this flag is the last thing that the firing thread does to the entry.
   std::atomic<bool> fired = false;
 };
 
@@ -24,16 +28,16 @@ struct TimerEntry : ListLinks<TimerEntry> {
 class Timers {
  public:
   virtual Clock::time_point now() noexcept = 0;
-  /// `now` is any recent reading of the clock.
+  /// Arranges for `waker` to be called at the entry's deadline. `now` is any recent reading of the clock.
   virtual void arm(TimerEntry& entry, Waker waker, Clock::time_point now) noexcept = 0;
-  /// Gives the waker back, unless its call is on the way or has been made.
+  /// Cancels the timer, and gives its waker back. The result is empty if the waker has been called or is about to be.
   virtual Waker disarm(TimerEntry& entry) noexcept = 0;
 
  protected:
   ~Timers() = default;
 };
 
-/// The executor's timers, or else the process's. Throws `std::system_error` if their thread cannot be started.
+/// The executor's timers, or else the process's. Throws `std::system_error` if the timer thread cannot be started.
 Timers& current_timers();
 
 }  // namespace rouse::detail

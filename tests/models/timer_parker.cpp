@@ -1,6 +1,6 @@
-// The timer thread's loop over two wheels, while two threads set timers. Distant timers never come due, so sleeping
-// until one of them when a near one is set is a deadlock.
-#include "time/alarm.hpp"
+// Models the timer thread's loop over two wheels, while two other threads arm timers. Distant timers never come due. So
+// if the timer thread parks until a distant timer while a near timer is armed, the model deadlocks.
+#include "time/timer_parker.hpp"
 
 #include <algorithm>
 #include <array>
@@ -29,8 +29,8 @@ class TimersAndThread final : public Model {
 
   struct Wheel {
     SpinLock lock;
-    Plain<std::int64_t> near{Alarm::never};
-    Plain<std::int64_t> far{Alarm::never};
+    Plain<std::int64_t> near{TimerParker::never};
+    Plain<std::int64_t> far{TimerParker::never};
     Parker owner;
   };
 
@@ -49,16 +49,16 @@ class TimersAndThread final : public Model {
       const std::lock_guard guard(wheel.lock);
       timer = deadline;
     }
-    alarm_.ring_by(deadline);
+    parker_.unpark_by(deadline);
   }
 
   void fire_timers() {
     for (;;) {
-      alarm_.clear();
-      std::int64_t earliest = Alarm::never;
+      parker_.clear();
+      std::int64_t earliest = TimerParker::never;
       for (Wheel& wheel : wheels_) earliest = std::min(earliest, fire(wheel));
       if (fired_ == near_timers_per_wheel * wheels_.size()) return;
-      alarm_.sleep(earliest);
+      parker_.park(earliest);
     }
   }
 
@@ -66,7 +66,7 @@ class TimersAndThread final : public Model {
   std::int64_t fire(Wheel& wheel) {
     std::unique_lock guard(wheel.lock);
     const bool is_due = wheel.near <= time();
-    if (is_due) wheel.near = Alarm::never;
+    if (is_due) wheel.near = TimerParker::never;
     const auto next = std::min<std::int64_t>(wheel.near, wheel.far);
     guard.unlock();
     if (is_due) {
@@ -76,11 +76,11 @@ class TimersAndThread final : public Model {
     return next;
   }
 
-  Alarm alarm_;
+  TimerParker parker_;
   std::array<Wheel, 2> wheels_;
   unsigned fired_ = 0;
 };
 
 }  // namespace
 
-int main() { return holds<TimersAndThread>("alarm", 100'000) ? 0 : 1; }
+int main() { return holds<TimersAndThread>("timer_parker", 100'000) ? 0 : 1; }

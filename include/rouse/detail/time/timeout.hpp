@@ -1,0 +1,104 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/core/budget.hpp>
+#include <rouse/core/future.hpp>
+#include <rouse/core/result.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/time/sleep.hpp>
+
+namespace rouse::detail {
+
+/// The future of `timeout` and `timeout_at`. It polls the inner future first, and arms the timer only if that future is
+/// pending.
+template <class F>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Timeout {
+  using Inner = OutputOf<F>;
+  using Output = std::conditional_t<is_result<Inner>, Inner, Result<Inner>>;
+
+ public:
+  static constexpr bool from_fragile_closure = FromFragileClosure<F>;
+
+  template <class Limit>
+  Timeout(Limit limit, F&& future) : timer_(limit), future_(std::in_place, std::move(future)) {}
+
+  [[gnu::always_inline]] Poll<Output> poll(Context& cx) {
+    if (!future_) throw_usage_error("a timeout was polled again after it had finished");
+    if (!giving_up_) {
+      PollState* here = cx.poll_state();
+      // The executor resets the budget before each poll of a task, so the budget is whole unless an earlier future has
+      // spent some.
+      const bool is_budget_whole = here == nullptr || (here->budget == poll_budget && here->slice_end == 0);
+      if (!is_budget_whole && entry_.must_yield(cx)) return pending;
+      std::optional<Clock::time_point> now;
+      if (timer_.counts_from_first_poll_) now = timer_.start();
+
+      Poll<Inner> answer = is_budget_whole ? future_->poll(cx) : poll_with_own_budget(cx, *here);
+      if (answer.is_ready()) return finish<Poll<Output>>(take_value(answer));
+      try {
+        if (!timer_.check(cx.waker(), now)) return pending;
+      } catch (...) {
+        // The inner future is under way, so it must be drained before the throw.
+        timer_failure_ = std::current_exception();
+      }
+    }
+    return give_up(cx);
+  }
+
+  Drain<Output> poll_cancel(Context& cx) {
+    if (!future_) return std::nullopt;
+    giving_up_ = true;
+    timer_.stop();
+    auto drained = rouse::poll_cancel(*future_, cx);
+    if (drained.is_pending()) return pending;
+    if (auto& late = drained.ready_value()) return finish<Drain<Output>>(std::move(*late), std::in_place);
+    future_.reset();
+    return std::nullopt;
+  }
+
+  void describe(Inspector& inspector) const {
+    if (future_) rouse::describe(*future_, inspector);
+  }
+
+ private:
+  [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, const PollState& here) {
+    // A simulation grants smaller budgets. The poll that decides the outcome must still get a whole budget.
+    const bool decides = here.branch_budget < poll_budget && timer_.deadline() <= Clock::now();
+    const BranchBudget budget(cx, decides);
+    return future_->poll(cx);
+  }
+
+  /// Drains the inner future. A result that the drain produces takes the place of `Errc::elapsed`.
+  [[gnu::noinline]] Poll<Output> give_up(Context& cx) {
+    Drain<Output> drained = poll_cancel(cx);
+    if (drained.is_pending()) return pending;
+    if (auto& late = drained.ready_value()) return std::move(*late);
+    if (timer_failure_) std::rethrow_exception(timer_failure_);
+    return Errc::elapsed;
+  }
+
+  /// Destroys the inner future, and wraps its value in an `Answer`. `tags` are the arguments that `Answer` needs, after
+  /// its own `std::in_place`, to construct an `Output` in place.
+  template <class Answer, class... Tags>
+  Answer finish(Value<Inner>&& value, Tags... tags) {
+    timer_.stop();
+    future_.reset();
+    if constexpr (is_result<Inner>) {
+      return Answer(std::in_place, tags..., std::move(value));
+    } else {
+      return Answer(std::in_place, tags..., std::in_place, std::move(value));
+    }
+  }
+
+  Sleep timer_;
+  std::optional<F> future_;
+  std::exception_ptr timer_failure_;
+  EntryCheck entry_;
+  bool giving_up_ = false;
+};
+
+}  // namespace rouse::detail
