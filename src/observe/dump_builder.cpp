@@ -47,26 +47,26 @@ void DumpBuilder::add_first_poll(std::uint64_t id, std::source_location spawned_
   entries_.pop_back();
 }
 
-void DumpBuilder::add(TaskInfo info, const Look& look) {
-  entries_.push_back({std::move(info), looks_.number_of({reinterpret_cast<const char*>(&look), sizeof look})});
+void DumpBuilder::add(TaskInfo info, const GroupKey& key) {
+  entries_.push_back({std::move(info), keys_.number_of({reinterpret_cast<const char*>(&key), sizeof key})});
 }
 
-TaskGroup DumpBuilder::group_with(std::uint32_t look_number) const {
-  Look look{};
-  std::memcpy(&look, looks_.text_of(look_number).data(), sizeof look);
-  TaskGroup group{look.spawned_at, look.status, look.cancelled != 0, {}, stacks_.entries_of(look.stack), {}, 0};
-  if (look.worker != no_worker) group.worker = look.worker;
+TaskGroup DumpBuilder::group_with(std::uint32_t key_number) const {
+  GroupKey key{};
+  std::memcpy(&key, keys_.text_of(key_number).data(), sizeof key);
+  TaskGroup group{key.spawned_at, key.status, key.cancelled != 0, {}, stacks_.entries_of(key.stack), {}, 0};
+  if (key.worker != no_worker) group.worker = key.worker;
   return group;
 }
 
 void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, std::vector<TaskGroup>& groups) const {
   std::ranges::sort(siblings, {}, &Sibling::id);
   std::unordered_map<std::uint32_t, std::vector<Entry*>> alike;
-  for (const Sibling& sibling : siblings) alike[sibling.entry->look].push_back(sibling.entry);
+  for (const Sibling& sibling : siblings) alike[sibling.entry->key].push_back(sibling.entry);
 
   const auto first = std::ssize(groups);
-  for (const auto& [look, entries] : alike) {
-    TaskGroup& group = groups.emplace_back(group_with(look));
+  for (const auto& [key, entries] : alike) {
+    TaskGroup& group = groups.emplace_back(group_with(key));
     group.depth = depth;
     group.tasks.reserve(entries.size());
     for (Entry* entry : entries) group.tasks.push_back(std::move(entry->info));
@@ -74,12 +74,12 @@ void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, 
   std::sort(groups.rbegin(), groups.rend() - first, comes_first);
 }
 
-// It keeps its own stack of groups, since scopes may nest to any depth.
+// This function keeps its own stack of groups instead of recursing, since scopes may nest to any depth.
 Dump DumpBuilder::finish() {
-  std::unordered_map<std::uint64_t, Entry*> unlisted;
-  for (Entry& entry : first_polls_) unlisted[entry.info.id] = &entry;
-  for (const Entry& entry : entries_) unlisted.erase(entry.info.id);
-  for (const auto& [id, entry] : unlisted) entries_.push_back(std::move(*entry));
+  std::unordered_map<std::uint64_t, Entry*> unregistered;
+  for (Entry& entry : first_polls_) unregistered[entry.info.id] = &entry;
+  for (const Entry& entry : entries_) unregistered.erase(entry.info.id);
+  for (const auto& [id, entry] : unregistered) entries_.push_back(std::move(*entry));
 
   std::unordered_map<std::uint64_t, std::vector<Sibling>> children;
   for (Entry& entry : entries_) children[entry.info.parent].push_back({entry.info.id, &entry});
@@ -90,7 +90,7 @@ Dump DumpBuilder::finish() {
   while (!unvisited.empty() || !children.empty()) {
     std::vector<Sibling> below;
     if (unvisited.empty()) {
-      // Their parents ended, or began, while the dump was being taken.
+      // The parents of the remaining tasks are not in the dump: they ended, or began, while the dump was being taken.
       for (const auto& [parent, orphans] : std::exchange(children, {}))
         below.insert(below.end(), orphans.begin(), orphans.end());
       push_groups(std::move(below), 0, unvisited);

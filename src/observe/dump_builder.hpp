@@ -17,19 +17,21 @@ namespace rouse::detail {
 /// Collects tasks in any order, and sorts them into a `Dump`.
 class DumpBuilder {
  public:
-  /// False, and nothing is added, if the task is running or complete. The caller holds a reference.
-  /// `is_woken` stands for a wake that has not reached the task's state yet.
+  /// Adds the task with its async stack. Returns false, and adds nothing, if the task is running or complete. The
+  /// caller must hold a reference to the task. `is_woken` says that a wake is on its way and has not reached the task's
+  /// state yet.
   bool try_inspect(TaskHeader& task, bool is_woken = false);
-  /// Without a worker, it is between two polls.
+  /// Adds the task without its async stack. A task without a `worker` is between two polls, and is shown as queued.
   void add_uninspected(const TaskHeader& task, std::optional<std::size_t> worker);
-  /// For a task of which no more is known. It does no harm if that is added again.
+  /// Adds a task that is in its first poll, and so is not registered yet. If another call adds the same task, the dump
+  /// shows the task once.
   void add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker);
 
   Dump finish();
 
  private:
-  /// What the tasks of a group share. It has no padding, so that it can be compared as bytes.
-  struct Look {
+  /// What the tasks of a group share. The struct has no padding, so that keys can be compared as bytes.
+  struct GroupKey {
     std::source_location spawned_at;
     std::uint32_t stack;
     TaskStatus status;
@@ -39,22 +41,22 @@ class DumpBuilder {
 
   struct Entry {
     TaskInfo info;
-    std::uint32_t look;
+    std::uint32_t key;  ///< The number of the task's `GroupKey` in `keys_`.
   };
 
-  /// Much cheaper to sort than an entry.
+  /// Stands for an entry during a sort, because an `Entry` is much more costly to move.
   struct Sibling {
     std::uint64_t id;
     Entry* entry;
   };
 
-  void add(TaskInfo info, const Look& look);
-  /// In the reverse of the order in which they are shown.
+  void add(TaskInfo info, const GroupKey& key);
+  /// Groups the siblings, and appends the groups in the reverse of the order in which they are shown.
   void push_groups(std::vector<Sibling> siblings, std::size_t depth, std::vector<TaskGroup>& groups) const;
-  TaskGroup group_with(std::uint32_t look) const;
+  TaskGroup group_with(std::uint32_t key) const;
 
   StackTable stacks_;
-  Interner looks_;
+  Interner keys_;
   std::deque<Entry> entries_;
   std::deque<Entry> first_polls_;
 };

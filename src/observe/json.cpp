@@ -1,5 +1,6 @@
-// The only file that includes nlohmann::json, which is slow to compile. It writes the strings and the fractions. Its
-// objects and arrays are not used, because their destructor allocates, and ends the program if that fails.
+// This is the only file that includes nlohmann::json, which is slow to compile. That library formats the strings and
+// the fractions. Its objects and arrays are not used, because their destructor allocates, and ends the program if the
+// allocation fails.
 #include <nlohmann/json.hpp>
 
 #include <rouse/observe/formats.hpp>
@@ -13,7 +14,7 @@ using nlohmann::json;
 
 std::string serialise(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
 
-/// The text of an object or an array so far, without its brackets.
+/// Builds the text of a JSON object or array, one member at a time.
 template <char open, char close>
 class JsonText {
  public:
@@ -105,7 +106,7 @@ std::string to_json(const Dump& dump) {
 }
 
 std::string to_json(const Trace& trace) {
-  // One event a line, appended in place: the text may be hundreds of megabytes long.
+  // Each event is a line that is appended in place, because the text may be hundreds of megabytes long.
   std::string text = R"({"displayTimeUnit":"ns","otherData":)" +
                      JsonObject().add("overwritten", trace.overwritten).text() + R"(,"traceEvents":[)";
   const auto add = [&](const JsonObject& event) {

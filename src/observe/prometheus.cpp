@@ -14,12 +14,12 @@ double in_seconds(std::chrono::nanoseconds length) { return std::chrono::duratio
 class Exposition {
  public:
   Exposition() {
-    out_.exceptions(std::ios::badbit);  // or a failed allocation would only cut the text short
+    out_.exceptions(std::ios::badbit);  // otherwise a failed allocation would silently cut the text short
     out_.imbue(std::locale::classic());
     out_ << std::setprecision(15);
   }
 
-  /// A name that ends in `_total` is a counter's, as the format has it.
+  /// Adds a gauge, or a counter if the name ends in `_total`, as is Prometheus's convention.
   void add(std::string_view name, std::string_view help, std::uint64_t value) {
     begin(name, help);
     out_ << "rouse_" << name << ' ' << value << '\n';
@@ -67,13 +67,13 @@ std::string to_prometheus(const Metrics& metrics) {
   out.add("tasks_alive", "Tasks that have not ended.", metrics.tasks_alive);
   out.add("injection_queue_depth", "Tasks in the queue that all workers share.", metrics.injection_queue_depth);
   out.add("timers", "Timers that are set in the whole process.", metrics.timers);
-  out.add("sockets", "Descriptors that the reactor watches.", metrics.sockets);
+  out.add("sockets", "Descriptors that are registered with the reactor.", metrics.sockets);
   out.add("blocking_threads", "Threads of the blocking pool.", metrics.blocking.threads);
   out.add("blocking_calls_running", "Blocking calls that are running.", metrics.blocking.running);
   out.add("blocking_calls_queued", "Blocking calls that wait for a thread.", metrics.blocking.queued);
   out.add_for_workers("worker_polls_total", "Polls of tasks.", metrics, &WorkerMetrics::polls);
   out.add_for_workers("worker_steals_total", "Tasks taken from other workers.", metrics, &WorkerMetrics::steals);
-  out.add_for_workers("worker_parks_total", "Times that the worker went to sleep.", metrics, &WorkerMetrics::parks);
+  out.add_for_workers("worker_parks_total", "Times that the worker parked.", metrics, &WorkerMetrics::parks);
   out.add_for_workers("worker_queue_depth", "Tasks in the worker's own queue.", metrics, &WorkerMetrics::queue_depth);
   out.add_for_workers("worker_busy_seconds_total", "Time for which the worker was awake.", metrics,
                       [](const WorkerMetrics& worker) { return in_seconds(worker.busy_time); });

@@ -43,7 +43,8 @@ std::uint32_t StackTable::finish_stack() {
   return number_level();
 }
 
-// Takes the items of the innermost branch away, and merges the equal branches among them.
+// Removes the items of the innermost branch, merges the equal branches among them, and returns the number of the stack
+// that they form.
 std::uint32_t StackTable::number_level() {
   const std::size_t start = branch_starts_.empty() ? 0 : branch_starts_.back();
   std::unordered_map<std::uint32_t, std::size_t> place_of_branch;

@@ -24,7 +24,7 @@ class Interner {
   std::unordered_map<std::string_view, std::uint32_t> numbers_;
 };
 
-/// Keeps each different async stack once, so that a million equal ones take a number each.
+/// Keeps each different async stack once, so that a million equal stacks cost only a number each.
 class StackTable final : public Inspector {
  public:
   void frame(std::string_view function, std::source_location line) override;
@@ -32,12 +32,12 @@ class StackTable final : public Inspector {
   void enter_branch() override;
   void leave_branch() override;
 
-  /// The number of the stack that has been described since the last call.
+  /// Returns the number of the stack that has been described since the last call.
   std::uint32_t finish_stack();
   std::vector<StackEntry> entries_of(std::uint32_t stack) const;
 
  private:
-  /// It has no padding, so that a row of them can be compared as bytes.
+  /// One entry of a stack. The struct has no padding, so that a row of items can be compared as bytes.
   struct Item {
     StackEntry::Kind kind;
     std::uint32_t content;  ///< The number of a text, or of a branch's stack.

@@ -11,7 +11,7 @@ namespace detail {
 namespace {
 
 constexpr std::size_t most_tasks_shown = 4;
-/// Or the text of very deep scopes would grow with the square of their depth.
+/// Without a limit on the indent, the text of very deep scopes would grow with the square of their depth.
 constexpr std::size_t deepest_indent = 40;
 
 std::string indent(std::size_t depth) { return std::string().append(2 * std::min(depth, deepest_indent), ' '); }

@@ -8,9 +8,9 @@
 
 namespace rouse::detail {
 
-/// As a JSON string, which is one line of valid UTF-8.
+/// Quotes `text` as a JSON string, which is one line of valid UTF-8.
 std::string in_quotes(std::string_view text);
-/// `file:line`.
+/// Formats `place` as `file:line`.
 std::string place_text(std::source_location place);
 const char* status_text(TaskStatus status) noexcept;
 

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "thread/per_process.hpp"
@@ -15,7 +16,7 @@
 namespace rouse::detail {
 namespace {
 
-/// For calls made outside any runtime. The child of a `fork()` gets a new one.
+/// The pool for calls that are made outside any runtime. The child of a `fork()` gets a new pool.
 std::shared_ptr<BlockingQueue> blocking_pool_of_process() {
   return per_process<std::shared_ptr<BlockingPool>>(
       [] { return std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1}, std::nullopt); });
@@ -31,7 +32,10 @@ void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job) {
   job->queue_->push(job);
 }
 
-bool BlockingJob::withdraw() noexcept { return queue_->remove(*this); }
+bool BlockingJob::withdraw() noexcept {
+  ROUSE_ASSERT(queue_ != nullptr, "a job is submitted before it is withdrawn");
+  return queue_->remove(*this);
+}
 
 void BlockingJob::report_unclaimed(std::exception_ptr exception) const noexcept {
   if (!exception) return;
@@ -47,12 +51,13 @@ BlockingPool::BlockingPool(const RuntimeOptions& options, const std::optional<Th
 
 void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
   const std::lock_guard guard(mutex_);
+  ROUSE_ASSERT(!job->is_linked() && !job->while_queued, "a job is queued at most once");
   if (state_ == State::serving && counts_.queued + counts_.running >= counts_.threads &&
       counts_.threads < most_threads_) {
     try {
       add_thread();
     } catch (const std::system_error& error) {
-      // The call can wait its turn, but not behind calls that may never return.
+      // The call can wait for an existing thread, unless every thread is in a call that may never return.
       const auto comes_free = [](const Thread& thread) { return !thread.job || !thread.job->may_be_abandoned; };
       if (std::ranges::none_of(threads_, comes_free)) {
         throw std::system_error(error.code(), "spawn_blocking cannot start a thread");
@@ -65,7 +70,8 @@ void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
   if (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
 }
 
-// It is no service thread: a child process that a call starts would inherit the blocked signals.
+// The pool does not use `start_service_thread`, because a child process that a call starts would inherit the blocked
+// signals.
 void BlockingPool::add_thread() {
   Threads added(1);
   added.front().handle = start_thread(settings_ ? *settings_ : ThreadSettings::of_process(),
@@ -88,6 +94,7 @@ bool BlockingPool::remove(BlockingJob& job) noexcept {
 }
 
 std::shared_ptr<BlockingJob> BlockingPool::take(BlockingJob& job) noexcept {
+  ROUSE_ASSERT(job.while_queued.get() == &job && counts_.queued > 0, "a queued job is counted, and holds itself alive");
   jobs_.remove(job);
   --counts_.queued;
   return std::move(job.while_queued);
@@ -102,19 +109,22 @@ std::shared_ptr<BlockingJob> BlockingPool::wait_for_job(Thread& self, std::uniqu
       if (!in_time) idle_.remove(self);
     }
   }
-  return jobs_.is_empty() || state_ == State::halting ? nullptr : take(*jobs_.front());
+  return jobs_.is_empty() || state_ == State::exiting ? nullptr : take(*jobs_.front());
 }
 
 void BlockingPool::serve(Threads::iterator self) noexcept {
   name_this_thread(thread_name_, "blocking");
   std::unique_lock guard(mutex_);
   while (std::shared_ptr<BlockingJob> job = wait_for_job(*self, guard)) {
+    ROUSE_ASSERT(!self->is_linked(), "a thread leaves the idle list before it runs a job");
+    ROUSE_ASSERT(counts_.running < counts_.threads, "each running job has a thread of its own");
     ++counts_.running;
     self->job = job.get();
     if (state_ != State::serving) thread_changed_.notify_all();
     guard.unlock();
     job->run();
-    // It counts as free before its caller goes on, so that calls made one after another need one thread.
+    // The thread counts as free before the job's future is woken, so that calls made one after another need only one
+    // thread.
     guard.lock();
     --counts_.running;
     self->job = nullptr;
@@ -141,7 +151,7 @@ bool BlockingPool::is_worth_waiting_for(const Thread& thread) noexcept {
 
 void BlockingPool::stop(WakeTime deadline) noexcept {
   std::unique_lock guard(mutex_);
-  state_ = deadline ? State::halting : State::stopping;
+  state_ = deadline ? State::exiting : State::stopping;
   while (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
   for (Thread& thread : threads_) {
     thread_changed_.wait_until(guard, deadline.value_or(std::chrono::steady_clock::time_point::max()),
@@ -150,7 +160,7 @@ void BlockingPool::stop(WakeTime deadline) noexcept {
       thread.handle.detach();
       continue;
     }
-    guard.unlock();  // its thread_local objects are being destroyed, and may use the pool
+    guard.unlock();  // the thread's thread_local objects are being destroyed, and may use the pool
     join_thread(thread.handle, deadline);
     guard.lock();
   }

@@ -1,3 +1,7 @@
+// The pool of threads behind `spawn_blocking`.
+//
+// Any thread may call the pool. `mutex_` guards every member that is not const, each `Thread` record, and the links of
+// the queued jobs. A job runs without the lock.
 #pragma once
 
 #include <condition_variable>
@@ -17,20 +21,20 @@
 
 namespace rouse::detail {
 
-/// Threads for calls that block. It starts one whenever a call would wait, up to its limit, and each ends when it has
-/// been idle for a while. Each keeps the pool alive, because an abandoned call may never return.
+/// The pool starts a thread whenever a call would have to wait, up to its limit. A thread ends when it has been idle
+/// for a while. Each thread keeps the pool alive, because an abandoned call may never return.
 class BlockingPool final : public BlockingQueue, public std::enable_shared_from_this<BlockingPool> {
  public:
-  /// Without `settings` it is the process's pool, which is never stopped, and whose threads nobody joins.
+  /// A pool without `settings` is the process's pool, which is never stopped, and whose threads are detached.
   BlockingPool(const RuntimeOptions& options, const std::optional<ThreadSettings>& settings);
 
   void push(const std::shared_ptr<BlockingJob>& job) override;
   bool remove(BlockingJob& job) noexcept override;
-  /// Makes a call on one of the threads, and blocks until it has returned.
+  /// Runs `call` on one of the pool's threads, and blocks until `call` has returned.
   void run(const std::function<void()>& call);
 
-  /// Joins the threads, except those in an abandonable call, which end after it. With a deadline, which is that of
-  /// `join_thread`, the calls that are queued never start.
+  /// Joins the threads. A thread that is in an abandonable call is detached instead, and ends after the call. A process
+  /// that is exiting passes a deadline, as it does to `join_thread`, and the queued calls then never start.
   void stop(WakeTime deadline) noexcept;
   /// True inside a call that `stop` would wait for.
   bool waits_for_this_thread() const noexcept;
@@ -38,19 +42,23 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
   BlockingMetrics metrics() const;
 
  private:
-  enum class State { serving, stopping, halting };
+  enum class State {
+    serving,
+    stopping,  ///< The threads run the queued jobs, and then end.
+    exiting,   ///< The process is exiting, so the threads end without starting another job.
+  };
 
   struct Thread : ListLinks<Thread> {
     std::thread handle;
     std::condition_variable has_job;
-    const BlockingJob* job = nullptr;  ///< The one that it is running.
+    const BlockingJob* job = nullptr;  ///< The job that the thread is running, or null.
     bool has_ended = false;
   };
   using Threads = std::list<Thread>;
 
-  // All of these need the lock.
+  // The caller of the next four functions must hold `mutex_`.
   void add_thread();
-  /// Null when the thread is to end.
+  /// Returns null when the thread is to end.
   std::shared_ptr<BlockingJob> wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept;
   std::shared_ptr<BlockingJob> take(BlockingJob& job) noexcept;
   /// True unless the thread is in an abandonable call, or is the caller.
@@ -67,11 +75,13 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
   List<BlockingJob> jobs_;
   BlockingMetrics counts_;
   State state_ = State::serving;
-  Threads threads_;  ///< It no longer changes once the pool stops.
-  /// The latest to become idle is in front, and gets the next call. So under a light load the others reach their end.
+  Threads threads_;  ///< This list no longer changes once the pool stops.
+  /// The thread that became idle last is in front, and gets the next call. So under a light load the other threads stay
+  /// idle until they end.
   List<Thread> idle_;
-  std::thread last_retired_;  ///< The next thread to retire joins it, or else `stop` does.
-  std::condition_variable thread_changed_;
+  /// The thread that retired last. The next thread to retire joins it, or else `stop` does.
+  std::thread last_retired_;
+  std::condition_variable thread_changed_;  ///< Tells `stop` that a thread has ended or has taken a job.
 };
 
 }  // namespace rouse::detail

@@ -12,29 +12,29 @@ namespace rouse {
 /// One line of an async stack.
 struct StackEntry {
   enum class Kind {
-    frame,   ///< A coroutine or a fiber, whose function is the text.
-    wait,    ///< The text says what for.
-    branch,  ///< One of several futures that are awaited at once. Its entries follow, one deeper.
+    frame,   ///< A coroutine or a fiber. `text` is the name of its function.
+    wait,    ///< A wait. `text` says what is waited for.
+    branch,  ///< One of several futures that are awaited at once. Its entries follow, one level deeper.
   };
 
   Kind kind = Kind::frame;
   std::string text;
   std::source_location place;  ///< Where a frame waits.
   std::size_t depth = 0;
-  std::size_t count = 1;  ///< Of equal frames in a row, or of equal branches.
+  std::size_t count = 1;  ///< How many equal frames in a row, or equal branches, this entry stands for.
 };
 
 /// What a task was doing.
 enum class TaskStatus {
-  waiting,  ///< For its waker to be called.
-  queued,   ///< For a worker.
+  waiting,  ///< The task is waiting for its waker to be called.
+  queued,   ///< The task is runnable, and is waiting for a worker.
   running,
 };
 
 /// One task of a `TaskGroup`.
 struct TaskInfo {
   std::uint64_t id = 0;
-  std::uint64_t parent = 0;  ///< The task whose scope it is in, or 0.
+  std::uint64_t parent = 0;  ///< The task whose scope this task is in, or 0.
   std::string name;
 };
 
@@ -42,17 +42,17 @@ struct TaskInfo {
 struct TaskGroup {
   std::source_location spawned_at;
   TaskStatus status = TaskStatus::waiting;
-  bool cancelled = false;             ///< They are being drained.
-  std::optional<std::size_t> worker;  ///< Of one that is running, which has no stack.
-  std::vector<StackEntry> stack;      ///< Outermost first.
-  std::vector<TaskInfo> tasks;        ///< By id.
-  std::size_t depth = 0;              ///< The children of a group's scopes follow it, one deeper.
+  bool cancelled = false;             ///< The tasks are being drained.
+  std::optional<std::size_t> worker;  ///< The worker of a running task. A running task has no stack in the dump.
+  std::vector<StackEntry> stack;      ///< The outermost entry comes first.
+  std::vector<TaskInfo> tasks;        ///< Sorted by id.
+  std::size_t depth = 0;              ///< The children of a group's scopes follow the group, one level deeper.
 };
 
-/// The live tasks of a runtime, from `Runtime::dump`. Each is seen at a slightly different moment.
+/// The live tasks of a runtime, from `Runtime::dump`. Each task is seen at a slightly different moment.
 struct Dump {
   std::size_t tasks = 0;
-  std::vector<TaskGroup> groups;  ///< Among siblings the running come first, and then the larger.
+  std::vector<TaskGroup> groups;  ///< Among siblings, running groups come first, and then larger groups.
 };
 
 }  // namespace rouse

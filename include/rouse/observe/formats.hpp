@@ -1,5 +1,5 @@
-// Reports as text. A name always stays text: quotes and control characters are escaped, and bytes that are not UTF-8
-// become U+FFFD.
+// Formats dumps, metrics, traces and stalls as text. No name can break a format: quotes and control characters are
+// escaped, and bytes that are not UTF-8 become U+FFFD.
 #pragma once
 
 #include <string>
@@ -11,20 +11,20 @@
 
 namespace rouse {
 
-/// For people. It names the first few tasks of each group.
+/// The dump as text for people, which names only the first few tasks of each group.
 std::string to_string(const Dump& dump);
-/// It has every task.
+/// The dump as JSON, which lists every task.
 std::string to_json(const Dump& dump);
 
-/// Prometheus's text format, version 0.0.4.
+/// The metrics in Prometheus's text format, version 0.0.4.
 std::string to_prometheus(const Metrics& metrics);
 
-/// Chrome's trace event format, which Perfetto opens.
+/// The trace in Chrome's trace event format, which Perfetto opens.
 std::string to_json(const Trace& trace);
 
-/// One line, without its end.
+/// The stall as one line, without a line ending.
 std::string to_string(const Stall& stall);
-/// For `RuntimeOptions::on_stall`: that line, on stderr.
+/// Prints `to_string(stall)` on stderr. This function can serve as `RuntimeOptions::on_stall`.
 void print_stall(const Stall& stall);
 
 }  // namespace rouse

@@ -12,23 +12,23 @@ namespace rouse {
 /// One worker's figures. The counts are since the runtime started.
 struct WorkerMetrics {
   std::uint64_t polls = 0;
-  std::uint64_t steals = 0;  ///< Tasks that it took from other workers.
-  std::uint64_t parks = 0;   ///< Times that it went to sleep.
+  std::uint64_t steals = 0;  ///< How many tasks the worker has taken from other workers.
+  std::uint64_t parks = 0;   ///< How often the worker has parked.
   std::size_t queue_depth = 0;
-  std::chrono::nanoseconds busy_time = {};  ///< For which it was not asleep, up to this moment.
+  std::chrono::nanoseconds busy_time = {};  ///< How long the worker has not been parked, up to this moment.
 };
 
 /// The pool behind `spawn_blocking`, at this moment.
 struct BlockingMetrics {
   std::size_t threads = 0;
-  std::size_t running = 0;  ///< Calls, abandoned ones included.
+  std::size_t running = 0;  ///< How many calls are running, abandoned calls included.
   std::size_t queued = 0;
 };
 
 /// Lengths of time, counted in buckets that double from 256 ns to 2 s.
 struct Histogram {
   static constexpr std::size_t bounded_buckets = 24;
-  /// The longest time that a bucket counts. The last has no bound.
+  /// The longest time that a bucket counts. The last bucket has no bound.
   static constexpr std::chrono::nanoseconds bound(std::size_t bucket) noexcept {
     return std::chrono::nanoseconds(std::int64_t{256} << bucket);
   }
@@ -41,14 +41,15 @@ struct Histogram {
 struct Metrics {
   std::uint64_t tasks_spawned = 0;
   std::uint64_t tasks_alive = 0;
-  std::uint64_t tasks_cancelled = 0;  ///< Those that ended without a result.
+  std::uint64_t tasks_cancelled = 0;  ///< How many tasks have ended without a result.
   std::size_t injection_queue_depth = 0;
-  std::size_t timers = 0;   ///< Those that are set in the whole process, whose runtimes share them.
-  std::size_t sockets = 0;  ///< The descriptors that the reactor watches.
+  std::size_t timers = 0;   ///< The armed timers of the whole process, since all runtimes share one timer thread.
+  std::size_t sockets = 0;  ///< How many descriptors are registered with the reactor.
   BlockingMetrics blocking;
   std::vector<WorkerMetrics> workers;
-  std::optional<Histogram> poll_time;   ///< Only with `RuntimeOptions::histograms`.
-  std::optional<Histogram> wake_delay;  ///< From a task's spawn or wake to its poll. The same.
+  std::optional<Histogram> poll_time;  ///< How long polls took. Present only with `RuntimeOptions::histograms`.
+  /// The time from a task's spawn or wake to its poll. Present only with `RuntimeOptions::histograms`.
+  std::optional<Histogram> wake_delay;
 };
 
 }  // namespace rouse

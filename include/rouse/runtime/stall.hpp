@@ -10,11 +10,11 @@ namespace rouse {
 
 /// A poll that has kept its worker for too long.
 struct Stall {
-  std::uint64_t task_id = 0;  ///< As in dumps and traces.
-  std::string task_name;      ///< Empty if it has none.
+  std::uint64_t task_id = 0;  ///< The same id as in dumps and traces.
+  std::string task_name;      ///< Empty if the task has no name.
   std::source_location spawned_at;
   std::size_t worker = 0;
-  /// So far. The poll may have begun up to a quarter of the threshold earlier.
+  /// How long the poll has run so far. The poll may have begun up to a quarter of the threshold earlier.
   std::chrono::nanoseconds stuck_for = {};
 };
 

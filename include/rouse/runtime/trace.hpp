@@ -17,21 +17,22 @@ struct Trace {
   /// What made a task runnable: a spawn, a wake or its own yield.
   struct Wake {
     Time at = {};
-    std::optional<std::size_t> worker;  ///< Empty for any other thread.
+    std::optional<std::size_t> worker;  ///< The worker that caused the wake. Empty for an outside thread.
   };
 
-  /// One poll of one task. One that is still running ends with the trace, and begins where its worker's last ended.
+  /// One poll of one task. A poll that is still running when tracing stops ends with the trace, and begins where the
+  /// previous poll of its worker ended.
   struct Poll {
     std::size_t worker = 0;
     Time begin = {};
     Time end = {};
     std::uint64_t task_id = 0;
-    std::string task_name;  ///< It may be cut to 64 bytes.
+    std::string task_name;  ///< The name may be cut to 64 bytes.
     std::source_location spawned_at;
-    std::optional<Wake> wake;  ///< Empty if it is not in the trace.
+    std::optional<Wake> wake;  ///< Empty if the wake is not in the trace.
   };
 
-  /// A worker took tasks from another.
+  /// A worker took tasks from another worker, the victim.
   struct Steal {
     std::size_t worker = 0;
     Time at = {};
@@ -39,7 +40,7 @@ struct Trace {
     std::size_t tasks = 0;
   };
 
-  /// A worker slept.
+  /// A worker was parked.
   struct Park {
     std::size_t worker = 0;
     Time begin = {};
@@ -47,10 +48,10 @@ struct Trace {
   };
 
   std::size_t workers = 0;
-  std::vector<Poll> polls;  ///< In the order of their beginnings.
+  std::vector<Poll> polls;  ///< Sorted by `begin`.
   std::vector<Steal> steals;
   std::vector<Park> parks;
-  std::uint64_t overwritten = 0;  ///< The records that newer ones have replaced.
+  std::uint64_t overwritten = 0;  ///< How many records were lost because newer records replaced them.
 };
 
 }  // namespace rouse

@@ -6,6 +6,7 @@
 
 namespace rouse {
 
+/// The future of `yield_now`.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] YieldNow {
  public:
   Poll<void> poll(Context& cx) noexcept {
@@ -18,7 +19,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Yiel
   bool yielded_ = false;
 };
 
-/// Lets the tasks that are queued on this worker run first. Cancel safety: it has no effect.
+/// Lets the tasks that are queued on this worker run first. Cancel safety: a cancelled call has no effect.
 inline YieldNow yield_now() noexcept { return {}; }
 
 }  // namespace rouse

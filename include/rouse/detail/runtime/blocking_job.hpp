@@ -1,0 +1,142 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/runtime/unhandled.hpp>
+
+namespace rouse::detail {
+
+class BlockingQueue;
+
+/// One blocking call, which its future and its queue share. A job is submitted once. Then it is either withdrawn from
+/// the queue, or taken from the queue and run, after which `done` opens.
+///
+/// The queue's lock guards the list links and `while_queued`. The thread that runs the job owns the callable and the
+/// outcome until it opens `done`.
+class BlockingJob : public ListLinks<BlockingJob> {
+ public:
+  /// Makes the call, and destroys the callable.
+  virtual void run() noexcept = 0;
+
+  /// Pushes the job to the current runtime's queue, or else to the process's. Throws `std::system_error` if the queue
+  /// needs a thread and cannot start one.
+  static void submit(const std::shared_ptr<BlockingJob>& job);
+  /// Takes a submitted job out of its queue. Returns false if the job has left the queue already.
+  bool withdraw() noexcept;
+
+  const bool may_be_abandoned;
+  Latch done;
+  /// The queue's reference, which keeps the job alive while it is queued.
+  std::shared_ptr<BlockingJob> while_queued;
+
+ protected:
+  BlockingJob(bool may_abandon, std::source_location place) noexcept : may_be_abandoned(may_abandon), place_(place) {}
+  ~BlockingJob() = default;
+
+  /// Gives an exception that no future has taken to the handler of the runtime that the job was submitted to.
+  void report_unclaimed(std::exception_ptr exception) const noexcept;
+
+ private:
+  std::shared_ptr<BlockingQueue> queue_;
+  std::shared_ptr<const ExceptionHandler> handler_;
+  std::source_location place_;
+};
+
+/// Runs blocking calls. The blocking pool and the simulation implement this interface.
+class BlockingQueue {
+ public:
+  virtual void push(const std::shared_ptr<BlockingJob>& job) = 0;
+  /// Returns false if the job has left the queue already. The caller must hold a reference to the job.
+  virtual bool remove(BlockingJob& job) noexcept = 0;
+
+ protected:
+  ~BlockingQueue() = default;
+};
+
+template <class Fn>
+class BlockingJobOf final : public BlockingJob {
+ public:
+  using Output = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
+
+  template <class Callable>
+  BlockingJobOf(Callable&& fn, bool may_abandon, std::source_location place)
+      : BlockingJob(may_abandon, place), fn_(std::forward<Callable>(fn)) {}
+  ~BlockingJobOf() { report_unclaimed(outcome.take_exception()); }
+
+  void run() noexcept override {
+    try {
+      outcome.set_value_from([this]() -> decltype(auto) { return std::invoke(*fn_); });
+    } catch (...) {
+      outcome.set_exception(std::current_exception());
+    }
+    fn_.reset();
+  }
+
+  Outcome<Output> outcome;
+
+ private:
+  std::optional<Fn> fn_;
+};
+
+/// The future of `spawn_blocking`.
+template <class Fn, bool fragile>
+class [[nodiscard("a blocking call does not start until it is awaited or spawned")]] Blocking {
+  using Job = BlockingJobOf<Fn>;
+  using Output = typename Job::Output;
+
+ public:
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class Callable>
+  Blocking(Callable&& fn, bool may_abandon, std::source_location place)
+      : job_(std::make_shared<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
+  Blocking(Blocking&&) noexcept = default;
+  ~Blocking() {
+    if (job_ && submitted_ && job_->withdraw()) under_way_.close();
+  }
+
+  Poll<Output> poll(Context& cx) {
+    if (!job_) throw_usage_error("spawn_blocking's future was polled again after it had finished");
+    if (!submitted_) {
+      BlockingJob::submit(job_);
+      submitted_ = true;
+      if (!job_->may_be_abandoned) under_way_.open("blocking call");
+    }
+    if (!job_->done.poll(cx.waker()) || !cx.spend_budget()) return pending;
+    return ready_with<Output>(finish()->outcome.extract());
+  }
+
+  Drain<Output> poll_cancel(Context& cx) {
+    if (!job_) return std::nullopt;
+    if (submitted_ && !job_->withdraw()) {
+      if (job_->done.poll(job_->may_be_abandoned ? Waker() : cx.waker())) return finish()->outcome.take_drained();
+      if (!job_->may_be_abandoned) return pending;
+    }
+    finish();
+    return std::nullopt;
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a blocking call"); }
+
+ private:
+  std::shared_ptr<Job> finish() noexcept {
+    under_way_.close();
+    return std::move(job_);
+  }
+
+  std::shared_ptr<Job> job_;
+  bool submitted_ = false;
+  DrainGuard under_way_;
+};
+
+}  // namespace rouse::detail
