@@ -8,14 +8,15 @@ namespace rouse {
 namespace detail {
 namespace {
 
+/// An earlier event may be stale, since other code may have used the descriptor. So each attempt asks poll(2).
 Task<Result<void>> until_ready(std::shared_ptr<Descriptor> descriptor, Direction direction) {
-  Attempt asking(descriptor, direction, [&] {
-    pollfd question{descriptor->native_handle(), direction == Direction::in ? short{POLLIN} : short{POLLOUT}, 0};
-    const Raw ready_count = or_errno(::poll(&question, 1, 0));
-    if ((question.revents & POLLNVAL) != 0) return Raw{-EBADF};
+  Attempt polling(descriptor, direction, [&] {
+    pollfd request{descriptor->native_handle(), direction == Direction::in ? short{POLLIN} : short{POLLOUT}, 0};
+    const Raw ready_count = or_errno(::poll(&request, 1, 0));
+    if ((request.revents & POLLNVAL) != 0) return Raw{-EBADF};
     return ready_count == 0 ? -EAGAIN : ready_count;
   });
-  const Result<std::size_t> answer = co_await asking;
+  const Result<std::size_t> answer = co_await polling;
   co_return answer.transform([](std::size_t) {});
 }
 

@@ -1,13 +1,15 @@
 #include <rouse/io/buffered_reader.hpp>
 
 #include <algorithm>
+#include <rouse/detail/core/assertion.hpp>
+
 #include <cstring>
 
 namespace rouse::detail {
 namespace {
 
-/// The storage doubles whenever a read fills it, so a quiet connection is small and a busy one makes few calls. Past
-/// the usual size it grows only for a message that needs it.
+/// The storage doubles whenever a read fills it, so a quiet connection uses little memory and a busy connection makes
+/// few system calls. Past the usual size, the storage grows only for a message that needs more.
 constexpr std::size_t first_read_ahead = 256;
 constexpr std::size_t usual_read_ahead = std::size_t{16} * 1024;
 
@@ -28,6 +30,7 @@ void ReadAhead::consume(std::size_t count) {
 }
 
 Poll<Result<std::size_t>> ReadAhead::poll_fill(ReaderRef stream, Context& cx, std::size_t room) {
+  ROUSE_ASSERT(begin_ <= end_ && end_ <= storage_.size(), "the buffered bytes lie within the storage");
   const std::size_t held = bytes().size();
   if (held >= room) return Result<std::size_t>(Errc::too_long);
   const bool is_full = end_ == storage_.size();
@@ -87,7 +90,7 @@ Poll<Result<std::string>> ReadAhead::poll_until(ReaderRef stream, Context& cx, S
   for (;;) {
     const std::string_view allowed = bytes().substr(0, search.limit);
     const std::size_t searched = std::max(search.searched_to, consumed_) - consumed_;
-    // The delimiter may have begun in what was searched before.
+    // The delimiter may begin in the bytes that were searched before.
     const std::size_t found = allowed.find(search.delimiter, searched - std::min(searched, search.delimiter.size()));
     if (found != std::string_view::npos) return take_found(found + search.delimiter.size(), search);
     if (allowed.size() == search.limit) return Text(Errc::too_long);

@@ -1,9 +1,13 @@
 #include <rouse/io/buffered_writer.hpp>
 
+#include <rouse/detail/core/assertion.hpp>
+
 namespace rouse::detail {
 
 Poll<Result<void>> WriteBehind::poll_empty(WriterRef stream, Context& cx) {
   if (held_.empty()) return Result<void>();
+  ROUSE_ASSERT(sent_ < held_.size(), "the buffer is cleared as soon as all of its bytes are sent");
+  ROUSE_ASSERT(held_.size() <= capacity_, "a write that exceeds the capacity bypasses the buffer");
   std::span<const std::byte> rest = std::span(held_).subspan(sent_);
   Poll<Result<void>> answer = poll_write_all(stream, cx, rest);
   sent_ = held_.size() - rest.size();

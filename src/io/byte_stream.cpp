@@ -11,10 +11,10 @@ namespace rouse {
 namespace detail {
 namespace {
 
-/// More than `PIPE_BUF`, up to which a write to a pipe is atomic, and than a packet of a tun device.
+/// This size exceeds both `PIPE_BUF`, up to which a write to a pipe is atomic, and the largest packet of a tun device.
 constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
 
-/// Passes on the result of a failed call, and remembers it if it says that the connection has broken.
+/// Returns the result of a failed call unchanged, and records the error if it means that the connection has broken.
 [[gnu::cold]] Raw note_failure(Descriptor& stream, Raw result) noexcept {
   constexpr std::array causes{ECONNRESET, ECONNABORTED, ECONNREFUSED, ETIMEDOUT, EHOSTUNREACH,
                               EHOSTDOWN,  ENETUNREACH,  ENETDOWN,     ENONET};
@@ -22,16 +22,17 @@ constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
   return result;
 }
 
-/// For a read that gave no bytes. One read reports a broken connection, even if the kernel told another call.
+/// The result of a read that gave no bytes. One read reports a broken connection, even if the kernel gave the error to
+/// another call.
 [[gnu::cold]] Raw end_or_failure(Descriptor& from, Raw result) noexcept {
   if (result < 0) {
     note_failure(from, result);
-    if (from.broken_by == -result) from.reader_knows = true;
+    if (from.broken_by == -result) from.read_has_reported = true;
     return result;
   }
-  from.readiness.wait_for_calls(Direction::out);  // a write may have got the error, and not have noted it yet
+  from.readiness.wait_for_calls(Direction::out);  // a write may have got the error, and not recorded it yet
   const int cause = from.broken_by;
-  return cause != 0 && !from.reader_knows.exchange(true) ? -cause : 0;
+  return cause != 0 && !from.read_has_reported.exchange(true) ? -cause : 0;
 }
 
 Raw receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
@@ -57,10 +58,10 @@ Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx,
   return to.attempt(Direction::out, waiter, cx, [&] { return send_some(to, {&bytes, 1}); });
 }
 
-/// Copies pieces into one where they are too many for one call, and a second call would split a message.
+/// Copies pieces into one buffer when they are too many for one system call, and a second call would split a message.
 class PieceJoiner {
  public:
-  /// What to give to `send`. A later call with a remainder of the same pieces allocates nothing.
+  /// Returns the pieces to pass to `send`. A later call with a remainder of the same pieces allocates nothing.
   std::span<const Bytes> for_one_call(Descriptor::Kind kind, std::span<const Bytes> pieces) {
     if (pieces.size() <= Descriptor::pieces_per_call || kind == Descriptor::Kind::stream_socket) return pieces;
     const std::size_t limit = kind == Descriptor::Kind::message_socket ? storage_.max_size() : largest_atomic_write;
@@ -87,7 +88,8 @@ Task<Result<std::size_t>> send_pieces(std::shared_ptr<Descriptor> to, std::span<
   co_return co_await sending;
 }
 
-// It allocates only before its first byte, so running out of memory cannot leave a part written.
+// This function allocates only before it sends its first byte, so running out of memory cannot leave the pieces partly
+// written.
 Task<Result<void>> send_all_pieces(std::shared_ptr<Descriptor> to, std::span<const Bytes> pieces) {
   std::vector<Bytes> unsent(pieces.begin(), pieces.end());
   std::erase_if(unsent, [](const Bytes& piece) { return piece.empty(); });
@@ -104,7 +106,7 @@ Task<Result<void>> send_all_pieces(std::shared_ptr<Descriptor> to, std::span<con
   co_return {};
 }
 
-/// shutdown(2) says "not connected" of any connection that is over, however it ended.
+/// Finds the real error after shutdown(2) has said "not connected", which it says of any connection that is over.
 Raw why_not_connected(Descriptor& stream) noexcept {
   if (const int error = stream.take_error(); error != 0) return note_failure(stream, -error);
   if (const int cause = stream.broken_by; cause != 0) return -cause;

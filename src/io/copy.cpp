@@ -5,7 +5,7 @@
 namespace rouse {
 namespace {
 
-/// The buffer doubles whenever a read fills it, so a busy copy makes few calls. An idle one has none.
+/// The buffer doubles whenever a read fills it, so a busy copy makes few system calls. An idle copy frees its buffer.
 constexpr std::size_t first_copy_buffer = 512;
 constexpr std::size_t largest_copy_buffer = std::size_t{64} * 1024;
 
@@ -18,7 +18,7 @@ Poll<Result<std::uint64_t>> Copy::poll(Context& cx) {
     if (writing.is_pending()) return pending;
     if (const Result<void> written = writing.take(); !written) return Total(written.error());
 
-    if (!cx.spend_budget()) return pending;  // the streams may be the user's own, and spend none
+    if (!cx.spend_budget()) return pending;  // a user's own streams may spend no budget
     if (std::exchange(filled_buffer_, false) && buffer_size_ < largest_copy_buffer) {
       buffer_size_ = std::max(2 * buffer_size_, first_copy_buffer);
       buffer_.reset();

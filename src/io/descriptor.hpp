@@ -1,4 +1,8 @@
-// The interface between the public sockets and a back end: the kernel's, or the simulator's.
+// The interface between the public sockets and a back end, which is the kernel or the simulator.
+//
+// Any thread may use a `Descriptor` of the kernel. `readiness` has a lock of its own, and every call to the back end
+// runs inside `attempt` or `use`, so that `close` can wait for the calls that are under way. The exception is the setup
+// of a socket that no user can see yet. A simulated descriptor belongs to the thread of its simulation.
 #pragma once
 
 #include <array>
@@ -17,27 +21,30 @@
 
 namespace rouse::detail {
 
-/// One socket or pipe. Its calls never block: they give `-EAGAIN`, and `readiness` is told when to try again. They give
-/// `-EINTR` to be repeated at once.
+/// One socket or pipe. Its calls never block. A call that would block gives `-EAGAIN`, and the back end notifies
+/// `readiness` when the call is worth trying again. A call that should be repeated at once gives `-EINTR`.
 class Descriptor {
  public:
   enum class Kind : unsigned char { stream_socket, message_socket, not_a_socket };
 
-  /// `send` may ignore the pieces after this many. Their list is on the stack, which may be a small fiber's.
+  /// `send` may ignore the pieces after this many. The limit is low because `send` lists the pieces on the stack, which
+  /// may be a fiber's small stack.
   static constexpr std::size_t pieces_per_call = 128;
 
-  /// Comes before each attempt. It sees to it that events will arrive.
-  virtual Result<void> join() = 0;
+  /// Registers the descriptor with its source of events, unless it is registered already. Each attempt calls this
+  /// first.
+  virtual Result<void> ensure_registered() = 0;
 
   virtual Raw receive(std::span<std::byte> buffer) noexcept = 0;
-  /// Takes a first part of the pieces, of which the first is empty only in an empty message.
+  /// Sends a first part of the pieces. The first piece is empty only if the whole message is empty.
   virtual Raw send(std::span<const Bytes> pieces) noexcept = 0;
-  /// `accepted` starts out null, and the same one is passed until a call succeeds.
+  /// `accepted` starts out null. The caller passes the same pointer again until a call succeeds, so the back end may
+  /// allocate the object ahead of the connection.
   virtual Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept = 0;
-  /// Begins or goes on connecting to `peer`.
+  /// Begins to connect to `peer`. A repeated call says how the connection has fared.
   virtual Raw connect() noexcept = 0;
   virtual Raw shutdown_write() noexcept = 0;
-  /// Gives and clears the error that no call has reported yet, as `SO_ERROR` does. 0 if there is none.
+  /// Gives and clears the error that no call has reported yet, as `SO_ERROR` does. Gives 0 if there is no such error.
   virtual int take_error() noexcept = 0;
   virtual Raw set_option(int level, int name, int value) noexcept = 0;
   virtual int native_handle() const noexcept = 0;
@@ -46,40 +53,44 @@ class Descriptor {
     if (readiness.close()) release();
   }
 
-  /// `Readiness::attempt`, for a poll.
+  /// Spends budget and registers the descriptor, and then calls `Readiness::attempt`.
   template <class Call>
   Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, Context& cx, Call call,
                                     std::size_t drained_below = 0) {
     if (!cx.spend_budget()) return pending;
-    if (const Result<void> joined = join(); !joined) return Result<std::size_t>(joined.error());
+    if (const Result<void> registered = ensure_registered(); !registered)
+      return Result<std::size_t>(registered.error());
     return readiness.attempt(direction, waiter, cx.waker(), call, drained_below, [&] { return cx.spend_budget(); });
   }
 
-  /// `Readiness::use`, for a call that gives a `Raw`.
+  /// Runs a call that gives a `Raw` and never has to wait, through `Readiness::use`.
   template <class Call>
   Result<void> use(Call call) {
     return readiness.use([&] { return to_result(call()).transform([](std::size_t) {}); });
   }
 
   Readiness readiness;
-  std::array<Waiter, 2> own_waiters;  ///< For `ByteStream::poll_read` and `poll_write`.
-  // These are fixed before a user can see them.
+  std::array<Waiter, 2> own_waiters;  ///< The waiters of `ByteStream::poll_read` and `poll_write`.
+  // These fields are set before a user can see the descriptor, and never change afterwards.
   SocketAddress local;
   SocketAddress peer;
   Kind kind = Kind::stream_socket;
-  bool is_tcp = false;  ///< The kernel's, on which a short read shows that nothing is left.
+  /// The descriptor is a TCP socket of the kernel, on which a short read shows that no bytes are left.
+  bool is_tcp = false;
   bool is_listener = false;
 
-  // The kernel reports a broken connection to one call only, and from then on it looks like one that ended in order.
-  std::atomic<int> broken_by = 0;          ///< The `errno` that the call got.
-  std::atomic<bool> reader_knows = false;  ///< A read has reported `broken_by`.
-  std::atomic<bool> is_shut_down = false;  ///< `shutdown_write` has succeeded.
+  // The kernel reports a broken connection to one call only. From then on, the connection looks as if it had ended in
+  // order.
+  std::atomic<int> broken_by = 0;               ///< The `errno` that this one call got, or 0.
+  std::atomic<bool> read_has_reported = false;  ///< A read has reported `broken_by`.
+  std::atomic<bool> is_shut_down = false;       ///< `shutdown_write` has succeeded.
 
+  /// A listener that has run out of descriptors or memory does not accept before this time.
   std::atomic<Clock::time_point> accept_again_at;
 
  protected:
   ~Descriptor() = default;
-  /// Gives up what it holds. Called once.
+  /// Frees the back end's resources. `close` calls this once, when no other call is under way.
   virtual void release() noexcept = 0;
 };
 
@@ -87,22 +98,22 @@ class Descriptor {
 class Network {
  public:
   virtual Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options) = 0;
-  /// One whose `connect` has yet to be called.
+  /// Makes a socket for `peer`, whose `connect` has yet to be called.
   virtual Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) = 0;
-  /// It may block. The addresses have no port.
+  /// Resolves a host name, and may block to do so. The addresses have no port.
   virtual Result<std::vector<SocketAddress>> look_up(const std::string& name) = 0;
 
  protected:
   ~Network() = default;
 };
 
-/// The simulator's, or else the kernel's.
+/// The current simulation's network, or else the kernel's.
 Network& current_network() noexcept;
 
 /// Throws `UsageError` in a simulation, naming `what`.
 void refuse_in_simulation(const char* what);
 
-/// A future of `Descriptor::attempt`.
+/// A future that repeats `call` through `Descriptor::attempt`, until the call no longer has to wait.
 template <class Call>
 class Attempt {
  public:

@@ -4,11 +4,11 @@
 #include <net/if.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include <rouse/runtime/blocking.hpp>
 
+#include "core/parse_number.hpp"
 #include "io/descriptor.hpp"
 #include "io/native_address.hpp"
 
@@ -19,14 +19,6 @@ namespace {
 using Addresses = std::vector<SocketAddress>;
 
 constexpr std::size_t longest_host_name = 254;
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
-}
 
 template <class Native>
 SocketAddress portable_address(const Native& native) {
@@ -41,8 +33,8 @@ std::optional<SocketAddress> parse_ipv4(const std::string& host) {
   return portable_address(native);
 }
 
-// A number is always an index, since that is how zones are printed. getaddrinfo() would prefer an interface of that
-// name.
+// A zone that is a number is always taken as an index, since zones are printed as indices. getaddrinfo() would prefer
+// an interface that has the number as its name.
 std::optional<std::uint32_t> parse_zone(const std::string& zone) {
   if (const auto index = parse_number<std::uint32_t>(zone)) return index;
   if (const unsigned index = if_nametoindex(zone.c_str()); index != 0) return index;
@@ -57,7 +49,7 @@ std::optional<SocketAddress> parse_ipv6(const std::string& host) {
   return portable_address(native);
 }
 
-// One of digits and dots alone is a mistyped IP address, to which the resolver might give a meaning of its own.
+// Text that has only digits and dots is a mistyped IP address, to which the resolver might give a meaning of its own.
 bool is_host_name(std::string_view host) {
   constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
   return host.size() <= longest_host_name && host.find_first_not_of(allowed) == std::string_view::npos &&
@@ -120,7 +112,8 @@ Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint) {
   if (parts->address) co_return Addresses(1, *parts->address);
   if (parts->name.empty()) co_return with_port(Addresses{*parse_ipv4("127.0.0.1"), *parse_ipv6("::1")}, parts->port);
   auto look_up = spawn_blocking(abandonable, [&network = current_network(), name = parts->name] {
-    return network.look_up(name);  // the kernel's network is never destroyed, and the simulator abandons nothing
+    // The reference stays valid: the kernel's network is never destroyed, and a simulation outlives all of its calls.
+    return network.look_up(name);
   });
   Result<Addresses> found = co_await look_up;
   co_return with_port(std::move(found), parts->port);

@@ -1,4 +1,4 @@
-// From the text of an address to the addresses that it stands for.
+// Turns the text of an endpoint into the addresses that the text stands for.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace rouse::detail {
 
-/// An endpoint taken apart. With neither an address nor a name, it had no host.
+/// The parts of an endpoint. An endpoint without a host has neither an address nor a name.
 struct HostAndPort {
   std::optional<SocketAddress> address;
   std::string name;
@@ -20,10 +20,10 @@ struct HostAndPort {
 
 Result<HostAndPort> split_endpoint(const Endpoint& endpoint);
 
-/// It blocks to look up a name.
+/// Blocks the calling thread if it has to look up a host name.
 Result<std::vector<SocketAddress>> addresses_to_bind(const Endpoint& endpoint);
 
-/// True if the machine lacks that kind of address, so that another kind is worth a try.
+/// True if `error` says that the machine lacks a kind of address, so that another kind is worth a try.
 inline bool lacks_address_family(std::error_code error) noexcept {
   return error == std::errc::address_family_not_supported || error == std::errc::address_not_available;
 }

@@ -21,10 +21,11 @@ Task<std::invoke_result_t<Call, int>> on_blocking_pool(std::shared_ptr<const Own
   co_return co_await spawn_blocking([&] { return call(file->get()); });
 }
 
-// An offset that does not fit comes out negative, and the kernel refuses it. A narrower type would wrap instead.
+// An offset that does not fit in `off_t` becomes negative, and the kernel refuses it. With a narrower `off_t`, the
+// offset would wrap instead.
 static_assert(sizeof(off_t) == sizeof(std::uint64_t), "compile with -D_FILE_OFFSET_BITS=64");
 
-/// Repeats `pread` or `pwrite` until the bytes are used up or it gives none.
+/// Repeats `pread` or `pwrite` until all the bytes are transferred, or until a call transfers none.
 template <class Transfer, class Byte>
 Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes, std::uint64_t offset) {
   std::size_t done = 0;
@@ -58,7 +59,8 @@ Task<Result<File>> File::open(std::string path, OpenOptions options) {
     file.fd_ = fd;
     return file;
   };
-  // A FIFO waits for a writer and a serial line for a carrier, perhaps for ever.
+  // Opening a FIFO waits for a writer, and opening a serial line waits for a carrier, perhaps for ever. So the call is
+  // abandonable unless it may change the file.
   const bool changes_file = (flags & (O_CREAT | O_TRUNC)) != 0;
   auto opening = changes_file ? spawn_blocking(std::move(open)) : spawn_blocking(abandonable, std::move(open));
   co_return co_await opening;

@@ -7,7 +7,7 @@
 namespace rouse::detail {
 
 void Handle::close() const noexcept {
-  // A waker that this calls may destroy the handle.
+  // Closing calls wakers, and a waker may destroy this handle. The copy keeps the descriptor alive.
   if (const std::shared_ptr<Descriptor> kept = descriptor_) kept->close();
 }
 

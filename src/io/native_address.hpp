@@ -9,10 +9,10 @@
 
 namespace rouse::detail {
 
-/// A `SocketAddress` as the kernel takes it.
+/// A `SocketAddress` in the form that the kernel takes.
 class NativeAddress {
  public:
-  /// Room for the kernel to fill in.
+  /// Makes an empty address for the kernel to fill in.
   NativeAddress() noexcept = default;
   explicit NativeAddress(const SocketAddress& address) noexcept;
 
@@ -29,7 +29,7 @@ class NativeAddress {
   sockaddr_storage storage_{};
 };
 
-/// One end of a socket, as `getsockname` or `getpeername` reports it.
+/// The address of one end of a socket. `ask` is `getsockname` or `getpeername`.
 inline std::optional<SocketAddress> socket_address(int socket, int (*ask)(int, sockaddr*, socklen_t*)) noexcept {
   NativeAddress address;
   if (ask(socket, address.get(), &address.size) < 0) return std::nullopt;

@@ -3,6 +3,7 @@
 namespace rouse::detail {
 namespace {
 
+/// Repeats `step` until `rest` is empty. A step that transfers no bytes ends the loop with the error `if_stuck`.
 template <class Byte, class Step>
 Poll<Result<void>> poll_until_empty(std::span<Byte>& rest, Step step, std::error_code if_stuck) {
   while (!rest.empty()) {

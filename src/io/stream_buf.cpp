@@ -14,7 +14,7 @@ namespace {
 
 /// How many characters `unget` can step back over after a refill.
 constexpr std::ptrdiff_t put_back_room = 8;
-/// `pbump` counts in an `int`.
+/// The limit exists because `pbump` counts in an `int`.
 constexpr std::size_t largest_stream_buffer = std::size_t{1} << 30;
 
 }  // namespace
@@ -39,11 +39,11 @@ StreamBuf::~StreamBuf() {
       if (!error_) sync();
     } catch (const Cancelled&) {
       if (std::uncaught_exceptions() > 0) return;
-      // The fiber may end without another wait, and seem to have succeeded.
+      // The fiber may end without another wait, and would then seem to have succeeded.
       throw std::runtime_error(
           "a fiber was cancelled while its StreamBuf held output, which is lost: flush before the end");
     }
-  } catch (...) {  // which may be a failure to allocate that text
+  } catch (...) {  // this also catches a failure to allocate the message above
     detail::report_here(std::current_exception());
   }
 }
@@ -76,7 +76,7 @@ int StreamBuf::sync() {
   return 0;
 }
 
-// The put area's start moves up with each write, so that one which throws leaves exactly the unwritten bytes.
+// The start of the put area moves up after each write, so a write that throws leaves exactly the unwritten bytes.
 void StreamBuf::write_buffered() {
   while (pbase() != pptr()) {
     needs_flush_ = true;

@@ -14,6 +14,7 @@ inline std::error_code last_error() noexcept { return {errno, std::system_catego
 /// A system call's result, with minus `errno` for a failure.
 inline long or_errno(long result) noexcept { return result < 0 ? -errno : result; }
 
+/// Owns a file descriptor, and closes it on destruction.
 class OwnedFd {
  public:
   explicit OwnedFd(int fd) noexcept : fd_(fd) {}

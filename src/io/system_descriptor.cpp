@@ -11,6 +11,7 @@
 #include <mutex>
 #include <new>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "io/native_address.hpp"
@@ -33,7 +34,8 @@ bool is_short(Raw written, std::span<const iovec> pieces) noexcept {
   return written > 0 && static_cast<std::size_t>(written) < size;
 }
 
-/// Only sockets have `MSG_NOSIGNAL`. For a pipe the signal is blocked, and taken back if the write raised it.
+/// Only sockets have `MSG_NOSIGNAL`. For a pipe, this function blocks `SIGPIPE`, and consumes the signal if the write
+/// raised it.
 Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
   sigset_t sigpipe;
   sigset_t before;
@@ -44,28 +46,31 @@ Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
   const bool was_pending = was_blocked && is_sigpipe_pending();
 
   const Raw result = or_errno(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
-  // If a duplicate has made the pipe blocking again, a write that the reader's closing cuts short raises it too.
+  // If a duplicate has made the pipe blocking again, the reader's closing can cut a write short, and that short write
+  // raises the signal too.
   if (result == -EPIPE || (!was_blocked && is_short(result, pieces))) {
     const timespec at_once{};
     sigtimedwait(&sigpipe, nullptr, &at_once);
-    // Ours merged with the program's if that was pending for this thread, but not if it was for the whole process.
+    // If the program had a `SIGPIPE` pending for this thread, the write's signal merged with it, and both are consumed.
+    // A signal that was pending for the whole process did not merge, and is still pending.
     if (was_pending && !is_sigpipe_pending()) raise(SIGPIPE);
   }
   if (!was_blocked) pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return result;
 }
 
-/// On a socket that keeps message boundaries, a read of 0 bytes is either an empty message or the end.
+/// On a socket that keeps message boundaries, a read of 0 bytes is either an empty message or the end. This function
+/// tells the two apart.
 bool has_messages_to_come(int fd) noexcept {
-  pollfd question{fd, POLLRDHUP, 0};
+  pollfd request{fd, POLLRDHUP, 0};
   int queued_bytes = 0;
-  return TEMP_FAILURE_RETRY(::poll(&question, 1, 0)) == 0 || (question.revents & (POLLRDHUP | POLLHUP)) == 0 ||
+  return TEMP_FAILURE_RETRY(::poll(&request, 1, 0)) == 0 || (request.revents & (POLLRDHUP | POLLHUP)) == 0 ||
          (ioctl(fd, FIONREAD, &queued_bytes) == 0 && queued_bytes > 0);
 }
 
-// These two are not inlined, so that a plain read or write of a socket does not pay for their frames.
+// The next two functions are not inlined, so that a plain read or write of a socket does not pay for their frames.
 
-/// For anything but a stream socket.
+/// Reads from any descriptor that is not a stream socket.
 [[gnu::noinline]] Raw receive_otherwise(int fd, Descriptor::Kind kind, std::span<std::byte> buffer) noexcept {
   if (kind == Descriptor::Kind::not_a_socket) return or_errno(::read(fd, buffer.data(), buffer.size()));
   iovec piece{buffer.data(), buffer.size()};
@@ -88,14 +93,14 @@ bool has_messages_to_come(int fd) noexcept {
   return or_errno(sendmsg(fd, &message, send_flags));
 }
 
-/// 0 if `fd` has no such option.
+/// The value of a `SOL_SOCKET` option, or 0 if `fd` has no such option.
 int socket_level_option(int fd, int name) noexcept {
   int value = 0;
   socklen_t size = sizeof value;
   return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
 }
 
-/// accept(2) passes on the errors of connections that died while they waited. They are no fault of the listener's.
+/// accept(2) passes on the errors of connections that died in the backlog. Such an error does not concern the listener.
 bool concerns_one_connection(int error) noexcept {
   constexpr std::array errors{ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
                               ENONET,       EHOSTUNREACH, ENETUNREACH, EOPNOTSUPP};
@@ -118,7 +123,7 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::bind_socket(const So
   Result<std::shared_ptr<SystemDescriptor>> opened = open_socket(native.family(), type);
   if (!opened) return opened;
   SystemDescriptor& socket = **opened;
-  // Without SO_REUSEADDR, a restarted server could not have its port for a minute.
+  // Without SO_REUSEADDR, a restarted server could not bind its port for a minute.
   if ((socket.is_tcp && socket.set_option(SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
       (reuse_port && socket.set_option(SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
       (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0) ||
@@ -144,37 +149,41 @@ Result<void> SystemDescriptor::make_non_blocking() noexcept {
   return {};
 }
 
-Result<void> SystemDescriptor::join() {
+Result<void> SystemDescriptor::ensure_registered() {
   if (thread_context().services.simulation != nullptr) refuse_in_simulation("a socket from outside");
-  if (!has_joined_) [[unlikely]]
-    return readiness.use([this] { return join_reactor(); });
+  if (!is_registered_) [[unlikely]]
+    return readiness.use([this] { return register_with_reactor(); });
   return reactor_->belongs_to_this_process() ? Result<void>() : Errc::runtime_gone;
 }
 
-Result<void> SystemDescriptor::join_reactor() {
-  const std::lock_guard guard(joining_);
-  if (has_joined_) return {};
+Result<void> SystemDescriptor::register_with_reactor() {
+  const std::lock_guard guard(registration_lock_);
+  if (is_registered_) return {};
+  ROUSE_ASSERT(reactor_ == nullptr, "a descriptor registers with one reactor in its life");
   Result<std::shared_ptr<Reactor>> reactor = Reactor::current();
   if (!reactor) return reactor.error();
-  // An earlier borrower of the descriptor, which this one replaces, may have made it blocking again on its way out.
+  // This object may replace an earlier borrower of the descriptor, which made the descriptor blocking again when it
+  // closed.
   if (Result<void> made = is_borrowed_ ? make_non_blocking() : Result<void>(); !made) return made;
   if (Result<void> added = (*reactor)->add(fd_, registration_, {shared_from_this(), &readiness}); !added) {
-    if (added.error() == Errc::already_watched) made_non_blocking_in_.reset();  // the other one needs the flag
+    // The registered borrower needs O_NONBLOCK.
+    if (added.error() == Errc::already_watched) made_non_blocking_in_.reset();
     return added;
   }
   reactor_ = *std::move(reactor);
-  has_joined_ = true;
+  is_registered_ = true;
   return {};
 }
 
 void SystemDescriptor::release() noexcept {
   const int fd = fd_.exchange(-1);
-  if (has_joined_) reactor_->remove(fd, registration_);
+  if (is_registered_) reactor_->remove(fd, registration_);
   if (made_non_blocking_in_ == fork_generation()) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
   if (!is_borrowed_ && fd >= 0) ::close(fd);
 }
 
 Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
+  ROUSE_ASSERT(fd_ >= 0, "close() releases the file descriptor only when no read is under way");
   if (kind != Kind::stream_socket) [[unlikely]]
     return receive_otherwise(fd_, kind, buffer);
   // recv() spares the kernel the checks that read() makes for files.
@@ -182,12 +191,13 @@ Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
 }
 
 Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {
+  ROUSE_ASSERT(fd_ >= 0, "close() releases the file descriptor only when no write is under way");
   if (kind == Kind::not_a_socket || pieces.size() != 1) return send_vectored(fd_, kind, pieces);
   return or_errno(::send(fd_, pieces[0].data(), pieces[0].size(), send_flags));
 }
 
 Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
-  // The object comes first, since a connection that has been taken cannot be put back.
+  // The object is allocated first, since a connection that has been accepted cannot be put back.
   try {
     if (!accepted) accepted = std::make_shared<SystemDescriptor>(OwnedFd(-1));
   } catch (const std::bad_alloc&) {
@@ -212,14 +222,15 @@ Raw SystemDescriptor::connect() noexcept {
   const NativeAddress to(peer);
   const Raw result = or_errno(::connect(fd_, to.get(), to.size));
   if (result == -EINPROGRESS || result == -EALREADY) return -EAGAIN;
-  if (result == -EAGAIN) return -EADDRNOTAVAIL;  // no edge would follow
+  if (result == -EAGAIN) return -EADDRNOTAVAIL;  // the kernel is out of ports, and no event would end a wait
   if (result < 0 && result != -EISCONN) return result;
   local = socket_address(fd_, getsockname).value_or(local);
-  peer = socket_address(fd_, getpeername).value_or(peer);  // 0.0.0.0, for one, stands for another address
+  peer = socket_address(fd_, getpeername).value_or(peer);  // the address reached may differ, as it does for 0.0.0.0
   if (local != peer) return 0;
 
-  // Nobody listens on the port, so the kernel was free to pick it for this end, and the socket has answered itself. A
-  // reset leaves no TIME_WAIT state, which would keep the port from the server that the caller is waiting for.
+  // The socket has connected to itself: nobody listens on the port, so the kernel was free to pick the same port for
+  // this end. Closing with a reset avoids the TIME_WAIT state, which would keep the port from the server that the
+  // caller is waiting for.
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   setsockopt(fd_, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
   return -ECONNREFUSED;

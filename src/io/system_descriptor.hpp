@@ -1,3 +1,8 @@
+// The kernel's back end for `Descriptor`.
+//
+// Any thread may call a descriptor. Several threads may poll it for the first time at once, so `registration_lock_`
+// guards the registration. `reactor_` is written once, before `is_registered_` is set, and may then be read without the
+// lock. `release` needs no lock, because `close` has waited for all other calls.
 #pragma once
 
 #include <atomic>
@@ -11,19 +16,19 @@ namespace rouse::detail {
 /// A file descriptor in non-blocking mode.
 class SystemDescriptor final : public Descriptor, public std::enable_shared_from_this<SystemDescriptor> {
  public:
-  /// A new socket that is closed on exec.
+  /// Opens a socket that is closed on exec.
   static Result<std::shared_ptr<SystemDescriptor>> open_socket(int family, int type);
-  /// One that is bound to `address`.
+  /// Opens a socket, and binds it to `address`.
   static Result<std::shared_ptr<SystemDescriptor>> bind_socket(const SocketAddress& address, int type, bool reuse_port,
                                                                bool ipv6_only);
 
-  /// Owns a socket.
+  /// Takes ownership of a socket.
   explicit SystemDescriptor(OwnedFd socket) noexcept : fd_(socket.release()) {}
-  /// Borrows any descriptor. Throws `std::system_error` if it is not open.
+  /// Borrows a descriptor of any kind. Throws `std::system_error` if the descriptor is not open.
   explicit SystemDescriptor(int borrowed);
   ~SystemDescriptor() { close(); }
 
-  Result<void> join() override;
+  Result<void> ensure_registered() override;
   Raw receive(std::span<std::byte> buffer) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
@@ -36,13 +41,15 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
  private:
   void release() noexcept override;
   Result<void> make_non_blocking() noexcept;
-  Result<void> join_reactor();
+  Result<void> register_with_reactor();
 
   std::atomic<int> fd_;
   bool is_borrowed_ = false;
-  std::optional<unsigned> made_non_blocking_in_;  ///< A `fork_generation`: a child must leave its parent's flag alone.
-  std::atomic<bool> has_joined_ = false;
-  SpinLock joining_;
+  /// The `fork_generation` in which this object set `O_NONBLOCK`, if it did. The child of a `fork()` must not clear the
+  /// flag, which it shares with its parent.
+  std::optional<unsigned> made_non_blocking_in_;
+  std::atomic<bool> is_registered_ = false;
+  SpinLock registration_lock_;
   std::shared_ptr<Reactor> reactor_;
   Registration registration_;
 };

@@ -39,7 +39,7 @@ class SystemNetwork final : public Network {
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* first = nullptr;
-    errno = 0;  // glibc can give EAI_SYSTEM without setting it
+    errno = 0;  // glibc can give EAI_SYSTEM without setting errno
     if (const int error = getaddrinfo(name.c_str(), nullptr, &hints, &first); error != 0) {
       return error == EAI_SYSTEM && errno != 0 ? last_error() : std::error_code(error, resolver_category());
     }

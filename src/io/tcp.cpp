@@ -21,7 +21,8 @@ Task<Result<TcpStream>> connect_to(SocketAddress address) {
   const Result<std::shared_ptr<detail::Descriptor>> socket = detail::current_network().socket_for(address);
   if (!socket) co_return socket.error();
   TcpStream stream(*socket);
-  // Before it joins a reactor, to which a socket that has not begun to connect would report a hang-up.
+  // The first call comes before the socket registers, because epoll reports a hang-up for a socket that has not begun
+  // to connect.
   if (const detail::Raw begun = (*socket)->connect(); begun < 0 && begun != -EAGAIN) {
     co_return detail::to_result(begun).error();
   }

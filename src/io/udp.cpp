@@ -72,7 +72,7 @@ Task<Result<std::size_t>> UdpSocket::recv(Buffer buffer) const {
   return detail::receive_whole_datagram(descriptor(), buffer);
 }
 
-// It changes when a socket that is bound to every interface connects, so the kernel is asked each time.
+// The local address changes when a socket that is bound to every interface connects, so each call asks the kernel.
 SocketAddress UdpSocket::local_address() const {
   SocketAddress address = descriptor()->local;
   static_cast<void>(descriptor()->use([&] {

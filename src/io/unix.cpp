@@ -12,15 +12,15 @@
 namespace rouse {
 namespace {
 
-/// epoll does not say when a full backlog has room again.
+/// epoll does not say when a full backlog has room again, so `connect` tries again after this time.
 constexpr std::chrono::milliseconds pause_at_full_backlog{1};
 
-/// Calls `bind` or `connect`.
+/// Calls `bind` or `connect` with the address that `path` stands for.
 Result<void> call_with_path(int (*call)(int, const sockaddr*, socklen_t), int socket, std::string_view path) {
   sockaddr_un address{AF_UNIX, {}};
   const bool is_abstract = path.starts_with('\0');
   if (path.empty() || (!is_abstract && path.find('\0') != std::string_view::npos)) return std::errc::invalid_argument;
-  // The size says where the name ends, so Linux needs no zero after it.
+  // The size says where the name ends, so Linux needs no zero byte after the name.
   if (path.size() > sizeof address.sun_path) return std::errc::filename_too_long;
   path.copy(address.sun_path, path.size());
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());

@@ -9,6 +9,7 @@
 
 #include <rouse/runtime/runtime.hpp>
 
+#include "core/parse_number.hpp"
 #include "thread/kernel_files.hpp"
 #include "thread/thread_settings.hpp"
 
@@ -30,7 +31,7 @@ std::string unescape(std::string_view field) {
   constexpr std::size_t digits = 3;
   std::string text(take_field(field, '\\'));
   while (field.size() >= digits) {
-    text += static_cast<char>(leading_number<int>(field.substr(0, digits), 8).value_or('?'));
+    text += static_cast<char>(parse_number<int>(field.substr(0, digits), 8).value_or('?'));
     field.remove_prefix(digits);
     text += take_field(field, '\\');
   }
@@ -48,8 +49,8 @@ std::optional<std::string_view> own_cgroup(std::string_view lines, Version versi
   return std::nullopt;
 }
 
-/// The way from a mounted group down to `group`. A container mounts only its own part of the tree, and a mount of some
-/// other part says nothing about this process.
+/// The path from a mounted group down to `group`, or nothing if `group` is not below the mounted group. A container
+/// mounts only its own part of the tree, and a mount of some other part says nothing about this process.
 std::optional<std::string_view> path_below(std::string_view mounted, std::string_view group) noexcept {
   while (!mounted.empty()) {
     if (take_field(mounted, '/') != take_field(group, '/')) return std::nullopt;
@@ -58,14 +59,16 @@ std::optional<std::string_view> path_below(std::string_view mounted, std::string
   return group;
 }
 
-/// No quota is written as -1 in version 1, and as "max" in version 2.
+/// Limits `cpus` to the quota of the group in `folder`. A group without a quota has -1 in version 1, and "max" in
+/// version 2.
 std::size_t apply_quota(std::size_t cpus, const std::string& folder, Version version) {
   const std::string text = version == Version::two ? read_kernel_file(folder + "/cpu.max")
                                                    : read_kernel_file(folder + "/cpu.cfs_quota_us") + ' ' +
                                                          read_kernel_file(folder + "/cpu.cfs_period_us");
   std::string_view fields = text;
-  const std::int64_t quota = leading_number<std::int64_t>(take_field(fields, ' ')).value_or(0);
-  const std::int64_t period = leading_number<std::int64_t>(fields).value_or(0);
+  const auto number_in = [](std::string_view field) { return parse_number<std::int64_t>(take_field(field, '\n')); };
+  const std::int64_t quota = number_in(take_field(fields, ' ')).value_or(0);
+  const std::int64_t period = number_in(fields).value_or(0);
   if (quota <= 0 || period <= 0) return cpus;
   return std::min(cpus, static_cast<std::size_t>((quota - 1) / period + 1));
 }

@@ -3,40 +3,48 @@
 #include <algorithm>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 namespace rouse::detail {
 namespace {
 
-/// The longest gap between two drops is a power of two from the first, in this many sizes: from 8 to 2048 steps.
+/// The seed picks the longest gap between two priority drops. The gap is one of `drop_gap_sizes` powers of two, from 8
+/// to 2048 steps.
 constexpr std::uint64_t shortest_drop_gap = 8;
 constexpr std::uint64_t drop_gap_sizes = 9;
-/// A task that yields this often is taken to be waiting for one of lower priority.
+/// A task that yields this many times in a row is taken to be waiting for a task of lower priority.
 constexpr unsigned yields_before_drop = 512;
 
 bool has_lower_priority(const SimTask* a, const SimTask* b) noexcept { return a->priority < b->priority; }
 
 }  // namespace
 
-Chooser::Chooser(Strategy strategy, Dice dice) noexcept
-    : dice_(dice),
-      has_priorities_(strategy == Strategy::mixed ? dice_.one_in(2) : strategy == Strategy::pct),
-      longest_gap_(shortest_drop_gap << dice_.below(drop_gap_sizes)) {
+Chooser::Chooser(Strategy strategy, RandomGenerator random) noexcept
+    : random_(random),
+      has_priorities_(strategy == Strategy::mixed ? random_.one_in(2) : strategy == Strategy::pct),
+      longest_gap_(shortest_drop_gap << random_.below(drop_gap_sizes)) {
   plan_next_drop();
 }
 
-void Chooser::plan_next_drop() noexcept { steps_until_drop_ = 1 + dice_.below(longest_gap_); }
+void Chooser::plan_next_drop() noexcept { steps_until_drop_ = 1 + random_.below(longest_gap_); }
 
-void Chooser::welcome(SimTask& task) noexcept { task.priority = static_cast<std::int64_t>(dice_.bits() >> 1); }
+void Chooser::assign_priority(SimTask& task) noexcept {
+  task.priority = static_cast<std::int64_t>(random_.bits() >> 1);
+}
 
 void Chooser::push(SimTask& task) noexcept {
+  ROUSE_ASSERT(runnable_.size() < runnable_.capacity(),
+               "room is reserved for every live task, and none is queued twice");
   runnable_.push_back(&task);
   if (has_priorities_) std::ranges::push_heap(runnable_, has_lower_priority);
 }
 
 SimTask& Chooser::pop() noexcept {
+  ROUSE_ASSERT(!runnable_.empty(), "a simulation takes a step only while a task is runnable");
   if (has_priorities_) {
     std::ranges::pop_heap(runnable_, has_lower_priority);
   } else {
-    std::swap(runnable_[dice_.below(runnable_.size())], runnable_.back());
+    std::swap(runnable_[random_.below(runnable_.size())], runnable_.back());
   }
   SimTask& next = *runnable_.back();
   runnable_.pop_back();
@@ -47,9 +55,10 @@ void Chooser::note_poll(SimTask& task, bool has_ended) noexcept {
   const bool is_planned = --steps_until_drop_ == 0;
   if (is_planned) plan_next_drop();
   if (is_planned || task.yields.steps >= yields_before_drop) task.priority = --lowest_priority_;
-  // Or a chain of short tasks, each spawned by the last, would keep a dropped one waiting for ever.
+  // Dropping a task that has ended changes nothing, so a random runnable task gets a new priority instead. Otherwise a
+  // chain of short tasks, each spawned by the previous one, would keep a dropped task waiting for ever.
   if (is_planned && has_ended && has_priorities_ && !runnable_.empty()) {
-    welcome(*runnable_[dice_.below(runnable_.size())]);
+    assign_priority(*runnable_[random_.below(runnable_.size())]);
     std::ranges::make_heap(runnable_, has_lower_priority);
   }
 }

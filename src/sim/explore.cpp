@@ -1,12 +1,12 @@
 #include <rouse/sim/explore.hpp>
 
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
 #include <rouse/detail/thread/thread_context.hpp>
 
+#include "core/parse_number.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -16,9 +16,7 @@ std::optional<std::uint64_t> seed_to_replay() {
   const char* variable = std::getenv("ROUSE_SEED");  // NOLINT(concurrency-mt-unsafe)
   const std::string_view text = variable ? variable : "";
   if (text.empty()) return std::nullopt;
-  std::uint64_t seed = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seed);
-  if (error == std::errc() && end == text.end()) return seed;
+  if (const auto seed = parse_number<std::uint64_t>(text)) return seed;
   throw std::invalid_argument("ROUSE_SEED must be a whole number from 0, not '" + std::string(text) + "'");
 }
 
@@ -27,15 +25,17 @@ class Explorer {
   Explorer(const std::function<Task<>()>& test, const ExploreOptions& options, std::source_location place)
       : test_(test), options_(options), place_(place) {}
 
+  /// Runs the seed once to count the points at which the test could be cancelled. With `cancel_at_each_wait`, runs the
+  /// seed again for each point.
   void try_seed(std::uint64_t seed) {
     if (options_.print_seeds) std::fprintf(stderr, "rouse: seed %s\n", std::to_string(seed).c_str());
     CancelPlan marked;
     CancelPlan whole;
     run(seed, marked, whole);
-    const CancelPlan counted = marked.has_subject ? marked : whole;
-    for (std::uint64_t moment = 1; options_.cancel_at_each_wait && moment <= counted.moments; ++moment) {
-      marked = {.chosen = counted.has_subject ? moment : 0};
-      whole = {.chosen = counted.has_subject ? 0 : moment};
+    const CancelPlan counted = marked.has_marked_future ? marked : whole;
+    for (std::uint64_t point = 1; options_.cancel_at_each_wait && point <= counted.points; ++point) {
+      marked = {.chosen = counted.has_marked_future ? point : 0};
+      whole = {.chosen = counted.has_marked_future ? 0 : point};
       run(seed, marked, whole);
     }
     ++explored.seeds;
@@ -44,10 +44,11 @@ class Explorer {
   Explored explored;
 
  private:
+  /// `marked` is the plan for the futures that `under_test` marks, and `whole` is the plan for the whole test.
   void run(std::uint64_t seed, CancelPlan& marked, CancelPlan& whole) {
     const auto failure = [&](const std::string& cause) {
-      const std::uint64_t moment = marked.chosen + whole.chosen;
-      const std::string when = moment == 0 ? "" : ", cancelled at its wait number " + std::to_string((moment + 1) / 2);
+      const std::uint64_t point = marked.chosen + whole.chosen;
+      const std::string when = point == 0 ? "" : ", cancelled at its wait number " + std::to_string((point + 1) / 2);
       return "seed " + std::to_string(seed) + " fails" + when + ". Replay it with ROUSE_SEED=" + std::to_string(seed) +
              ".\n" + cause;
     };
@@ -74,9 +75,9 @@ class Explorer {
 
 }  // namespace
 
-CancelPlan* plan_for_subject() noexcept {
+CancelPlan* plan_for_marked_future() noexcept {
   CancelPlan* plan = thread_context().services.simulation ? thread_context().services.simulation->plan : nullptr;
-  if (plan) plan->has_subject = true;
+  if (plan) plan->has_marked_future = true;
   return plan;
 }
 

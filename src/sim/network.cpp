@@ -68,9 +68,9 @@ std::optional<std::uint16_t> SimNetwork::free_port() noexcept {
 }
 
 Clock::time_point SimNetwork::arrival(bool may_stall) noexcept {
-  if (may_stall && dice.chance(options.stalls)) return dice.up_to(options.longest_stall).after(timeline.now());
-  // Sometimes at once, so that it races with the tasks that are runnable now.
-  return dice.one_in(4) ? timeline.now() : dice.up_to(options.longest_delay).after(timeline.now());
+  if (may_stall && random.chance(options.stalls)) return random.up_to(options.longest_stall).after(timeline.now());
+  // Sometimes there is no delay, so that the arrival races with the tasks that are runnable now.
+  return random.one_in(4) ? timeline.now() : random.up_to(options.longest_delay).after(timeline.now());
 }
 
 SimSocket* SimNetwork::listener_for(const SocketAddress& address) {
@@ -78,8 +78,8 @@ SimSocket* SimNetwork::listener_for(const SocketAddress& address) {
   for (const auto& [port, listening] : on_port(listeners_, address.port())) {
     if (listening.takes(address)) candidates.push_back(listening.socket);
   }
-  if (candidates.empty() || dice.chance(options.refusals)) return nullptr;
-  return candidates[dice.below(candidates.size())];
+  if (candidates.empty() || random.chance(options.refusals)) return nullptr;
+  return candidates[random.below(candidates.size())];
 }
 
 void SimNetwork::stop_listening(SimSocket& socket) noexcept {
@@ -89,7 +89,8 @@ void SimNetwork::stop_listening(SimSocket& socket) noexcept {
 }
 
 void SimNetwork::end() noexcept {
-  // All leave first, or one that goes with its partner would send to that on its way out.
+  // All sockets leave the network first. Otherwise a socket that is destroyed together with its peer would send to the
+  // peer as it closes.
   for (SimSocket* socket = sockets.front(); socket; socket = sockets.after(*socket)) socket->leave_network();
   while (SimSocket* socket = sockets.pop_front()) socket->orphan();
 }

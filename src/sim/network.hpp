@@ -16,30 +16,30 @@ namespace rouse::detail {
 
 class SimSocket;
 
-/// TCP in memory. It is one host that has every address, and every name resolves.
+/// A TCP network in memory. The network is one host that has every address, and every host name resolves.
 class SimNetwork final : public Network {
  public:
-  SimNetwork(Timeline& own_timeline, const NetworkOptions& own_options, Dice own_dice) noexcept
-      : timeline(own_timeline), options(own_options), dice(own_dice) {}
+  SimNetwork(Timeline& own_timeline, const NetworkOptions& own_options, RandomGenerator own_random) noexcept
+      : timeline(own_timeline), options(own_options), random(own_random) {}
 
   Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& settings) override;
   Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) override;
   Result<std::vector<SocketAddress>> look_up(const std::string& name) override;
 
-  /// Fails the sockets that are left.
+  /// Makes the sockets that outlive the simulation fail with `Errc::runtime_gone`.
   void end() noexcept;
 
-  // For the sockets.
+  // The members below are for `SimSocket`.
 
-  /// When something that is sent now will arrive. With `may_stall` that may be very late.
+  /// Picks the time at which a segment that is sent now arrives. With `may_stall`, the time may be very late.
   Clock::time_point arrival(bool may_stall) noexcept;
-  /// Null if the connection is refused.
+  /// Picks a listener for a connection to `address`. Returns null if the connection is refused.
   SimSocket* listener_for(const SocketAddress& address);
   void stop_listening(SimSocket& socket) noexcept;
 
   Timeline& timeline;
   const NetworkOptions options;
-  Dice dice;
+  RandomGenerator random;
   List<SimSocket> sockets;
 
  private:
@@ -50,7 +50,7 @@ class SimNetwork final : public Network {
     bool takes(const SocketAddress& address) const;
   };
 
-  /// The next one on which nobody listens.
+  /// The next ephemeral port on which no socket listens.
   std::optional<std::uint16_t> free_port() noexcept;
 
   std::multimap<std::uint16_t, Listening> listeners_;

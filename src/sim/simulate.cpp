@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include <rouse/core/block_on.hpp>
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/observe/formats.hpp>
 
@@ -34,6 +35,8 @@ SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, Canc
 }
 
 SimulationRun::~SimulationRun() {
+  ROUSE_ASSERT(thread_context().services.simulation == simulation_.get(),
+               "a simulation ends on the thread that runs it");
   simulation_->end();
   thread_context() = outer_;
 }

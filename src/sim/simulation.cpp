@@ -64,14 +64,14 @@ Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
 
 Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan)
     : Scheduler(unlimited, 1, options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
-      dice_(own_seed),
+      random_(own_seed),
       seed(own_seed),
       plan(cancel_plan),
-      timeline(Dice(dice_.bits())),
+      timeline(RandomGenerator(random_.bits())),
       max_steps_(options.max_steps),
       spurious_polls_(options.spurious_polls),
-      chooser_(options.strategy, Dice(dice_.bits())),
-      network_(timeline, options.network, Dice(dice_.bits())),
+      chooser_(options.strategy, RandomGenerator(random_.bits())),
+      network_(timeline, options.network, RandomGenerator(random_.bits())),
       failure_(failure_kept_by(*handler())) {}
 
 ThreadContext Simulation::surroundings() noexcept {
@@ -79,7 +79,7 @@ ThreadContext Simulation::surroundings() noexcept {
                        .simulation = this,
                        .timers = &Timeline::timers(),
                        .network = &network_,
-                       .random_state = dice_.bits()}};
+                       .random_state = random_.bits()}};
 }
 
 std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
@@ -136,8 +136,8 @@ bool Simulation::advance() {
 void Simulation::step() {
   ++steps_;
   timeline.advance(drift_.step(drift_of_all));
-  if (spurious_polls_ && dice_.one_in(steps_for_a_spurious_poll))
-    live_[dice_.below(live_.size())]->header->wake_by_ref();
+  if (spurious_polls_ && random_.one_in(steps_for_a_spurious_poll))
+    live_[random_.below(live_.size())]->header->wake_by_ref();
   poll(chooser_.pop());
 }
 
@@ -146,12 +146,12 @@ void Simulation::poll(SimTask& simulated) {
   const bool cancelled = task.state.begin_poll() || (is_cancelling() && !task.exempt_from_shutdown);
   ThreadContext& here = thread_context();
   here.poll.task = &task;
-  here.poll.budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  here.poll.budget = simulated_budgets[random_.below(simulated_budgets.size())];
   here.poll.branch_budget = here.poll.budget;
   here.poll.slice_end = 0;
   here.poll.own_references = 0;
   here.poll.woke_self = false;
-  here.forks.depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  here.forks.depth = random_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
   const LentWaker waker(task);
   Context cx(waker.get(), &here.poll);
@@ -202,7 +202,7 @@ void Simulation::admit_task(TaskHeader& task) {
   task.registry = 0;
   task.serial = serials_++;
   live_.push_back(&simulated);
-  chooser_.welcome(simulated);
+  chooser_.assign_priority(simulated);
   chooser_.push(simulated);
 }
 
@@ -227,7 +227,7 @@ void Simulation::take_strays() {
 
 // A call is a task of its own, so that the seed decides when it runs.
 void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
-  const Duration length = dice_.one_in(2) ? Clock::duration() : dice_.up_to(longest_blocking_call);
+  const Duration length = random_.one_in(2) ? Clock::duration() : random_.up_to(longest_blocking_call);
   TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
   task.exempt_from_shutdown = true;
   job->while_queued = job;

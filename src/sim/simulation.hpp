@@ -19,7 +19,7 @@ namespace rouse::detail {
 
 /// A scheduler on one thread. It uses the runtime's task cells and state word, so futures cannot tell the difference.
 class Simulation final : public Scheduler, public BlockingQueue, public std::enable_shared_from_this<Simulation> {
-  Dice dice_;
+  RandomGenerator random_;
 
  public:
   Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan);

@@ -9,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "sim/simulation.hpp"
@@ -16,23 +17,24 @@
 namespace rouse::detail {
 namespace {
 
-constexpr std::uint64_t calls_for_a_short_one = 3;
+/// One in this many reads and writes gets a random length, and so may be short.
+constexpr std::uint64_t calls_per_random_length = 3;
 
-// The limits of Linux.
+// These are the limits that Linux has.
 constexpr int most_keep_alive_seconds = 32'767;
 constexpr int most_keep_alive_probes = 127;
 
 }  // namespace
 
-Result<void> SimSocket::join() {
+Result<void> SimSocket::ensure_registered() {
   if (network_ == nullptr) return Errc::runtime_gone;
   if (thread_context().services.network != network_)
     throw_usage_error("a simulated socket was used outside its simulation");
   return {};
 }
 
-std::size_t SimSocket::some_of(std::size_t most) noexcept {
-  return network_->dice.one_in(calls_for_a_short_one) ? 1 + network_->dice.below(most) : most;
+std::size_t SimSocket::pick_length(std::size_t most) noexcept {
+  return network_->random.one_in(calls_per_random_length) ? 1 + network_->random.below(most) : most;
 }
 
 Raw SimSocket::connect() noexcept {
@@ -49,6 +51,7 @@ Raw SimSocket::connect() noexcept {
 }
 
 void SimSocket::reach_listener() {
+  ROUSE_ASSERT(phase_ == Phase::connecting, "a connection request arrives once, after connect() has sent it");
   if (is_closed_) return;
   SimSocket* listener = network_->listener_for(peer);
   if (listener) {
@@ -56,10 +59,10 @@ void SimSocket::reach_listener() {
     other_->other_ = shared_from_this();
     other_->local = peer;
     other_->peer = local;
-    listener->announce();
+    listener->notify_ready();
   }
   phase_ = listener ? Phase::connected : Phase::refused;
-  announce();
+  notify_ready();
 }
 
 Raw SimSocket::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
@@ -74,16 +77,17 @@ Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
     if (has_received_end_) return 0;
     return is_reset_ ? -take_error() : -EAGAIN;
   }
-  const std::size_t count = some_of(std::min(buffer.size(), arrived_.size()));
+  const std::size_t count = pick_length(std::min(buffer.size(), arrived_.size()));
   std::memcpy(buffer.data(), arrived_.data(), count);
   arrived_.erase(0, count);
-  if (std::exchange(unread_, unread_ - count) == network_->options.window) other_->announce();
+  if (std::exchange(unread_, unread_ - count) == network_->options.window) other_->notify_ready();
   return static_cast<Raw>(count);
 }
 
 Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
   if (unreported_error_ != 0) return -take_error();
   if (is_reset_ || has_sent_end_) return -EPIPE;
+  ROUSE_ASSERT(other_->unread_ <= network_->options.window, "a writer never sends more than the window");
   const std::size_t room = network_->options.window - other_->unread_;
   if (room == 0) return -EAGAIN;
 
@@ -95,15 +99,15 @@ Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
   }
-  bytes.resize(some_of(bytes.size()));
+  bytes.resize(pick_length(bytes.size()));
   const auto count = static_cast<Raw>(bytes.size());
 
   // The writer cannot tell whether its bytes got through before the reset.
-  const bool resets = network_->dice.chance(network_->options.resets);
-  if (!resets || network_->dice.one_in(2)) transmit({Segment::Kind::data, std::move(bytes)}, true);
+  const bool resets = network_->random.chance(network_->options.resets);
+  if (!resets || network_->random.one_in(2)) transmit({Segment::Kind::data, std::move(bytes)}, true);
   if (resets) {
     transmit({Segment::Kind::reset});
-    suffer_reset();
+    mark_reset();
   }
   return count;
 }
@@ -131,27 +135,29 @@ void SimSocket::transmit(Segment segment, bool may_stall) noexcept {
 }
 
 void SimSocket::take_next_segment() {
+  ROUSE_ASSERT(!on_the_way_.empty(), "each arrival on the timeline has a segment");
   const Segment segment = std::move(on_the_way_.front());
   on_the_way_.pop_front();
   if (is_reset_) return;
-  if (segment.kind == Segment::Kind::reset) return suffer_reset();
+  if (segment.kind == Segment::Kind::reset) return mark_reset();
   if (segment.kind == Segment::Kind::end) has_received_end_ = true;
   arrived_ += segment.bytes;
   if (is_closed_) reset_if_unread();
-  announce();
+  notify_ready();
 }
 
-void SimSocket::suffer_reset() noexcept {
+void SimSocket::mark_reset() noexcept {
   is_reset_ = true;
   unreported_error_ = has_received_end_ ? EPIPE : ECONNRESET;
-  announce();
+  notify_ready();
 }
 
-// Bytes that nobody will read are answered with a reset, and what had not left yet is then dropped.
+// A closed socket answers unread bytes with a reset. A real socket then drops the bytes that it has not sent yet, so
+// the reset also replaces a random segment that is on its way to the peer.
 void SimSocket::reset_if_unread() {
   if (arrived_.empty() || std::exchange(is_reset_, true)) return;
   std::deque<Segment>& sent = other_->on_the_way_;
-  if (!sent.empty()) sent[network_->dice.below(sent.size())] = {Segment::Kind::reset};
+  if (!sent.empty()) sent[network_->random.below(sent.size())] = {Segment::Kind::reset};
   transmit({Segment::Kind::reset});
 }
 
@@ -169,7 +175,8 @@ void SimSocket::release() noexcept {
   reset_if_unread();
   shutdown_write();
   if (!other_->is_closed_) return;
-  is_reset_ = other_->is_reset_ = true;  // nothing that is on its way matters any more
+  // Both ends are closed, so they ignore the segments that are still on their way.
+  is_reset_ = other_->is_reset_ = true;
   std::exchange(other_, nullptr)->other_.reset();
 }
 

@@ -10,13 +10,13 @@
 
 namespace rouse::detail {
 
-/// A listener, or one end of a connection. It fails as a socket of Linux does.
+/// A simulated listener, or one end of a simulated connection. The socket fails in the same ways as a socket of Linux.
 class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public std::enable_shared_from_this<SimSocket> {
  public:
   explicit SimSocket(SimNetwork& network) : network_(&network) { network.sockets.push_back(*this); }
   ~SimSocket();
 
-  Result<void> join() override;
+  Result<void> ensure_registered() override;
   Raw receive(std::span<std::byte> buffer) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
@@ -26,14 +26,15 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return -1; }
 
-  /// These two are for when the simulation ends first. The socket stays alive from the one to the other.
+  /// A simulation that ends before the socket calls `leave_network` and then `orphan`. The socket keeps itself alive
+  /// between the two calls.
   void leave_network() noexcept;
   void orphan() noexcept;
 
  private:
   enum class Phase { unconnected, connecting, connected, refused };
 
-  /// What travels to the other end, in order.
+  /// A unit that travels to the other end. Segments arrive in the order in which they were sent.
   struct Segment {
     enum class Kind { data, end, reset };
     Kind kind;
@@ -44,23 +45,24 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   void reach_listener();
   void transmit(Segment segment, bool may_stall = false) noexcept;
   void take_next_segment();
-  void suffer_reset() noexcept;
+  void mark_reset() noexcept;
   void reset_if_unread();
-  void announce() noexcept { readiness.notify({.readable = true, .writable = true}); }
-  /// Mostly all of `most`, and sometimes less.
-  std::size_t some_of(std::size_t most) noexcept;
+  void notify_ready() noexcept { readiness.notify({.readable = true, .writable = true}); }
+  /// The length of a read or a write: usually `most`, and sometimes less.
+  std::size_t pick_length(std::size_t most) noexcept;
 
   SimNetwork* network_;  ///< Null once the simulation has ended.
   std::shared_ptr<SimSocket> until_orphaned_;
   Phase phase_ = Phase::unconnected;
   std::deque<std::shared_ptr<SimSocket>> unaccepted_;
 
-  /// The two ends hold each other until both are closed, and segments on their way hold their receiver.
+  /// The other end of the connection. The two ends keep each other alive until both are closed, and a segment on its
+  /// way keeps its receiver alive.
   std::shared_ptr<SimSocket> other_;
-  std::deque<Segment> on_the_way_;
+  std::deque<Segment> on_the_way_;  ///< The segments that the other end has sent, and that have not arrived here.
   Clock::time_point last_arrival_;
   std::string arrived_;
-  std::size_t unread_ = 0;  ///< Arrived, or on the way here.
+  std::size_t unread_ = 0;  ///< How many bytes have arrived and are unread, or are on their way here.
 
   int unreported_error_ = 0;
   bool is_closed_ = false;

@@ -2,34 +2,39 @@
 
 #include <algorithm>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
 
-class Timeline::Facade final : public Timers {
+/// Forwards each call to the timeline of the simulation that the calling thread runs.
+class Timeline::CurrentTimers final : public Timers {
  public:
   Clock::time_point now() noexcept override { return current().now_; }
 
   void arm(TimerEntry& entry, Waker waker, Clock::time_point) noexcept override {
+    ROUSE_ASSERT(!entry.is_linked(), "a timer is disarmed before it is armed again");
     Timeline& timeline = current();
     entry.waker = WakerAccess::detach(std::move(waker));
     entry.fired = false;
-    entry.slot = static_cast<std::uint16_t>(timeline.dice_.bits());
-    timeline.just_set_.push_back(entry);
+    entry.slot = static_cast<std::uint16_t>(timeline.random_.bits());
+    timeline.new_timers_.push_back(entry);
   }
 
   Waker disarm(TimerEntry& entry) noexcept override {
     if (entry.fired) return {};
     if (entry.is_linked()) {
-      current().just_set_.remove(entry);
+      current().new_timers_.remove(entry);
       return Waker(entry.waker);
     }
     auto& due = current().due_;
-    due.erase(std::find_if(due.lower_bound(Key(entry.deadline, entry.slot)), due.end(), [&](const auto& item) {
+    const auto found = std::find_if(due.lower_bound(Key(entry.deadline, entry.slot)), due.end(), [&](const auto& item) {
       return item.second.index() == 0 && std::get<0>(item.second) == &entry;
-    }));
+    });
+    ROUSE_ASSERT(found != due.end(), "an armed timer is either in the list of new timers or in the map");
+    due.erase(found);
     return Waker(entry.waker);
   }
 
@@ -41,12 +46,12 @@ class Timeline::Facade final : public Timers {
 };
 
 Timers& Timeline::timers() noexcept {
-  static constinit Facade facade;
-  return facade;
+  static constinit CurrentTimers forwarder;
+  return forwarder;
 }
 
 void Timeline::post(Clock::time_point time, std::function<void()> action) {
-  if (!has_ended_) due_.emplace(Key(time, static_cast<std::uint16_t>(dice_.bits())), std::move(action));
+  if (!has_ended_) due_.emplace(Key(time, static_cast<std::uint16_t>(random_.bits())), std::move(action));
 }
 
 bool Timeline::jump_to_next() noexcept {
@@ -57,9 +62,9 @@ bool Timeline::jump_to_next() noexcept {
 
 void Timeline::fire_due() {
   for (;; fire_first()) {
-    while (TimerEntry* entry = just_set_.front()) {
+    while (TimerEntry* entry = new_timers_.front()) {
       due_.emplace(Key(entry->deadline, entry->slot), entry);
-      just_set_.remove(*entry);
+      new_timers_.remove(*entry);
     }
     if (due_.empty() || due_.begin()->first.first > now_) return;
   }
@@ -67,10 +72,12 @@ void Timeline::fire_due() {
 
 void Timeline::end() {
   has_ended_ = true;
-  while (!just_set_.is_empty() || !due_.empty()) just_set_.is_empty() ? fire_first() : fire(*just_set_.pop_front());
+  while (!new_timers_.is_empty() || !due_.empty())
+    new_timers_.is_empty() ? fire_first() : fire(*new_timers_.pop_front());
 }
 
 void Timeline::fire(TimerEntry& entry) noexcept {
+  ROUSE_ASSERT(!entry.fired, "a timer fires once each time it is armed");
   Waker waker(entry.waker);
   entry.fired = true;
   waker.wake();

@@ -10,7 +10,8 @@
 namespace rouse::detail {
 namespace {
 
-class SleepingThread final : public CountedWakeable {
+/// The waker of a thread that is inside `block_on`.
+class ThreadWaker final : public CountedWakeable {
  public:
   void wake_by_ref() noexcept override { parker.unpark(); }
   Parker parker;
@@ -32,15 +33,16 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
                    instead + " instead");
 }
 
-// It must not throw, since the future may be under way. While there is no memory for a waker, it polls without one.
+// This function must not throw, since the future may be under way. While there is no memory for a waker, the function
+// polls in a loop without one.
 void block_until(bool (*step)(void*, Context&), void* state) {
-  SleepingThread* thread = nullptr;
+  ThreadWaker* thread = nullptr;
   Waker waker;
   ThreadContext& here = thread_context();
   Context cx(waker, &here.poll);
   for (unsigned attempt = 0;;) {
     if (thread == nullptr) {
-      thread = new (std::nothrow) SleepingThread;
+      thread = new (std::nothrow) ThreadWaker;
       waker = Waker(thread);
     }
     const Override budget(here.poll.budget, poll_budget);

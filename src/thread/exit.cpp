@@ -12,8 +12,8 @@ constinit thread_local bool is_exiting = false;
 constinit thread_local const Wakeable* task_in_exit = nullptr;
 constinit std::atomic<bool> tasks_are_abandoned = false;
 
-/// `exit()` destroys the calling thread's `thread_local` objects before any static one. A thread that ends as usual
-/// does so only after its body has returned.
+/// Detects a call of `exit()`, which destroys the calling thread's `thread_local` objects before any static object. A
+/// thread that ends normally destroys them only after its body has returned.
 struct ExitSentinel {
   ~ExitSentinel() {
     if (!is_in_body) return;
@@ -26,9 +26,10 @@ struct ExitSentinel {
   bool is_in_body = true;
 };
 
-/// glibc allocates to register the destructor of a `thread_local`, and ends the program if that fails.
+/// glibc allocates to register the destructor of a `thread_local`, and ends the program if the allocation fails.
 bool has_memory_for_sentinel() noexcept {
-  constexpr std::size_t more_than_it_needs = 2048;  // and too large for the thread's cache, which calloc() passes by
+  // The size is also too large for malloc's per-thread cache, which glibc's calloc() does not use.
+  constexpr std::size_t more_than_it_needs = 2048;
   void* volatile block = std::malloc(more_than_it_needs);
   const bool has_memory = block != nullptr;
   std::free(block);

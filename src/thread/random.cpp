@@ -10,7 +10,8 @@
 
 namespace rouse {
 
-// Not inlined, since a fiber may change threads between two calls.
+// This function is not inlined, since a fiber may change threads between two calls, and must not reuse the address of a
+// `thread_local`.
 [[gnu::noinline]] std::uint64_t detail::unseeded_random() {
   static constinit thread_local std::uint64_t state = 0;
   static constinit thread_local std::optional<unsigned> seeded_in;
@@ -29,7 +30,7 @@ std::uint64_t random() {
 
 std::uint64_t random(std::uint64_t bound) {
   if (bound == 0) throw std::invalid_argument("rouse::random() was given a bound of 0, and no number is below that");
-  // The lowest few would make some results likelier than others.
+  // The lowest `2^64 % bound` values are rejected, because they would make some results likelier than others.
   std::uint64_t bits = random();
   while (bits < -bound % bound) bits = random();
   return bits % bound;

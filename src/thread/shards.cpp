@@ -7,7 +7,7 @@
 namespace rouse::detail {
 namespace {
 
-/// No array has more shards than this, so further threads may as well share numbers.
+/// No array has more shards than this number, so further threads lose nothing by sharing shards.
 constexpr std::size_t exclusive_numbers = 256;
 constexpr std::size_t no_number = std::numeric_limits<std::size_t>::max();
 
@@ -15,7 +15,8 @@ constinit std::array<std::atomic<bool>, exclusive_numbers> number_is_taken{};
 constinit std::atomic<std::size_t> next_shared_number = exclusive_numbers;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::size_t own_number = no_number;
 
-// The thread keeps using the number for what little it has left to do. Shards are locked, so that does no harm.
+// The ending thread may still use its number while a new thread has the same number. Shards are locked, so sharing one
+// does no harm.
 void release_number() noexcept {
   if (own_number < exclusive_numbers) number_is_taken[own_number] = false;
 }

@@ -10,24 +10,26 @@
 #include <string>
 #include <thread>
 
+#include "core/parse_number.hpp"
 #include "thread/kernel_files.hpp"
 
 namespace rouse::detail {
 namespace {
 
-/// Null on users' threads.
+/// The settings that the library started this thread with. The pointer is null on users' threads.
 constinit thread_local const ThreadSettings* started_with = nullptr;
 
-/// Only /proc shows another thread's mask. The main thread may have blocked more for an instant, as it does inside
-/// `pthread_create` or a handler, so this only unblocks. A signal that the program keeps from all threads stays
-/// blocked.
+/// Removes from `blocked` the signals that the main thread does not block. Only /proc shows another thread's mask. The
+/// main thread may have blocked more signals for an instant, as it does inside `pthread_create` or a handler, so this
+/// function never adds a signal. A signal that the program blocks in all threads stays blocked.
 void unblock_as_in_main_thread(sigset_t& blocked) {
   if (sigisemptyset(&blocked) == 1) return;
   constexpr std::string_view label = "\nSigBlk:\t";
   const std::string status = read_kernel_file("/proc/self/status");
   const std::size_t found = status.find(label);
   if (found == std::string::npos) return;
-  const auto bits = leading_number<std::uint64_t>(std::string_view(status).substr(found + label.size()), 16);
+  std::string_view rest = std::string_view(status).substr(found + label.size());
+  const auto bits = parse_number<std::uint64_t>(take_field(rest, '\n'), 16);
   for (int bit = 0; bits && bit < std::numeric_limits<std::uint64_t>::digits; ++bit) {
     if ((*bits >> bit) % 2 == 0) sigdelset(&blocked, bit + 1);
   }
@@ -43,21 +45,21 @@ CpuSet CpuSet::of_thread(pid_t thread) noexcept {
 
 CpuSet CpuSet::of_process() noexcept {
   CpuSet cpus = of_thread(getpid());
-  // A main thread that pins itself after it has made a runtime must not take the timer thread along.
+  // A main thread that pins itself after it has made a runtime must not pin the timer thread too.
   if (started_with) CPU_OR_S(sizeof cpus.mask_, cpus.mask_.data(), cpus.mask_.data(), started_with->cpus.mask_.data());
   return cpus;
 }
 
 CpuSet CpuSet::of_caller() noexcept { return started_with ? started_with->cpus : of_thread(0); }
 
-// The set is empty if a sandbox has refused the question.
+// The set is empty if a sandbox has refused `sched_getaffinity`.
 std::size_t CpuSet::size() const noexcept {
   const int count = CPU_COUNT_S(sizeof mask_, mask_.data());
   return count > 0 ? static_cast<std::size_t>(count) : std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-// A thread that has once been given a mask no longer follows its cpuset when that grows, so an equal one is not set.
-// If the cpuset has lost all of these CPUs the call fails, and the thread stays where it is.
+// A thread that has once been given a mask no longer follows its cpuset when the cpuset grows, so a mask that equals
+// the current mask is not set. If the cpuset has lost all of these CPUs, the call fails, and the thread keeps its mask.
 void CpuSet::apply() const noexcept {
   const CpuSet own = of_thread(0);
   if (!CPU_EQUAL_S(sizeof mask_, mask_.data(), own.mask_.data())) sched_setaffinity(0, sizeof mask_, mask_.data());
@@ -75,7 +77,7 @@ Priority Priority::of_thread(pid_t thread) noexcept {
 
 void Priority::apply() const noexcept {
   if (*this == of_thread(0)) return;
-  setpriority(PRIO_PROCESS, 0, niceness);  // which on Linux concerns the calling thread alone
+  setpriority(PRIO_PROCESS, 0, niceness);  // on Linux, this changes only the calling thread
   const sched_param parameters{.sched_priority = real_time_priority};
   pthread_setschedparam(pthread_self(), policy, &parameters);
 }

@@ -1,5 +1,5 @@
-// What Linux has a new thread inherit from the one that starts it. The library starts threads on demand, from whichever
-// thread needs one first, so it gives each its settings explicitly.
+// The settings that a new thread on Linux inherits from the thread that starts it. The library starts threads on
+// demand, from whichever thread first needs one, so it gives each new thread its settings explicitly.
 #pragma once
 
 #include <sched.h>
@@ -12,24 +12,27 @@ namespace rouse::detail {
 
 class CpuSet {
  public:
-  /// Those of a thread, where 0 is the calling one.
+  /// The CPUs that a thread may run on. 0 stands for the calling thread.
   static CpuSet of_thread(pid_t thread) noexcept;
-  /// Those of the main thread, and on a thread of the library also those that it was started with.
+  /// The CPUs of the main thread. On one of the library's threads, the set also has the CPUs that this thread was
+  /// started with.
   static CpuSet of_process() noexcept;
-  /// Those of `ThreadSettings::of_caller`.
+  /// The CPUs of `ThreadSettings::of_caller`.
   static CpuSet of_caller() noexcept;
 
   std::size_t size() const noexcept;
+  /// Restricts the calling thread to these CPUs.
   void apply() const noexcept;
 
  private:
-  std::array<cpu_set_t, 8> mask_{};  ///< 8,192 CPUs, the most that a kernel can be built for.
+  std::array<cpu_set_t, 8> mask_{};  ///< Room for 8,192 CPUs, the most that a kernel can be built for.
 };
 
 struct Priority {
-  /// What a thread's children get, where 0 is the calling one.
+  /// The priority that a thread passes on to the threads that it starts. 0 stands for the calling thread.
   static Priority of_thread(pid_t thread) noexcept;
-  /// Without privileges, a thread can lower its priority but not raise it again.
+  /// Gives the calling thread this priority. Without privileges, a thread can lower its priority but not raise it
+  /// again.
   void apply() const noexcept;
   bool operator==(const Priority&) const = default;
 
@@ -39,16 +42,17 @@ struct Priority {
 };
 
 struct ThreadSettings {
-  /// For the threads of a runtime that the caller makes. On a thread of the library these are the settings that it was
-  /// started with, whatever users' code has made of them since.
+  /// The settings for the threads of a runtime that the caller makes. On one of the library's threads, these are the
+  /// settings that the thread was started with, even if users' code has changed them since.
   static ThreadSettings of_caller() noexcept;
-  /// For the threads that serve the whole process: those of its main thread.
+  /// The settings for the threads that serve the whole process, which are the settings of the main thread.
   static ThreadSettings of_process();
 
-  /// Makes these the settings that this thread was started with, so they must outlive its work. It sets the CPUs and
-  /// the priority, and leaves the signals to the caller.
+  /// Applies the CPUs and the priority to the calling thread, and leaves the signal mask to the caller. The thread
+  /// remembers this object as the settings that it was started with, so the object must outlive the thread's work.
   void adopt() const noexcept;
-  /// For the end of that work, and for the child of a `fork()`.
+  /// Makes the calling thread forget the settings that it has adopted, at the end of its work or in the child of a
+  /// `fork()`.
   static void forget() noexcept;
 
   CpuSet cpus;

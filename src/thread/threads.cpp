@@ -14,9 +14,10 @@ namespace {
 
 constexpr std::size_t longest_thread_name = 15;
 
-constinit thread_local const RunElsewhere* thread_starter = nullptr;
+constinit thread_local const RunElsewhere* start_delegate = nullptr;
 
-/// The kernel answers a fault whose signal is blocked by killing the process, without the program's handler.
+/// Fault signals stay unblocked, because the kernel answers a fault whose signal is blocked by killing the process,
+/// without calling the program's handler.
 sigset_t all_signals_but_faults() noexcept {
   sigset_t signals;
   sigfillset(&signals);
@@ -49,7 +50,7 @@ std::thread start_thread_blocking(const sigset_t& signals, const ThreadSettings&
       ThreadSettings::forget();
     });
   };
-  thread_starter && *thread_starter ? (*thread_starter)(start) : start();
+  start_delegate && *start_delegate ? (*start_delegate)(start) : start();
   return started;
 }
 
@@ -71,7 +72,7 @@ std::thread start_service_thread(std::function<void()> body, const ThreadSetting
   return start_thread_blocking(all_signals_but_faults(), settings, std::move(body));
 }
 
-void start_threads_through(const RunElsewhere* starter) noexcept { thread_starter = starter; }
+void start_threads_through(const RunElsewhere* delegate) noexcept { start_delegate = delegate; }
 
 void join_thread(std::thread& thread, WakeTime deadline) noexcept {
   using namespace std::chrono;

@@ -11,25 +11,27 @@
 
 namespace rouse::detail {
 
-/// Calls it `name-suffix`. Linux keeps 15 bytes. A long `name` is cut, so that `suffix` stays.
+/// Names the calling thread `name-suffix`. Linux keeps only 15 bytes, so a long `name` is cut and `suffix` stays whole.
 void name_this_thread(std::string_view name, std::string_view suffix) noexcept;
 
-/// Starts a thread that has these settings, whichever thread calls this.
+/// Starts a thread that has the given settings, whichever thread is the caller.
 std::thread start_thread(const ThreadSettings& settings, std::function<void()> body);
 
-/// The same for a thread that the program does not know of. It blocks every signal but those of its own faults, so
-/// that it takes none that the program means to handle or wait for elsewhere.
+/// Starts a thread that the program does not know of. The thread blocks every signal but those of its own faults, so
+/// that it takes no signal that the program means to handle or wait for elsewhere.
 std::thread start_service_thread(std::function<void()> body,
                                  const ThreadSettings& settings = ThreadSettings::of_process());
 
-/// Makes a call on another thread, waits for it, and throws what it threw.
+/// A function that makes a call on another thread, waits for the call, and throws what the call threw.
 using RunElsewhere = std::function<void(const std::function<void()>&)>;
-/// For a thread whose priority has been lowered: the threads that it started could not raise theirs again. From now on
-/// they are started by way of `*starter`, whenever that is not empty.
-void start_threads_through(const RunElsewhere* starter) noexcept;
+/// Makes the calling thread start its threads through `*delegate` from now on, whenever that function is not empty. A
+/// thread whose priority has been lowered needs a delegate, because the threads that it started itself could not raise
+/// their priority again.
+void start_threads_through(const RunElsewhere* delegate) noexcept;
 
-/// Joins it, if it is joinable. With a deadline, which is for a process that is exiting, it gives up then, and passes
-/// over the calling thread. The object must not be destroyed afterwards in that case.
+/// Joins `thread` if it is joinable. A process that is exiting passes a deadline. The function then gives up at the
+/// deadline, and does nothing if `thread` is the calling thread. After a call with a deadline, `thread` must never be
+/// destroyed.
 void join_thread(std::thread& thread, WakeTime deadline) noexcept;
 
 }  // namespace rouse::detail

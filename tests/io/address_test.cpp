@@ -32,7 +32,7 @@ TEST_CASE("a zone may name an interface, and an IPv4 address has none") {
 TEST_CASE("every address that the kernel can report parses back from its text") {
   const bool holds = rc::check([](std::uint16_t port) {
     sockaddr_in6 native{AF_INET6, htons(port), 0, {}, *rc::gen::element<std::uint32_t>(0, 1, 77, 0xffff'ffff)};
-    // Runs of zeros, IPv4 forms and link-local addresses are all printed or parsed in ways of their own.
+    // Runs of zeros, IPv4 forms and link-local addresses each have special rules for printing or parsing.
     for (std::uint16_t& group : native.sin6_addr.s6_addr16) {
       group = htons(*rc::gen::oneOf(rc::gen::element<std::uint16_t>(0, 0, 0xffff, 0xfe80, 0xff02),
                                     rc::gen::arbitrary<std::uint16_t>()));

@@ -31,7 +31,7 @@ class ScratchFolder {
   std::string path_ = std::filesystem::temp_directory_path() / "rouse-XXXXXX";
 };
 
-/// The two ends of a pipe, or of a pair of Unix-domain sockets. The first is for reading.
+/// The two ends of a pipe, or of a pair of Unix-domain sockets. The end `in` is for reading.
 struct RawEnds {
   static RawEnds of_pipe(int flags = 0) {
     std::array<int, 2> ends{};
@@ -56,7 +56,7 @@ std::vector<Bytes> in_single_bytes(std::string_view text) {
 
 bool is_non_blocking(int fd) { return (fcntl(fd, F_GETFL) & O_NONBLOCK) != 0; }
 
-/// Returns the side of a new pseudo-terminal that a terminal emulator holds, and the path of the other.
+/// Returns the side of a new pseudo-terminal that a terminal emulator holds, and the path of the other side.
 std::pair<detail::OwnedFd, std::string> open_terminal() {
   detail::OwnedFd emulator(posix_openpt(O_RDWR | O_NOCTTY));
   std::array<char, 64> path{};
@@ -97,7 +97,7 @@ TEST_CASE("a connected UDP socket reports a datagram that is too long, and a pee
   std::array<char, 2> buffer{};
   CHECK(*runtime.block_on(near.send("abc")) == 3);
   CHECK(runtime.block_on(far.recv(buffer)).error() == std::errc::message_size);
-  far.connect(far.local_address()).value();  // it keeps its port, and refuses others
+  far.connect(far.local_address()).value();  // `far` keeps its port, and refuses other senders
   CHECK(*runtime.block_on(near.send("abc")) == 3);
   CHECK(runtime.block_on(near.recv(buffer)).error() == std::errc::connection_refused);
 }
@@ -149,7 +149,7 @@ TEST_CASE("Unix-domain sockets connect by a path or an abstract name of up to 10
 TEST_CASE("a Unix-domain socket waits at a full backlog") {
   Runtime runtime({.workers = 1});
   const ScratchFolder folder;
-  const UnixListener listener = *UnixListener::bind(folder / "socket", 0);  // Linux admits one more than that
+  const UnixListener listener = *UnixListener::bind(folder / "socket", 0);  // Linux admits one more connection
   const UnixStream first = *block_on(UnixStream::connect(folder / "socket"));
   auto second = UnixStream::connect(folder / "socket");
   REQUIRE(Poller().poll(second).is_pending());
@@ -199,7 +199,7 @@ TEST_CASE("a write to a broken pipe leaves SIGPIPE as it found it") {
     const auto block_sigpipe = [&] { pthread_sigmask(SIG_BLOCK, &sigpipe, nullptr); };
     block_sigpipe();
     Runtime runtime({.workers = 1});
-    runtime.block_on(fiber(block_sigpipe));  // or the worker might take the one that is sent to the process
+    runtime.block_on(fiber(block_sigpipe));  // otherwise the worker might take the signal sent to the process
     const detail::OwnedFd broken = RawEnds::of_pipe().out;
     const AsyncFd writer(broken.get());
     runtime.block_on(writer.writable()).value();
@@ -299,7 +299,7 @@ TEST_CASE("a read that skips many empty messages lets other tasks run") {
   }));
 }
 
-TEST_CASE("a second AsyncFd on a descriptor says what to do, and never leaves the one in use blocking") {
+TEST_CASE("a second AsyncFd on a descriptor says what to do, and never makes the descriptor block while it is in use") {
   Runtime runtime({.workers = 1});
   const RawEnds ends = RawEnds::of_pipe();
   AsyncFd in_use(ends.out.get());
@@ -321,7 +321,7 @@ TEST_CASE("a second AsyncFd on a descriptor says what to do, and never leaves th
   in_use.close();
 }
 
-TEST_CASE("readable() is true to the descriptor, however much other code has read") {
+TEST_CASE("readable() reports the state of the descriptor, however much other code has read") {
   Runtime runtime({.workers = 1});
   const int fd = eventfd(0, EFD_SEMAPHORE);
   const AsyncFd counter(fd);
@@ -378,14 +378,14 @@ TEST_CASE("a directory can be opened and synced, but not read") {
   CHECK(block_on(File::open(folder / ".", {.write = true})).error() == std::errc::is_a_directory);
 }
 
-TEST_CASE("opening a FIFO that has no writer can be given up, and reading one says what to use") {
+TEST_CASE("opening a FIFO that has no writer can be given up, and reading a FIFO says what to use") {
   const ScratchFolder folder;
   const std::string path = folder / "fifo";
   REQUIRE(mkfifo(path.c_str(), 0600) == 0);
   auto opening = File::open(path);
   Poller poller;
   REQUIRE(poller.poll(opening).is_pending());
-  eventually([] {  // the call has started
+  eventually([] {  // waits until a thread is blocked in open(2)
     return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& thread) {
       long call = -1;
       std::ifstream(thread.path() / "syscall") >> call;
@@ -394,16 +394,16 @@ TEST_CASE("opening a FIFO that has no writer can be given up, and reading one sa
   });
   CHECK(poller.cancel(opening));
 
-  const File fifo = *block_on(File::open(path, {.write = true}));  // which also ends the first call
+  const File fifo = *block_on(File::open(path, {.write = true}));  // this also unblocks the first open
   std::array<char, 1> buffer{};
   const std::error_code error = block_on(fifo.read_at(buffer, 0)).error();
   CHECK(error == std::errc::invalid_seek);
   CHECK(error.message().find("AsyncFd") != std::string::npos);
 }
 
-TEST_CASE("a terminal that is opened as a file does not become the controlling one") {
+TEST_CASE("a terminal that is opened as a file does not become the controlling terminal") {
   const ChildResult child = run_in_child([] {
-    REQUIRE(setsid() > 0);  // a daemon: the leader of a session that has no terminal
+    REQUIRE(setsid() > 0);  // like a daemon, the child leads a session that has no terminal
     const auto [emulator, path] = open_terminal();
     const File terminal = *block_on(File::open(path, {.write = true}));
     CHECK(tcgetsid(terminal.native_handle()) == -1);

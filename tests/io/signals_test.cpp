@@ -19,7 +19,7 @@ void raise_on_another_thread(int number) {
 
 }  // namespace
 
-TEST_CASE("each watch sees a signal, whichever thread it lands on") {
+TEST_CASE("each Signals sees a signal, whichever thread it lands on") {
   Runtime runtime({.workers = 2});
   const Signals both = *Signals::watch({SIGUSR1, SIGUSR2});
   const Signals one = *Signals::watch({SIGUSR2});
@@ -48,7 +48,7 @@ TEST_CASE("a cancelled wait has taken no signal") {
   CHECK(block_on(signals.next()) == SIGUSR1);
 }
 
-TEST_CASE("the earlier handler comes back with the last watch") {
+TEST_CASE("the earlier handler comes back when the last Signals is gone") {
   const auto original = std::signal(SIGUSR1, [](int) { ++calls_of_earlier_handler; });
   {
     const Signals outer = *Signals::watch({SIGUSR1});

@@ -11,7 +11,7 @@
 namespace rouse::test {
 namespace {
 
-/// Gives what it has been fed, and takes as much as it has room for. It never wakes.
+/// A stream that reads from `input`, and takes up to `room` bytes of writes. The stream never calls a waker.
 struct MemoryStream {
   Poll<Result<std::size_t>> poll_read(Context&, std::span<std::byte> buffer) {
     if (failure) return Result<std::size_t>(std::exchange(failure, {}));
@@ -42,7 +42,7 @@ struct MemoryStream {
   Strings writes = {};
 };
 
-/// Polls once, and destroys the future.
+/// Polls the future once, and destroys it.
 template <Future F>
 auto try_once(F future) {
   return Poller().poll(future);
@@ -73,7 +73,7 @@ TEST_CASE("a limit is exact, is met without waiting for the rest, and loses noth
   CHECK_MISUSE(reader.consume(1'000'000), "more bytes than are buffered");
 }
 
-TEST_CASE("what had come stays after a failure or the end") {
+TEST_CASE("buffered bytes stay after a failure or the end") {
   MemoryStream stream{.input = "ab"};
   BufferedReader reader(stream);
   std::string three(3, ' ');
@@ -139,7 +139,7 @@ TEST_CASE("a writer gathers small writes, and passes large ones on in order") {
   CHECK(stream.writes == Strings{"abc", "de", "larger", "f", "shutdown"});
 }
 
-TEST_CASE("a cancelled or failed flush keeps what was not passed on") {
+TEST_CASE("a cancelled or failed flush keeps the bytes that were not written") {
   MemoryStream stream{.room = 2};
   BufferedWriter writer(stream, 8);
   block_on(writer.write_all("abcde")).value();

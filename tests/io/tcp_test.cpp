@@ -13,7 +13,7 @@
 namespace rouse::test {
 namespace {
 
-/// More than the kernel buffers for a connection.
+/// This is more bytes than the kernel buffers for a connection.
 constexpr std::size_t flood_size = std::size_t{32} << 20;
 
 int socket_option(const TcpStream& stream, int level, int name) {
@@ -28,13 +28,13 @@ Task<> send_and_shut_down(const TcpStream& stream, const std::string& text) {
   stream.shutdown_write().value();
 }
 
-/// A connection whose reset the kernel hands to a write, which is slow to return, while a read finds the end.
+/// Stages a race: a write gets the connection's reset and is slow to return, while a read finds the end of the stream.
 class ResetInMidWrite final : public detail::Descriptor {
  public:
   detail::Raw send(std::span<const Bytes>) noexcept override {
     is_writing = true;
     eventually([&] { return has_read.load(); });
-    std::this_thread::sleep_for(20ms);  // only lets a read that does not wait get ahead
+    std::this_thread::sleep_for(20ms);  // a read that wrongly fails to wait returns in this time
     return -ECONNRESET;
   }
   detail::Raw receive(std::span<std::byte>) noexcept override {
@@ -42,7 +42,7 @@ class ResetInMidWrite final : public detail::Descriptor {
     return 0;
   }
 
-  Result<void> join() override { return {}; }
+  Result<void> ensure_registered() override { return {}; }
   detail::Raw accept(std::shared_ptr<Descriptor>&) noexcept override { return -EINVAL; }
   detail::Raw connect() noexcept override { return -EISCONN; }
   detail::Raw shutdown_write() noexcept override { return -ENOTCONN; }
@@ -185,7 +185,7 @@ TEST_CASE("a cancelled read or accept has taken nothing") {
 TEST_CASE("a refused connection and a port in use give the system's errors") {
   Runtime runtime({.workers = 1});
   const Connection ends = runtime.block_on(connect_pair());
-  // The connection keeps the port of its closed listener from anybody else.
+  // The open connection keeps other sockets from taking the port of its closed listener.
   CHECK(runtime.block_on(TcpStream::connect(ends.server.local_address())).error() == std::errc::connection_refused);
 
   const TcpListener listener = *TcpListener::bind("127.0.0.1:0", {.reuse_port = true});
@@ -197,7 +197,7 @@ TEST_CASE("a socket that the kernel connects to itself is refused, and leaves th
   for (const std::string where : {"127.0.0.1:0", "0.0.0.0:0", "[::1]:0", "[::]:0", "[::1%1]:0"}) {
     if (where.starts_with('[') && !has_ipv6()) continue;
     CAPTURE(where);
-    // The kernel picks the port that is being called about once in 28,000 tries. Binding first makes that certain.
+    // About once in 28,000 tries, the kernel picks the peer's port for this end too. Binding first forces that case.
     const detail::NativeAddress own(*SocketAddress::parse(where));
     const auto socket = *detail::SystemDescriptor::open_socket(own.family(), SOCK_STREAM);
     REQUIRE(bind(socket->native_handle(), own.get(), own.size) == 0);
@@ -261,7 +261,7 @@ TEST_CASE("data and the close that arrive in one event are both seen") {
   Runtime runtime({.workers = 1});
   Connection ends = runtime.block_on(connect_pair());
   auto reading = runtime.spawn(read_to_end(ends.server));
-  // This keeps the only worker from the reactor until both are there.
+  // This task keeps the only worker from polling epoll until both the data and the close have arrived.
   runtime.block_on([&]() -> Task<> {
     (co_await ends.client.write_all("last words")).value();
     ends.client.close();
@@ -325,7 +325,7 @@ TEST_CASE("options reach the kernel, and descriptors are closed on exec") {
   }
 }
 
-TEST_CASE("closing or destroying a socket releases whoever waits on it") {
+TEST_CASE("closing or destroying a socket wakes the futures that wait on it") {
   Runtime home({.workers = 1});
   on_each_executor([&](Executor& executor) {
     Connection ends = home.block_on(connect_pair());

@@ -9,7 +9,7 @@
 namespace rouse::test {
 namespace {
 
-/// Runs `test` on a fiber, against the kernel and then in many simulations, which must behave the same.
+/// Runs `test` on a fiber, against the kernel and then in many simulations. Both networks must behave alike.
 void on_both_networks(void (*test)()) {
   Runtime({.workers = 1}).block_on(fiber(test));
   explore([&] { return fiber(test); }, {.seeds = 20, .simulation = {.spurious_polls = true}});
@@ -21,17 +21,17 @@ std::error_code write_until_failure(const TcpStream& stream) {
   }
 }
 
-/// Waits until the connection is over, with no call that would take its error.
+/// Waits until the connection is over, without any call that would take the socket's error.
 void wait_for_hang_up(const TcpStream& socket) {
   if (socket.native_handle() < 0) return wait(sleep(1h));
   block_until_kernel_reports(socket.native_handle(), POLLHUP);
 }
 
-/// The client of a server that has closed with bytes unread, which resets the connection.
+/// Returns the client of a server that has closed with bytes unread, which resets the connection.
 TcpStream client_after_reset() {
   Connection ends = wait(connect_pair());
   wait(ends.client.write_all("ab")).value();
-  if (ends.client.native_handle() < 0) wait(sleep(1h));  // the two bytes may travel apart
+  if (ends.client.native_handle() < 0) wait(sleep(1h));  // the two bytes may arrive separately
   std::array<char, 1> first{};
   wait(ends.server.read_exact(first)).value();
   ends.server.close();

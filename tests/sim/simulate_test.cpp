@@ -38,7 +38,7 @@ Task<std::string> story() {
   co_return log + '@' + std::to_string((Clock::now() - start).count());
 }
 
-/// Everything that `test` gives over many seeds.
+/// Returns every result that `test` gives over many seeds.
 template <class Test>
 auto outcomes_of(Test test, const SimOptions& options = {}) {
   std::set<WorkOutput<Test>> outcomes;
@@ -57,7 +57,7 @@ TEST_CASE("a seed gives the same run each time, on any thread, and under each co
     CHECK(simulate(seed, story) == elsewhere);
   }
   CHECK(outcomes_of(story).size() > 90);
-  // Builds by g++ and by clang both compare with these. A change to how choices are made changes them.
+  // Builds by g++ and by clang must both give these values. Any change to how choices are made changes the values.
   CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "dec0xyz97ab@1000000");
   CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "e0cdxyz70ba@1000000");
 }
@@ -194,7 +194,7 @@ TEST_CASE("a deadlock gives each task's stack, with file and line, and unwinds t
   CHECK(census.alive() == 0);
 }
 
-TEST_CASE("a drain that cannot end is a deadlock too, and a run that cannot a livelock") {
+TEST_CASE("a drain that cannot end is a deadlock too, and a run that never ends is a livelock") {
   const Gate never;
   bool root_has_ended = false;
   const auto leaves_a_shield = [&]() -> Task<> {

@@ -21,12 +21,12 @@ class NativeAddress;
 /// An IPv4 or IPv6 address, and a port. The default is `0.0.0.0:0`.
 class SocketAddress {
  public:
-  /// Takes `127.0.0.1:80`, `[::1]:80` and `[fe80::1%eth0]:80`. For a name, use `resolve`. An IPv4-mapped IPv6
-  /// address comes out as IPv4, without a zone.
+  /// Parses text such as `127.0.0.1:80`, `[::1]:80` or `[fe80::1%eth0]:80`. For a host name, use `resolve`. An
+  /// IPv4-mapped IPv6 address comes out as IPv4, without a zone.
   static Result<SocketAddress> parse(std::string_view text);
 
   bool is_ipv6() const noexcept { return is_ipv6_; }
-  /// As text, without brackets.
+  /// The IP address as text, without brackets.
   std::string ip() const;
   std::uint16_t port() const noexcept { return port_; }
   SocketAddress with_port(std::uint16_t port) const noexcept {
@@ -35,7 +35,8 @@ class SocketAddress {
     return changed;
   }
 
-  /// `parse` makes an equal address of this text. A zone is given as its interface's index.
+  /// The address and the port as text, from which `parse` makes an equal address. A zone is written as the index of its
+  /// interface.
   std::string to_string() const;
 
   friend auto operator<=>(const SocketAddress&, const SocketAddress&) = default;
@@ -67,12 +68,13 @@ class Endpoint {
   std::variant<SocketAddress, std::string> place_;
 };
 
-/// The addresses that `connect` would try, of which there is at least one. A name is looked up on the blocking pool.
+/// Gives the addresses that `connect` would try, of which there is at least one. A host name is looked up on the
+/// blocking pool.
 ///
-/// Cancel safety: it has no effect. A look-up that has started is left behind.
+/// Cancel safety: a cancelled call has no effect. A look-up that has started runs on, and its result is dropped.
 Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint);
 
-/// The category of the errors from `getaddrinfo`, whose values are its `EAI_` codes.
+/// The category of the errors from `getaddrinfo`. The values are that function's `EAI_` codes.
 const std::error_category& resolver_category() noexcept;
 
 }  // namespace rouse

@@ -4,26 +4,31 @@
 
 namespace rouse {
 
-/// Waits for a descriptor that you own: a pipe, an eventfd, a database driver's socket. It makes that non-blocking for
-/// as long as it lives, and never closes it. Destroy it, or call `close()`, before you close the descriptor.
+/// Waits for a descriptor that you own, such as a pipe, an eventfd or a database driver's socket. The descriptor is
+/// non-blocking for as long as the `AsyncFd` lives. An `AsyncFd` never closes its descriptor: destroy the `AsyncFd`, or
+/// call `close()`, before you close the descriptor.
 ///
-/// Make one for each descriptor, and share it: the calls of a second fail with `Errc::already_watched`. Duplicates of
-/// a descriptor share the flag. To wrap several of them, set `O_NONBLOCK` yourself first: it then stays.
+/// Make one `AsyncFd` for each descriptor, and share it. The calls of a second `AsyncFd` on the same descriptor fail
+/// with `Errc::already_watched`. Duplicates of a descriptor share the `O_NONBLOCK` flag. To wrap several duplicates,
+/// set the flag yourself first, and no `AsyncFd` will clear it.
 ///
 /// On a datagram or `SOCK_SEQPACKET` socket, each write sends one message, however many pieces it has. Only `write` and
-/// `write_vectored` send an empty one. Each `read` takes one message, and skips empty ones, since 0 means the end. If
-/// the message is longer than the buffer, `read` fails with `std::errc::message_size` and the rest of it is lost.
+/// `write_vectored` send an empty message. Each `read` takes one message, and skips empty messages, since 0 means the
+/// end of the stream. If a message is longer than the buffer, `read` fails with `std::errc::message_size`, and the rest
+/// of the message is lost.
 class AsyncFd : public ByteStream {
  public:
-  /// An empty one, to be assigned to.
+  /// Makes an `AsyncFd` without a descriptor, to be assigned to later.
   AsyncFd() noexcept = default;
   /// Throws `std::system_error` if `fd` is not open.
   explicit AsyncFd(int fd);
 
-  /// Ready when a read would not wait, as `poll(2)` would say now. So it does not matter how much other code has read.
-  /// Cancel safety: it has no effect.
+  /// Ready when a read would not wait. Each call asks `poll(2)`, so the answer is right however much other code has
+  /// read.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Task<Result<void>> readable() const;
-  /// The same for a write. Cancel safety: it has no effect.
+  /// Ready when a write would not wait. Cancel safety: a cancelled call has no effect.
   Task<Result<void>> writable() const;
 };
 

@@ -3,34 +3,15 @@
 #include <cstddef>
 #include <span>
 #include <utility>
-#include <vector>
 
+#include <rouse/detail/io/write_behind.hpp>
 #include <rouse/io/stream.hpp>
 
 namespace rouse {
-namespace detail {
 
-/// The bytes that a user has written, and the stream has not yet taken.
-class WriteBehind {
- public:
-  explicit WriteBehind(std::size_t capacity) noexcept : capacity_(capacity) {}
-
-  std::size_t size() const noexcept { return held_.empty() ? 0 : held_.size() - sent_; }
-  Poll<Result<std::size_t>> poll_write(WriterRef stream, Context& cx, std::span<const std::byte> bytes);
-  Poll<Result<void>> poll_finish(WriterRef stream, Context& cx, bool shut_down);
-
- private:
-  Poll<Result<void>> poll_empty(WriterRef stream, Context& cx);
-
-  std::vector<std::byte> held_;
-  std::size_t sent_ = 0;
-  std::size_t capacity_;
-};
-
-}  // namespace detail
-
-/// Gathers small writes into large ones, for one task at a time. Made from an lvalue it refers to that stream, and from
-/// an rvalue it owns it. A destructor cannot wait, so await `flush()` first: what is still buffered then is lost.
+/// Gathers small writes into large ones, for one task at a time. A writer that is made from an lvalue refers to the
+/// stream, and a writer that is made from an rvalue owns the stream. A destructor cannot wait, so await `flush()`
+/// first: bytes that are still buffered when the writer is destroyed are lost.
 template <Writable S>
 class BufferedWriter {
  public:
@@ -39,13 +20,16 @@ class BufferedWriter {
   explicit BufferedWriter(S&& stream, std::size_t capacity = default_capacity)
       : stream_(std::forward<S>(stream)), behind_(capacity) {}
 
-  /// As `rouse::write_some`.
+  /// A future of `Result<std::size_t>`, as `rouse::write_some` is.
   auto write(Bytes bytes) noexcept { return write_some(*this, bytes); }
-  /// Cancel safety: up to the capacity it takes all of the bytes or none. Of more, a first part may have been written.
+  /// A future of `Result<void>`, which writes all of `bytes`.
+  ///
+  /// Cancel safety: if the bytes fit in the capacity, a cancelled call has taken all of them or none. If they do not
+  /// fit, a first part may have been written.
   auto write_all(Bytes bytes) noexcept { return rouse::write_all(*this, bytes); }
-  /// As `rouse::flush`.
+  /// A future of `Result<void>`, as `rouse::flush` is.
   auto flush() noexcept { return rouse::flush(*this); }
-  /// As `rouse::shutdown_write`.
+  /// A future of `Result<void>`, as `rouse::shutdown_write` is.
   auto shutdown_write() noexcept { return rouse::shutdown_write(*this); }
 
   /// How many bytes wait for a flush.

@@ -1,4 +1,4 @@
-// The buffers that reads and writes take. They are views: the memory must outlive the call.
+// The buffers that reads and writes take. A buffer is a view, so its memory must outlive the call.
 #pragma once
 
 #include <concepts>
@@ -7,21 +7,11 @@
 #include <span>
 #include <type_traits>
 
+#include <rouse/detail/io/byte_range.hpp>
+
 namespace rouse {
-namespace detail {
 
-template <class T>
-concept ByteLike = std::same_as<T, std::byte> || std::same_as<T, char> || std::same_as<T, unsigned char>;
-
-template <class R>
-using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;
-
-template <class R>
-concept ByteRange = ByteLike<std::remove_const_t<ElementOf<R>>> && requires(R& range) { std::size(range); };
-
-}  // namespace detail
-
-/// Room to read into: an array, vector, string or span of `std::byte` or `char`, at its current size.
+/// Memory to read into: an array, vector, string or span of `std::byte` or `char`, at its current size.
 class Buffer : public std::span<std::byte> {
  public:
   Buffer() noexcept = default;
@@ -30,7 +20,7 @@ class Buffer : public std::span<std::byte> {
   Buffer(R&& room) noexcept : span(reinterpret_cast<std::byte*>(std::data(room)), std::size(room)) {}
 };
 
-/// What to write: an array, vector, string, string view or span of `std::byte` or `char`.
+/// Bytes to write: an array, vector, string, string view or span of `std::byte` or `char`.
 class Bytes : public std::span<const std::byte> {
  public:
   Bytes() noexcept = default;

@@ -23,7 +23,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
  private:
   ReaderRef from_;
   WriterRef to_;
-  std::unique_ptr<std::byte[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero it
+  std::unique_ptr<std::byte[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): a vector would zero the bytes
   std::size_t buffer_size_ = 0;
   std::span<const std::byte> unwritten_;
   std::uint64_t total_ = 0;
@@ -32,10 +32,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
   bool at_end_ = false;
 };
 
-/// Copies until `from` ends, and gives the number of bytes. It reads no further ahead than one buffer of at most 64 kB,
-/// and flushes `to` whenever `from` has nothing. It does not shut `to` down.
+/// Copies bytes until `from` ends. This is a future of `Result<std::uint64_t>`: the number of bytes copied. The copy
+/// reads no further ahead than one buffer of at most 64 kB, and flushes `to` whenever `from` has no bytes ready. The
+/// copy does not shut `to` down.
 ///
-/// Cancel safety: what it had read and not yet written is lost.
+/// Cancel safety: the bytes that a cancelled copy had read and not yet written are lost.
 inline Copy copy(ReaderRef from, WriterRef to) noexcept { return {from, to}; }
 
 }  // namespace rouse

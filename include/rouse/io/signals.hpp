@@ -11,15 +11,18 @@ namespace detail {
 class SignalWatch;
 }
 
-/// Turns signals into futures. While one watches a signal, rouse's handler stands in for the earlier one, which comes
-/// back when the last is gone. No thread needs to block the signal, and no runtime is needed.
+/// Turns signals into futures. While any `Signals` is subscribed to a signal, rouse's handler replaces the earlier
+/// handler, which is restored when the last such `Signals` is gone. No thread needs to block the signal, and no runtime
+/// is needed.
 class Signals {
  public:
-  /// Fails with `std::errc::invalid_argument` for none, for one that cannot be caught, and for a fault like `SIGSEGV`.
+  /// Subscribes to `signals`. Fails with `std::errc::invalid_argument` for an empty list, for a signal that cannot be
+  /// caught, and for a fault such as `SIGSEGV`.
   static Result<Signals> watch(std::initializer_list<int> signals);
 
-  /// The number of a signal that has come since `watch`, and that no earlier call gave. Several of one kind may count
-  /// as one. Each `watch` sees them all; its copies share them.
+  /// Gives the number of a signal that has arrived since `watch`, and that no earlier call gave. Several deliveries of
+  /// one signal may count as one. Each `Signals` that `watch` returned sees every signal, and copies of one `Signals`
+  /// share the signals between them.
   ///
   /// Cancel safety: a cancelled call has taken no signal.
   Task<int> next() const;

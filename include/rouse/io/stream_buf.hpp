@@ -11,19 +11,19 @@
 
 namespace rouse {
 
-/// What a `StreamBuf` takes beside the stream.
+/// The options of a `StreamBuf`.
 struct StreamBufOptions {
-  std::size_t buffer_size = 4096;        ///< For each direction. It is allocated on first use.
-  std::optional<Duration> timeout = {};  ///< For each wait on the stream.
+  std::size_t buffer_size = 4096;        ///< The size of each direction's buffer, which is allocated on first use.
+  std::optional<Duration> timeout = {};  ///< The limit on each wait for the stream.
 };
 
-/// Lets code that was written for `std::istream` or `std::ostream` use any rouse stream, from a fiber. It refers to the
-/// stream, and does not own it.
+/// Lets code that was written for `std::istream` or `std::ostream` use any rouse stream, from a fiber. A `StreamBuf`
+/// refers to the stream, and does not own it.
 ///
-/// A failure is thrown as `std::system_error`. A standard stream catches that, and `Cancelled` too, and sets its
-/// `badbit`, unless its `exceptions()` include that bit.
+/// A failure is thrown as `std::system_error`. A standard stream catches that exception, and `Cancelled` too, and sets
+/// its `badbit`. The standard stream throws the exception on only if its `exceptions()` include `badbit`.
 ///
-/// Cancel safety: no byte is lost or doubled. What was not written yet stays in the buffer.
+/// Cancel safety: no byte is lost or doubled. The bytes that were not written yet stay in the buffer.
 class StreamBuf final : public std::streambuf {
  public:
   /// Throws `std::invalid_argument` for a buffer size of 0, or over 1 GB.
@@ -35,11 +35,11 @@ class StreamBuf final : public std::streambuf {
   }
   StreamBuf(const StreamBuf&) = delete;
   StreamBuf& operator=(const StreamBuf&) = delete;
-  /// Writes what is left, unless a call has failed or a cancelled fiber is unwinding. A failure here goes to the
-  /// runtime's handler, so flush first to see it.
+  /// Writes the bytes that are still buffered, unless a call has failed or a cancelled fiber is unwinding. A failure in
+  /// the destructor goes to the runtime's exception handler, so flush first if you want to see the failure.
   ~StreamBuf() override;
 
-  /// The latest failure, for when a standard stream has swallowed it.
+  /// The latest failure, which a standard stream may have swallowed.
   std::error_code error() const noexcept { return error_; }
 
  private:
@@ -50,6 +50,7 @@ class StreamBuf final : public std::streambuf {
   int sync() override;
 
   void write_buffered();
+  /// Waits on the fiber for the future `call`, and returns its value. Records and throws its error.
   template <class F>
   auto finish(F call);
 

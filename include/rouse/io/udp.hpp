@@ -12,16 +12,16 @@ struct UdpOptions {
   bool broadcast = false;
 };
 
-/// What `recv_from` has put in the buffer.
+/// Describes the datagram that `recv_from` has put in the buffer.
 struct Datagram {
   std::size_t size = 0;
   SocketAddress from;
-  bool truncated = false;  ///< It was longer than the buffer, and the rest is lost.
+  bool truncated = false;  ///< The datagram was longer than the buffer, and the rest is lost.
 };
 
-/// Sends and receives datagrams, for any number of tasks at once. It joins a runtime as a `ByteStream` does. A
-/// datagram may be empty, so a size of 0 is not an end. A socket that is bound to `[::]` serves IPv4 peers too, and
-/// takes and gives their addresses as IPv4.
+/// Sends and receives datagrams, for any number of tasks at once. The socket registers with a runtime as a `ByteStream`
+/// does. A datagram may be empty, so a size of 0 does not mean an end. A socket that is bound to `[::]` serves IPv4
+/// peers too, and takes and gives their addresses as IPv4.
 ///
 /// Cancel safety: a cancelled call has sent or received nothing.
 class UdpSocket : public detail::Handle {
@@ -34,16 +34,16 @@ class UdpSocket : public detail::Handle {
   Task<Result<std::size_t>> send_to(Bytes bytes, SocketAddress to) const;
   Task<Result<Datagram>> recv_from(Buffer buffer) const;
 
-  /// Sets where `send` goes, and from then on takes datagrams from there only. Those that have come already stay. If
-  /// the peer refuses a datagram, the next send or receive fails with `std::errc::connection_refused`, and does
-  /// nothing.
+  /// Sets the peer to which `send` sends. From then on the socket accepts datagrams from that peer only, but keeps the
+  /// datagrams that have arrived already. If the peer refuses a datagram, the next send or receive fails with
+  /// `std::errc::connection_refused`, and transfers nothing.
   Result<void> connect(const SocketAddress& peer) const;
   Task<Result<std::size_t>> send(Bytes bytes) const;
   /// A datagram that is longer than the buffer fails with `std::errc::message_size`.
   Task<Result<std::size_t>> recv(Buffer buffer) const;
 
-  /// The first `connect` narrows a socket on every interface to the address that reaches the peer. Once the socket is
-  /// closed, this is what it was bound to.
+  /// For a socket that is bound to every interface, the first `connect` narrows the local address to the address that
+  /// reaches the peer. A closed socket gives the address that it was bound to.
   SocketAddress local_address() const;
 };
 

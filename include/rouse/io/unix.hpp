@@ -1,5 +1,5 @@
-// Unix-domain sockets. A path that starts with a zero byte is in the abstract namespace. Either kind may have up to
-// 108 bytes, and a longer one gives `std::errc::filename_too_long`.
+// Unix-domain sockets. A path that starts with a zero byte is in the abstract namespace. Either kind of path may have
+// up to 108 bytes, and a longer path gives `std::errc::filename_too_long`.
 #pragma once
 
 #include <string>
@@ -17,7 +17,7 @@ class UnixStream : public ByteStream {
 
   /// Waits while the listener's backlog is full. Cancel safety: a cancelled call has made no connection.
   static Task<Result<UnixStream>> connect(std::string path);
-  /// Two that are connected to each other.
+  /// Makes two streams that are connected to each other.
   static Result<std::pair<UnixStream, UnixStream>> pair();
 };
 
@@ -26,7 +26,7 @@ class UnixListener : public detail::Handle {
  public:
   using Handle::Handle;
 
-  /// Fails if the path exists. Closing does not remove it.
+  /// Fails if the path exists. Closing the listener does not remove the path.
   static Result<UnixListener> bind(std::string_view path, int backlog = 4096);
 
   /// As `TcpListener::accept`.

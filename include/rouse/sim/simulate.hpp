@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include <rouse/detail/thread/thread_context.hpp>
+#include <rouse/detail/sim/simulation_run.hpp>
 #include <rouse/observe/dump.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/time/clock.hpp>
@@ -18,30 +18,34 @@ namespace rouse {
 
 /// How a simulation picks the next task.
 enum class Strategy {
-  mixed,    ///< The seed picks one of the other two.
+  mixed,    ///< The seed picks one of the other two strategies.
   uniform,  ///< Each runnable task is as likely as any other.
-  pct,      ///< Random priorities, which change at a few random steps. It finds bugs that need a task held back long.
+  /// Tasks have random priorities, which change at a few random steps. This finds bugs that appear only when a task is
+  /// held back for long.
+  pct,
 };
 
-/// The simulated network. Delays, and short reads and writes, are always there. The three chances are from 0 to 1.
+/// The behaviour of the simulated network. Delays, short reads and short writes always happen. The three chances are
+/// from 0 to 1.
 struct NetworkOptions {
   Duration longest_delay = std::chrono::milliseconds(1);
-  double refusals = 0;  ///< That a `connect` is refused although somebody listens.
-  double stalls = 0;    ///< That a `connect` or a write is held up, for up to `longest_stall`.
-  double resets = 0;    ///< That a write resets the connection, before or after its bytes have arrived.
+  double refusals = 0;  ///< The chance that a `connect` is refused although a socket listens.
+  double stalls = 0;    ///< The chance that a `connect` or a write is held up, for up to `longest_stall`.
+  double resets = 0;    ///< The chance that a write resets the connection, before or after its bytes have arrived.
   Duration longest_stall = std::chrono::minutes(1);
   std::size_t window = std::size_t{64} * 1024;  ///< A writer waits while this many bytes are unread.
 };
 
-/// What a simulation takes beside its seed.
+/// The options of a simulation.
 struct SimOptions {
   Strategy strategy = Strategy::mixed;
-  /// After this many polls it throws `Livelock`.
+  /// After this many polls the simulation throws `Livelock`.
   std::uint64_t max_steps = 10'000'000;
-  /// Now and then polls a task that nobody woke, which any future must bear.
+  /// Now and then polls a task that nobody woke. Every future must tolerate such a poll.
   bool spurious_polls = false;
   NetworkOptions network = {};
-  /// Gets the exceptions that nobody awaits. By default the first ends the simulation, and comes out of it.
+  /// Gets the exceptions that nobody awaits. By default the first such exception ends the simulation, and `simulate`
+  /// throws it.
   ExceptionHandler on_unhandled_exception = {};
 };
 
@@ -61,57 +65,17 @@ class Deadlock final : public Stuck {
   using Stuck::Stuck;
 };
 
-/// It has taken `max_steps`.
+/// The simulation has taken `max_steps` steps, and has not ended.
 class Livelock final : public Stuck {
  public:
   using Stuck::Stuck;
 };
 
-namespace detail {
-
-/// Counts the moments at which the future under test could be cancelled, and picks one.
-struct CancelPlan {
-  bool is_now() noexcept { return ++moments == chosen; }
-
-  std::uint64_t chosen = 0;  ///< None.
-  std::uint64_t moments = 0;
-  bool has_subject = false;  ///< An `under_test` has been polled.
-};
-
-/// While it lives, this thread runs a simulation.
-class SimulationRun {
- public:
-  SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan = nullptr);
-  SimulationRun(const SimulationRun&) = delete;
-  SimulationRun& operator=(const SimulationRun&) = delete;
-  ~SimulationRun();
-
-  /// Runs `work` to its end, and drains the tasks that are left.
-  template <Work W>
-  WorkOutput<W> run(W&& work, std::source_location place) {
-    auto* task = new TaskCell<BorrowingFutureOf<W>>(scheduler(), place, std::forward<W>(work));
-    JoinHandle<WorkOutput<W>> handle(*task);
-    run_root(*task);
-    return handle.take();
-  }
-
-  std::uint64_t steps() const noexcept;
-
- private:
-  Scheduler& scheduler() const noexcept;
-  void run_root(TaskHeader& root);
-
-  std::shared_ptr<Simulation> simulation_;
-  ThreadContext outer_;
-};
-
-}  // namespace detail
-
 /// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
-/// drained. It gives the result or the exception of `work`, or throws `Deadlock` or `Livelock`.
+/// drained. `simulate` returns the result of `work` or throws its exception, or else throws `Deadlock` or `Livelock`.
 ///
-/// A blocking call runs on this thread too, so it must not wait for a task.
+/// A blocking call runs on this thread too, so the call must not wait for a task.
 template <Work W>
 WorkOutput<W> simulate(std::uint64_t seed, W&& work, const SimOptions& options = {},
                        std::source_location place = std::source_location::current()) {

@@ -1,4 +1,4 @@
-// What all sockets share: the ownership of a descriptor, and a future's place among those who wait for it.
+// The parts that all sockets share: `Handle` owns a descriptor, and `Access` lets a future wait for a descriptor.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,8 @@ class Descriptor;
 
 enum class Direction : unsigned char { in, out };
 
-/// Owns a descriptor, and closes it. Futures share the object behind it, so they may outlive this and then fail.
+/// Owns a descriptor, and closes it on destruction. Futures share the `Descriptor` object, so a future may outlive the
+/// handle. Such a future fails with `Errc::closed`.
 class Handle {
  public:
   Handle() noexcept = default;
@@ -28,25 +29,26 @@ class Handle {
   }
   ~Handle() { close(); }
 
-  /// From any thread. Whoever waits on it, or uses it later, gets `Errc::closed`.
+  /// Closes the descriptor. Any thread may call this. Calls that are waiting, and all later calls, get `Errc::closed`.
   void close() const noexcept;
-  /// The file descriptor, for options that rouse lacks. It is -1 once closed, and in a simulation.
+  /// The file descriptor, for options that rouse lacks. The value is -1 after `close`, and in a simulation.
   int native_handle() const noexcept;
 
  protected:
-  /// Throws `UsageError` if there is none.
+  /// Throws `UsageError` if the handle is empty.
   const std::shared_ptr<Descriptor>& descriptor() const;
 
  private:
   std::shared_ptr<Descriptor> descriptor_;
 };
 
-/// One future's use of a descriptor, in one direction. Any number of them can wait at once.
+/// One future's use of a descriptor, in one direction. Any number of futures can wait for one descriptor at once,
+/// because each has its own `waiter`.
 class Access {
  public:
   Access(std::shared_ptr<Descriptor> descriptor, Direction direction) noexcept
       : descriptor_(std::move(descriptor)), direction_(direction) {}
-  /// The new one is not waiting until it is polled.
+  /// The new object does not wait until it is polled.
   Access(Access&& other) noexcept : direction_(other.direction_) {
     other.stop();
     descriptor_ = std::move(other.descriptor_);

@@ -7,11 +7,11 @@
 
 namespace rouse::detail {
 
-/// A simulation's choices. The standard distributions are not used, since they differ between libraries. Never throw
-/// twice in one expression: compilers evaluate in different orders.
-class Dice {
+/// The source of a simulation's random choices. The standard distributions are not used, since they differ between
+/// standard libraries. Never draw twice in one expression, because compilers evaluate operands in different orders.
+class RandomGenerator {
  public:
-  explicit Dice(std::uint64_t seed) noexcept : state_(seed) {}
+  explicit RandomGenerator(std::uint64_t seed) noexcept : state_(seed) {}
 
   std::uint64_t bits() noexcept { return split_mix(state_); }
   std::uint64_t below(std::uint64_t bound) noexcept { return bits() % bound; }
