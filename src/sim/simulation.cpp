@@ -67,14 +67,14 @@ Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
 
 Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan)
     : Scheduler(unlimited, 1, options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
-      dice_(own_seed),
+      random_(own_seed),
       seed(own_seed),
       plan(cancel_plan),
-      timeline(Dice(dice_.bits())),
+      timeline(RandomGenerator(random_.bits())),
       max_steps_(options.max_steps),
       spurious_polls_(options.spurious_polls),
-      chooser_(options.strategy, Dice(dice_.bits())),
-      network_(timeline, options.network, Dice(dice_.bits())),
+      chooser_(options.strategy, RandomGenerator(random_.bits())),
+      network_(timeline, options.network, RandomGenerator(random_.bits())),
       failure_(failure_kept_by(*handler())) {}
 
 ThreadContext Simulation::make_thread_context() noexcept {
@@ -82,7 +82,7 @@ ThreadContext Simulation::make_thread_context() noexcept {
                        .simulation = this,
                        .timers = &Timeline::timers(),
                        .network = &network_,
-                       .random_state = dice_.bits()}};
+                       .random_state = random_.bits()}};
 }
 
 std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
@@ -139,8 +139,8 @@ bool Simulation::advance() {
 void Simulation::step() {
   ++steps_;
   timeline.advance(drift_.step(drift_of_all));
-  if (spurious_polls_ && dice_.one_in(steps_for_a_spurious_poll))
-    live_[dice_.below(live_.size())]->header->wake_by_ref();
+  if (spurious_polls_ && random_.one_in(steps_for_a_spurious_poll))
+    live_[random_.below(live_.size())]->header->wake_by_ref();
   poll(chooser_.pop());
 }
 
@@ -164,10 +164,10 @@ struct Simulation::Runner {
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
   const bool cancelled = task.state.begin_poll() || cancels(task);
-  const int budget = simulated_budgets[dice_.below(simulated_budgets.size())];
+  const int budget = simulated_budgets[random_.below(simulated_budgets.size())];
   ThreadContext& here = thread_context();
   here.poll.branch_budget = budget;
-  here.forks.depth = dice_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  here.forks.depth = random_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
   if (run_task(Runner{*this, simulated}, task, cancelled, budget) == RunResult::notified) chooser_.push(simulated);
 }
@@ -205,7 +205,7 @@ void Simulation::admit_task(TaskHeader& task) {
   task.registry = 0;
   task.serial = serials_++;
   live_.push_back(&simulated);
-  chooser_.welcome(simulated);
+  chooser_.assign_priority(simulated);
   chooser_.push(simulated);
 }
 
@@ -230,7 +230,7 @@ void Simulation::take_injected() {
 
 // Each blocking call is a task of its own, so that the seed decides when it runs.
 void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
-  const Duration length = dice_.one_in(2) ? Clock::duration() : dice_.up_to(longest_blocking_call);
+  const Duration length = random_.one_in(2) ? Clock::duration() : random_.up_to(longest_blocking_call);
   TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
   task.exempt_from_shutdown = true;
   job->while_queued = job;
