@@ -2,10 +2,10 @@ if not cpp.has_header('relacy/relacy.hpp', required: wanted)
   subdir_done()
 endif
 
-# The harness comes first, so that its rouse/detail/core/atomics.hpp hides the library's.
+# The harness comes first, so that its atomics.hpp and tuning.hpp hide the library's.
 model_includes = [include_directories('harness'), public_includes, private_includes]
 # Relacy replaces only the unsized operator delete, and its fibers use a longjmp that fortified builds refuse.
-model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE', '-UROUSE_CHAOS']
+model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE', '-UROUSE_CHAOS', '-DROUSE_ASSERTIONS']
 
 harness_lib = static_library(
   'model_harness',
@@ -18,13 +18,14 @@ harness_lib = static_library(
 foreach model : [
   'fork_deque',
   'local_queue',
+  'monitor_switch',
+  'parker',
   'parking',
   'readiness',
   'reports',
   'sync',
   'task_state',
   'timer_parker',
-  'watch_switch',
 ]
   program = executable(
     model + '_model',

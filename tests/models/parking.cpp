@@ -1,166 +1,182 @@
-// Workers that search and sleep as `Worker::find_task` does, and the two primitives under them. A lost wake-up leaves a
-// task queued while they sleep, which is a deadlock.
-#include "scheduler/idle.hpp"
-
+// Real workers, and the real monitor, with tasks from every source. A lost wake-up leaves a task queued while the
+// workers are parked. Relacy reports that as a deadlock, or as a livelock if the monitor goes on checking.
 #include <algorithm>
 #include <array>
-#include <mutex>
-#include <span>
+#include <memory>
+#include <utility>
 
 #include "model.hpp"
+#include "runtime.hpp"
 
+namespace rouse::model {
 namespace {
 
-using namespace rouse::detail;
-using namespace rouse::model;
+using detail::Atomic;
+using detail::Parker;
 
-/// Stands in for epoll. An event becomes a task when it is delivered, and only whoever polls the driver can see it.
-class EventSource final : public Driver {
+/// Stands in for epoll, with one source. Only a core that polls this driver can see the source's event.
+class EventSource final : public detail::Driver {
  public:
-  void raise(Atomic<bool>& task) {
-    event_.store(&task);
-    interrupt();
+  void raise(Waker& waker) {
+    raised_.store(&waker);
+    unpark();
   }
 
-  void collect(bool wait) noexcept override {
-    while (bell_.exchange(0) == 0 && wait) futex_wait(bell_, 0, {});
-    collected_ = event_.exchange(nullptr);
+  void poll() noexcept override {
+    if (fetched_ == nullptr) fetch();
+    if (Waker* waker = fetched_) waker->wake();
+    fetched_ = nullptr;
   }
-  void deliver() noexcept override {
-    if (Atomic<bool>* task = collected_) task->store(true, std::memory_order_release);
-    collected_ = nullptr;
+  void park(detail::WakeTime deadline) noexcept override {
+    while (eventfd_.load() == 0 && futex_wait(eventfd_, 0, deadline)) {
+    }
+    fetch();
   }
-  void interrupt() noexcept override {
-    bell_.store(1);
-    futex_wake(bell_);
+  void unpark() noexcept override {
+    eventfd_.store(1);
+    futex_wake(eventfd_);
   }
   std::size_t sources() const noexcept override { return 1; }
   void stop() noexcept override {}
 
  private:
-  Atomic<std::uint32_t> bell_{0};
-  Atomic<Atomic<bool>*> event_{nullptr};
-  Plain<Atomic<bool>*> collected_;
+  void fetch() {
+    eventfd_.exchange(0);
+    fetched_ = raised_.exchange(nullptr);
+  }
+
+  Atomic<std::uint32_t> eventfd_{0};
+  Atomic<Waker*> raised_{nullptr};
+  detail::Plain<Waker*> fetched_;  ///< Two cores that used the driver at once would race on this.
 };
 
-class WorkersAndProducer final : public Model {
+/// Up to three workers, an outside thread and perhaps the monitor. The model ends when every task has run.
+class Workers : public Model {
  public:
-  WorkersAndProducer() {
-    if (has_driver_) parking_.seat.install(driver_);
+  void thread(unsigned index) final {
+    if (index < cores) run_worker(runtime.core(index));
+    if (index == most_cores) outside_thread();
+    if (index == most_cores + 1 && has_monitor_) detail::Monitor(runtime).run();
   }
 
-  void thread(unsigned index) override {
-    if (index < workers_) work(index);
-    if (index == most_workers) produce();
+  void verify() final { check(tasks_left == 0, "every task runs"); }
+
+ protected:
+  static constexpr unsigned most_cores = 3;
+
+  Workers(unsigned core_count, bool has_monitor) : cores(core_count), runtime(core_count), has_monitor_(has_monitor) {}
+
+  virtual void outside_thread() = 0;
+  virtual void task_done() {
+    if (--tasks_left == 0) runtime.stop_threads();
   }
 
-  void verify() override { check(taken_ == tasks_.size(), "every task is taken"); }
+  /// Spawns a task that waits to be woken once, and returns when `waker` holds that task's waker.
+  void spawn_waiting_task(bool installs_driver) {
+    runtime.spawn_future(poll_fn([=, this, has_waited = false](Context& cx) mutable -> Poll<void> {
+      if (std::exchange(has_waited, true)) {
+        task_done();
+        return ready;
+      }
+      if (installs_driver) driver = static_cast<EventSource*>(runtime.driver(make_driver)->get());
+      waker = cx.waker();
+      has_waker_.unpark();
+      return pending;
+    }));
+    has_waker_.park();
+  }
+
+  const unsigned cores;
+  Runtime runtime;
+  unsigned tasks_left = 0;
+  Waker waker;
+  EventSource* driver = nullptr;
 
  private:
-  static constexpr unsigned most_workers = 3;
+  static Result<std::shared_ptr<detail::Driver>> make_driver() { return std::make_shared<EventSource>(); }
 
-  void produce() {
-    for (Atomic<bool>& queued : tasks_) {
-      for (unsigned delay = choose(8); delay > 0; --delay) spin(1);
-      if (has_event_ && &queued == &tasks_.back()) {
-        driver_.raise(queued);
-      } else if (injects_) {
-        queued.store(true);
-        parking_.notify_without_fence();
-      } else {
-        queued.store(true, std::memory_order_release);
-        parking_.notify();
-      }
-    }
-  }
-
-  void work(unsigned worker) {
-    while (find_task(worker)) {
-      if (++taken_ == tasks_.size()) parking_.stop();
-      // A task may keep its worker for good, and then the next one needs another. An event would need the watch.
-      if (!has_event_ && maybe()) return;
-    }
-  }
-
-  bool find_task(unsigned worker) {
-    const auto has_work = [this] { return std::ranges::any_of(tasks_, [this](auto& task) { return looks(task); }); };
-    for (bool searching = parking_.begin_search();; searching = true) {
-      if (searching && take()) {
-        parking_.end_search(has_work);
-        return true;
-      }
-      Driver* driver = parking_.seat.try_take();
-      parking_.lie_down(worker, searching, has_work, driver);
-      if (!parking_.sleep(worker, driver)) return false;
-      if (driver) {
-        driver->deliver();
-        parking_.seat.leave();
-      }
-    }
-  }
-
-  // The injection queue's count is sequentially consistent, and a local queue's size is relaxed.
-  bool looks(const Atomic<bool>& queued) const {
-    return queued.load(injects_ ? std::memory_order_seq_cst : std::memory_order_relaxed);
-  }
-
-  bool take() {
-    return std::ranges::any_of(
-        tasks_, [this](Atomic<bool>& task) { return looks(task) && task.exchange(false, std::memory_order_acquire); });
-  }
-
-  const unsigned workers_ = 1 + choose(most_workers);
-  const bool injects_ = maybe();
-  const bool has_driver_ = maybe();
-  const bool has_event_ = has_driver_ && maybe();
-  EventSource driver_;
-  Parking parking_{workers_};
-  std::array<Atomic<bool>, most_workers> slots_;
-  std::span<Atomic<bool>> tasks_ = std::span(slots_).first(1 + choose(workers_));
-  unsigned taken_ = 0;
+  const bool has_monitor_;
+  Parker has_waker_;
 };
 
-/// Two threads pass a ball to and fro. One of them waits with deadlines.
-class Rally final : public Model {
+/// Spawns, wakes and events from outside, and spawns that overflow a local queue. No task is stuck, so none of this may
+/// need the monitor.
+class ShortTasks final : public Workers {
  public:
-  void thread(unsigned index) override {
-    for (unsigned turn = index; index < 2 && turn < turns; turn += 2) {
-      if (turn > 0) {
-        while (!parkers_[index].park(index == 0 ? WakeTime() : now())) {
-        }
-      }
-      check(ball_ == turn, "park returns true only after an unpark");
-      ball_ = turn + 1;
-      parkers_[1 - index].unpark();
+  ShortTasks() : Workers(1 + choose(most_cores), false) { tasks_left = 2 + children_; }
+
+ private:
+  void outside_thread() override {
+    spawn_waiting_task(maybe());
+    dawdle(40);
+    runtime.spawn([this] {
+      for (unsigned child = 0; child < children_; ++child) runtime.spawn([this] { task_done(); });
+      task_done();
+    });
+    dawdle(40);
+    driver != nullptr && maybe() ? driver->raise(waker) : waker.wake();
+  }
+
+  const unsigned children_ = maybe() ? 0 : choose(detail::local_queue_capacity + 3);
+};
+
+/// Two injected tasks, each of which keeps its worker until the other has begun. So the core that finds the first task
+/// must see to it that another core finds the second.
+class InjectedPair final : public Workers {
+ public:
+  InjectedPair() : Workers(most_cores, false) { tasks_left = 2; }
+
+ private:
+  void outside_thread() override {
+    for (unsigned task = 0; task < 2; ++task) {
+      dawdle(40);
+      runtime.spawn([this, task] {
+        begun_[task].unpark();
+        begun_[1 - task].park();
+        task_done();
+      });
     }
   }
 
- private:
-  static constexpr unsigned turns = 5;
-  std::array<Parker, 2> parkers_;
-  Plain<unsigned> ball_;
+  std::array<Parker, 2> begun_;
 };
 
-class Contention final : public Model {
+/// A task makes work that only its own core is sure to find, and then keeps its worker until that work is done.
+class StuckCore final : public Workers {
  public:
-  void thread(unsigned) override {
-    const std::lock_guard guard(lock_);
-    const unsigned before = count_;
-    spin(1);
-    count_ = before + 1;
-  }
-
-  void verify() override { check(count_ == most_threads, "no update is lost"); }
+  StuckCore() : Workers(2 + choose(most_cores - 1), true) { tasks_left = 2; }
 
  private:
-  SpinLock lock_;
-  Plain<unsigned> count_;
+  enum class Work { local_queue, lifo_slot, driver };
+
+  void outside_thread() override {
+    if (work_ != Work::local_queue) spawn_waiting_task(work_ == Work::driver);
+    dawdle(40);
+    runtime.spawn([this] {
+      dawdle(20);
+      if (work_ == Work::local_queue) runtime.spawn([this] { task_done(); });  // This is the push without a fence.
+      if (work_ == Work::lifo_slot) waker.wake();
+      if (work_ == Work::driver) driver->raise(waker);
+      work_done_.park();
+      task_done();
+    });
+  }
+
+  void task_done() override {
+    Workers::task_done();
+    work_done_.unpark();
+  }
+
+  const Work work_ = static_cast<Work>(choose(3));
+  Parker work_done_;
 };
 
 }  // namespace
+}  // namespace rouse::model
 
 int main() {
-  const bool all_hold = holds<Rally>("parker", 20'000) && holds<Contention>("spin lock", 10'000) &&
-                        holds<WorkersAndProducer>("parking", 250'000);
+  using namespace rouse::model;
+  const bool all_hold = holds<ShortTasks>("short tasks", 30'000) && holds<InjectedPair>("injected pair", 30'000) &&
+                        holds<StuckCore>("stuck core", 30'000);
   return all_hold ? 0 : 1;
 }

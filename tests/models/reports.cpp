@@ -1,4 +1,4 @@
-// What other threads read of a worker that does not wait for them: its current poll, and its trace.
+// What other threads read of a core that does not wait for them: its current poll, and its trace.
 #include <cstdint>
 
 #include "model.hpp"
@@ -8,14 +8,14 @@
 namespace rouse::model {
 namespace {
 
-class WatchedWorker final : public Model {
+class PollingCore final : public Model {
  public:
   void thread(unsigned index) override {
     for (std::uint32_t poll = 1; index == 0 && poll <= 3; ++poll) {
-      current_.begin_unlisted(poll, {});
+      current_.begin_unregistered(poll, {});
       current_.end();
     }
-    for (int look = 0; index == 1 && look < 2; ++look) {
+    for (int read = 0; index == 1 && read < 2; ++read) {
       const auto seen = current_.read();
       check(!seen || seen->serial == seen->number, "a poll is not mixed up with another");
     }
@@ -25,7 +25,7 @@ class WatchedWorker final : public Model {
   detail::CurrentPoll current_;
 };
 
-class TracedWorker final : public Model {
+class TracedCore final : public Model {
  public:
   void thread(unsigned index) override {
     for (std::uint64_t number = 0; index == 0 && number < 7; ++number) ring_.push({number, number});
@@ -50,5 +50,5 @@ class TracedWorker final : public Model {
 
 int main() {
   using namespace rouse::model;
-  return holds<WatchedWorker>("current poll", 50'000) && holds<TracedWorker>("trace ring", 50'000) ? 0 : 1;
+  return holds<PollingCore>("current poll", 50'000) && holds<TracedCore>("trace ring", 50'000) ? 0 : 1;
 }

@@ -1,181 +1,142 @@
-// One task's life, with two workers, a waker, a handle and an inspector. They use the state word as `TaskHeader` does,
-// and each field that it guards is checked for races.
-#include <rouse/detail/task/task_state.hpp>
-
-#include <cstdint>
+// The life of one real task on two real workers, while other threads wake it, join it, cancel it and inspect it. The
+// future's state and the outcome are checked for races. The task is on the heap, so a miscounted reference shows as a
+// leak or a use after free.
+#include <memory>
+#include <source_location>
 #include <utility>
 
-#include "core/parker.hpp"
 #include "model.hpp"
+#include "runtime.hpp"
 
+namespace rouse::model {
 namespace {
 
-using namespace rouse::detail;
-using namespace rouse::model;
-
-struct Task {
-  TaskState state;
-  Plain<int> future_polls;
-  Plain<bool> has_outcome;
-  Plain<int> listeners;
-};
+using detail::Parker;
+using detail::Plain;
 
 class TaskLife final : public Model {
  public:
   TaskLife() {
-    if (!waker_is_own_clone_) task_->state.retain();  // the waker's
-    task_->state.retain();                            // the inspector's
+    if (!waker_is_own_clone_) waker_ = reference_;
   }
 
   void thread(unsigned index) override {
-    if (index < 2) work();
+    if (index < 2) run_worker(runtime_.core(index));
     if (index == 2) wake();
     if (index == 3) hold_handle();
     if (index == 4) inspect();
   }
 
   void verify() override {
-    check(destructions_ == 1, "the task is destroyed once");
-    check(disposals_ == 1, "the outcome is taken or disposed of once");
+    check(users_of_workers_ == 0, "the future is destroyed once");
     check(listeners_called_ == listeners_added_, "each listener is called once");
   }
 
  private:
-  enum Queue : std::uint32_t { empty, holds_task, closed };
+  using Outcome = std::unique_ptr<Plain<int>>;
+  enum class Cancel { never, by_handle, by_shutdown };
 
-  void enqueue() {
-    check(queue_.exchange(holds_task, std::memory_order_release) == empty, "a task is queued once, until complete");
-    futex_wake(queue_);
-  }
-
-  void work() {
-    for (std::uint32_t seen = empty; seen != closed;) {
-      seen = holds_task;
-      if (queue_.compare_exchange_strong(seen, empty, std::memory_order_acquire, std::memory_order_relaxed)) {
-        poll(task_->state.begin_poll());
-      } else {
-        futex_wait(queue_, empty, {});
-      }
+  /// Keeps the workers running for as long as it lives.
+  struct StopAfterLastUser {
+    void operator()(TaskLife* model) const {
+      if (--model->users_of_workers_ == 0) model->runtime_.stop_threads();
     }
-    futex_wake(queue_);  // the other worker may be asleep too
-  }
+  };
+  using WorkersInUse = std::unique_ptr<TaskLife, StopAfterLastUser>;
 
-  void poll(bool cancelled) {
-    task_->future_polls = task_->future_polls + 1;
-    // It clones its waker, and another thread may release the clone before it has been counted.
-    const int own_references = std::exchange(clones_left_, 0);
-    if (own_references > 0) cloned_.unpark();
-    if (cancelled || (event_.load(std::memory_order_relaxed) && yields_left_ == 0)) return finish(own_references);
-    const bool woke_self = yields_left_ > 0;
-    if (woke_self) --yields_left_;
-    if (woke_self && maybe()) {
-      task_->state.yield(own_references);
-      return enqueue();
+  class Subject {
+   public:
+    explicit Subject(TaskLife* model) : model_(model) {}
+    Subject(Subject&&) = default;
+    ~Subject() {
+      if (!model_) return;
+      model_->future_state_ = destroyed;
+      model_->has_cloned_.unpark();  // The task may have been cancelled before its first poll.
     }
-    if (task_->state.end_poll(woke_self, own_references)) enqueue();
-  }
+    Poll<Outcome> poll(Context& cx) { return model_->poll_subject(cx); }
 
-  void finish(int own_references) {
-    task_->has_outcome = true;
-    const TaskState::Completion completion = task_->state.finish(own_references, [this] { dispose_of_outcome(); });
-    if (completion.has_listeners) {
-      call_listeners();
-      release();
-    } else if (completion.was_last_reference) {
-      destroy();
+   private:
+    WorkersInUse model_;
+  };
+
+  static constexpr int destroyed = -1;
+
+  Poll<Outcome> poll_subject(Context& cx) {
+    future_state_ = future_state_ + 1;
+    if (waker_is_own_clone_ && future_state_ == 1) {
+      // The waking thread may release this clone before the end of the poll has counted it.
+      waker_ = cx.waker();
+      has_cloned_.unpark();
     }
-    check(queue_.exchange(closed, std::memory_order_relaxed) == empty, "a running task is in no queue");
-    futex_wake(queue_);
+    if (yields_left_ > 0) {
+      --yields_left_;
+      cx.waker().wake_by_ref();
+      return pending;
+    }
+    if (!event_.load(std::memory_order_relaxed)) return pending;
+    return std::make_unique<Plain<int>>(1);
   }
 
-  // The event is relaxed, so only the wake can make it visible to the poll.
   void wake() {
-    if (waker_is_own_clone_) cloned_.park();
-    if (maybe() && task_->state.wake()) enqueue();
-    if (!cancels_ || maybe()) event_.store(true, std::memory_order_relaxed);
-    if (maybe()) {
-      if (task_->state.wake()) enqueue();
-      return release();
-    }
-    const TaskState::Duty duty = maybe() ? task_->state.wake_and_release() : task_->state.wake_and_begin_poll();
-    if (duty == TaskState::Duty::poll || duty == TaskState::Duty::drain) poll(duty == TaskState::Duty::drain);
-    if (duty == TaskState::Duty::enqueue) enqueue();
-    if (duty == TaskState::Duty::destroy) destroy();
+    if (waker_is_own_clone_) has_cloned_.park();
+    if (maybe()) waker_.wake_by_ref();
+    dawdle(30);
+    // The event is relaxed, so only the wake can make it visible to the poll.
+    auto set_event_and_wake = [this, waker = std::move(waker_), in_use = WorkersInUse(this)]() mutable {
+      if (cancel_ == Cancel::never || maybe()) event_.store(true, std::memory_order_relaxed);
+      maybe() ? waker.wake_by_ref() : waker.wake();
+    };
+    // A wake from another task goes through the LIFO slot.
+    maybe() ? runtime_.spawn(std::move(set_event_and_wake)) : set_event_and_wake();
   }
 
   void hold_handle() {
-    for (unsigned left = choose(3); left > 0; --left) add_listener();
-    if (cancels_ && task_->state.cancel()) enqueue();
-    if (listeners_added_ > 0 && maybe()) {
-      joiner_.park();
-      check(task_->state.is_complete(), "listeners are called only for a complete task");
+    JoinHandle<Outcome> handle(task_);
+    runtime_.start(task_);
+    dawdle(30);
+    for (unsigned left = choose(3); left > 0; --left) {
+      ++listeners_added_;
+      handle.on_done([this] {
+        check(future_state_ == destroyed, "a listener is called only when the future is gone");
+        ++listeners_called_;
+      });
     }
-    if (!task_->state.is_complete() && task_->state.drop_handle()) return;
-    dispose_of_outcome();
-    if (task_->state.is_last_reference() || task_->state.release()) destroy();
-  }
-
-  void add_listener() {
-    if (!task_->state.claim_listeners()) return;
-    task_->listeners = task_->listeners + 1;
-    ++listeners_added_;
-    if (!task_->state.publish_listeners()) call_listeners();
-  }
-
-  void call_listeners() {
-    listeners_called_ += task_->listeners;
-    task_->listeners = 0;
-    joiner_.unpark();
+    if (cancel_ == Cancel::by_handle) handle.cancel();
+    if (cancel_ == Cancel::by_shutdown) runtime_.cancel_tasks();
+    const auto join = [this](Context& cx) -> Poll<void> { return task_.join(cx.waker()) ? Poll<void>(ready) : pending; };
+    if (maybe() && run(poll_fn(join), true) && task_.has_value()) check(*handle.take() == 1, "the outcome is whole");
   }
 
   void inspect() {
-    spin(1);
-    if (std::uint32_t seen = holds_task;
-        maybe() && queue_.compare_exchange_strong(seen, empty, std::memory_order_acquire, std::memory_order_relaxed)) {
-      task_->state.settle();
-      enqueue();
+    dawdle(60);
+    if (maybe()) register_queued_tasks(runtime_);
+    if (task_.state.begin_inspection()) {
+      const int before = future_state_;
+      detail::spin(1);
+      check(before != destroyed && future_state_ == before, "an inspected future stays as it is");
+      task_.state.end_inspection();
     }
-    if (task_->state.begin_inspection()) {
-      const int polls = task_->future_polls;
-      spin(1);
-      check(task_->future_polls == polls && !task_->has_outcome, "an inspected future stays as it is");
-      task_->state.end_inspection();
-    }
-    release();
+    reference_ = {};
   }
-
-  void dispose_of_outcome() {
-    check(task_->has_outcome, "there is an outcome to dispose of");
-    task_->has_outcome = false;
-    ++disposals_;
-  }
-
-  void release() {
-    if (task_->state.release()) destroy();
-  }
-
-  void destroy() {
-    check(disposals_ == 1, "the outcome goes before the task");
-    ++destructions_;
-    delete task_;
-  }
-
-  Task* const task_ = new Task;
-  Atomic<std::uint32_t> queue_{holds_task};
-  Atomic<bool> event_{false};
-  Parker joiner_;
-  Parker cloned_;
 
   const bool waker_is_own_clone_ = maybe();
-  int clones_left_ = waker_is_own_clone_ ? 1 : 0;
-  const bool cancels_ = choose(3) == 0;
+  const Cancel cancel_ = maybe() ? Cancel::never : maybe() ? Cancel::by_handle : Cancel::by_shutdown;
   unsigned yields_left_ = choose(3);
+  unsigned users_of_workers_ = 2;  ///< They are the task's future and its waker.
   int listeners_added_ = 0;
   int listeners_called_ = 0;
-  int disposals_ = 0;
-  int destructions_ = 0;
+
+  Plain<int> future_state_;  ///< Counts the polls.
+  detail::Atomic<bool> event_{false};
+  Parker has_cloned_;
+
+  Runtime runtime_{2};
+  detail::TaskHeader& task_ = *new detail::TaskCell<Subject>(runtime_, std::source_location::current(), Subject(this));
+  Waker reference_ = detail::LentWaker(task_).get();  ///< The inspector holds this.
+  Waker waker_;
 };
 
 }  // namespace
+}  // namespace rouse::model
 
-int main() { return holds<TaskLife>("task state", 200'000) ? 0 : 1; }
+int main() { return rouse::model::holds<rouse::model::TaskLife>("task state", 60'000) ? 0 : 1; }

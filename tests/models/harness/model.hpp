@@ -1,7 +1,7 @@
 // What a model is written with. Relacy runs its threads as fibers, on many schedules, and lets loads return stale
 // values. A schedule fails on a false check, a data race, a deadlock, a livelock, a use after free or a leak.
 //
-// Only `Atomic` and `Plain` variables take part. Ordinary ones are always up to date and order nothing, so a model can
+// Only `Atomic` and `Plain` variables take part. Ordinary variables are always up to date and order nothing, so a model can
 // keep its own records in them.
 #pragma once
 
@@ -15,22 +15,25 @@ namespace rouse::model {
 
 inline constexpr unsigned most_threads = 5;
 
-/// Made afresh for each schedule. The constructor runs before all threads, and `verify` after them.
+/// A model is made afresh for each schedule. The constructor runs before all threads, and `verify` after them.
 class Model {
  public:
   virtual ~Model() = default;
-  /// Is called once for each index below `most_threads`. Return at once from those that the model does not need.
+  /// This is called once for each index below `most_threads`. Return at once from those that the model does not need.
   virtual void thread(unsigned index) = 0;
   virtual void verify() {}
 };
 
 void check(bool holds, const char* claim, std::source_location place = std::source_location::current());
 
+/// The index that the calling thread was given.
+unsigned thread_index();
+
 /// A number below `limit` that differs between schedules.
 unsigned choose(unsigned limit);
 inline bool maybe() { return choose(2) == 1; }
 
-/// Starts at zero, and moves only when a `futex_wait` times out, which it may do at any moment.
+/// The model's clock starts at zero, and moves only when a `futex_wait` times out, which may happen at any moment.
 std::chrono::steady_clock::time_point now();
 /// A wait for this deadline or a later one never times out, so oversleeping shows as a deadlock.
 inline constexpr std::chrono::steady_clock::time_point distant_future{std::chrono::hours(1)};

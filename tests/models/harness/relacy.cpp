@@ -5,11 +5,13 @@
 #include <new>
 #include <string>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/atomics.hpp>
 
 #include "model.hpp"
+#include "thread/thread_context.cpp"  // NOLINT(bugprone-suspicious-include): built here with the model's atomics
 
-// Not relacy.hpp, which redefines `new`, `delete` and the memory orders. The first includes the rest of the core.
+// relacy.hpp is left out, since it redefines `new`, `delete` and the memory orders. context.hpp must come first.
 #include <relacy/context.hpp>
 
 #include <relacy/atomic.hpp>
@@ -46,6 +48,7 @@ struct Suite : rl::test_suite<Suite, most_threads> {
   void before() {
     stride = 1U << choose(stride_choices);
     clock_reading = {};
+    detail::tls_context = {};
     model = make_model();
   }
   void thread(unsigned index) const { model->thread(index); }
@@ -54,9 +57,17 @@ struct Suite : rl::test_suite<Suite, most_threads> {
   std::unique_ptr<Model> model;
 };
 
-/// One indivisible step of a thread. Others may run just before it.
+/// Relacy's threads are fibers on one real thread, so each keeps its thread context on its stack while others run.
+detail::Override<detail::ThreadContext> put_context_aside() { return {detail::tls_context, {}}; }
+
+void let_others_run() {
+  const auto context = put_context_aside();
+  rl::ctx().sched();
+}
+
+/// One indivisible step of a thread. Other threads may run just before it.
 rl::preemption_disabler step() {
-  if (choose(stride) == 0) rl::ctx().sched();
+  if (choose(stride) == 0) let_others_run();
   return {rl::ctx()};
 }
 
@@ -103,6 +114,8 @@ std::uint64_t effort() {
 void check(bool holds, const char* claim, Place place) {
   if (!holds) rl::ctx().fail_test(claim, rl::test_result_user_assert_failed, at(place));
 }
+
+unsigned thread_index() { return rl::thread_index(); }
 
 unsigned choose(unsigned limit) { return rl::rand(limit); }
 
@@ -187,15 +200,26 @@ void full_fence(model::Place place) noexcept {
   rl::atomic_thread_fence(rl::mo_seq_cst, model::at(place));
 }
 
-// Not rl::yield, after which loads are fresher than the language promises.
-void spin(unsigned) noexcept { rl::ctx().sched(); }
-void back_off(unsigned) noexcept { rl::ctx().sched(); }
+// These do not call rl::yield, after which loads are fresher than the language promises.
+void spin(unsigned) noexcept { model::let_others_run(); }
+void back_off(unsigned) noexcept { model::let_others_run(); }
+
+// A reading may be a little ahead, so that the time between two readings is sometimes short and sometimes long.
+std::chrono::steady_clock::time_point steady_now() noexcept {
+  return model::clock_reading + std::chrono::milliseconds(model::choose(2));
+}
+
+void assertion_failed(const char* invariant, const char* file, int line) noexcept {
+  rl::ctx().fail_test(invariant, rl::test_result_user_assert_failed, {"", file, static_cast<unsigned>(line)});
+  std::abort();
+}
 
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline, model::Place place) noexcept {
   const auto indivisible = model::step();
   auto& atomic = model::as<model::RelacyAtomic>(word.cell.storage);
   if (atomic.debug_value() != expected) return true;
   const bool can_time_out = deadline && *deadline < model::distant_future;
+  const auto context = model::put_context_aside();
   if (atomic.wait(rl::ctx(), can_time_out, true, model::at(place)) != rl::unpark_reason_timeout) return true;
   model::clock_reading = std::max(model::clock_reading, *deadline);
   return false;

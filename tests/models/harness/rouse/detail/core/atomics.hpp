@@ -111,6 +111,8 @@ class Plain {
 
 inline constexpr std::size_t cache_line = 64;
 
+std::chrono::steady_clock::time_point steady_now() noexcept;
+
 using WakeTime = std::optional<std::chrono::steady_clock::time_point>;
 
 void full_fence(model::Place place = model::Place::current()) noexcept;

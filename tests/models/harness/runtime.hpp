@@ -1,0 +1,73 @@
+// The library's real scheduler and tasks, built with the model's atomics. Only one file of a program may include this.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <source_location>
+#include <utility>
+
+#include <rouse/core/poll_fn.hpp>
+#include <rouse/runtime/spawn.hpp>
+
+#include "futures.hpp"
+#include "model.hpp"
+#include "scheduler/worker.hpp"
+
+#define ROUSE_QUEUE_HEADER "concurrent_queue.hpp"
+// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
+#include "observe/inspection.cpp"
+#include "probe/probe.cpp"
+#include "scheduler/core.cpp"
+#include "scheduler/injection_queue.cpp"
+#include "scheduler/monitor.cpp"
+#include "scheduler/search.cpp"
+#include "scheduler/shared.cpp"
+#include "task/registry.cpp"
+#include "task/scheduler.cpp"
+#include "task/task_header.cpp"
+#include "task/unhandled.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+namespace rouse::model {
+
+/// A runtime whose workers and monitor are threads of the model.
+class Runtime final : public detail::Shared {
+ public:
+  explicit Runtime(std::size_t cores) : Shared({.cores = cores}) {}
+
+  std::shared_ptr<Scheduler> lease() override { return nullptr; }
+
+  /// Spawns a task whose one poll calls `body`.
+  template <class Body>
+  void spawn(Body body) {
+    spawn_future(poll_fn([body = std::move(body)](Context&) mutable -> Poll<void> {
+      body();
+      return ready;
+    }));
+  }
+
+  template <Future F>
+  void spawn_future(F future) {
+    detail::Admission(*this).spawn(std::move(future), {}, std::source_location::current());
+  }
+
+  /// Makes the workers and the monitor return. Call this once the last task is in its last poll.
+  void stop_threads() {
+    stop();
+    monitor_switch.stop();
+  }
+};
+
+}  // namespace rouse::model
+
+// The scheduler asks these of the process. A model has no fork(), no exit(), no timers and no late spawn.
+// NOLINTBEGIN(misc-definitions-in-headers): the library declares these out of line
+namespace rouse::detail {
+std::size_t thread_number() noexcept { return model::thread_index(); }
+unsigned fork_generation() noexcept { return 0; }
+bool own_thread_is_exiting() noexcept { return false; }
+const Wakeable* exiting_task() noexcept { return nullptr; }
+std::size_t system_timers_set() noexcept { return 0; }
+void block_until(bool (*)(void*, Context&), void*) { model::check(false, "no task is spawned late"); }
+}  // namespace rouse::detail
+// NOLINTEND(misc-definitions-in-headers)
