@@ -2,6 +2,7 @@
 
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/poll_state.hpp>
+#include <rouse/detail/core/waker_access.hpp>
 
 namespace rouse {
 

@@ -5,6 +5,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <rouse/detail/core/errors.hpp>
+
 namespace rouse {
 
 /// rouse's own error codes. The numbers are stable.
@@ -45,15 +47,6 @@ class UsageError : public std::logic_error {
   using std::logic_error::logic_error;
 };
 
-namespace detail {
-
-[[noreturn]] void throw_usage_error(const char* message);
-[[noreturn]] void throw_system_error(std::error_code code);
-
-/// For mistakes found where nothing can be thrown, such as a destructor. Prints the message and aborts.
-[[noreturn]] void fatal(const char* message) noexcept;
-
-}  // namespace detail
 }  // namespace rouse
 
 /// \cond

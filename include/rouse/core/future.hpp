@@ -3,24 +3,13 @@
 #include <concepts>
 #include <optional>
 #include <type_traits>
-#include <utility>
 
 #include <rouse/core/context.hpp>
 #include <rouse/core/inspector.hpp>
 #include <rouse/core/poll.hpp>
+#include <rouse/detail/core/future_helpers.hpp>
 
 namespace rouse {
-namespace detail {
-
-template <class T>
-inline constexpr bool is_poll = false;
-template <class T>
-inline constexpr bool is_poll<Poll<T>> = true;
-
-template <class T>
-concept AnyPoll = is_poll<T>;
-
-}  // namespace detail
 
 /// Anything with `Poll<T> poll(Context&)`. It may be moved until its first poll, and must not be polled once ready.
 template <class F>
@@ -54,22 +43,4 @@ Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Cont
   }
 }
 
-namespace detail {
-
-/// A ready poll of a `std::optional` that holds `T(args...)`, such as the answer of a drain that has finished after
-/// all.
-template <class T, class... Args>
-Drain<T> ready_with_some(Args&&... args) {
-  return Drain<T>(std::in_place, std::in_place, std::forward<Args>(args)...);
-}
-
-/// The type of a combinator's `F&&` argument, which it will move from.
-template <class F>
-struct Owned {
-  static_assert(!std::is_lvalue_reference_v<F>,
-                "a combinator owns its futures: pass std::move(future), or rouse::borrow(future) to keep it");
-  using Type = std::remove_cvref_t<F>;
-};
-
-}  // namespace detail
 }  // namespace rouse

@@ -80,28 +80,4 @@ class [[nodiscard("a future must not be polled again once it is ready")]] Poll<v
   bool ready_ = false;
 };
 
-namespace detail {
-
-// These two let generic code treat `void` like any other result.
-
-/// The value of a ready poll, to be moved from.
-template <class T>
-decltype(auto) take_value(Poll<T>& poll) noexcept {
-  if constexpr (std::is_void_v<T>) {
-    return std::monostate();
-  } else {
-    return std::move(poll.ready_value());
-  }
-}
-
-template <class T>
-Poll<T> ready_with([[maybe_unused]] Value<T>&& value) {
-  if constexpr (std::is_void_v<T>) {
-    return ready;
-  } else {
-    return std::move(value);
-  }
-}
-
-}  // namespace detail
 }  // namespace rouse

@@ -6,23 +6,9 @@
 
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/poll_fn.hpp>
 
 namespace rouse {
-namespace detail {
-
-template <class Fn, bool fragile>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] PollFn {
- public:
-  static constexpr bool from_fragile_closure = fragile;
-
-  explicit PollFn(Fn fn) : fn_(std::move(fn)) {}
-  auto poll(Context& cx) { return fn_(cx); }
-
- private:
-  Fn fn_;
-};
-
-}  // namespace detail
 
 /// A future whose `poll` is `fn`.
 ///

@@ -9,49 +9,13 @@
 
 #include <rouse/core/errors.hpp>
 #include <rouse/core/poll.hpp>
+#include <rouse/detail/core/result_helpers.hpp>
 
 namespace rouse {
 
-template <class T = void>
-class Result;
-
-namespace detail {
-
-template <class T>
-inline constexpr bool is_result = false;
-template <class T>
-inline constexpr bool is_result<Result<T>> = true;
-
-template <class E>
-concept ErrorLike = std::same_as<E, std::error_code> || std::same_as<E, std::errc> || std::is_error_code_enum_v<E>;
-
-template <ErrorLike E>
-std::error_code to_failure(E error) {
-  std::error_code code;
-  if constexpr (std::same_as<E, std::errc>) {
-    code = std::make_error_code(error);
-  } else {
-    code = error;
-  }
-  if (!code) throw_usage_error("a failed Result needs an error, but this error code means success");
-  return code;
-}
-
-template <class Fn, class... Args>
-auto invoke_into_result(Fn&& fn, Args&&... args) -> Result<std::remove_cvref_t<std::invoke_result_t<Fn, Args...>>> {
-  if constexpr (std::is_void_v<std::invoke_result_t<Fn, Args...>>) {
-    std::invoke(std::forward<Fn>(fn), std::forward<Args>(args)...);
-    return {};
-  } else {
-    return std::invoke(std::forward<Fn>(fn), std::forward<Args>(args)...);
-  }
-}
-
-}  // namespace detail
-
 /// A value or an error code, shaped like `std::expected<T, std::error_code>`. Every way to reach the value of a failed
 /// one throws `std::system_error`.
-template <class T>
+template <class T = void>
 class [[nodiscard("this may be an error: test it, or call value() to have it thrown")]] Result {
  public:
   using value_type = T;

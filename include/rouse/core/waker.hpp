@@ -1,62 +1,16 @@
 #pragma once
 
-#include <atomic>
 #include <concepts>
-#include <cstddef>
 #include <memory>
 #include <utility>
 
 #include <rouse/core/errors.hpp>
-#include <rouse/detail/core/atomics.hpp>
+#include <rouse/detail/core/wakeable.hpp>
 
 namespace rouse {
 namespace detail {
-
-class CountedWakeable;
 struct WakerAccess;
-
-/// What a `Waker` points to and holds a reference on: a task, a sleeping thread, or a user's object.
-class Wakeable {
- public:
-  Wakeable(const Wakeable&) = delete;
-  Wakeable& operator=(const Wakeable&) = delete;
-
-  virtual void retain() noexcept = 0;
-  virtual void release() noexcept = 0;
-  virtual void wake_by_ref() noexcept = 0;
-  virtual void wake_and_release() noexcept {
-    wake_by_ref();
-    release();
-  }
-  /// `wake_and_release`, for a caller that holds a lock and has no memory to put the call off. A waker that may run
-  /// users' code must not be called there, and adds itself to the list `postponed` instead.
-  virtual void wake_under_lock([[maybe_unused]] CountedWakeable*& postponed) noexcept { wake_and_release(); }
-
- protected:
-  Wakeable() = default;
-  ~Wakeable() = default;
-};
-
-/// A `Wakeable` made by `new`, with one reference to start with.
-class CountedWakeable : public Wakeable {
- public:
-  void retain() noexcept final;
-  void release() noexcept final;
-  void wake_under_lock(CountedWakeable*& postponed) noexcept final;
-  /// Makes the calls that `wake_under_lock` has put off.
-  static void wake_postponed(CountedWakeable* first) noexcept;
-
- protected:
-  virtual ~CountedWakeable() = default;
-
- private:
-  std::atomic<std::size_t> references_ = 1;
-  /// Each holds a reference. The first puts this in its caller's list, and the later ones ride along.
-  Atomic<std::size_t> postponed_wakes_{0};
-  Plain<CountedWakeable*> next_postponed_{nullptr};
-};
-
-}  // namespace detail
+}
 
 /// Asks for a future to be polled again. It works from any thread and at any time, even after the runtime is gone.
 /// Copying one clones it. A default-constructed one wakes nothing.
@@ -105,40 +59,6 @@ class Waker {
 
   detail::Wakeable* target_ = nullptr;
 };
-
-namespace detail {
-
-/// For code that keeps a waker's reference as a plain pointer, which two threads can read at once.
-struct WakerAccess {
-  static Wakeable* target(const Waker& waker) noexcept { return waker.target_; }
-  static Wakeable* detach(Waker waker) noexcept { return std::exchange(waker.target_, nullptr); }
-};
-
-/// A `Waker` that counts no reference, for the length of one poll.
-class LentWaker {
- public:
-  explicit LentWaker(Wakeable& target) noexcept : waker_(&target) {}
-  LentWaker(const LentWaker&) = delete;
-  LentWaker& operator=(const LentWaker&) = delete;
-  ~LentWaker() { WakerAccess::detach(std::move(waker_)); }
-
-  const Waker& get() const noexcept { return waker_; }
-
- private:
-  Waker waker_;
-};
-
-template <class W>
-class SharedWakeable final : public CountedWakeable {
- public:
-  explicit SharedWakeable(std::shared_ptr<W> target) noexcept : target_(std::move(target)) {}
-  void wake_by_ref() noexcept override { target_->wake(); }
-
- private:
-  std::shared_ptr<W> target_;
-};
-
-}  // namespace detail
 
 /// A waker for an executor of your own. `target->wake()` may be called from any thread, and must not throw or block.
 template <class W>

@@ -1,63 +1,11 @@
 #pragma once
 
-#include <concepts>
-#include <coroutine>
 #include <exception>
-#include <source_location>
 #include <utility>
 
-#include <rouse/detail/coro/awaiting.hpp>
+#include <rouse/detail/coro/task_promise.hpp>
 
 namespace rouse {
-namespace detail {
-
-template <class T>
-class Returns : public AwaitingFrame {
- public:
-  template <std::convertible_to<T> U = T>
-  void return_value(U&& value) {
-    outcome.set_value(std::forward<U>(value));
-  }
-  Outcome<T> outcome;
-};
-
-template <>
-class Returns<void> : public AwaitingFrame {
- public:
-  void return_void() noexcept { outcome.set_value(); }
-  Outcome<void> outcome;
-};
-
-template <class T>
-class TaskPromise final : public Returns<T> {
- public:
-  // Not an aggregate, or the coroutine's arguments could be used to initialise it.
-  TaskPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
-
-  Task<T> get_return_object(std::source_location function = std::source_location::current()) {
-    this->begin(std::coroutine_handle<TaskPromise>::from_promise(*this), function);
-    return Task<T>(*this);
-  }
-
-  void unhandled_exception() noexcept { this->outcome.set_exception(std::current_exception()); }
-
-  /// Returns what `wrap` makes of the result of a finished coroutine, and destroys its frame.
-  template <class Wrap>
-  auto finish(Wrap wrap) {
-    const DestroyOnExit guard{*this};
-    if (this->outcome.is_empty()) [[unlikely]]
-      throw_usage_error("a Task<T> ran off its end without co_return");
-    return wrap(this->outcome.extract());
-  }
-
- private:
-  struct DestroyOnExit {
-    TaskPromise& promise;
-    ~DestroyOnExit() { promise.destroy(); }
-  };
-};
-
-}  // namespace detail
 
 /// A coroutine that is a future, and can `co_await` any future. It does nothing until it is polled, and gives its
 /// result or exception once.
@@ -119,25 +67,6 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   promise_type& detach() noexcept { return *std::exchange(root_, nullptr); }
 
   promise_type* root_ = nullptr;
-};
-
-template <class T>
-class detail::ChildAwaiter {
- public:
-  explicit ChildAwaiter(Task<T>& task) : task_(task), child_(task.root()) {}
-
-  bool await_ready() noexcept { return false; }
-  template <class Promise>
-  void await_suspend(std::coroutine_handle<Promise> handle) noexcept {
-    handle.promise().stop_at(task_.detach());
-  }
-  T await_resume() {
-    return child_.finish([](Value<T>&& value) { return static_cast<T>(std::move(value)); });
-  }
-
- private:
-  Task<T>& task_;
-  TaskPromise<T>& child_;
 };
 
 }  // namespace rouse

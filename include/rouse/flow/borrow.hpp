@@ -1,22 +1,9 @@
 #pragma once
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/flow/borrow.hpp>
 
 namespace rouse {
-namespace detail {
-
-template <class F>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] Borrowed {
- public:
-  explicit Borrowed(F& future) noexcept : future_(&future) {}
-  Poll<OutputOf<F>> poll(Context& cx) { return future_->poll(cx); }
-  void describe(Inspector& inspector) const { rouse::describe(*future_, inspector); }
-
- private:
-  F* future_;
-};
-
-}  // namespace detail
 
 /// Lends a future to a combinator, for one round of a `select` loop, say.
 ///

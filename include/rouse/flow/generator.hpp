@@ -1,47 +1,13 @@
 #pragma once
 
-#include <concepts>
-#include <coroutine>
 #include <exception>
 #include <optional>
-#include <source_location>
 #include <utility>
 
 #include <rouse/coro/task.hpp>
+#include <rouse/detail/flow/generator_promise.hpp>
 
 namespace rouse {
-
-template <class T>
-class Generator;
-
-namespace detail {
-
-template <class T>
-class GeneratorPromise final : public AwaitingFrame {
- public:
-  // Not an aggregate, or the coroutine's arguments could be used to initialise it.
-  GeneratorPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
-
-  Generator<T> get_return_object(std::source_location function = std::source_location::current()) {
-    begin(std::coroutine_handle<GeneratorPromise>::from_promise(*this), function);
-    return Generator<T>(*this);
-  }
-
-  template <std::convertible_to<T> U = T>
-  std::suspend_always yield_value(U&& value) {
-    item.set_value(std::forward<U>(value));
-    stop_with_result();
-    return {};
-  }
-
-  void return_void() noexcept {}
-  void unhandled_exception() noexcept { item.set_exception(std::current_exception()); }
-
-  /// At a stop with a result: the item that it yielded or, at its end, its exception or nothing.
-  Outcome<T> item;
-};
-
-}  // namespace detail
 
 /// An async stream: a coroutine that can `co_await` any future, and gives items with `co_yield`. It runs only while a
 /// `next()` is polled.

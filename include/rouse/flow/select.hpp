@@ -1,92 +1,12 @@
 #pragma once
 
-#include <concepts>
-#include <cstddef>
 #include <exception>
-#include <optional>
-#include <span>
-#include <tuple>
 #include <utility>
-#include <variant>
 
+#include <rouse/detail/flow/select.hpp>
 #include <rouse/flow/join.hpp>
 
 namespace rouse {
-namespace detail {
-
-/// Finds the first branch to end, and drains the others.
-class Contest {
- public:
-  explicit Contest(bool fair) noexcept : fair_(fair) {}
-
-  bool step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept;
-  /// Throws the winner's exception. Empty if it was cancelled before there was a winner.
-  std::optional<std::size_t> conclude() { return thrown_.conclude(), winner_; }
-
- private:
-  void poll_round(std::span<Branch* const> branches, Context& cx) noexcept;
-  void note(Branch& branch, std::size_t index) noexcept;
-
-  AllOrNothing thrown_;
-  std::optional<std::size_t> winner_;
-  // The round of polls, which only a simulation can pause.
-  std::size_t first_ = 0;
-  std::size_t polled_ = 0;
-  bool is_paused_ = false;
-  bool fair_;
-  EntryCheck entry_;
-};
-
-/// `T` is a variant with one alternative for each future, or with `unwrapped` the one type that they all yield.
-template <class T, bool unwrapped, class... Fs>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] Select
-    : public Stepped<Select<T, unwrapped, Fs...>, T> {
- public:
-  static constexpr const char* name = unwrapped ? "race" : "select";
-  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
-
-  explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), contest_(fair) {}
-
-  bool step(Context& cx, bool cancel) noexcept { return contest_.step(pointers_to<Branch>(branches_), cx, cancel); }
-
-  Drain<T> result() {
-    const std::optional<std::size_t> winner = contest_.conclude();
-    if (!winner) return std::nullopt;
-    return take<0>(*winner);
-  }
-
-  void describe(Inspector& inspector) const {
-    std::apply([&](const auto&... branch) { (describe_as_branch(branch, inspector), ...); }, branches_);
-  }
-
- private:
-  template <std::size_t index>
-  Drain<T> take(std::size_t winner) {
-    if constexpr (index + 1 < sizeof...(Fs)) {
-      if (winner != index) return take<index + 1>(winner);
-    }
-    if constexpr (unwrapped) {
-      return ready_with_some<T>(std::get<index>(branches_).outcome.extract());
-    } else {
-      return ready_with_some<T>(std::in_place_index<index>, std::get<index>(branches_).outcome.extract());
-    }
-  }
-
-  std::tuple<BranchOf<Fs>...> branches_;
-  Contest contest_;
-};
-
-template <class... Fs>
-using SelectOf = Select<std::variant<Value<OutputOf<Fs>>...>, false, typename Owned<Fs>::Type...>;
-
-template <class First, class... Rest>
-struct Race {
-  static_assert((std::same_as<OutputOf<First>, OutputOf<Rest>> && ...),
-                "the futures of a race must all yield the same type: use select for different ones");
-  using Type = Select<OutputOf<First>, true, typename Owned<First>::Type, typename Owned<Rest>::Type...>;
-};
-
-}  // namespace detail
 
 /// Waits for the first future to end, and gives its result in a variant, at that future's index, or throws its
 /// exception. It drains the losers before it returns, discards what they yield meanwhile, and sends what they throw to

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <utility>
+
+#include <rouse/core/future.hpp>
+
+namespace rouse::detail {
+
+template <class Fn, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] PollFn {
+ public:
+  static constexpr bool from_fragile_closure = fragile;
+
+  explicit PollFn(Fn fn) : fn_(std::move(fn)) {}
+  auto poll(Context& cx) { return fn_(cx); }
+
+ private:
+  Fn fn_;
+};
+
+}  // namespace rouse::detail

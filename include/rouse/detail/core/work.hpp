@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/core/closure_guard.hpp>
+
+namespace rouse::detail {
+
+template <class Fn>
+class Deferred {
+  using Made = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
+
+ public:
+  explicit Deferred(Fn make) : make_(std::forward<Fn>(make)) {}
+  // Only unpolled futures are moved, so there is no future yet.
+  Deferred(Deferred&& other) noexcept(std::is_nothrow_move_constructible_v<Fn>)
+      : make_(std::forward<Fn>(other.make_)) {}
+
+  Poll<OutputOf<Made>> poll(Context& cx) {
+    if (!future_) future_.emplace(make_);
+    return future_->made.poll(cx);
+  }
+
+  Drain<OutputOf<Made>> poll_cancel(Context& cx) {
+    if (!future_) return std::nullopt;
+    return rouse::poll_cancel(future_->made, cx);
+  }
+
+  void describe(Inspector& inspector) const {
+    if (future_) rouse::describe(future_->made, inspector);
+  }
+
+ private:
+  struct Holder {
+    explicit Holder(Fn& make) : made(make()) {}
+    Made made;
+  };
+
+  Fn make_;
+  std::optional<Holder> future_;
+};
+
+/// Stands for a future that lives elsewhere, in every respect.
+template <class F>
+class InPlace {
+ public:
+  explicit InPlace(F& future) noexcept : future_(&future) {}
+  Poll<OutputOf<F>> poll(Context& cx) { return future_->poll(cx); }
+  Drain<OutputOf<F>> poll_cancel(Context& cx) { return rouse::poll_cancel(*future_, cx); }
+  void describe(Inspector& inspector) const { rouse::describe(*future_, inspector); }
+
+ private:
+  F* future_;
+};
+
+/// The future that owns a copy of the work.
+template <class W>
+using FutureOf = std::conditional_t<Future<W>, std::decay_t<W>, Deferred<std::decay_t<W>>>;
+
+/// The same for a combinator, which takes no future that is an lvalue.
+template <class W>
+using OwnedFutureOf = FutureOf<typename Owned<std::conditional_t<Future<W>, W, std::decay_t<W>>>::Type>;
+
+template <class W>
+inline constexpr bool is_fragile_work =
+    Future<W> ? FromFragileClosure<W> && !std::is_reference_v<W> : is_fragile_closure<W>;
+
+/// The same for a caller that outlives the work, and so can use an lvalue where it is.
+template <class W>
+using BorrowingFutureOf =
+    std::conditional_t<!std::is_lvalue_reference_v<W>, FutureOf<W>,
+                       std::conditional_t<Future<W>, InPlace<std::remove_reference_t<W>>, Deferred<W>>>;
+
+}  // namespace rouse::detail

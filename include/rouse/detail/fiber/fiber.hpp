@@ -1,0 +1,104 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/flow/shield.hpp>
+
+namespace rouse {
+
+struct FiberOptions;
+
+namespace detail {
+
+class Stack;
+
+/// The part of a fiber that does not depend on its function.
+class FiberState {
+ public:
+  /// Suspends the running fiber until the leaf has ended. It has no outcome if the fiber was cancelled.
+  static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
+
+  /// True once the function has ended. Throws `std::system_error` if there is no stack to start it on.
+  bool step(Context& cx, bool cancel);
+  void describe(Inspector& inspector) const;
+  bool is_waiting() const noexcept { return leaf_ != nullptr; }
+
+ protected:
+  /// With `has_destructor` it takes a stack even if it is cancelled first, to destroy the function there.
+  FiberState(const FiberOptions& options, std::source_location place, bool has_destructor);
+  FiberState(FiberState&&) noexcept = default;
+  ~FiberState() = default;
+
+  /// Calls the function, on the fiber's stack.
+  virtual void run() noexcept = 0;
+  bool is_cancelled() const noexcept { return cancelled_; }
+  /// For `run`, in a handler. Null for the `Cancelled` by which this fiber was unwound.
+  std::exception_ptr current_failure() const noexcept;
+
+ private:
+  void start();
+  bool drain_leaf(Context& cx) noexcept;
+
+  Stack* stack_ = nullptr;
+  /// What it waits for. While this is set, the code that runs is that future's and not the function's.
+  ErasedFuture* leaf_ = nullptr;
+  Context* cx_ = nullptr;
+  std::source_location made_at_;
+  std::source_location waits_at_;
+  unsigned stack_size_;
+  bool has_destructor_;
+  bool cancelled_ = false;
+  bool refuses_wait_ = false;
+  DrainGuard under_way_;
+};
+
+template <class Fn>
+using FiberOutput = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
+
+template <class Fn, bool fragile>
+class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber final
+    : public FiberState,
+      public Stepped<Fiber<Fn, fragile>, FiberOutput<Fn>> {
+ public:
+  static constexpr const char* name = "fiber";
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class Callable>
+  Fiber(Callable&& fn, const FiberOptions& options, std::source_location place)
+      : FiberState(options, place, !std::is_trivially_destructible_v<Fn>),
+        fn_(std::in_place, std::forward<Callable>(fn)) {}
+
+  Drain<FiberOutput<Fn>> result() { return outcome_.take_drained(); }
+
+ private:
+  void run() noexcept override {
+    if (!is_cancelled()) call();
+    fn_.reset();  // here, so that its captures' destructors may wait too
+  }
+
+  void call() noexcept {
+    try {
+      outcome_.set_value_from([this]() -> decltype(auto) { return std::invoke(*fn_); });
+    } catch (...) {
+      if (std::exception_ptr failure = current_failure()) outcome_.set_exception(std::move(failure));
+    }
+  }
+
+  std::optional<Fn> fn_;
+  Outcome<FiberOutput<Fn>> outcome_;
+};
+
+template <class F>
+inline constexpr bool is_shield = false;
+template <class F, bool fragile>
+inline constexpr bool is_shield<Shield<F, fragile>> = true;
+
+}  // namespace detail
+}  // namespace rouse

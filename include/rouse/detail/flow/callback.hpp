@@ -1,0 +1,100 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/core/result.hpp>
+#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/core/outcome.hpp>
+#include <rouse/runtime/unhandled.hpp>
+
+namespace rouse {
+
+template <class T>
+class Completion;
+
+namespace detail {
+
+/// Takes an exception that comes after its future is gone to that future's runtime, from any thread.
+class LateReport {
+ public:
+  void address_to_current_task() noexcept;
+  void send(std::exception_ptr exception) const noexcept;
+
+ private:
+  std::shared_ptr<const ExceptionHandler> handler_;
+  std::source_location spawned_at_;
+};
+
+template <class T>
+struct CallbackState {
+  /// The future and the first call each say when they are done. Copies of the callback may live much longer.
+  void leave() noexcept {
+    if (!one_has_left.exchange(true)) return;
+    if (std::exception_ptr exception = outcome.take_exception()) late.send(std::move(exception));
+  }
+
+  template <class Make>
+  bool complete(Make make) noexcept {
+    if (claimed.exchange(true)) return false;
+    try {
+      outcome.set_value_from(make);
+    } catch (...) {
+      outcome.set_exception(std::current_exception());
+    }
+    done.open();
+    leave();
+    return true;
+  }
+
+  std::atomic<bool> claimed = false;
+  std::atomic<bool> one_has_left = false;
+  Outcome<Result<T>> outcome;
+  Latch done;
+  LateReport late;
+};
+
+template <class T, class Start, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] FromCallback {
+ public:
+  static constexpr bool from_fragile_closure = fragile;
+
+  explicit FromCallback(Start start) : start_(std::move(start)) {}
+  FromCallback(FromCallback&&) noexcept(std::is_nothrow_move_constructible_v<Start>) = default;
+  ~FromCallback() {
+    if (!state_) return;
+    const bool was_called = state_->done.poll(Waker());
+    if (!was_called || state_->outcome.has_exception()) state_->late.address_to_current_task();
+    state_->leave();
+  }
+
+  Poll<Result<T>> poll(Context& cx) {
+    if (!state_) {
+      if (!cx.spend_budget()) return pending;
+      state_ = std::make_shared<CallbackState<T>>();
+      start_(Completion<T>(state_));
+    }
+    if (!state_->done.poll(cx.waker())) return pending;
+    if (state_->outcome.is_empty()) throw_usage_error("from_callback was polled again after it had finished");
+    return state_->outcome.extract();
+  }
+
+  Drain<Result<T>> poll_cancel(Context&) {
+    if (!state_ || !state_->done.poll(Waker())) return std::nullopt;
+    return state_->outcome.take_drained();
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a callback"); }
+
+ private:
+  Start start_;
+  std::shared_ptr<CallbackState<T>> state_;
+};
+
+}  // namespace detail
+}  // namespace rouse

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <utility>
+
+#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/flow/branch.hpp>
+
+namespace rouse::detail {
+
+/// Polls as shielded code, whose spawns a shutdown spares.
+bool poll_shielded(Branch& branch, Context& cx) noexcept;
+
+template <class F, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shield
+    : public Stepped<Shield<F, fragile>, OutputOf<F>> {
+ public:
+  static constexpr const char* name = "shield";
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class W>
+  Shield(std::in_place_t, W&& work) : inner_(std::in_place, std::forward<W>(work)) {}
+
+  bool step(Context& cx, bool cancel) noexcept {
+    if (cancel && !started_.is_open()) return inner_.drain(cx);
+    started_.open(name);
+    if (!poll_shielded(inner_, cx)) return false;
+    started_.close();
+    return true;
+  }
+
+  Drain<OutputOf<F>> result() { return inner_.outcome.take_drained(); }
+  void describe(Inspector& inspector) const { inner_.describe(inspector); }
+
+ private:
+  BranchOf<F> inner_;
+  DrainGuard started_;
+};
+
+template <class Body, class Cleanup, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Finally
+    : public Stepped<Finally<Body, Cleanup, fragile>, OutputOf<Body>> {
+ public:
+  static constexpr const char* name = "finally";
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class B, class C>
+  Finally(B&& body, C&& cleanup)
+      : body_(std::in_place, std::forward<B>(body)), cleanup_(std::in_place, std::forward<C>(cleanup)) {}
+
+  bool step(Context& cx, bool cancel) noexcept {
+    started_.open(name);
+    if (!body_.has_ended() && !body_.advance(cx, cancel)) return false;
+    if (!poll_shielded(cleanup_, cx)) return false;
+    started_.close();
+    return true;
+  }
+
+  Drain<OutputOf<Body>> result() {
+    AllOrNothing rule;
+    rule.note(body_);
+    rule.note(cleanup_);
+    rule.conclude();
+    return body_.outcome.take_drained();
+  }
+
+  void describe(Inspector& inspector) const {
+    body_.has_ended() ? cleanup_.describe(inspector) : body_.describe(inspector);
+  }
+
+ private:
+  BranchOf<Body> body_;
+  BranchOf<Cleanup> cleanup_;
+  DrainGuard started_;
+};
+
+}  // namespace rouse::detail

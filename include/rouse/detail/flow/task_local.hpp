@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
+
+namespace rouse::detail {
+
+/// One value of one `TaskLocal`, in front of the other locals that were bound further out.
+struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
+  LocalBinding(const void* local, std::shared_ptr<const void> bound) noexcept : key(local), value(std::move(bound)) {}
+  LocalBinding(const LocalBinding&) = delete;
+  LocalBinding& operator=(const LocalBinding&) = delete;
+  ~LocalBinding();
+
+  /// Puts this in front of the running code's bindings. It leaves out the one that it hides, or tasks that each bind a
+  /// value and start the next would build an endless list.
+  void link() noexcept;
+
+  const void* key;
+  std::shared_ptr<const void> value;  ///< Apart from the binding, so that lists can share it without their tails.
+  mutable std::shared_ptr<const LocalBinding> outer;  ///< Once it is linked, only destructors change it.
+};
+
+std::shared_ptr<const LocalBinding> share_locals();
+const LocalBinding* find_local(const void* key) noexcept;
+
+/// Polls a future with other task-locals than the poller's and, if it is a shielded scope's child, as shielded code.
+template <class F>
+class WithLocals {
+ public:
+  template <class W>
+  WithLocals(std::shared_ptr<const LocalBinding> locals, bool shielded, W&& work)
+      : locals_(std::move(locals)), shielded_(shielded), future_(std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) {
+    return within([&] { return future_.poll(cx); });
+  }
+
+  Drain<OutputOf<F>> poll_cancel(Context& cx) {
+    return within([&] { return rouse::poll_cancel(future_, cx); });
+  }
+
+  void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
+
+ private:
+  template <class Step>
+  auto within(Step step) {
+    ThreadContext& here = thread_context();
+    const Override bound(here.services.locals, locals_.get());
+    const Override shielded(here.poll.shielded, here.poll.shielded || shielded_);
+    return step();
+  }
+
+  std::shared_ptr<const LocalBinding> locals_;
+  bool shielded_;
+  F future_;
+};
+
+template <class F, bool fragile>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Bound {
+ public:
+  static constexpr bool from_fragile_closure = fragile;
+
+  template <class W>
+  Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
+      : unlinked_(binding.get()), inner_(binding, false, std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
+  Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }
+  void describe(Inspector& inspector) const { inner_.describe(inspector); }
+
+ private:
+  // The outer values are those of wherever it runs, which may not be where it was made.
+  WithLocals<F>& linked() {
+    if (unlinked_) std::exchange(unlinked_, nullptr)->link();
+    return inner_;
+  }
+
+  LocalBinding* unlinked_;
+  WithLocals<F> inner_;
+};
+
+}  // namespace rouse::detail
