@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 constexpr unsigned spinning_attempts = 7;
 /// After that the other thread has probably lost its CPU. Yielding does not help one of lower priority, so then sleep.
 constexpr unsigned yielding_attempts = 24;
-constexpr auto nap = 50us;
+constexpr auto back_off_sleep = 50us;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ void back_off(unsigned attempt) noexcept {
   } else if (attempt < yielding_attempts) {
     std::this_thread::yield();
   } else {
-    std::this_thread::sleep_for(nap);
+    std::this_thread::sleep_for(back_off_sleep);
   }
 }
 

@@ -95,7 +95,7 @@ void* map_slab() {
 }
 
 /// A bit for each arena that has slabs and no users. It is only a hint.
-constinit std::atomic<std::uint64_t> vacant_arenas = 0;
+constinit std::atomic<std::uint64_t> unused_arenas = 0;
 static_assert(arena_count <= std::numeric_limits<std::uint64_t>::digits);
 
 class alignas(cache_line) Arena {
@@ -127,7 +127,7 @@ class alignas(cache_line) Arena {
   void enter() noexcept {
     const std::lock_guard guard(lock);
     ++users_;
-    publish_vacancy();
+    publish_whether_unused();
   }
 
   void leave() noexcept {
@@ -135,7 +135,7 @@ class alignas(cache_line) Arena {
     if (--users_ > 0) return;
     List<Slab> unused = std::exchange(spare_, {});
     mapped -= std::exchange(spare_count_, 0);
-    publish_vacancy();
+    publish_whether_unused();
     guard.unlock();
     while (Slab* slab = unused.pop_front()) munmap(slab, slab_size);
   }
@@ -156,7 +156,7 @@ class alignas(cache_line) Arena {
         ++spare_count_;
         return;
       }
-      if (--mapped == 0) publish_vacancy();
+      if (--mapped == 0) publish_whether_unused();
     }
     munmap(&slab, slab_size);
   }
@@ -172,7 +172,7 @@ class alignas(cache_line) Arena {
     return chain;
   }
 
-  void publish_vacancy() const noexcept;
+  void publish_whether_unused() const noexcept;
 
   std::size_t users_ = 0;
   std::array<List<Slab>, size_classes> with_room_;
@@ -183,9 +183,9 @@ class alignas(cache_line) Arena {
 
 constinit std::array<Arena, arena_count> arenas;
 
-void Arena::publish_vacancy() const noexcept {
+void Arena::publish_whether_unused() const noexcept {
   const std::uint64_t bit = std::uint64_t{1} << (this - arenas.data());
-  users_ == 0 && mapped > 0 ? vacant_arenas.fetch_or(bit) : vacant_arenas.fetch_and(~bit);
+  users_ == 0 && mapped > 0 ? unused_arenas.fetch_or(bit) : unused_arenas.fetch_and(~bit);
 }
 
 }  // namespace
@@ -197,8 +197,8 @@ void leave_arena() noexcept { own_shard<arenas>().leave(); }
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room) {
   Arena& own = own_shard<arenas>();
   BlockChain chain = own.take_free(size_class, wanted, room);
-  for (std::uint64_t vacant = vacant_arenas; chain.count == 0 && vacant != 0; vacant &= vacant - 1) {
-    chain = arenas[std::countr_zero(vacant)].take_free(size_class, wanted, room);
+  for (std::uint64_t unused = unused_arenas; chain.count == 0 && unused != 0; unused &= unused - 1) {
+    chain = arenas[std::countr_zero(unused)].take_free(size_class, wanted, room);
   }
   return chain.count > 0 ? chain : own.take_from_new_slab(size_class, wanted, room);
 }

@@ -6,12 +6,12 @@
 
 namespace rouse::detail {
 
-bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
+bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
   Context unwinding = context.with_unwinding(true);
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
     if (!frame->leaf->drain(unwinding)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
-      stray = frame->leaf->discard_outcome();
+      undelivered = frame->leaf->discard_outcome();
       break;
     }
     for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {

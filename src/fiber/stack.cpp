@@ -56,8 +56,8 @@ bool has_tsan() noexcept { return __tsan_create_fiber != nullptr; }
 
 /// clang's runtime has a `__lsan_default_options` that overrides ours, and so has g++'s if this library is shared.
 void warn_once_if_leaks_are_missed() noexcept {
-  static constinit std::atomic<bool> has_looked = false;
-  if (has_looked.exchange(true)) return;
+  static constinit std::atomic<bool> has_checked = false;
+  if (has_checked.exchange(true)) return;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): only a setenv() beside it would be
   for (const char* options : {__lsan_default_options(), static_cast<const char*>(std::getenv("LSAN_OPTIONS"))}) {
     if (options != nullptr && std::strstr(options, "fast_unwind_on_malloc") != nullptr) return;

@@ -115,23 +115,23 @@ bool guard_below(char* bottom) noexcept {
 class alignas(cache_line) StackDepot {
  public:
   StackMemory take(std::size_t size) {
-    Shelf& shelf = shelves_[stack_class_of(size)];
+    SizeClass& size_class = size_classes_[stack_class_of(size)];
     std::unique_lock guard(lock);
-    if (shelf.warm != nullptr) return shelf.take_warm();
-    if (shelf.with_room.is_empty()) {
+    if (size_class.warm != nullptr) return size_class.take_warm();
+    if (size_class.with_room.is_empty()) {
       guard.unlock();
       auto* added = new StackSlab(*this, size);
       guard.lock();
       // Another thread may have added one meanwhile. This one must be used, or no returning stack would unmap it.
-      shelf.with_room.push_front(*added);
+      size_class.with_room.push_front(*added);
       mapped += added->count;
     }
 
-    StackSlab& slab = *shelf.with_room.front();
+    StackSlab& slab = *size_class.with_room.front();
     const auto index = static_cast<std::size_t>(std::countr_one(slab.taken));
     const StackMemory stack{slab.start + index * slab.stride + guard_size, size, &slab};
     slab.taken |= slab.bit_of(stack);
-    if (slab.is_full()) shelf.full.push_back(*shelf.with_room.pop_front());
+    if (slab.is_full()) size_class.full.push_back(*size_class.with_room.pop_front());
     guard.unlock();
 
     if (guard_below(stack.bottom)) return stack;
@@ -141,15 +141,15 @@ class alignas(cache_line) StackDepot {
   }
 
   void give_back(StackMemory stack) noexcept {
-    Shelf& shelf = shelves_[stack_class_of(stack.size)];
+    SizeClass& size_class = size_classes_[stack_class_of(stack.size)];
     {
       const std::lock_guard guard(lock);
-      if (shelf.surplus > 0) {
-        --shelf.surplus;
-      } else if (threads_ > 0 && shelf.warm_count < most_warm_stacks &&
-                 (shelf.warm_count + 1) * stack.size <= bytes_in_a_batch) {
-        shelf.warm = ::new (stack.top() - sizeof(WarmStack)) WarmStack{stack, shelf.warm};
-        ++shelf.warm_count;
+      if (size_class.surplus > 0) {
+        --size_class.surplus;
+      } else if (threads_ > 0 && size_class.warm_count < most_warm_stacks &&
+                 (size_class.warm_count + 1) * stack.size <= bytes_in_a_batch) {
+        size_class.warm = ::new (stack.top() - sizeof(WarmStack)) WarmStack{stack, size_class.warm};
+        ++size_class.warm_count;
         return;
       }
     }
@@ -165,9 +165,9 @@ class alignas(cache_line) StackDepot {
   void remove_thread() noexcept {
     std::unique_lock guard(lock);
     --threads_;
-    for (Shelf& shelf : shelves_) {
-      while (threads_ == 0 && shelf.warm != nullptr) {
-        const StackMemory stack = shelf.take_warm();
+    for (SizeClass& size_class : size_classes_) {
+      while (threads_ == 0 && size_class.warm != nullptr) {
+        const StackMemory stack = size_class.take_warm();
         guard.unlock();
         discard(stack);
         guard.lock();
@@ -184,7 +184,7 @@ class alignas(cache_line) StackDepot {
     const WarmStack* next;
   };
 
-  struct Shelf {
+  struct SizeClass {
     StackMemory take_warm() noexcept {
       least_warm = std::min(least_warm, --warm_count);
       if (++takes % takes_between_trims == 0) surplus = std::exchange(least_warm, warm_count);
@@ -207,22 +207,22 @@ class alignas(cache_line) StackDepot {
 
   void return_to_slab(StackMemory stack) noexcept {
     StackSlab& slab = *stack.slab;
-    Shelf& shelf = shelves_[stack_class_of(stack.size)];
+    SizeClass& size_class = size_classes_[stack_class_of(stack.size)];
     std::unique_ptr<StackSlab> unused;
     const std::lock_guard guard(lock);
     if (slab.is_full()) {
-      shelf.full.remove(slab);
-      shelf.with_room.push_back(slab);
+      size_class.full.remove(slab);
+      size_class.with_room.push_back(slab);
     }
     slab.taken &= ~slab.bit_of(stack);
     if (slab.taken != 0) return;
-    shelf.with_room.remove(slab);
+    size_class.with_room.remove(slab);
     mapped -= slab.count;
     unused.reset(&slab);
   }
 
   std::size_t threads_ = 0;  ///< The living threads that take their stacks from here.
-  std::array<Shelf, stack_class_of(FiberOptions::most_stack_size) + 1> shelves_;
+  std::array<SizeClass, stack_class_of(FiberOptions::most_stack_size) + 1> size_classes_;
 };
 
 namespace {

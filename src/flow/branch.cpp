@@ -50,7 +50,7 @@ bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& c
   return all_ended;
 }
 
-bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept {
+bool SelectState::step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept {
   if (!winner_ && !cancel) {
     poll_round(branches, cx);
     if (!winner_) return false;
@@ -70,7 +70,7 @@ bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) 
 
 // A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
 // pauses at such a branch, and goes on from there at the next poll, with whole budgets.
-void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
+void SelectState::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
   ThreadContext& here = thread_context();
   if (!is_paused_) {
     first_ = fair_ ? here.services.random_below(branches.size()) : 0;
@@ -90,7 +90,7 @@ void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcep
   if (skips_branches) cx.waker().wake_by_ref();  // one of them may have been woken during the pause
 }
 
-void Contest::note(Branch& branch, std::size_t index) noexcept {
+void SelectState::note(Branch& branch, std::size_t index) noexcept {
   std::exception_ptr exception = branch.take_exception();
   if (winner_) {
     if (exception) report_here(std::move(exception));

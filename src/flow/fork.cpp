@@ -13,13 +13,11 @@
 namespace rouse::detail {
 namespace {
 
-using Place = Fork::Place;
-
 /// A fork that only ever runs out of budget may be waiting for a later one, which is therefore started in the end. One
 /// that forks meanwhile is given far longer, since starting the rest early would make memory grow with the tree's size.
-constexpr unsigned short patience = 4096;
-constexpr unsigned short pause_with_forks = 1;
-constexpr unsigned short pause_without_forks = 256;
+constexpr unsigned short most_pause_weight = 4096;
+constexpr unsigned short weight_of_pause_with_forks = 1;
+constexpr unsigned short weight_of_pause_without_forks = 256;
 
 /// Looks at the clock. True if the computation has had its turn; the budget is then gone.
 bool fork_slice_has_ended(ThreadContext& here) noexcept {
@@ -45,14 +43,16 @@ bool fork_slice_has_ended(ThreadContext& here) noexcept {
 
 void offer_later_forks(std::span<Fork* const> forks, ThreadContext& here) noexcept {
   if (here.forks.queue == nullptr) return;
-  const auto is_ours = [](const Fork* fork) { return fork->place == Place::unstarted || fork->place == Place::here; };
+  const auto is_ours = [](const Fork* fork) {
+    return fork->state == Fork::State::unstarted || fork->state == Fork::State::polled_here;
+  };
   const auto first = std::ranges::find_if(forks, is_ours);
   const std::size_t queued = here.forks.queue->deque.size_for_owner();
   if (first == forks.end() || queued + forks.size() > ForkQueue::capacity) return;
 
   bool offered = false;
   for (Fork* fork : std::span(first + 1, forks.end()) | std::views::reverse) {
-    if (fork->place != Place::unstarted) continue;
+    if (fork->state != Fork::State::unstarted) continue;
     fork->offer(here);
     offered = true;
   }
@@ -88,14 +88,16 @@ TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the parent then runs the fork itself
   }
   task_ = task;
-  theft_.store(task ? Theft::made_task : Theft::declined, std::memory_order_release);  // pairs with wait_for_thief()
+  steal_result_.store(task ? StealResult::made_task : StealResult::no_memory,
+                      std::memory_order_release);  // pairs with wait_for_thief()
   return task;
 }
 
 bool Fork::wait_for_thief() noexcept {
-  for (unsigned attempt = 0; theft_.load(std::memory_order_acquire) == Theft::unknown;) back_off(attempt++);
-  theft_.store(Theft::unknown, std::memory_order_relaxed);  // published by the next offer, if there is one
-  place = task_ ? Place::in_task : Place::unstarted;
+  for (unsigned attempt = 0; steal_result_.load(std::memory_order_acquire) == StealResult::unknown;)
+    back_off(attempt++);
+  steal_result_.store(StealResult::unknown, std::memory_order_relaxed);  // published by the next offer, if there is one
+  state = task_ ? Fork::State::in_task : Fork::State::unstarted;
   return task_ == nullptr;
 }
 
@@ -114,14 +116,14 @@ bool Fork::join(Context& cx, bool cancel) noexcept {
   return true;
 }
 
-bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept {
+bool ForkJoin::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept {
   if (cancel) rule.give_up();
   ThreadContext* here = thread_context_of(cx);
   if (here == nullptr || here->services.scheduler == nullptr || rule.is_giving_up()) {
     if (!rule.is_giving_up() && entry_.must_yield(cx)) return false;
     started_ = true;
     run_as_join(forks, cx);
-    return settle(forks, cx);
+    return collect(forks, cx);
   }
   if (here->forks.depth > 0) return advance(forks, cx);
 
@@ -135,7 +137,7 @@ bool Forking::step(std::span<Fork* const> forks, Context& cx, bool cancel) noexc
   return all_ended;
 }
 
-bool Forking::advance(std::span<Fork* const> forks, Context& cx) noexcept {
+bool ForkJoin::advance(std::span<Fork* const> forks, Context& cx) noexcept {
   ThreadContext& here = *thread_context_of(cx);
   if (!started_) {
     if (here.forks.until_check > 0) {
@@ -150,82 +152,82 @@ bool Forking::advance(std::span<Fork* const> forks, Context& cx) noexcept {
   }
   const bool too_deep = here.forks.depth >= most_nested_forks;
   if (!too_deep) offer_later_forks(forks, here);
-  run_here(forks, cx, too_deep ? Mood::waiting : Mood::go_on, 0);
-  return settle(forks, cx);
+  run_here(forks, cx, too_deep ? EarlierForks::waiting : EarlierForks::ended, 0);
+  return collect(forks, cx);
 }
 
-bool Forking::take_over(std::span<Fork* const> forks, Context& cx) noexcept {
+bool ForkJoin::take_over(std::span<Fork* const> forks, Context& cx) noexcept {
   started_ = true;
-  Mood mood = Mood::go_on;
+  EarlierForks earlier = EarlierForks::ended;
   std::size_t polled = 0;
-  for (; polled < forks.size() && forks[polled]->place == Place::here; ++polled) {
+  for (; polled < forks.size() && forks[polled]->state == Fork::State::polled_here; ++polled) {
     Fork& fork = *forks[polled];
     if (fork.has_ended()) {
       note_ended(fork);
     } else {
-      mood = after_pending(cx, true);
+      earlier = after_pending(cx, true);
     }
   }
-  run_here(forks, cx, mood, polled);
-  return settle(forks, cx);
+  run_here(forks, cx, earlier, polled);
+  return collect(forks, cx);
 }
 
-void Forking::run_as_join(std::span<Fork* const> forks, Context& cx) noexcept {
+void ForkJoin::run_as_join(std::span<Fork* const> forks, Context& cx) noexcept {
   for (Fork* fork : forks) {
     if (rule.is_giving_up()) return;
-    if (fork->place == Place::unstarted) fork->place = Place::here;
-    if (fork->place == Place::here && fork->take_turn(cx, false)) note_ended(*fork);
+    if (fork->state == Fork::State::unstarted) fork->state = Fork::State::polled_here;
+    if (fork->state == Fork::State::polled_here && fork->take_turn(cx, false)) note_ended(*fork);
   }
 }
 
-void Forking::run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept {
+void ForkJoin::run_here(std::span<Fork* const> forks, Context& cx, EarlierForks earlier, std::size_t first) noexcept {
   ThreadContext& here = *thread_context_of(cx);
   const Override depth(here.forks.depth, here.forks.depth + 1);
   const Override one_slice(here.poll.shares_slice, true);
   for (Fork* fork : forks.subspan(first)) {
-    if (fork->place == Place::offered) fork->take_back(here);
-    if (fork->place == Place::in_task || fork->place == Place::ended || rule.is_giving_up()) continue;
-    if (fork->place == Place::unstarted) {
-      if (mood == Mood::paused || (mood == Mood::waiting && fork->start_as_task(here))) continue;
-      fork->place = Place::here;
+    if (fork->state == Fork::State::offered) fork->take_back(here);
+    if (fork->state == Fork::State::in_task || fork->state == Fork::State::ended || rule.is_giving_up()) continue;
+    if (fork->state == Fork::State::unstarted) {
+      if (earlier == EarlierForks::paused || (earlier == EarlierForks::waiting && fork->start_as_task(here))) continue;
+      fork->state = Fork::State::polled_here;
     }
     const unsigned pauses_before = here.forks.pauses;
     // A fork is polled beside one that waits only if there was no memory for its task.
-    if (mood == Mood::go_on ? fork->poll(cx) : fork->take_turn(cx, false)) {
+    if (earlier == EarlierForks::ended ? fork->poll(cx) : fork->take_turn(cx, false)) {
       note_ended(*fork);
     } else {
-      mood = after_pending(cx, here.forks.pauses != pauses_before);
+      earlier = after_pending(cx, here.forks.pauses != pauses_before);
     }
   }
 }
 
-Forking::Mood Forking::after_pending(Context& cx, bool is_forking) noexcept {
-  if (cx.poll_state()->budget > 0) return Mood::waiting;
-  impatience_ += is_forking ? pause_with_forks : pause_without_forks;
-  if (impatience_ >= patience) {
-    impatience_ = 0;
-    return Mood::waiting;
+ForkJoin::EarlierForks ForkJoin::after_pending(Context& cx, bool is_forking) noexcept {
+  if (cx.poll_state()->budget > 0) return EarlierForks::waiting;
+  pause_weight_ += is_forking ? weight_of_pause_with_forks : weight_of_pause_without_forks;
+  if (pause_weight_ >= most_pause_weight) {
+    pause_weight_ = 0;
+    return EarlierForks::waiting;
   }
   cx.waker().wake_by_ref();  // the fork may have spent the last of the budget and then really have begun to wait
-  return Mood::paused;
+  return EarlierForks::paused;
 }
 
-void Forking::note_ended(Fork& fork) noexcept {
-  fork.place = Place::ended;
+void ForkJoin::note_ended(Fork& fork) noexcept {
+  fork.state = Fork::State::ended;
   rule.note(fork);
 }
 
 // Collects the tasks that have ended, and drains everything once a fork has failed.
-bool Forking::settle(std::span<Fork* const> forks, Context& cx) noexcept {
+bool ForkJoin::collect(std::span<Fork* const> forks, Context& cx) noexcept {
   const bool draining = rule.is_giving_up();
   bool all_ended = true;
   bool has_tasks = false;
   for (Fork* fork : forks) {
-    if (fork->place == Place::ended) continue;
-    const bool is_task = fork->place == Place::in_task;
+    if (fork->state == Fork::State::ended) continue;
+    const bool is_task = fork->state == Fork::State::in_task;
     if (is_task ? fork->join(cx, draining) : draining && fork->take_turn(cx, true)) {
       note_ended(*fork);
-      if (rule.is_giving_up() != draining) return settle(forks, cx);
+      if (rule.is_giving_up() != draining) return collect(forks, cx);
     } else {
       all_ended = false;
       has_tasks = has_tasks || is_task;
@@ -235,8 +237,8 @@ bool Forking::settle(std::span<Fork* const> forks, Context& cx) noexcept {
   return all_ended;
 }
 
-void Forking::describe(const Fork& fork, Inspector& inspector) {
-  if (fork.place != Place::in_task) return describe_as_branch(fork, inspector);
+void ForkJoin::describe(const Fork& fork, Inspector& inspector) {
+  if (fork.state != Fork::State::in_task) return describe_as_branch(fork, inspector);
   inspector.enter_branch();
   inspector.waits_for("a fork that is another task");
   inspector.leave_branch();

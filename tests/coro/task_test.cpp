@@ -157,8 +157,8 @@ TEST_CASE("a Task that resumes during a drain stops at its next co_await, and dr
     CHECK(poller.cancel(task));
   }
   SUBCASE("whose exception is not") {
-    second.fail("stray");
-    CHECK_THROWS_WITH(static_cast<void>(poller.drain(task)), "stray");
+    second.fail("undelivered");
+    CHECK_THROWS_WITH(static_cast<void>(poller.drain(task)), "undelivered");
   }
   CHECK(received == std::vector{1});
 }

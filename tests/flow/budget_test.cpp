@@ -49,7 +49,7 @@ class ProgressTree {
 
  private:
   /// Far more steps than a tree needs. The simulator may hold a task back for a few thousand polls.
-  static constexpr int patience = 2'000'000;
+  static constexpr int most_steps = 2'000'000;
 
   /// Gives the token up after some steps. A busy leaf then goes on until every leaf has.
   Task<> advance(bool is_busy, const Census& all, Census::Token own) {
@@ -60,7 +60,7 @@ class ProgressTree {
     }
     own.reset();
     for (int steps = 0; is_busy && all.alive() > 0 && !has_starved_; ++steps) {
-      has_starved_ = steps == patience;
+      has_starved_ = steps == most_steps;
       co_await ready_step();
     }
   }
@@ -144,7 +144,7 @@ TEST_CASE("in a random tree each branch makes progress beside busy ones, polled 
 }
 
 /// A random tree whose result depends on which branch wins each race and which timeouts elapse.
-Task<int> contested(std::uint32_t seed, int depth, Census& frames, Census::Token) {
+Task<int> racing_tree(std::uint32_t seed, int depth, Census& frames, Census::Token) {
   std::mt19937 random(seed);
   const int number = static_cast<int>(random() % 1000);
   if (depth == 0) {
@@ -154,8 +154,8 @@ Task<int> contested(std::uint32_t seed, int depth, Census& frames, Census::Token
     }
     co_return number;
   }
-  Task<int> a = contested(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
-  Task<int> b = contested(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
+  Task<int> a = racing_tree(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
+  Task<int> b = racing_tree(static_cast<std::uint32_t>(random()), depth - 1, frames, frames.token());
   const auto mix = [](int first, int second) { return (31 * first + second) % 1'000'003; };
   switch (random() % 9) {
     case 0: {
@@ -194,7 +194,7 @@ TEST_CASE("a random tree has the same outcome with any budget left, in a simulat
     Census frames;
     const auto after_spending = [&](int spent) -> Task<int> {
       co_await ready_steps(spent);
-      co_return co_await contested(seed, 4, frames, frames.token());
+      co_return co_await racing_tree(seed, 4, frames, frames.token());
     };
     Poller without_budget;
     Task<int> reference = after_spending(0);

@@ -171,14 +171,14 @@ TEST_CASE("select gives the winner at its index, and race its value or exception
 TEST_CASE("a race drains all its losers at once, and keeps its winner even if it is cancelled meanwhile") {
   const std::array<Lingering, 2> losers;
   Poller task;
-  auto contest = race(losers[0].future(), value(7), losers[1].future());
-  CHECK(task.poll(contest).is_pending());
+  auto racing = race(losers[0].future(), value(7), losers[1].future());
+  CHECK(task.poll(racing).is_pending());
   CHECK(losers[0].is_draining());
   CHECK(losers[1].is_draining());
   losers[0].finish(1);
-  CHECK(task.drain(contest).is_pending());
+  CHECK(task.drain(racing).is_pending());
   losers[1].let_go();
-  CHECK(task.drain(contest).take() == 7);
+  CHECK(task.drain(racing).take() == 7);
 }
 
 TEST_CASE("what a loser throws goes to the handler") {

@@ -40,7 +40,7 @@ struct alignas(alignment) Sample {
 
 /// Gives what `read` finds in the future's result, without moving that.
 template <class F, class Read>
-Task<int> look_at(F future, Read read) {
+Task<int> read_result(F future, Read read) {
   co_return co_await poll_fn([&](Context& cx) -> Poll<int> {
     auto answer = future.poll(cx);
     if (answer.is_pending()) return pending;
@@ -76,21 +76,21 @@ Task<> pass_everywhere() {
   reply.first.send(*original).value();
 
   std::vector<Task<int>> ways;
-  ways.push_back(look_at(timeout(1h, timeout(1h, make())), inside));
-  ways.push_back(look_at(timeout(0s, shield(make())), inside));
-  ways.push_back(look_at(join(make(), yield_now()), first));
-  ways.push_back(look_at(select(make(), forever()), first));
-  ways.push_back(look_at(parallel(make(), make()), first));
-  ways.push_back(look_at(race(finally(make(), yield_now()), spawn(make())), itself));
-  ways.push_back(look_at(scope([&](Scope&) { return make(); }), itself));
-  ways.push_back(look_at(fiber(call, {.stack_size = 16 << 10}), itself));  // which a large temporary overflows
-  ways.push_back(look_at(spawn_blocking(call), itself));
-  ways.push_back(look_at(set.next(), inside));
-  ways.push_back(look_at(stream.next(), inside));
-  ways.push_back(look_at(queue.second.recv(), inside));
-  ways.push_back(look_at(std::move(reply.second), inside));
-  ways.push_back(look_at(from_callback<T>([&](const Completion<T>& done) { done(*original); }), inside));
-  ways.push_back(look_at(under_test(make()), inside));
+  ways.push_back(read_result(timeout(1h, timeout(1h, make())), inside));
+  ways.push_back(read_result(timeout(0s, shield(make())), inside));
+  ways.push_back(read_result(join(make(), yield_now()), first));
+  ways.push_back(read_result(select(make(), forever()), first));
+  ways.push_back(read_result(parallel(make(), make()), first));
+  ways.push_back(read_result(race(finally(make(), yield_now()), spawn(make())), itself));
+  ways.push_back(read_result(scope([&](Scope&) { return make(); }), itself));
+  ways.push_back(read_result(fiber(call, {.stack_size = 16 << 10}), itself));  // which a large temporary overflows
+  ways.push_back(read_result(spawn_blocking(call), itself));
+  ways.push_back(read_result(set.next(), inside));
+  ways.push_back(read_result(stream.next(), inside));
+  ways.push_back(read_result(queue.second.recv(), inside));
+  ways.push_back(read_result(std::move(reply.second), inside));
+  ways.push_back(read_result(from_callback<T>([&](const Completion<T>& done) { done(*original); }), inside));
+  ways.push_back(read_result(under_test(make()), inside));
   for (Task<int>& way : ways) {
     const int number = co_await way;
     CHECK(number == 7);

@@ -13,7 +13,7 @@ namespace rouse::test {
 namespace {
 
 /// What happened in one tree.
-struct Ledger {
+struct EventLog {
   [[noreturn]] void raise() {
     const std::lock_guard guard(mutex);
     throw std::runtime_error(thrown.emplace_back(std::to_string(thrown.size())));
@@ -33,14 +33,14 @@ struct Ledger {
 };
 
 /// A node's local variable, which its children borrow.
-struct Family {
+struct ParentLocal {
   // Not CHECK_MESSAGE: during unwinding, doctest saves a message in a list that has no lock.
-  ~Family() { CHECK(children.alive() == 0); }
+  ~ParentLocal() { CHECK(children.alive() == 0); }
   Census children;
 };
 
 struct Plan {
-  Ledger* ledger;
+  EventLog* log;
   std::uint32_t seed;
   int depth;
   bool may_hang;  ///< Something above is sure to cancel it.
@@ -70,22 +70,22 @@ enum class Kind : unsigned char {
   count
 };
 
-Task<int> node(Plan plan, Census::Token frame, Census::Token in_family);
+Task<int> node(Plan plan, Census::Token frame, Census::Token in_parent);
 
-Task<int> shielded(Ledger& ledger, Task<int> work) {
-  ++ledger.unfinished_shields;
+Task<int> shielded(EventLog& log, Task<int> work) {
+  ++log.unfinished_shields;
   try {
     co_await work;
   } catch (const std::runtime_error& exception) {
-    ledger.receive(exception);
+    log.receive(exception);
   }
-  --ledger.unfinished_shields;
+  --log.unfinished_shields;
   co_return 0;
 }
 
-Task<int> clean_up(Ledger& ledger, Task<int> work) {
+Task<int> clean_up(EventLog& log, Task<int> work) {
   co_await yield_now();
-  --ledger.cleanups_owed;
+  --log.cleanups_owed;
   co_return co_await work;
 }
 
@@ -96,11 +96,11 @@ Generator<int> results_of(Task<int> first, Task<int> second) {
   co_yield result;
 }
 
-Task<int> take_result(Ledger& ledger, TaskSet<int>& set) {
+Task<int> take_result(EventLog& log, TaskSet<int>& set) {
   try {
     co_await set.next();
   } catch (const std::runtime_error& exception) {
-    ledger.receive(exception);
+    log.receive(exception);
   } catch (const Cancelled&) {
     co_return 0;
   }
@@ -108,26 +108,26 @@ Task<int> take_result(Ledger& ledger, TaskSet<int>& set) {
 }
 
 /// A set's destructor does not wait, and these tasks borrow from their parent.
-Task<int> cancel_and_empty(Ledger& ledger, TaskSet<int>& set) {
+Task<int> cancel_and_empty(EventLog& log, TaskSet<int>& set) {
   set.cancel();
-  while (!set.empty()) co_await take_result(ledger, set);
+  while (!set.empty()) co_await take_result(log, set);
   co_return 0;
 }
 
-Task<int> first_of_a_set(Ledger& ledger, Task<int> first, Task<int> second) {
+Task<int> first_of_a_set(EventLog& log, Task<int> first, Task<int> second) {
   TaskSet<int> set;
   set.spawn(std::move(first));
   set.spawn(std::move(second));
-  co_return co_await finally(take_result(ledger, set), cancel_and_empty(ledger, set));
+  co_return co_await finally(take_result(log, set), cancel_and_empty(log, set));
 }
 
 Task<int> node(Plan plan, Census::Token, Census::Token) {
-  Ledger& ledger = *plan.ledger;
+  EventLog& log = *plan.log;
   std::mt19937 random(plan.seed);
-  Family family;
+  ParentLocal local;
   const auto child = [&](bool may_hang) {
-    const Plan next{&ledger, static_cast<std::uint32_t>(random()), plan.depth - 1, may_hang};
-    return node(next, ledger.frames.token(), family.children.token());
+    const Plan next{&log, static_cast<std::uint32_t>(random()), plan.depth - 1, may_hang};
+    return node(next, log.frames.token(), local.children.token());
   };
   const auto pause = [&] { return std::chrono::microseconds(random() % 300); };
   const unsigned first_kind = plan.depth > 1 ? static_cast<unsigned>(Kind::sequence) : 0;
@@ -155,7 +155,7 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       break;
     case Kind::raise:
       if (random() % 2 == 0) co_await yield_now();
-      ledger.raise();
+      log.raise();
     case Kind::hang:
       if (plan.may_hang) co_await forever();
       break;
@@ -182,7 +182,7 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       co_await parallel_for(0, 2, [&](int i) { return std::move(both[i]); });
       break;
     case Kind::task_set:
-      co_await first_of_a_set(ledger, std::move(a), std::move(b));
+      co_await first_of_a_set(log, std::move(a), std::move(b));
       break;
     case Kind::scope:
       co_await scope([&](Scope& children) {
@@ -196,11 +196,11 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       static_cast<void>(co_await timeout(pause(), std::move(a)));
       break;
     case Kind::shield:
-      co_await shield(shielded(ledger, std::move(a)));
+      co_await shield(shielded(log, std::move(a)));
       break;
     case Kind::finally:
-      ++ledger.cleanups_owed;
-      co_await finally(std::move(a), clean_up(ledger, std::move(b)));
+      ++log.cleanups_owed;
+      co_await finally(std::move(a), clean_up(log, std::move(b)));
       break;
     case Kind::spawn:
       // A shutdown may cancel a task without its parent, which would then get `Cancelled`.
@@ -217,7 +217,7 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       try {
         co_await a;
       } catch (const std::runtime_error& exception) {
-        ledger.receive(exception);
+        log.receive(exception);
       }
       co_await b;
       break;
@@ -233,30 +233,30 @@ std::size_t check_tree(std::uint32_t seed) {
   std::mt19937 random(seed);
   const auto ending = static_cast<Ending>(random() % 3);
   const std::size_t workers = 1 + random() % 8;
-  Ledger ledger;
+  EventLog log;
   Unhandled unhandled;
   {
     Runtime runtime({.workers = workers, .on_unhandled_exception = unhandled.handler()});
-    const Plan plan{&ledger, static_cast<std::uint32_t>(random()), 6, ending != Ending::by_itself};
-    auto handle = runtime.spawn(node(plan, ledger.frames.token(), {}));
+    const Plan plan{&log, static_cast<std::uint32_t>(random()), 6, ending != Ending::by_itself};
+    auto handle = runtime.spawn(node(plan, log.frames.token(), {}));
     if (ending != Ending::by_itself) std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
     if (ending == Ending::cancelled) handle.cancel();
     if (ending == Ending::shut_down) runtime.shutdown(0s);
     try {
       block_on(handle);
     } catch (const std::runtime_error& exception) {
-      ledger.receive(exception);
+      log.receive(exception);
     } catch (const Cancelled&) {
       CHECK(ending != Ending::by_itself);
     }
-    CHECK(ledger.frames.alive() == 0);
-    CHECK(ledger.unfinished_shields == 0);
-    CHECK(ledger.cleanups_owed == 0);
+    CHECK(log.frames.alive() == 0);
+    CHECK(log.unfinished_shields == 0);
+    CHECK(log.cleanups_owed == 0);
   }
   Strings arrived = unhandled.messages();
-  arrived.insert(arrived.end(), ledger.received.begin(), ledger.received.end());
-  CHECK_MESSAGE(std::ranges::is_permutation(arrived, ledger.thrown), "each exception arrives once");
-  return ledger.thrown.size();
+  arrived.insert(arrived.end(), log.received.begin(), log.received.end());
+  CHECK_MESSAGE(std::ranges::is_permutation(arrived, log.thrown), "each exception arrives once");
+  return log.thrown.size();
 }
 
 TEST_CASE("in a random tree everything is destroyed once, no child outlives its parent and no exception vanishes") {

@@ -14,9 +14,9 @@ import gdb
 INNER = {
     "Borrowed": "future_",
     "Bound": "inner_",
+    "CallResult": "future",
     "Deferred": "future_",
     "ForEach": "slots_",
-    "Holder": "made",
     "InPlace": "future_",
     "Join": "branches_",
     "JoinAll": "branches_",
@@ -24,7 +24,7 @@ INNER = {
     "Scoped": "body_",
     "Select": "branches_",
     "Shield": "inner_",
-    "Tenant": "future_",
+    "StorageOwner": "future_",
     "Timeout": "future_",
     "UnderTest": "future_",
     "WithLocals": "future_",
@@ -170,7 +170,7 @@ def stack_of(future: gdb.Value) -> list[str]:
         case "Finally":
             return stack_of(future["body_"]) or stack_of(future["cleanup_"])
         case "Parallel":
-            return stack_of(future["forks_"]["held"]["each"]) if str(future["stage_"]).endswith("spread") else []
+            return stack_of(future["forks_"]["object"]["each"]) if str(future["stage_"]).endswith("forked") else []
         case "Scoped":
             return stack_of(future["body_"]) or ["waits for the children of a scope"]
         case "std::optional":

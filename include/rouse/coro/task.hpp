@@ -38,13 +38,13 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
 
   Drain<T> poll_cancel(Context& cx) {
     if (!root_) return std::nullopt;
-    std::exception_ptr stray;
-    if (!root_->drain(cx, stray)) return pending;
+    std::exception_ptr undelivered;
+    if (!root_->drain(cx, undelivered)) return pending;
     if (root_->has_result()) {
       return detach().finish([](Value<T>&& value) { return detail::ready_with_some<T>(std::move(value)); });
     }
     detach().destroy_chain();
-    if (stray) std::rethrow_exception(stray);
+    if (undelivered) std::rethrow_exception(undelivered);
     return std::nullopt;
   }
 

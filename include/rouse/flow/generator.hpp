@@ -92,9 +92,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   Poll<void> poll_close(Context& cx) {
     if (!root_) return ready;
     closing_ = true;
-    std::exception_ptr stray;
-    if (!root_->drain(cx, stray)) return pending;
-    end(stray);
+    std::exception_ptr undelivered;
+    if (!root_->drain(cx, undelivered)) return pending;
+    end(undelivered);
     return ready;
   }
 
@@ -102,16 +102,16 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   Drain<std::optional<T>> poll_abandon(Context& cx) {
     if (closing_ && poll_close(cx).is_pending()) return pending;
     if (!root_ || !root_->needs_drain()) return std::nullopt;
-    std::exception_ptr stray;
-    if (!root_->drain(cx, stray)) return pending;
+    std::exception_ptr undelivered;
+    if (!root_->drain(cx, undelivered)) return pending;
     if (root_->item.has_value()) return detail::ready_with_some<std::optional<T>>(std::in_place, root_->item.extract());
     cut_short_ = !root_->has_result();
-    end(stray);
+    end(undelivered);
     return std::nullopt;
   }
 
-  void end(const std::exception_ptr& stray) {
-    const std::exception_ptr thrown = stray ? stray : root_->item.take_exception();
+  void end(const std::exception_ptr& undelivered) {
+    const std::exception_ptr thrown = undelivered ? undelivered : root_->item.take_exception();
     destroy();
     if (thrown) std::rethrow_exception(thrown);
   }

@@ -11,7 +11,7 @@ namespace rouse::detail {
 
 template <class Fn>
 class Deferred {
-  using Made = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
+  using Returned = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
  public:
   explicit Deferred(Fn make) : make_(std::forward<Fn>(make)) {}
@@ -19,28 +19,28 @@ class Deferred {
   Deferred(Deferred&& other) noexcept(std::is_nothrow_move_constructible_v<Fn>)
       : make_(std::forward<Fn>(other.make_)) {}
 
-  Poll<OutputOf<Made>> poll(Context& cx) {
+  Poll<OutputOf<Returned>> poll(Context& cx) {
     if (!future_) future_.emplace(make_);
-    return future_->made.poll(cx);
+    return future_->future.poll(cx);
   }
 
-  Drain<OutputOf<Made>> poll_cancel(Context& cx) {
+  Drain<OutputOf<Returned>> poll_cancel(Context& cx) {
     if (!future_) return std::nullopt;
-    return rouse::poll_cancel(future_->made, cx);
+    return rouse::poll_cancel(future_->future, cx);
   }
 
   void describe(Inspector& inspector) const {
-    if (future_) rouse::describe(future_->made, inspector);
+    if (future_) rouse::describe(future_->future, inspector);
   }
 
  private:
-  struct Holder {
-    explicit Holder(Fn& make) : made(make()) {}
-    Made made;
+  struct CallResult {
+    explicit CallResult(Fn& make) : future(make()) {}
+    Returned future;
   };
 
   Fn make_;
-  std::optional<Holder> future_;
+  std::optional<CallResult> future_;
 };
 
 /// Stands for a future that lives elsewhere, in every respect.

@@ -59,8 +59,8 @@ class Frame {
   }
 
   /// True once nothing is left to wait for. The root then has a result only if it finished after all. An exception that
-  /// no frame can receive any more goes to `stray`.
-  bool drain(Context& context, std::exception_ptr& stray) noexcept;
+  /// no frame can receive any more goes to `undelivered`.
+  bool drain(Context& context, std::exception_ptr& undelivered) noexcept;
 
   /// True if the chain waits for a future that has `poll_cancel`. If it does not, `drain` does nothing.
   bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }

@@ -34,8 +34,8 @@ class LateReport {
 template <class T>
 struct CallbackState {
   /// The future and the first call each say when they are done. Copies of the callback may live much longer.
-  void leave() noexcept {
-    if (!one_has_left.exchange(true)) return;
+  void release() noexcept {
+    if (!was_released_once.exchange(true)) return;
     if (std::exception_ptr exception = outcome.take_exception()) late.send(std::move(exception));
   }
 
@@ -48,12 +48,12 @@ struct CallbackState {
       outcome.set_exception(std::current_exception());
     }
     done.open();
-    leave();
+    release();
     return true;
   }
 
   std::atomic<bool> claimed = false;
-  std::atomic<bool> one_has_left = false;
+  std::atomic<bool> was_released_once = false;
   Outcome<Result<T>> outcome;
   Latch done;
   LateReport late;
@@ -70,7 +70,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
     if (!state_) return;
     const bool was_called = state_->done.poll(Waker());
     if (!was_called || state_->outcome.has_exception()) state_->late.address_to_current_task();
-    state_->leave();
+    state_->release();
   }
 
   Poll<Result<T>> poll(Context& cx) {

@@ -21,14 +21,14 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
   using Reference = std::ranges::range_reference_t<View>;
   using Copy = std::ranges::range_value_t<View>;
   /// A single-pass range overwrites its element with the next one.
-  static constexpr bool is_fleeting =
+  static constexpr bool must_copy_element =
       !std::ranges::forward_range<View> && std::is_reference_v<Reference> && std::convertible_to<Reference, Copy>;
 
   /// Keeps an element that the range does not keep, in case the future refers to it.
   struct Call {
     auto operator()() { return fn(std::forward<Reference>(element)); }
     Fn& fn;
-    std::conditional_t<is_fleeting, Copy, Reference> element;
+    std::conditional_t<must_copy_element, Copy, Reference> element;
   };
   using Slot = std::optional<BranchOf<Deferred<Call>>>;
 
@@ -44,7 +44,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
   }
 
  private:
-  Branch* next_branch(std::size_t seat) override {
+  Branch* next_branch(std::size_t slot) override {
     if (position_) {
       ++*position_;
     } else {
@@ -55,8 +55,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
       rule_.note_cancelled();
       return nullptr;
     }
-    while (slots_.size() <= seat) slots_.push_back(std::make_unique<Slot>());
-    return &slots_[seat]->emplace(std::in_place, Call{fn_, **position_});
+    while (slots_.size() <= slot) slots_.push_back(std::make_unique<Slot>());
+    return &slots_[slot]->emplace(std::in_place, Call{fn_, **position_});
   }
 
   View view_;

@@ -16,12 +16,12 @@ namespace rouse::detail {
 /// A branch that can move to another worker until its first poll. Its future stays where it is: the task points to it.
 class Fork : public Branch, public Stealable {
  public:
-  enum class Place : unsigned char { unstarted, offered, here, in_task, ended };
+  enum class State : unsigned char { unstarted, offered, polled_here, in_task, ended };
 
   /// The deque must have room.
   void offer(ThreadContext& here) noexcept {
     inherit(here);
-    place = Place::offered;
+    state = State::offered;
     here.forks.queue->deque.push(this);
   }
 
@@ -29,7 +29,7 @@ class Fork : public Branch, public Stealable {
   bool take_back(ThreadContext& here) noexcept {
     if (!here.forks.queue->deque.take_back()) [[unlikely]]
       return wait_for_thief();
-    place = Place::unstarted;
+    state = State::unstarted;
     return true;
   }
 
@@ -40,14 +40,14 @@ class Fork : public Branch, public Stealable {
   /// For one that is a task. True once that has ended, and the fork is the parent's again.
   bool join(Context& cx, bool cancel) noexcept;
 
-  Place place = Place::unstarted;
+  State state = State::unstarted;
 
  protected:
   ~Fork() = default;
 
  private:
   class AsFuture;
-  enum class Theft : unsigned char { unknown, made_task, declined };
+  enum class StealResult : unsigned char { unknown, made_task, no_memory };
 
   void inherit(const ThreadContext& here) noexcept {
     locals_ = here.services.locals;
@@ -56,7 +56,7 @@ class Fork : public Branch, public Stealable {
   bool wait_for_thief() noexcept;
 
   bool shielded_;
-  std::atomic<Theft> theft_ = Theft::unknown;
+  std::atomic<StealResult> steal_result_ = StealResult::unknown;
   const LocalBinding* locals_;
   TaskHeader* task_;
 };
@@ -72,14 +72,14 @@ inline constexpr unsigned most_forks_between_checks = 128;
 inline constexpr std::size_t enough_forks_on_offer = 2;
 
 /// True for a fork inside a fork that needs no offer to thieves and no look at the clock.
-inline bool may_fork_plainly(const ThreadContext& here) noexcept {
+inline bool may_run_inline(const ThreadContext& here) noexcept {
   if (here.forks.depth - 1 >= most_nested_forks - 1 || here.forks.until_check == 0) return false;
   return here.forks.queue == nullptr || (here.forks.between_checks == most_forks_between_checks &&
                                          here.forks.queue->deque.size_for_owner() >= enough_forks_on_offer);
 }
 
 /// The part of `parallel` that does not depend on the futures' types.
-class Forking {
+class ForkJoin {
  public:
   /// One poll. True once all forks have ended.
   bool step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept;
@@ -93,19 +93,19 @@ class Forking {
 
  private:
   /// What the forks that were polled here so far mean for those that have not started.
-  enum class Mood { go_on, paused, waiting };
+  enum class EarlierForks { ended, paused, waiting };
 
   bool advance(std::span<Fork* const> forks, Context& cx) noexcept;
   void run_as_join(std::span<Fork* const> forks, Context& cx) noexcept;
-  void run_here(std::span<Fork* const> forks, Context& cx, Mood mood, std::size_t first) noexcept;
+  void run_here(std::span<Fork* const> forks, Context& cx, EarlierForks earlier, std::size_t first) noexcept;
   void note_ended(Fork& fork) noexcept;
-  Mood after_pending(Context& cx, bool is_forking) noexcept;
-  bool settle(std::span<Fork* const> forks, Context& cx) noexcept;
+  EarlierForks after_pending(Context& cx, bool is_forking) noexcept;
+  bool collect(std::span<Fork* const> forks, Context& cx) noexcept;
 
   bool started_ = false;
   bool has_paused_ = false;
   unsigned char forks_between_checks_ = 0;  ///< In the outermost, between its polls.
-  unsigned short impatience_ = 0;
+  unsigned short pause_weight_ = 0;
   EntryCheck entry_;
   DrainGuard has_tasks_;
 };

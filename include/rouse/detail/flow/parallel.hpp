@@ -14,28 +14,28 @@
 
 namespace rouse::detail {
 
-/// Room for an object whose life is managed by hand.
+/// Storage for an object whose life is managed by hand.
 template <class T>
-union Room {
-  Room() noexcept {}  // NOLINT(modernize-use-equals-default): the member would delete it
-  explicit Room(T&& moved) : held(std::move(moved)) {}
-  ~Room() {}  // NOLINT(modernize-use-equals-default)
-  void clear() noexcept { std::destroy_at(std::addressof(held)); }
-  T held;
+union Storage {
+  Storage() noexcept {}  // NOLINT(modernize-use-equals-default): the member would delete it
+  explicit Storage(T&& moved) : object(std::move(moved)) {}
+  ~Storage() {}  // NOLINT(modernize-use-equals-default)
+  void destroy() noexcept { std::destroy_at(std::addressof(object)); }
+  T object;
 };
 
-/// Owns the future in a room.
+/// Owns the future in a storage.
 template <class F>
-class Tenant : public InPlace<F> {
+class StorageOwner : public InPlace<F> {
  public:
-  explicit Tenant(Room<F>* room) noexcept : InPlace<F>(room->held), room_(room) {}
-  Tenant(Tenant&& other) noexcept : InPlace<F>(other), room_(std::exchange(other.room_, nullptr)) {}
-  ~Tenant() {
-    if (room_) room_->clear();
+  explicit StorageOwner(Storage<F>* storage) noexcept : InPlace<F>(storage->object), storage_(storage) {}
+  StorageOwner(StorageOwner&& other) noexcept : InPlace<F>(other), storage_(std::exchange(other.storage_, nullptr)) {}
+  ~StorageOwner() {
+    if (storage_) storage_->destroy();
   }
 
  private:
-  Room<F>* room_;
+  Storage<F>* storage_;
 };
 
 /// Most forks are deep in a recursion whose older forks are enough for any thief. Their futures are simply polled one
@@ -53,45 +53,45 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
       : Parallel(other.unpolled(), Indices()) {}
   ~Parallel() {
     if (stage_ != Stage::finished) [[unlikely]]
-      abandon();
+      destroy_futures();
   }
 
   Poll<Output> poll(Context& cx) {
     ThreadContext* here = thread_context_of(cx);
-    if (stage_ != Stage::unpolled || here == nullptr || !may_fork_plainly(*here)) [[unlikely]]
+    if (stage_ != Stage::unpolled || here == nullptr || !may_run_inline(*here)) [[unlikely]]
       return poll_forks(cx);
     --here->forks.until_check;
     ++here->forks.depth;
-    return run_plainly<0>(cx, *here);
+    return run_inline<0>(cx, *here);
   }
 
   Drain<Output> poll_cancel(Context& cx) {
     if (stage_ == Stage::finished) return std::nullopt;
     Forks& all = forks();
-    if (!all.forking.step(pointers_to<Fork>(all.each), cx, true)) return pending;
+    if (!all.fork_join.step(pointers_to<Fork>(all.each), cx, true)) return pending;
     return conclude();
   }
 
   void describe(Inspector& inspector) const {
-    if (stage_ != Stage::spread) return;
-    std::apply([&](const auto&... fork) { (Forking::describe(fork, inspector), ...); }, forks_.held.each);
+    if (stage_ != Stage::forked) return;
+    std::apply([&](const auto&... fork) { (ForkJoin::describe(fork, inspector), ...); }, forks_.object.each);
   }
 
  private:
-  enum class Stage : unsigned char { unpolled, spread, finished };
+  enum class Stage : unsigned char { unpolled, forked, finished };
 
   template <class F>
-  using ForkOf = BranchOf<Tenant<F>, Fork>;
+  using ForkOf = BranchOf<StorageOwner<F>, Fork>;
 
   struct Forks {
-    explicit Forks(Room<Fs>&... rooms) noexcept : each(Tenant<Fs>(&rooms)...) {}
+    explicit Forks(Storage<Fs>&... storage) noexcept : each(StorageOwner<Fs>(&storage)...) {}
     std::tuple<ForkOf<Fs>...> each;
-    Forking forking;
+    ForkJoin fork_join;
   };
 
   template <std::size_t... index>
   Parallel(Parallel& other, std::index_sequence<index...>)
-      : futures_(std::move(std::get<index>(other.futures_).held)...) {}
+      : futures_(std::move(std::get<index>(other.futures_).object)...) {}
 
   Parallel& unpolled() noexcept {
     if (stage_ != Stage::unpolled) fatal("a future was moved after its first poll");
@@ -100,18 +100,18 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
 
   /// `earlier` are the outcomes of the futures before this one, which are all values.
   template <std::size_t index, class... Outcomes>
-  [[gnu::always_inline]] Poll<Output> run_plainly(Context& cx, ThreadContext& here, Outcomes&... earlier) {
+  [[gnu::always_inline]] Poll<Output> run_inline(Context& cx, ThreadContext& here, Outcomes&... earlier) {
     if constexpr (index == sizeof...(Fs)) {
       --here.forks.depth;
       stage_ = Stage::finished;
       return Poll<Output>(std::in_place, earlier.extract()...);
     } else {
-      auto& room = std::get<index>(futures_);
-      Outcome<OutputOf<decltype(room.held)>> outcome;
-      if (outcome.poll(room.held, cx)) [[likely]] {
-        room.clear();
+      auto& storage = std::get<index>(futures_);
+      Outcome<OutputOf<decltype(storage.object)>> outcome;
+      if (outcome.poll(storage.object, cx)) [[likely]] {
+        storage.destroy();
         if (outcome.has_value()) [[likely]]
-          return run_plainly<index + 1>(cx, here, earlier..., outcome);
+          return run_inline<index + 1>(cx, here, earlier..., outcome);
       }
       --here.forks.depth;
       return take_over(cx, std::make_index_sequence<index + 1>(), earlier..., outcome);
@@ -123,50 +123,50 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
   [[gnu::noinline]] Poll<Output> take_over(Context& cx, std::index_sequence<index...>, Outcomes&... outcomes) {
     Forks& all = forks();
     (hand_over(std::get<index>(all.each), outcomes), ...);
-    if (!all.forking.take_over(pointers_to<Fork>(all.each), cx)) return pending;
+    if (!all.fork_join.take_over(pointers_to<Fork>(all.each), cx)) return pending;
     return std::move(*conclude().ready_value());
   }
 
   template <class F>
   static void hand_over(ForkOf<F>& fork, Outcome<OutputOf<F>>& outcome) noexcept {
-    fork.place = Fork::Place::here;
+    fork.state = Fork::State::polled_here;
     if (!outcome.is_empty()) fork.end_with(outcome);
   }
 
   [[gnu::noinline]] Poll<Output> poll_forks(Context& cx) {
     if (stage_ == Stage::finished) throw_polled_after_end("parallel");
     Forks& all = forks();
-    if (!all.forking.step(pointers_to<Fork>(all.each), cx, false)) return pending;
+    if (!all.fork_join.step(pointers_to<Fork>(all.each), cx, false)) return pending;
     Drain<Output> output = conclude();
     if (!output.ready_value()) throw_polled_after_end("parallel");
     return std::move(*output.ready_value());
   }
 
   Forks& forks() noexcept {
-    if (std::exchange(stage_, Stage::spread) == Stage::unpolled) {
-      std::apply([&](auto&... room) { std::construct_at(&forks_.held, room...); }, futures_);
+    if (std::exchange(stage_, Stage::forked) == Stage::unpolled) {
+      std::apply([&](auto&... storage) { std::construct_at(&forks_.object, storage...); }, futures_);
     }
-    return forks_.held;
+    return forks_.object;
   }
 
   Drain<Output> conclude() {
     struct Finish {
-      ~Finish() { self.abandon(); }
+      ~Finish() { self.destroy_futures(); }
       Parallel& self;
     } const finish{*this};
-    if (!forks_.held.forking.rule.conclude()) return std::nullopt;
+    if (!forks_.object.fork_join.rule.conclude()) return std::nullopt;
     return std::apply([](auto&... fork) { return ready_with_some<Output>(fork.outcome.extract()...); },
-                      forks_.held.each);
+                      forks_.object.each);
   }
 
-  [[gnu::noinline]] void abandon() noexcept {
-    if (std::exchange(stage_, Stage::finished) == Stage::spread) return forks_.clear();
-    std::apply([](auto&... room) { (room.clear(), ...); }, futures_);
+  [[gnu::noinline]] void destroy_futures() noexcept {
+    if (std::exchange(stage_, Stage::finished) == Stage::forked) return forks_.destroy();
+    std::apply([](auto&... storage) { (storage.destroy(), ...); }, futures_);
   }
 
-  std::tuple<Room<Fs>...> futures_;
+  std::tuple<Storage<Fs>...> futures_;
   Stage stage_ = Stage::unpolled;
-  Room<Forks> forks_;
+  Storage<Forks> forks_;
 };
 
 }  // namespace rouse::detail

@@ -13,9 +13,9 @@
 namespace rouse::detail {
 
 /// Finds the first branch to end, and drains the others.
-class Contest {
+class SelectState {
  public:
-  explicit Contest(bool fair) noexcept : fair_(fair) {}
+  explicit SelectState(bool fair) noexcept : fair_(fair) {}
 
   bool step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept;
   /// Throws the winner's exception. Empty if it was cancelled before there was a winner.
@@ -43,12 +43,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
   static constexpr const char* name = unwrapped ? "race" : "select";
   static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
 
-  explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), contest_(fair) {}
+  explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), state_(fair) {}
 
-  bool step(Context& cx, bool cancel) noexcept { return contest_.step(pointers_to<Branch>(branches_), cx, cancel); }
+  bool step(Context& cx, bool cancel) noexcept { return state_.step(pointers_to<Branch>(branches_), cx, cancel); }
 
   Drain<T> result() {
-    const std::optional<std::size_t> winner = contest_.conclude();
+    const std::optional<std::size_t> winner = state_.conclude();
     if (!winner) return std::nullopt;
     return take<0>(*winner);
   }
@@ -71,7 +71,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
   }
 
   std::tuple<BranchOf<Fs>...> branches_;
-  Contest contest_;
+  SelectState state_;
 };
 
 template <class... Fs>
