@@ -1,4 +1,4 @@
-// All of rouse.
+// Includes the whole public API of rouse.
 #pragma once
 
 #include <rouse/core/block_on.hpp>

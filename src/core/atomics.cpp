@@ -8,7 +8,7 @@
 #include <ctime>
 #include <thread>
 
-// Null unless the program uses ThreadSanitizer.
+// The address of this function is null unless the program uses ThreadSanitizer.
 extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(readability-identifier-naming)
 
 namespace rouse::detail {
@@ -16,9 +16,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The pauses double with each attempt, to a few microseconds in all: longer than any critical section.
+/// The spin doubles in length with each attempt, to a few microseconds in all, which is longer than any critical
+/// section.
 constexpr unsigned spinning_attempts = 7;
-/// After that the other thread has probably lost its CPU. Yielding does not help one of lower priority, so then sleep.
+/// After the spinning attempts, the other thread has probably lost its CPU, so the caller yields. Yielding does not
+/// help a thread of lower priority to run, so from this attempt on the caller sleeps.
 constexpr unsigned yielding_attempts = 24;
 constexpr auto back_off_sleep = 50us;
 
@@ -47,14 +49,15 @@ void back_off(unsigned attempt) noexcept {
 }
 
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline) noexcept {
-  // ThreadSanitizer puts a signal's handler off until this returns, and only a wait with a deadline is not restarted.
+  // ThreadSanitizer postpones a signal's handler until the system call returns. The kernel restarts a wait that has no
+  // deadline, so the handler would not run.
   if (!deadline && __tsan_init != nullptr) deadline = std::chrono::steady_clock::time_point::max();
   timespec until{};
   if (deadline) {
     const std::chrono::nanoseconds since_boot = deadline->time_since_epoch();
     until = {.tv_sec = since_boot / 1s, .tv_nsec = (since_boot % 1s).count()};
   }
-  // Only the bitset form takes an absolute time, on CLOCK_MONOTONIC as steady_clock is.
+  // Only the bitset form of the wait takes an absolute time. That time is on CLOCK_MONOTONIC, as steady_clock is.
   return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline ? &until : nullptr, nullptr,
                  FUTEX_BITSET_MATCH_ANY) == 0 ||
          errno != ETIMEDOUT;

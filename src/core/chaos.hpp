@@ -1,16 +1,18 @@
-// Random delays at the places where a race would show, so that a few cores reach the interleavings of many. They exist
-// only with the build option `chaos`, and then only once a program has asked for them.
+// Random delays at the places where a race would show, so that a few CPU cores reach the interleavings of many. The
+// delays exist only with the build option `chaos`, and start only once the program has called `turn_chaos_on`. Any
+// thread may call these functions.
 #pragma once
 
 namespace rouse::detail {
 
-/// False if the library was built without them.
+/// Returns false if the library was built without the delays.
 bool turn_chaos_on() noexcept;
 
 #ifdef ROUSE_CHAOS
 void delay_at_random() noexcept;
 #endif
 
+/// Marks a place where a delay could expose a race.
 inline void racy_point() noexcept {
 #ifdef ROUSE_CHAOS
   delay_at_random();

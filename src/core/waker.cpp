@@ -2,11 +2,13 @@
 
 namespace rouse::detail {
 
-// Relaxed: the caller already holds a reference.
+// The increment is relaxed and pairs with nothing, because the caller already holds a reference that keeps the object
+// alive.
 void CountedWakeable::retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
 
 void CountedWakeable::release() noexcept {
-  // Pairs with itself: every holder's use comes before the deletion.
+  // The decrement pairs with the decrements of the other references, so every thread's use of the object comes before
+  // the deletion.
   if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
@@ -18,7 +20,7 @@ void CountedWakeable::wake_postponed(CountedWakeable* first) noexcept {
   while (first) {
     CountedWakeable& target = *first;
     first = target.next_postponed_;
-    // From here on, another thread may put the target in a list of its own.
+    // Once the count is reset, another thread may link the target into a list of its own.
     std::size_t references = target.postponed_wakes_.exchange(0);
     target.wake_by_ref();
     for (; references > 0; --references) target.release();

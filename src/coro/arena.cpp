@@ -1,3 +1,6 @@
+// Each thread allocates from one arena, which several threads may share, and any thread may return blocks to any arena.
+// An arena's lock guards the arena and its slabs. A slab's `arena` and `size_class` do not change while any of its
+// blocks is in use, so a thread that holds a block may read them without the lock.
 #include "coro/arena.hpp"
 
 #include <sys/mman.h>
@@ -19,14 +22,16 @@
 namespace rouse::detail {
 namespace {
 
-/// Slabs are aligned to their size, so a block finds its own. Larger ones would mean fewer system calls, but one live
-/// block keeps a whole slab.
+/// Slabs are aligned to their size, so a block's address gives its slab. Larger slabs would mean fewer system calls,
+/// but one live block keeps a whole slab mapped.
 constexpr std::size_t slab_size = std::size_t{128} * 1024;
-/// The empty slabs that an arena keeps, so that a load that rises and falls a little makes no system calls.
+/// The number of empty slabs that an arena keeps, so that a load that rises and falls a little makes no system calls.
 constexpr std::size_t most_spare_slabs = 8;
-/// A size that has filled this many slabs will likely fill the next, whose pages then come at once, not a fault each.
+/// A size class that has filled this many slabs will probably fill the next slab too. The pages of that slab are
+/// therefore populated in one call, and not by a fault for each page.
 constexpr std::size_t slabs_before_burst = 4;
-/// `MADV_POPULATE_WRITE`, from Linux 5.14, which older headers lack. Where it fails, each page comes when touched.
+/// `MADV_POPULATE_WRITE`, from Linux 5.14, which older headers lack. Where the advice fails, each page is faulted in
+/// when it is first touched.
 constexpr int populate_pages = 23;
 constexpr std::size_t arena_count = 64;
 
@@ -50,7 +55,8 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   }
 
   BlockChain take_chain(std::size_t wanted, std::size_t room) noexcept {
-    // Walking blocks that another core has freed costs a cache miss for each.
+    // The free list is handed over whole if it fits, because walking blocks that another CPU core has freed costs a
+    // cache miss for each block.
     if (const std::size_t freed = (untouched - first_offset()) / block_size_of(size_class) - blocks_out;
         freed > 0 && freed <= room) {
       blocks_out += freed;
@@ -69,7 +75,9 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   Arena& arena;
   std::size_t size_class;
   FreeBlock* free = nullptr;
-  std::size_t untouched;  ///< Blocks are cut as needed, so a quiet size touches few pages.
+  /// The offset of the first block that has never been used. Blocks are cut as needed, so a size class that is little
+  /// used touches few pages.
+  std::size_t untouched;
   std::size_t blocks_out = 0;
 };
 
@@ -82,7 +90,7 @@ char* map(std::size_t size) {
 }
 
 void* map_slab() {
-  // The kernel usually places it right below the last one, which was aligned.
+  // The kernel usually places a mapping right below the previous slab, which was aligned.
   char* start = map(slab_size);
   if (reinterpret_cast<std::uintptr_t>(start) % slab_size == 0) return start;
   munmap(start, slab_size);
@@ -94,13 +102,14 @@ void* map_slab() {
   return slab;
 }
 
-/// A bit for each arena that has slabs and no users. It is only a hint.
+/// Has a bit for each arena that has slabs and no users. The bits are only a hint, since they are read without the
+/// locks.
 constinit std::atomic<std::uint64_t> unused_arenas = 0;
 static_assert(arena_count <= std::numeric_limits<std::uint64_t>::digits);
 
 class alignas(cache_line) Arena {
  public:
-  /// Empty if none of its slabs for that size has room.
+  /// Returns an empty chain if none of the arena's slabs of that size class has a free block.
   BlockChain take_free(std::size_t size_class, std::size_t wanted, std::size_t room) noexcept {
     const std::lock_guard guard(lock);
     return with_room_[size_class].is_empty() ? BlockChain() : take_from_first_slab(size_class, wanted, room);

@@ -21,7 +21,8 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
       }
       frame = frame->outer_;
     }
-    // What it awaits now is drained too, though it was never polled: it may own clean-up that has to run.
+    // The future that the chain awaits next is drained too, although it was never polled, because it may own clean-up
+    // that has to run.
     if (frame->stop_ == Stop::at_child) frame = frame->child;
     outer_ = frame;
     abandoned_ = true;

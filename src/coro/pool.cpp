@@ -1,4 +1,5 @@
-// The pool's upper level: a cache of free blocks for each thread, which needs no atomic operation.
+// The pool's upper level: a cache of free blocks for each thread. Only that thread touches the cache, so the cache
+// needs no atomic operation.
 #include <rouse/detail/coro/pool.hpp>
 
 #include <algorithm>
@@ -10,19 +11,21 @@
 #include "coro/arena.hpp"
 #include "thread/shards.hpp"
 
-// Present if the program, not necessarily the library, was built with AddressSanitizer or LeakSanitizer.
+// The address of this function is null unless the program was built with AddressSanitizer or LeakSanitizer. The library
+// itself need not have been.
 extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(readability-identifier-naming)
 
 namespace rouse::detail {
 namespace {
 
-/// A bin's capacity doubles when it runs dry and halves when it overflows. So a thread that reuses blocks comes to keep
-/// enough, and one that only frees keeps too few to pin many slabs.
+/// A bin's capacity doubles when the bin runs empty, and halves when it overflows. So a thread that reuses blocks comes
+/// to keep enough of them, and a thread that only frees keeps too few to pin many slabs.
 constexpr std::uint32_t least_capacity = 64;
 constexpr std::size_t most_bytes_in_a_bin = std::size_t{256} * 1024;
-/// Bounds the time for which an arena is locked.
+/// This limit bounds the time for which a refill keeps an arena locked.
 constexpr std::size_t most_blocks_in_a_refill = 128;
 
+/// The cached blocks of one size class. `room` is the number of further blocks that the bin will accept.
 struct Bin {
   FreeBlock* first = nullptr;
   std::uint32_t room = 0;
@@ -31,7 +34,8 @@ struct Bin {
 
 using Cache = std::array<Bin, size_classes>;
 
-/// Empty and without room, so both fast paths fail on it and never write to it.
+/// Stands in for the cache of a thread that has none. Its bins are empty and have no room, so both fast paths fail
+/// without writing to it.
 constinit Cache no_cache;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Cache* cache = &no_cache;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_ending = false;
@@ -52,7 +56,7 @@ bool has_cache() noexcept {
   return true;
 }
 
-/// A sanitizer must see each block come and go.
+/// The pool is bypassed under a sanitizer, which must see each block being allocated and freed.
 bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || __lsan_do_leak_check != nullptr; }
 
 bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
@@ -77,7 +81,7 @@ bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > _
 
 [[gnu::noinline]] void free_slowly(void* block, std::size_t size) noexcept {
   if (bypasses_pool(size)) {
-    // With `?:`, clang 19 makes both calls.
+    // This choice is not written with `?:`, because clang 19 then makes both calls.
     if (is_over_aligned(size)) return ::operator delete(block, std::align_val_t(alignment_for(size)));
     return ::operator delete(block);
   }
@@ -97,7 +101,8 @@ void* pool_allocate(std::size_t size) {
     Bin& bin = (*cache)[size_class_of(size)];
     if (bin.first) [[likely]] {
       ++bin.room;
-      __builtin_prefetch(bin.first->next, 1);  // it may have been freed on another core
+      // The next block may have been freed on another CPU core.
+      __builtin_prefetch(bin.first->next, 1);
       return std::exchange(bin.first, bin.first->next);
     }
   }

@@ -33,7 +33,8 @@ unsigned checked_stack_size(std::size_t size) {
 FiberState::FiberState(const FiberOptions& options, std::source_location place, bool has_destructor)
     : made_at_(place), stack_size_(checked_stack_size(options.stack_size)), has_destructor_(has_destructor) {}
 
-// Not inlined even across files, so that the thread's record is looked up anew in each call.
+// This function is not inlined even across files, so that each call looks up the thread context anew. The fiber may
+// have changed threads since the previous call.
 [[gnu::noinline]] void FiberState::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
   FiberState* const fiber = tls_context.services.fiber;
   if (fiber == nullptr || fiber->is_waiting()) [[unlikely]]
@@ -41,7 +42,7 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
   fiber->leaf_ = &leaf;
   fiber->waits_at_ = place;
 
-  // A fiber that swallows `Cancelled` in a loop must still leave its worker to others.
+  // A fiber that swallows `Cancelled` in a loop must still yield its worker to other tasks.
   fiber->refuses_wait_ = fiber->cancelled_ && !is_shield;
   if (fiber->refuses_wait_) [[unlikely]] {
     fiber->cx_->waker().wake_by_ref();
@@ -52,7 +53,8 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
   fiber->stack_->leave();
 }
 
-// Only a future's first poll is on the fiber's stack. The later ones are here, so a needless wake costs no switch.
+// Only the first poll of an awaited future runs on the fiber's stack. Later polls run here, on the poller's stack, so a
+// needless wake costs no switch of stacks.
 bool FiberState::step(Context& cx, bool cancel) {
   const Override innermost(tls_context.services.fiber, this);
   const bool is_first = leaf_ == nullptr;

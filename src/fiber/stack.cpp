@@ -17,7 +17,8 @@
 #include <rouse/detail/core/atomics.hpp>
 #include <rouse/fiber/fiber.hpp>
 
-// Each is null unless the program, not necessarily the library, was built with its sanitizer.
+// The address of each function is null unless the program was built with the matching sanitizer. The library itself
+// need not have been.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom, std::size_t size);
@@ -32,9 +33,10 @@ extern "C" {
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 
-// LeakSanitizer alone cannot be told of a switch. Its fast unwinder then finds no caller on a fiber, and it never
-// reports a block that has none. The program's own definition overrides this one, and so does LSAN_OPTIONS. It is
-// called before AddressSanitizer is ready, so it may call nothing.
+// Without AddressSanitizer, LeakSanitizer cannot be told of a switch of stacks. Its fast unwinder then finds no caller
+// on a fiber, and LeakSanitizer never reports a block that has no caller. So this function turns the fast unwinder off.
+// The program's own definition overrides this definition, and so does LSAN_OPTIONS. The function is called before
+// AddressSanitizer is ready, so it may call nothing.
 [[gnu::weak, gnu::no_sanitize_address]] const char* __lsan_default_options() {
   return __sanitizer_start_switch_fiber == nullptr ? "fast_unwind_on_malloc=0" : "";
 }
@@ -44,21 +46,23 @@ extern "C" {
 namespace rouse::detail {
 namespace {
 
-/// A sanitizer's frames are several times as large.
+/// Under a sanitizer, stack frames are several times as large.
 constexpr std::size_t sanitized_size_factor = 4;
-/// Stacks start at this many different places in their top page, or the tops of all would compete for a few cache sets.
+/// Stacks start at this many different offsets in their top page. Otherwise the tops of all stacks would compete for a
+/// few cache sets.
 constexpr std::size_t stack_colours = 16;
 
 bool has_asan() noexcept { return __sanitizer_start_switch_fiber != nullptr; }
-/// AddressSanitizer includes it.
+/// AddressSanitizer includes LeakSanitizer.
 bool has_lsan() noexcept { return __lsan_ignore_object != nullptr; }
 bool has_tsan() noexcept { return __tsan_create_fiber != nullptr; }
 
-/// clang's runtime has a `__lsan_default_options` that overrides ours, and so has g++'s if this library is shared.
+/// clang's sanitizer runtime has a `__lsan_default_options` that overrides the definition above. So has g++'s runtime,
+/// if rouse is a shared library.
 void warn_once_if_leaks_are_missed() noexcept {
   static constinit std::atomic<bool> has_checked = false;
   if (has_checked.exchange(true)) return;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): only a setenv() beside it would be
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): getenv() is unsafe only beside a setenv()
   for (const char* options : {__lsan_default_options(), static_cast<const char*>(std::getenv("LSAN_OPTIONS"))}) {
     if (options != nullptr && std::strstr(options, "fast_unwind_on_malloc") != nullptr) return;
   }
@@ -71,7 +75,8 @@ bool StackCopy::take(void* begin, const void* end, void* fake_stack) noexcept {
   clear();
   try {
     append(begin, end);
-    // To catch a use after return, AddressSanitizer keeps locals in frames elsewhere, to which the stack points.
+    // To catch a use after return, AddressSanitizer keeps local variables in frames on a fake stack, to which the real
+    // stack points. Those frames are copied too.
     for (std::size_t left = fake_stack ? used_ : 0; left > 0; --left) {
       void* frame_begin = nullptr;
       void* frame_end = nullptr;
@@ -91,11 +96,13 @@ void StackCopy::clear() noexcept { std::fill_n(words_.data(), std::exchange(used
   const auto count = static_cast<std::size_t>(static_cast<void* const*>(end) - static_cast<void**>(begin));
   if (used_ + count > words_.size()) {
     std::vector<void*> larger(2 * (used_ + count));
-    __lsan_ignore_object(static_cast<const void*>(larger.data()));  // which makes it a root
+    // LeakSanitizer treats an ignored object as a root, and so searches it for pointers.
+    __lsan_ignore_object(static_cast<const void*>(larger.data()));
     std::ranges::copy(words_, larger.begin());
     words_.swap(larger);
   }
-  // Being volatile keeps this from becoming a memcpy(), which would be checked against the frames' red zones.
+  // `volatile` keeps the loop from becoming a memcpy(), which AddressSanitizer would check against the frames' red
+  // zones.
   const auto* from = static_cast<void* const volatile*>(begin);
   void** to = words_.data() + std::exchange(used_, used_ + count);
   for (std::size_t i = 0; i < count; ++i) to[i] = from[i];
@@ -140,14 +147,14 @@ void Stack::destroy() noexcept {
   }
   if (has_lsan()) set_root(false);
   std::destroy_at(this);
-  // What is left on it would hide this fiber's leaks while the next one runs.
+  // Pointers left on the stack would hide this fiber's leaks while the next fiber runs on the same memory.
   if (has_lsan() && !has_asan()) madvise(memory.bottom, memory.size, MADV_DONTNEED);
   return_stack(memory);
 }
 
 void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 #ifdef __x86_64__
-  asm(".cfi_undefined rip");  // backtraces end here
+  asm(".cfi_undefined rip");  // Backtraces end at this frame.
 #endif
   Stack& stack = *static_cast<Stack*>(from.data);
   stack.other_side_ = from.fctx;
@@ -158,19 +165,22 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
   __builtin_unreachable();
 }
 
-// In these two, no instrumented function may return between telling ThreadSanitizer and the jump.
+// In enter_sanitized() and leave_sanitized(), no instrumented function may return between the call that tells
+// ThreadSanitizer of the switch and the jump itself.
 
 [[gnu::noinline]] void Stack::enter_sanitized() noexcept {
   if (has_asan()) {
     __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, memory_.bottom, memory_.size);
   } else if (has_lsan()) {
-    set_root(true);  // it goes on reading the thread's own stack
+    // LeakSanitizer goes on reading the thread's own stack, so the fiber's stack has to be a root.
+    set_root(true);
     sanitizers_.suspended_side.clear();
   }
   if (has_tsan()) __tsan_switch_to_fiber(std::exchange(sanitizers_.other_tsan_fiber, __tsan_get_current_fiber()), 0);
   other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
   if (has_asan()) __sanitizer_finish_switch_fiber(sanitizers_.outer_fake_stack, nullptr, nullptr);
-  // A copy is preferred, since each root makes every check, and the removal of every other root, slower.
+  // The suspended stack stays a root only if there is no memory for a copy, because each root slows down every leak
+  // check and the removal of every other root.
   if (has_lsan()) set_root(!sanitizers_.suspended_side.take(other_side_, this, sanitizers_.fake_stack));
 }
 
@@ -189,7 +199,8 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 void Stack::note_arrival() noexcept {
   if (!has_asan()) return;
   __sanitizer_finish_switch_fiber(sanitizers_.fake_stack, &sanitizers_.outer_bottom, &sanitizers_.outer_size);
-  // The poller is outside these bounds if it is on another library's stack, of which the sanitizer was not told.
+  // The poller's position is outside these bounds if the poller runs on another library's stack, of which the sanitizer
+  // was not told.
   const void* outer_top = static_cast<const char*>(sanitizers_.outer_bottom) + sanitizers_.outer_size;
   if (std::less_equal<>()(sanitizers_.outer_bottom, other_side_) && std::less<>()(other_side_, outer_top)) {
     sanitizers_.suspended_side.take(other_side_, outer_top, sanitizers_.outer_fake_stack);

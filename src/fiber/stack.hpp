@@ -1,4 +1,5 @@
-// Switching to a stack and back, with all that a sanitizer and the C++ runtime must be told about it.
+// Switches to a fiber's stack and back, and tells the sanitizers and the C++ runtime all that they must know about the
+// switch. Only the thread that is polling a fiber may touch the fiber's `Stack`.
 #pragma once
 
 #include <cxxabi.h>
@@ -14,39 +15,44 @@
 
 namespace rouse::detail {
 
-/// LeakSanitizer reads no stack but the one that it believes a thread to be on. It is shown a copy of the other.
+/// LeakSanitizer reads only the stack that it believes a thread to be on. A `StackCopy` shows LeakSanitizer the
+/// contents of the stack that is suspended.
 class StackCopy {
  public:
-  /// Replaces the copy. `fake_stack` is AddressSanitizer's for that stack, or null. False if memory has run out.
+  /// Replaces the copy with the words from `begin` to `end`. `fake_stack` is AddressSanitizer's fake stack for that
+  /// stack, or null. Returns false if memory has run out.
   bool take(void* begin, const void* end, void* fake_stack) noexcept;
   void clear() noexcept;
 
  private:
   void append(void* begin, const void* end);
 
-  std::vector<void*> words_;  ///< All of it is searched for pointers, so what is not in use is null.
+  /// LeakSanitizer searches the whole vector for pointers, so the words that are not in use are null.
+  std::vector<void*> words_;
   std::size_t used_ = 0;
 };
 
-/// It lives at the top of its own memory. Boost's `fiber` class is not used: it unwinds by an exception that must not
-/// be caught, and distributions build it without the sanitizers' hooks.
+/// A fiber's stack. The object lives at the top of the stack's own memory. Boost's `fiber` class is not used, because
+/// it unwinds by an exception that must not be caught, and because distributions build it without the sanitizers'
+/// hooks.
 class Stack {
  public:
   using Body = void (*)(void* argument) noexcept;
 
-  /// The first `enter` calls `body(argument)`.
+  /// Makes a stack whose first `enter` calls `body(argument)`.
   static Stack& make(std::size_t size, Body body, void* argument);
-  /// Only once the body has returned.
+  /// Gives the memory back. The body must have returned.
   void destroy() noexcept;
 
-  /// Asks at once for the lines that `enter` would miss one by one. `local` is in a frame near the body's last.
+  /// Prefetches together the cache lines that `enter` would otherwise miss one by one. `local` points into one of the
+  /// innermost frames of the suspended body.
   void prefetch_around(const void* local) const noexcept {
     __builtin_prefetch(&exceptions_);
     for (const int line : {-3, -2, -1, 1})
       __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{cache_line});
   }
 
-  /// Runs the body until it calls `leave` or returns. This ends on the thread on which it began.
+  /// Runs the body until the body calls `leave` or returns. `enter` returns on the thread that called it.
   void enter(bool is_first) noexcept {
     Exceptions& threads = Exceptions::of_this_thread();
     std::swap(threads, exceptions_);
@@ -60,14 +66,15 @@ class Stack {
     std::swap(threads, exceptions_);
   }
 
-  /// For the body. It may return on another thread.
+  /// Suspends the body, which must be the caller. `leave` may return on another thread.
   void leave() { is_sanitized_ ? leave_sanitized(false) : change_sides(); }
 
  private:
   using Position = boost::context::detail::fcontext_t;
 
-  /// The exceptions being caught and thrown: `__cxa_eh_globals` of the Itanium C++ ABI. The runtime keeps one for each
-  /// thread, so fibers that wait inside a `catch` would mix theirs up.
+  /// The exceptions that are being caught and thrown, laid out as `__cxa_eh_globals` of the Itanium C++ ABI. The C++
+  /// runtime keeps one such record for each thread, so fibers that wait inside a `catch` would mix up their exceptions
+  /// if the record were not swapped at each switch.
   struct Exceptions {
     static Exceptions& of_this_thread() noexcept {
       [[gnu::tls_model("initial-exec")]] static constinit thread_local Exceptions* known = nullptr;
@@ -93,8 +100,9 @@ class Stack {
   Stack(StackMemory memory, Body body, void* argument) noexcept;
   [[noreturn]] static void begin(boost::context::detail::transfer_t from) noexcept;
 
-  /// `jump_fcontext` is called and never returns, after which the CPU mispredicts every return up to the worker's loop.
-  /// `ontop_fcontext` ends with a return. It is not `noexcept`, so that it can be a tail call.
+  /// Switches between the poller's stack and the fiber's. `jump_fcontext` is entered by a call but left by a jump,
+  /// after which the CPU mispredicts every return up to the worker's loop. `ontop_fcontext` is used instead because it
+  /// ends with a return. This function is not `noexcept`, so that its call can be a tail call.
   void change_sides() {
     boost::context::detail::ontop_fcontext(other_side_, this, [](boost::context::detail::transfer_t from) {
       static_cast<Stack*>(from.data)->other_side_ = from.fctx;
@@ -105,7 +113,8 @@ class Stack {
   void enter_sanitized() noexcept;
   void leave_sanitized(bool for_good) noexcept;
   void note_arrival() noexcept;
-  /// While it is a root, LeakSanitizer reads all of this stack, with its dead frames.
+  /// Registers or unregisters the stack as a root for LeakSanitizer, which reads the whole of a root, including its
+  /// dead frames.
   void set_root(bool is_root) noexcept;
 
   ForSanitizers sanitizers_;

@@ -1,6 +1,10 @@
-// Stacks are cut from slabs, so that freeing them in any order cannot split the address space into more mappings than
-// the kernel allows. A few are kept warm, with their pages, while a thread that uses their depot lives. The rest give
-// those back, and an unused slab is unmapped.
+// Stacks are cut from slabs, so that freeing stacks in any order cannot split the address space into more mappings than
+// the kernel allows. Slabs belong to depots. A depot keeps a few free stacks warm, which means with their pages, as
+// long as a thread that uses the depot lives. Other free stacks give their pages back, and a slab with no stack in use
+// is unmapped.
+//
+// Each thread takes stacks from one depot, which several threads may share, and any thread may return a stack to the
+// depot that it came from. A depot's lock guards the depot, and the links and the `taken` bits of its slabs.
 #include "fiber/stack_pool.hpp"
 
 #include <sys/mman.h>
@@ -26,17 +30,20 @@
 namespace rouse::detail {
 namespace {
 
-/// Wide enough that a frame with a large buffer does not step over it, and a whole page wherever Linux runs.
+/// The guard is wide enough that a frame with a large buffer does not step over it, and is a whole number of pages
+/// wherever Linux runs.
 constexpr std::size_t guard_size = std::size_t{64} << 10;
 /// `MADV_GUARD_INSTALL`, from Linux 6.13, which older headers lack.
 constexpr int install_guard = 102;
 /// `MADV_POPULATE_READ`, from Linux 5.14.
 constexpr int populate_for_reading = 22;
 
-/// For each size, a depot keeps this much of stack warm, and a slab holds this much.
+/// For each size class, a depot keeps at most this many bytes of stack warm. A slab holds at most this many bytes too,
+/// unless a single stack is larger.
 constexpr std::size_t bytes_in_a_batch = std::size_t{32} << 20;
 constexpr std::size_t most_warm_stacks = 128;
-/// Warm stacks that this many fibers in a row have not needed go back, so that a light load keeps none from a burst.
+/// Warm stacks that this many fibers in a row have not needed are given back, so that a light load does not keep the
+/// stacks of an earlier burst.
 constexpr std::size_t takes_between_trims = 256;
 constexpr std::size_t most_stacks_in_a_slab = 64;
 constexpr std::size_t depot_count = 64;
@@ -45,12 +52,14 @@ constexpr std::size_t stack_class_of(std::size_t size) noexcept {
   return static_cast<std::size_t>(std::countr_zero(size / FiberOptions::least_stack_size));
 }
 
-/// A `throw` allocates before it evaluates its operand, which may change `errno`. An argument is read before that.
+/// A `throw` allocates before it evaluates its operand, and the allocation may change `errno`. Passing `errno` as an
+/// argument reads it before that allocation.
 [[noreturn]] void throw_stack_error(int error, const char* advice) {
   throw std::system_error(error, std::system_category(), advice);
 }
 
-/// For a stack and its guard. An odd number of pages, or the stacks' tops would compete for a few sets of the TLB.
+/// Returns the space for a stack and its guard. The space is an odd number of pages, because the tops of the stacks
+/// would otherwise compete for a few sets of the TLB.
 std::size_t stride_for(std::size_t stack_size) noexcept {
   const auto page_size = static_cast<std::size_t>(getpagesize());
   return ((guard_size + stack_size) / page_size | 1) * page_size;
@@ -71,7 +80,8 @@ struct StackSlab : ListLinks<StackSlab> {
       throw_stack_error(errno, "no address space is left for a fiber's stack: see ulimit -v and vm.max_map_count");
     }
     start = static_cast<char*>(mapped);
-    madvise(start, count * stride, MADV_NOHUGEPAGE);  // which MAP_STACK implies only from Linux 6.7
+    // MAP_STACK implies this advice only from Linux 6.7 on.
+    madvise(start, count * stride, MADV_NOHUGEPAGE);
   }
   StackSlab(const StackSlab&) = delete;
   StackSlab& operator=(const StackSlab&) = delete;
@@ -94,8 +104,9 @@ namespace {
 enum class GuardRegions : unsigned char { untried, work, have_no_effect };
 constinit std::atomic<GuardRegions> guard_regions = GuardRegions::untried;
 
-/// An emulator may answer 0 to advice that it does not know, as qemu-user 7.2 does. So the kernel is asked to read the
-/// first guard region, which fails where a read of our own would raise `SIGSEGV`.
+/// An emulator may answer 0 to advice that it does not know, as qemu-user 7.2 does. So the first guard region is
+/// tested, by asking the kernel to read it. The kernel's read fails with an error where a read by the program would
+/// raise `SIGSEGV`.
 bool install_guard_region(char* start) noexcept {
   const GuardRegions known = guard_regions;
   if (known == GuardRegions::have_no_effect || madvise(start, guard_size, install_guard) != 0) return false;
@@ -105,7 +116,8 @@ bool install_guard_region(char* start) noexcept {
   return faults;
 }
 
-// Doing it again does no harm. A guard region adds no mapping, and mprotect() adds two.
+// Guarding a stack a second time does no harm. A guard region is tried first because it adds no mapping, whereas
+// mprotect() adds two.
 bool guard_below(char* bottom) noexcept {
   return install_guard_region(bottom - guard_size) || mprotect(bottom - guard_size, guard_size, PROT_NONE) == 0;
 }
@@ -122,7 +134,8 @@ class alignas(cache_line) StackDepot {
       guard.unlock();
       auto* added = new StackSlab(*this, size);
       guard.lock();
-      // Another thread may have added one meanwhile. This one must be used, or no returning stack would unmap it.
+      // Another thread may have added a slab meanwhile. The new slab goes in front so that it is used, because only the
+      // return of a stack unmaps a slab.
       size_class.with_room.push_front(*added);
       mapped += added->count;
     }
@@ -161,7 +174,7 @@ class alignas(cache_line) StackDepot {
     ++threads_;
   }
 
-  /// The last one to go gives up the warm stacks, which nobody would take.
+  /// The last thread to leave the depot gives up the warm stacks, which no thread would take.
   void remove_thread() noexcept {
     std::unique_lock guard(lock);
     --threads_;
@@ -194,10 +207,10 @@ class alignas(cache_line) StackDepot {
     const WarmStack* warm = nullptr;
     std::size_t warm_count = 0;
     std::size_t takes = 0;
-    std::size_t least_warm = 0;  ///< Since the last trim.
+    std::size_t least_warm = 0;  ///< The lowest `warm_count` since the last trim.
     std::size_t surplus = 0;     ///< This many of the next stacks to come back are not kept.
     List<StackSlab> with_room;
-    List<StackSlab> full;  ///< Keeps them reachable, for leak checkers.
+    List<StackSlab> full;  ///< Keeps the full slabs reachable, for leak checkers.
   };
 
   void discard(StackMemory stack) noexcept {
@@ -221,7 +234,7 @@ class alignas(cache_line) StackDepot {
     unused.reset(&slab);
   }
 
-  std::size_t threads_ = 0;  ///< The living threads that take their stacks from here.
+  std::size_t threads_ = 0;  ///< The number of living threads that take their stacks from this depot.
   std::array<SizeClass, stack_class_of(FiberOptions::most_stack_size) + 1> size_classes_;
 };
 
@@ -232,7 +245,7 @@ constinit std::array<StackDepot, depot_count> depots;
 
 void leave_depot() noexcept { std::exchange(own_depot, nullptr)->remove_thread(); }
 
-/// A thread whose end cannot be noticed is not counted, so no stack is kept warm for it.
+/// A thread whose end cannot be noticed is not counted in its depot, so no stack is kept warm for that thread.
 [[gnu::noinline]] StackDepot& join_depot() noexcept {
   StackDepot& depot = own_shard<depots>();
   if (call_at_thread_end<leave_depot>()) {
@@ -245,7 +258,8 @@ void leave_depot() noexcept { std::exchange(own_depot, nullptr)->remove_thread()
 }  // namespace
 
 StackMemory take_stack(std::size_t size) {
-  if (size < guard_size) size = std::max(size, static_cast<std::size_t>(getpagesize()));  // no page is larger than that
+  // No page is larger than the guard, so a larger stack need not ask for the size of a page.
+  if (size < guard_size) size = std::max(size, static_cast<std::size_t>(getpagesize()));
   return (own_depot != nullptr ? *own_depot : join_depot()).take(size);
 }
 

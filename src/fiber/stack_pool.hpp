@@ -1,4 +1,4 @@
-// Memory for fibers' stacks. Each has a guard below it, and takes memory only for the pages that are touched.
+// Memory for fibers' stacks. Each stack has a guard below it, and takes memory only for the pages that are touched.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +15,13 @@ struct StackMemory {
   StackSlab* slab;
 };
 
-/// `size` is a power of two within `FiberOptions`' limits, and is rounded up to a page. Throws `std::system_error`,
-/// naming the limit that was met.
+/// Returns a stack of `size` bytes, or of one page if a page is larger. `size` must be a power of two within the limits
+/// of `FiberOptions`. Throws `std::system_error` with a message that names the system's limit that was reached.
 StackMemory take_stack(std::size_t size);
-/// From any thread.
+/// Any thread may return a stack.
 void return_stack(StackMemory stack) noexcept;
 
-/// The stacks that are mapped at the moment, in use or not.
+/// Returns the number of stacks that are mapped at the moment, in use or not.
 std::size_t stacks_mapped() noexcept;
 
 }  // namespace rouse::detail

@@ -68,8 +68,8 @@ bool SelectState::step(std::span<Branch* const> branches, Context& cx, bool canc
   return all_ended;
 }
 
-// A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
-// pauses at such a branch, and goes on from there at the next poll, with whole budgets.
+// A simulation cuts budgets short so that other tasks run in between, but a short budget must not make a branch lose.
+// So the round pauses at a branch that was cut short, and at the next poll goes on from that branch with whole budgets.
 void SelectState::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
   ThreadContext& here = thread_context();
   if (!is_paused_) {
@@ -87,7 +87,8 @@ void SelectState::poll_round(std::span<Branch* const> branches, Context& cx) noe
     is_paused_ = budget.was_cut_short();
     if (is_paused_) return;
   }
-  if (skips_branches) cx.waker().wake_by_ref();  // one of them may have been woken during the pause
+  // A branch that was polled before the pause may have been woken during the pause, and needs another round.
+  if (skips_branches) cx.waker().wake_by_ref();
 }
 
 void SelectState::note(Branch& branch, std::size_t index) noexcept {

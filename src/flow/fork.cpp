@@ -13,25 +13,27 @@
 namespace rouse::detail {
 namespace {
 
-/// A fork that only ever runs out of budget may be waiting for a later one, which is therefore started in the end. One
-/// that forks meanwhile is given far longer, since starting the rest early would make memory grow with the tree's size.
+/// A fork that runs out of budget again and again may be spinning until a later fork acts, so the later forks must be
+/// started in the end. They start once the weights of the pauses add up to this limit. A pause of a fork that is still
+/// forking weighs far less, because starting the later forks early would make memory grow with the size of the tree.
 constexpr unsigned short most_pause_weight = 4096;
 constexpr unsigned short weight_of_pause_with_forks = 1;
 constexpr unsigned short weight_of_pause_without_forks = 256;
 
-/// Looks at the clock. True if the computation has had its turn; the budget is then gone.
+/// Reads the clock. Returns true if the time slice has ended, and in that case also empties the budget.
 bool fork_slice_has_ended(ThreadContext& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
   const std::int64_t length = slice_nanoseconds;
   if (here.poll.slice_end == 0) {
-    // This look says nothing about the pace.
+    // The first reading of a slice says nothing about how quick the forks are.
     here.poll.slice_end = now + length;
     here.forks.until_check = here.forks.between_checks / 2;
     here.forks.between_checks = std::max(here.forks.between_checks, 1U);
     return false;
   }
   if (now >= here.poll.slice_end) {
-    if (now - here.poll.slice_end > length) here.forks.between_checks = 0;  // they have become slow
+    // An overrun of a whole slice means that the forks have become slow.
+    if (now - here.poll.slice_end > length) here.forks.between_checks = 0;
     here.poll.slice_end = 0;
     here.poll.budget = 0;
     return true;
@@ -41,6 +43,8 @@ bool fork_slice_has_ended(ThreadContext& here) noexcept {
   return false;
 }
 
+/// Offers the unstarted forks to thieves, except for the fork that is polled next. The forks are pushed last to first,
+/// so that `run_here` takes them back first to last.
 void offer_later_forks(std::span<Fork* const> forks, ThreadContext& here) noexcept {
   if (here.forks.queue == nullptr) return;
   const auto is_ours = [](const Fork* fork) {
@@ -61,6 +65,7 @@ void offer_later_forks(std::span<Fork* const> forks, ThreadContext& here) noexce
 
 }  // namespace
 
+/// The future of a fork's task. It polls the fork with the task-locals and the shield of the fork's parent.
 class Fork::AsFuture {
  public:
   explicit AsFuture(Fork& fork) noexcept : fork_(fork) {}
@@ -88,15 +93,21 @@ TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the parent then runs the fork itself
   }
   task_ = task;
+  // The release pairs with the acquire in wait_for_thief(), and publishes `task_`.
   steal_result_.store(task ? StealResult::made_task : StealResult::no_memory,
                       std::memory_order_release);  // pairs with wait_for_thief()
   return task;
 }
 
+// Waits until the thief has tried to make a task of the fork. Returns true if the thief has failed, so that the fork
+// still belongs to the parent.
 bool Fork::wait_for_thief() noexcept {
+  // The acquire pairs with the release in become_task().
   for (unsigned attempt = 0; steal_result_.load(std::memory_order_acquire) == StealResult::unknown;)
     back_off(attempt++);
-  steal_result_.store(StealResult::unknown, std::memory_order_relaxed);  // published by the next offer, if there is one
+  // A relaxed store is enough. Another thief can reach the fork only after another offer, whose push publishes the
+  // store.
+  steal_result_.store(StealResult::unknown, std::memory_order_relaxed);
   state = task_ ? Fork::State::in_task : Fork::State::unstarted;
   return task_ == nullptr;
 }
@@ -127,7 +138,8 @@ bool ForkJoin::step(std::span<Fork* const> forks, Context& cx, bool cancel) noex
   }
   if (here->forks.depth > 0) return advance(forks, cx);
 
-  // Each computation has its own pace. The slice is the poll's, so that a row of short ones has its end too.
+  // This is the outermost `parallel`. Each computation keeps its own count of forks between readings of the clock. The
+  // time slice belongs to the poll, so that a row of short computations also comes to the end of a slice.
   if (!started_ && !cx.spend_budget()) return false;
   here->forks.until_check = 0;
   here->forks.between_checks = forks_between_checks_;
@@ -143,7 +155,8 @@ bool ForkJoin::advance(std::span<Fork* const> forks, Context& cx) noexcept {
     if (here.forks.until_check > 0) {
       --here.forks.until_check;
     } else if (fork_slice_has_ended(here) && !std::exchange(has_paused_, true)) {
-      // It pauses only once, or a sibling that always uses up the slice would keep it from starting.
+      // A `parallel` pauses only once before it starts. Otherwise a sibling that always uses up the slice would keep it
+      // from ever starting.
       ++here.forks.pauses;
       cx.waker().wake_by_ref();
       return false;
@@ -192,7 +205,8 @@ void ForkJoin::run_here(std::span<Fork* const> forks, Context& cx, EarlierForks 
       fork->state = Fork::State::polled_here;
     }
     const unsigned pauses_before = here.forks.pauses;
-    // A fork is polled beside one that waits only if there was no memory for its task.
+    // A fork starts here beside a waiting fork only if there was no memory for its task. A fork that follows a pending
+    // fork gets a budget of its own.
     if (earlier == EarlierForks::ended ? fork->poll(cx) : fork->take_turn(cx, false)) {
       note_ended(*fork);
     } else {
@@ -208,7 +222,8 @@ ForkJoin::EarlierForks ForkJoin::after_pending(Context& cx, bool is_forking) noe
     pause_weight_ = 0;
     return EarlierForks::waiting;
   }
-  cx.waker().wake_by_ref();  // the fork may have spent the last of the budget and then really have begun to wait
+  // The fork may have spent the last of the budget and then really have begun to wait, without waking the task.
+  cx.waker().wake_by_ref();
   return EarlierForks::paused;
 }
 
@@ -217,7 +232,8 @@ void ForkJoin::note_ended(Fork& fork) noexcept {
   rule.note(fork);
 }
 
-// Collects the tasks that have ended, and drains everything once a fork has failed.
+// Collects the tasks that have ended, and drains every fork after a failure or a cancellation. Returns true once all
+// forks have ended.
 bool ForkJoin::collect(std::span<Fork* const> forks, Context& cx) noexcept {
   const bool draining = rule.is_giving_up();
   bool all_ended = true;

@@ -11,10 +11,11 @@ using namespace std::chrono_literals;
 
 /// The range is cut into this many pieces for each worker before anything runs, in case single calls are very slow.
 constexpr std::uint64_t pieces_per_worker = 8;
-/// A piece that has run for this long forks what is left of it. A fork then costs well under 1% of the work.
+/// A piece that has run for this long forks the rest of its range. A fork then costs well under 1% of the work.
 constexpr auto time_between_forks = 50us;
 
-/// `stride` calls are made between looks at the clock. It doubles while they are quick.
+/// Runs the loop from `first` up to `last`, and splits at once a range of more than `largest` calls. `stride` calls are
+/// made between two readings of the clock, and the stride doubles while the calls are quick.
 Task<> run_piece(const Loop& loop, std::uint64_t first, std::uint64_t last, std::uint64_t largest,
                  std::uint64_t stride) {
   if (last - first <= largest) {
@@ -28,7 +29,7 @@ Task<> run_piece(const Loop& loop, std::uint64_t first, std::uint64_t last, std:
     stride = std::max<std::uint64_t>(stride / 4, 1);
   }
   const std::uint64_t middle = first + (last - first) / 2;
-  // The second half may be far from here, where calls may cost much more.
+  // The second half starts again with a stride of 1, because its calls may cost much more than the calls measured here.
   co_await parallel(run_piece(loop, first, middle, largest, stride), run_piece(loop, middle, last, largest, 1));
 }
 

@@ -6,11 +6,13 @@
 
 namespace rouse::detail {
 
-// The list is taken apart in a loop, since its own destructors would recurse.
+// The list is taken apart in a loop, because the bindings' destructors would otherwise recurse.
 LocalBinding::~LocalBinding() {
-  value.reset();  // first, since it may refer to an outer one
+  // The value goes first, because it may refer to the value of an outer binding.
+  value.reset();
   while (outer.use_count() == 1) {
-    // Taking a reference orders this after what other threads did before they dropped theirs.
+    // use_count() is a relaxed load. Taking a reference orders the write below after whatever other threads did before
+    // they dropped their references.
     const std::shared_ptr<const LocalBinding> last = outer;
     outer = std::move(last->outer);
   }
@@ -32,7 +34,8 @@ void LocalBinding::link() noexcept {
     }
     *end = hidden->outer;
   } catch (const std::bad_alloc&) {
-    outer = share_locals();  // the hidden binding then lives longer, and stays hidden
+    // Without memory for the copy, the hidden binding stays in the list. It lives longer, but is still hidden.
+    outer = share_locals();
   }
 }
 

@@ -45,7 +45,7 @@ TEST_CASE("a Result holds a value or an error, and throws the error at whoever w
   CHECK(*Result<std::unique_ptr<int>>(std::make_unique<int>(3)).value() == 3);
 }
 
-TEST_CASE("a Result's combinators pass an error by, except or_else") {
+TEST_CASE("a Result's combinators pass an error on unchanged, except or_else") {
   const auto halve = [](int n) -> Result<int> { return n % 2 == 0 ? Result<int>(n / 2) : Errc::empty; };
   const auto recover = [](std::error_code) -> Result<int> { return 0; };
   const Result<int> six = 6;
@@ -115,7 +115,7 @@ TEST_CASE("poll_cancel is ready at once for a plain future, and waits for one th
   CHECK(poller.drain(future).take().value() == 5);
 }
 
-TEST_CASE("block_on polls once, sleeps, and polls once more after the wake") {
+TEST_CASE("block_on polls once, parks, and polls once more after the wake") {
   const Gate gate;
   const std::jthread opener([&] {
     gate.block_until_polled();
@@ -151,7 +151,7 @@ TEST_CASE("block_on takes a callable, calls it once, and passes exceptions on") 
   CHECK(calls == 1);
 }
 
-TEST_CASE("the budget is shared with a combinator's waker, wakes it when spent, and is new at each poll") {
+TEST_CASE("with_waker shares the budget, a spent budget calls the waker, and each poll has a new budget") {
   const Poller branch;
   std::vector<int> granted;
   block_on(poll_fn([&](Context& cx) -> Poll<> {

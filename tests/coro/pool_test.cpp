@@ -20,7 +20,7 @@ using detail::pool_free;
 constexpr std::size_t block_size = 200;
 
 TEST_CASE("blocks of every size are aligned and apart, and outlive the thread that took them") {
-  constexpr std::size_t largest = 2100;  // beyond the largest that is pooled
+  constexpr std::size_t largest = 2100;  // This is larger than the largest block that is pooled.
   std::vector<char*> blocks(largest + 1);
   std::jthread([&] {
     for (std::size_t size = 1; size <= largest; ++size) {
@@ -36,7 +36,8 @@ TEST_CASE("blocks of every size are aligned and apart, and outlive the thread th
   }
 }
 
-// Under AddressSanitizer the pool steps aside, so each build has only the cases that mean something in it.
+// Under AddressSanitizer the pool is bypassed, so each kind of build has only the cases that mean something in that
+// build.
 #if defined(__SANITIZE_ADDRESS__) || ROUSE_HAS_FEATURE(address_sanitizer)
 
 TEST_CASE("AddressSanitizer sees a use after free") {
@@ -50,7 +51,7 @@ TEST_CASE("AddressSanitizer sees a use after free") {
 
 #else
 
-/// What an arena and a thread's cache may keep for reuse.
+/// The number of bytes that an arena and a thread's cache may keep for reuse.
 constexpr std::size_t slack = std::size_t{2} << 20;
 
 void allocate_all(std::vector<void*>& blocks) {
@@ -61,9 +62,10 @@ void free_all(const std::vector<void*>& blocks) {
   for (void* block : blocks) pool_free(block, block_size);
 }
 
-TEST_CASE("a thread can use the pool while it is ending, and strands nothing") {
-  // A key's destructor releases the thread's cache. Ours sets its key again, so it also runs in each later round of
-  // those destructors. ThreadSanitizer ends its own support for the thread in the last one.
+TEST_CASE("a thread can use the pool while it is ending, and leaves no block behind") {
+  // The destructor of a pthread key releases the thread's cache. The destructor of this test's key sets the key again,
+  // so it also runs in each later round of destructors. ThreadSanitizer ends its own support for the thread in the last
+  // round.
   static constexpr int rounds = PTHREAD_DESTRUCTOR_ITERATIONS - (under_tsan ? 1 : 0);
   static pthread_key_t key;
   static int calls = 0;
@@ -85,7 +87,7 @@ TEST_CASE("a thread can use the pool while it is ending, and strands nothing") {
 }
 
 TEST_CASE("the pool stays bounded while one thread only allocates and another only frees") {
-  constexpr int rounds = 100;  // 20 MB in all
+  constexpr int rounds = 100;  // The rounds allocate 20 MB in all.
   std::vector<void*> blocks(1000);
   std::barrier turn(2);
   const std::size_t before = detail::pool_footprint();

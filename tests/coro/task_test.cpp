@@ -156,7 +156,7 @@ TEST_CASE("a Task that resumes during a drain stops at its next co_await, and dr
     second.finish(2);
     CHECK(poller.cancel(task));
   }
-  SUBCASE("whose exception is not") {
+  SUBCASE("whose exception is not dropped") {
     second.fail("undelivered");
     CHECK_THROWS_WITH(static_cast<void>(poller.drain(task)), "undelivered");
   }
@@ -178,7 +178,7 @@ TEST_CASE("a Task that resumes during a drain starts no child") {
   CHECK(gate.polls() == 0);
 }
 
-// These two are not scaled down: a sanitizer build is where the stack would overflow first.
+// The next two cases are not scaled down, because a sanitizer build is where the stack would overflow first.
 
 TEST_CASE("a million awaits that are ready at once use no stack") {
   constexpr int awaits = 1'000'000;
@@ -231,7 +231,7 @@ TEST_CASE("a Task describes each frame by its function and the line that it wait
   CHECK(Description(task).entries.empty());
 }
 
-/// g++ 12 lays this frame out wrongly, and would skip the body.
+/// g++ 12 lays this coroutine's frame out wrongly, and would skip the body.
 Task<int> await_in_a_condition(Census::Token) {
   if (co_await constant(1) == 1) co_return 1;
   co_return 0;

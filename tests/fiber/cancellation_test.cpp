@@ -97,7 +97,7 @@ TEST_CASE("the captures of a fiber that is cancelled before its start may wait t
   CHECK(cleaned);
 }
 
-TEST_CASE("a fiber that swallows Cancelled yields at each wait, and is thrown it again") {
+TEST_CASE("a fiber that swallows Cancelled yields at each wait, and each wait throws Cancelled again") {
   Runtime runtime({.workers = 1});
   Gate never;
   std::atomic<int> swallowed = 0;

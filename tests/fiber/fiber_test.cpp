@@ -23,7 +23,7 @@ Task<int> coroutine_around_fibers(int levels) {
   co_return co_await fiber([levels] { return wait(coroutine_around_fibers(levels - 1)) + 1; });
 }
 
-/// Polls on a thread of its own.
+/// Polls `future` once, on a new thread.
 template <class F>
 auto poll_elsewhere(Poller& poller, F& future) {
   std::optional<Poll<OutputOf<F>>> answer;

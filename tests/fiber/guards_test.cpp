@@ -1,4 +1,5 @@
-// Stacks and their guards on other kernels than this one. It is a program of its own, which also runs under qemu-user.
+// Tests stacks and their guards as they would be on other kernels than the running kernel. This file is a program of
+// its own, which also runs under qemu-user.
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -18,14 +19,15 @@ namespace {
 
 constexpr int guard_install = 102;
 
-// What `madvise` and `getpagesize`, at the end of this file, make the kernel look like.
+// These variables decide what kind of kernel the replacements for `madvise` and `getpagesize`, at the end of this file,
+// pretend to be.
 enum class GuardAdvice { as_it_is, refused, ignored };
 GuardAdvice guard_advice = GuardAdvice::as_it_is;
 std::size_t pretended_page_size = 0;
 
 bool has_guard_regions() { return madvise(nullptr, 0, guard_install) == 0; }
 
-/// The kernel reads the byte, so a guard gives an error and no signal.
+/// Has the kernel read the byte, so that a guard gives an error instead of a signal.
 bool is_readable(const char* byte) {
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);
@@ -50,7 +52,8 @@ void check_stacks_and_guards() {
   }
 }
 
-/// Starts fibers until there are `count`, or one fails. Then one in their midst overflows, and says how far it came.
+/// Starts fibers until there are `count` of them or a fiber fails to start. A fiber in their midst then overflows its
+/// stack, and reports how far it got.
 void overflow_among(int count) {
   static const char* top = nullptr;
   static std::array<char, 64 * kilobyte> handler_stack;
@@ -102,7 +105,7 @@ TEST_CASE("a guard region that the kernel accepts and ignores is not relied on")
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-// A sanitizer has a handler and needs of its own for address space.
+// This case is skipped under a sanitizer, which has its own signal handler and its own needs for address space.
 TEST_CASE("of 100,000 fibers each has a guard, or fails with the cause" * doctest::skip(under_asan || under_tsan)) {
   const ChildResult as_it_is = run_in_child([] { overflow_among(100'000); });
   CHECK_MESSAGE(as_it_is.exit_code == 42, as_it_is.output);

@@ -1,4 +1,5 @@
-// Asks LeakSanitizer what it finds while fibers run, wait and have ended. leaks.sh builds it.
+// Asks LeakSanitizer what it finds while fibers run, while they wait and after they have ended. leaks.sh builds this
+// file.
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -17,7 +18,7 @@ extern "C" int __lsan_do_recoverable_leak_check();  // NOLINT(readability-identi
 namespace rouse::test {
 namespace {
 
-/// Many are leaked at once, since a stale copy of a pointer may hide one or two.
+/// Many blocks are leaked at once, because a stale copy of a pointer may hide one or two blocks.
 constexpr std::size_t block_count = 100;
 /// The leaked blocks' addresses, inverted so that they do not count as pointers.
 std::array<std::uintptr_t, block_count> disguised_blocks;
@@ -37,7 +38,8 @@ template <class Fn>
   meanwhile();
 }
 
-/// With `waits`, this frame points to them during a wait. It is dead afterwards, and so far down that it stays intact.
+/// Leaks some blocks. If `waits` is true, this frame points to the blocks during a wait. The frame is dead afterwards,
+/// and the pointers lie so far down the stack that later calls do not overwrite them.
 [[gnu::noinline]] void leak_blocks(bool waits) {
   std::array<int* volatile, 40 * block_count> frame{};
   for (std::size_t i = 0; i < block_count; ++i) {
@@ -103,7 +105,7 @@ int main() {
   using namespace rouse;
   test::check_what_is_held();
   test::check_what_is_leaked();
-  // The check at exit must not take what a waiting or a running fiber holds for a leak either.
+  // The check at exit, too, must not report as a leak the blocks that a waiting or a running fiber holds.
   Runtime runtime({.workers = 1});
   const test::Gate never;
   runtime.spawn(fiber([&] { test::hold_blocks([&] { wait(never.wait()); }); }));

@@ -18,7 +18,7 @@ fi
 "${compile[@]}" -I"$tests" -I"$tests/../include" "$tests/fiber/leaks.cpp" -o "$scratch/leaks" \
   "$library" -Wl,-rpath,"$(dirname "$library")" "${link_args[@]}"
 
-# passes OPTIONS: the program makes leaks on purpose, so its reports are kept out of the way.
+# passes OPTIONS: runs the program with these LSAN_OPTIONS. The program leaks on purpose, so its reports go to a file.
 passes() {
   LSAN_OPTIONS=symbolize=0:$1 "$scratch/leaks" 2>"$scratch/reports"
 }

@@ -27,11 +27,12 @@ TEST_CASE("a fiber has the stack that it asks for, within the limits") {
   }
 }
 
-TEST_CASE("stacks are reused, and go back after a burst") {
+TEST_CASE("stacks are reused, and are given back after a burst") {
   const ChildResult child = run_in_child([] {
     for (int i = 0; i < 1000; ++i) block_on(fiber([] { wait(yield_now()); }));
     const std::size_t for_one = detail::stacks_mapped();
-    CHECK((for_one > 0 && for_one <= 64));  // one slab, which a warm stack keeps mapped
+    // A warm stack keeps one slab mapped.
+    CHECK((for_one > 0 && for_one <= 64));
 
     const auto yielder = [] { wait(yield_now()); };
     std::list<decltype(fiber(yielder))> burst;
@@ -46,7 +47,7 @@ TEST_CASE("stacks are reused, and go back after a burst") {
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-TEST_CASE("the warm stacks of a burst go back under a light load") {
+TEST_CASE("the warm stacks of a burst are given back under a light load") {
   const ChildResult child = run_in_child([] {
     const auto yielder = [] { wait(yield_now()); };
     const FiberOptions small{.stack_size = FiberOptions::least_stack_size};
@@ -66,7 +67,8 @@ TEST_CASE("no stack stays warm for a thread that has ended") {
     const auto yielder = [] { wait(yield_now()); };
     std::vector<std::optional<decltype(fiber(yielder))>> outlasting(100);
     {
-      std::latch all_started(std::ssize(outlasting));  // so that they use every depot, and share some
+      // The threads all live at once, so that they use every depot and share some depots.
+      std::latch all_started(std::ssize(outlasting));
       std::vector<std::jthread> threads;
       for (auto& slot : outlasting) {
         threads.emplace_back([&] {
@@ -82,7 +84,7 @@ TEST_CASE("no stack stays warm for a thread that has ended") {
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-// A sanitizer has needs of its own for address space.
+// This case is skipped under a sanitizer, which has its own needs for address space.
 TEST_CASE("running out of address space fails one fiber, and says so" * doctest::skip(under_asan || under_tsan)) {
   const ChildResult child = run_in_child([] {
     const rlimit limit{FiberOptions::most_stack_size, FiberOptions::most_stack_size};

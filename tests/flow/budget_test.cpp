@@ -1,4 +1,5 @@
-// The budget delays a future. It never starves one, and never changes an outcome, in any nesting of combinators.
+// The budget only delays a future. In any nesting of combinators, the budget never starves a future and never changes
+// an outcome.
 #include <cstdint>
 #include <functional>
 #include <random>
@@ -13,7 +14,7 @@
 namespace rouse::test {
 namespace {
 
-/// Is always ready, and spends from the budget.
+/// Returns a future that spends one unit of the budget, and is ready whenever there is budget left.
 auto ready_step() {
   return poll_fn([](Context& cx) { return cx.spend_budget() ? Poll<>(ready) : pending; });
 }
@@ -33,8 +34,8 @@ Task<int> on_fiber(Task<int> task) {
   co_return co_await fiber([&] { return wait(task); });
 }
 
-/// A random tree whose leaves all run at once. None ends until all have made some progress: first while the tree is
-/// polled, and then in their clean-up while it is drained.
+/// A random tree whose leaves all run at once. No leaf ends until all leaves have made some progress: first while the
+/// tree is polled, and then in their clean-up while the tree is drained.
 class ProgressTree {
  public:
   ProgressTree(std::uint32_t seed, bool has_runtime) : random_(seed), has_runtime_(has_runtime) {}
@@ -48,10 +49,11 @@ class ProgressTree {
   }
 
  private:
-  /// Far more steps than a tree needs. The simulator may hold a task back for a few thousand polls.
+  /// This limit is far more steps than a tree needs, because the simulator may hold a task back for a few thousand
+  /// polls.
   static constexpr int most_steps = 2'000'000;
 
-  /// Gives the token up after some steps. A busy leaf then goes on until every leaf has.
+  /// Gives up the token `own` after some steps. A busy leaf then goes on until every leaf has given up its token.
   Task<> advance(bool is_busy, const Census& all, Census::Token own) {
     if (is_busy) {
       co_await ready_steps(2 * detail::poll_budget);
@@ -230,14 +232,14 @@ TEST_CASE("a timeout whose deadline has passed gives every message that is queue
   CHECK(polls == 5);
 }
 
-/// Starts a slice of `parallel`, and overruns it.
+/// Starts a time slice of `parallel`, and runs past the end of the slice.
 Task<> overrun_slice() {
   co_await parallel(value(1), value(2));
   for (const auto end = Clock::now() + 1ms; Clock::now() < end;) {
   }
 }
 
-TEST_CASE("a parallel is neither starved nor timed out because another has used up the poll's slice") {
+TEST_CASE("a parallel is neither starved nor timed out because another parallel has used up the poll's slice") {
   Runtime runtime({.workers = 1});
   for (const bool is_inside_fork : {false, true}) {
     bool has_finished = false;
@@ -273,7 +275,7 @@ TEST_CASE("a row of computations, each in a combinator, still ends its poll when
   CHECK(polls >= 5);
 }
 
-TEST_CASE("a combinator of many waiting branches goes to sleep, although they are more than one budget") {
+TEST_CASE("a combinator of many waiting branches stops waking itself, although they outnumber one budget") {
   Event never;
   const std::function<Task<>(int)> tree = [&](int depth) -> Task<> {
     if (depth == 0) co_return co_await never.wait();

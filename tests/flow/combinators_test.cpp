@@ -100,7 +100,7 @@ TEST_CASE("a wake in a large join_all polls one future, and a waker may outlive 
 TEST_CASE("join_all keeps the range's order beyond one budget, and takes an empty range") {
   CHECK(block_on(join_all(std::vector<Task<int>>())).empty());
   on_each_runtime([](Runtime& runtime) {
-    // They end in reverse, each once the one after it has.
+    // The tasks end in reverse order, because each task waits for the next task to end.
     constexpr int count = 4 * detail::poll_budget;
     const std::vector<Gate> has_ended(count + 1);
     has_ended.back().open();
@@ -165,7 +165,7 @@ TEST_CASE("select gives the winner at its index, and race its value or exception
     biased_firsts += block_on(race_biased(value(1), value(0)));
   }
   CHECK(biased_firsts == 400);
-  CHECK(std::abs(fair_firsts - 200) < 100);  // ten standard deviations
+  CHECK(std::abs(fair_firsts - 200) < 100);  // The margin is ten standard deviations.
 }
 
 TEST_CASE("a race drains all its losers at once, and keeps its winner even if it is cancelled meanwhile") {
@@ -260,7 +260,7 @@ TEST_CASE("finally cleans up after success, failure and cancellation, once the b
   }
 }
 
-TEST_CASE("if the body and the clean-up both throw, the second goes to the handler") {
+TEST_CASE("if the body and the clean-up both throw, the clean-up's exception goes to the handler") {
   Unhandled unhandled;
   Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
   CHECK_THROWS_WITH(runtime.block_on(finally(failing("body"), failing("clean-up"))), "body");
@@ -317,7 +317,7 @@ TEST_CASE("a task that shielded code spawns during a shutdown runs to its end, t
 void drop_half_way(Task<int> task) { static_cast<void>(Poller().poll(task)); }
 Task<int> endless_body(Scope&) { return forever(); }
 
-TEST_CASE("destroying a future that needs draining ends the program, and says which it was") {
+TEST_CASE("destroying a future that needs draining ends the program, and names the future") {
   CHECK(run_in_child([] { drop_half_way(as_task(shield(forever()))); }).aborted_with("a shield was destroyed"));
   CHECK(run_in_child([] { drop_half_way(as_task(finally(forever(), value(0)))); }).aborted_with("a finally was"));
   CHECK(run_in_child([] { drop_half_way(as_task(scope(endless_body))); }).aborted_with("a scope was destroyed"));

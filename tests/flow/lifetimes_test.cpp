@@ -1,4 +1,4 @@
-// What nobody can reach is destroyed, and what a shutdown cancels is no failure.
+// A value that nobody can reach is destroyed, and a cancellation by a shutdown is not reported as a failure.
 #include <memory>
 #include <optional>
 #include <vector>
@@ -27,7 +27,8 @@ TEST_CASE("tasks that each bind a task-local and start the next keep only the va
   Relay relay;
   Runtime runtime({.workers = 1});
   runtime.block_on(relay.outermost.with(7, scope([&](Scope& all) { return relay.run(all, 1000); })));
-  CHECK(relay.most_alive == 3);  // both locals, and the one that this task's own binding hides
+  // The three are the visible values of `odd` and `even`, and the value that the task's own binding hides.
+  CHECK(relay.most_alive == 3);
   CHECK(relay.values.destroyed() == 1000);
 }
 
@@ -81,7 +82,8 @@ TEST_CASE("only a scope's own child is refused its idle()") {
   }));
 }
 
-/// Is under way when the runtime shuts down, and then gets `Cancelled` from a task that the shutdown has cancelled.
+/// This task is under way when the runtime shuts down, and then gets `Cancelled` from a task that the shutdown has
+/// cancelled.
 Task<> await_cancelled_task(std::atomic<int>& started) {
   JoinHandle<int> handle = spawn(forever());
   ++started;
@@ -114,7 +116,7 @@ TEST_CASE("the Cancelled that a shutdown brings to a task's waiter is not report
   });
 }
 
-TEST_CASE("nor is it reported from a blocking call that the shutdown has left behind") {
+TEST_CASE("Cancelled is not reported from a blocking call that the shutdown has left behind") {
   Unhandled unhandled;
   auto alive = std::make_shared<int>();
   const std::weak_ptr<int> handler_is_alive = alive;

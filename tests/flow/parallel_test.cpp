@@ -114,7 +114,7 @@ TEST_CASE("each fork on the way down to a slow leaf can be stolen, even just aft
   }
 }
 
-TEST_CASE("a fork may wait for a later one, even by spinning") {
+TEST_CASE("a fork may wait for a later fork, even by spinning") {
   on_each_runtime([](Runtime& runtime) {
     const Gate gate;
     CHECK(runtime.block_on(sum(sum(after(gate, 1), value(1)), open(gate))) == 3);
@@ -162,7 +162,7 @@ Task<int> chain(int length, bool deep_first, const Gate& bottom) {
   co_return a + b;
 }
 
-TEST_CASE("a task that overruns its slice and yields does not use up the slice of the next") {
+TEST_CASE("a task that overruns its slice and yields does not use up the slice of the next task") {
   Runtime runtime({.workers = 1});
   runtime.block_on([]() -> Task<> {
     const auto other = spawn(sum(value(1), value(2)));

@@ -20,7 +20,7 @@ bool is_on_threads_stack(const void* object) {
   return reinterpret_cast<std::uintptr_t>(object) - reinterpret_cast<std::uintptr_t>(bottom) < size;
 }
 
-/// Checks where each of its instances is made.
+/// Checks that each of its instances is aligned, and that no large instance is made on the stack.
 template <std::size_t size, std::size_t alignment>
 struct alignas(alignment) Sample {
   explicit Sample(int value) : number(value) { check_place(); }
@@ -29,7 +29,8 @@ struct alignas(alignment) Sample {
   ~Sample() { number = 0; }
 
   [[gnu::noinline]] void check_place() const {
-    const volatile auto address = reinterpret_cast<std::uintptr_t>(this);  // or the compiler assumes the answer
+    // Without `volatile`, the compiler would assume that the address is aligned.
+    const volatile auto address = reinterpret_cast<std::uintptr_t>(this);
     CHECK(address % alignment == 0);
     if (size > detail::largest_unboxed) CHECK_FALSE(is_on_threads_stack(this));
   }
@@ -38,7 +39,7 @@ struct alignas(alignment) Sample {
   std::array<char, size - sizeof(int)> rest{};
 };
 
-/// Gives what `read` finds in the future's result, without moving that.
+/// Gives the number that `read` finds in the future's result, without moving the result.
 template <class F, class Read>
 Task<int> read_result(F future, Read read) {
   co_return co_await poll_fn([&](Context& cx) -> Poll<int> {
@@ -83,7 +84,8 @@ Task<> pass_everywhere() {
   ways.push_back(read_result(parallel(make(), make()), first));
   ways.push_back(read_result(race(finally(make(), yield_now()), spawn(make())), itself));
   ways.push_back(read_result(scope([&](Scope&) { return make(); }), itself));
-  ways.push_back(read_result(fiber(call, {.stack_size = 16 << 10}), itself));  // which a large temporary overflows
+  // A large temporary would overflow this small stack.
+  ways.push_back(read_result(fiber(call, {.stack_size = 16 << 10}), itself));
   ways.push_back(read_result(spawn_blocking(call), itself));
   ways.push_back(read_result(set.next(), inside));
   ways.push_back(read_result(stream.next(), inside));
@@ -118,7 +120,7 @@ TEST_CASE("a coroutine's frame is aligned for its locals, whatever its size") {
   CHECK(block_on(join_all(std::move(tasks))) == std::vector<int>(16, 7));
 }
 
-/// It may not be put on the heap by itself.
+/// A type that may not be put on the heap by itself.
 struct NotForHeap {
   static void* operator new(std::size_t) = delete;  // NOLINT(misc-new-delete-overloads)
   std::array<char, 2 * detail::largest_unboxed> bytes;

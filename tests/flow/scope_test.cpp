@@ -115,7 +115,7 @@ TEST_CASE("a finished child holds nothing, not even its result, while the scope 
   });
 }
 
-// Under AddressSanitizer the pool steps aside, and has no footprint to measure.
+// Under AddressSanitizer the pool is bypassed, and has no footprint to measure.
 TEST_CASE("a scope's memory does not grow with the children that have finished" * doctest::skip(under_asan)) {
   static constexpr std::size_t children_in_all = under_tsan ? 40'000 : 200'000;
   Runtime runtime({.workers = 2});
@@ -125,7 +125,7 @@ TEST_CASE("a scope's memory does not grow with the children that have finished" 
       for (int i = 0; i < 100; ++i) children.spawn_isolated(value(i));
       co_await children.idle();
     }
-    CHECK(detail::pool_footprint() < before + 2'000'000);  // less than a cell for each child
+    CHECK(detail::pool_footprint() < before + 2'000'000);  // This is less than one task for each child.
     co_return 0;
   }));
 }
@@ -218,7 +218,7 @@ TEST_CASE("cancel() from another thread just as a scope finishes gives one outco
   Census census;
   int finished = 0;
   int cancelled = 0;
-  // It is no race unless each side wins some.
+  // The rounds go on until each side has won at least once, or the test might not have raced at all.
   for (int round = 0; round < scaled(5000) || finished == 0 || cancelled == 0; ++round) {
     const Gate gate;
     auto handle = runtime.spawn(scoped([&](Scope& children) {

@@ -1,4 +1,4 @@
-// Small tasks to combine. Most are a `Task<int>`, so that the cases share their instantiations.
+// Small tasks for the tests to combine. Most are a `Task<int>`, so that the cases share their template instantiations.
 #pragma once
 
 #include <atomic>
@@ -38,13 +38,14 @@ inline Task<int> fail_after(Gate gate, const char* what) {
 
 inline Task<int> linger(const Lingering& lingering) { return as_task(lingering.future()); }
 
-/// Really waits once, and then counts.
+/// Yields once, and then increments `counter`.
 inline Task<int> count_up(std::atomic<int>& counter) {
   co_await yield_now();
   co_return ++counter;
 }
 
-/// Cancels `make(a, b)`, of two tasks, before its first poll, while it waits, and when woken but not yet polled.
+/// Combines two tasks with `make(a, b)`, and cancels the result at each of three stages: before its first poll, while
+/// it waits, and when it has been woken but not yet polled.
 template <class Make>
 void check_cancellation_at_each_stage(Make make) {
   for (const int stage : {0, 1, 2}) {

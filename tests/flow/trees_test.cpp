@@ -12,7 +12,7 @@
 namespace rouse::test {
 namespace {
 
-/// What happened in one tree.
+/// Records what happened in one tree.
 struct EventLog {
   [[noreturn]] void raise() {
     const std::lock_guard guard(mutex);
@@ -32,9 +32,9 @@ struct EventLog {
   std::atomic<int> cleanups_owed = 0;
 };
 
-/// A node's local variable, which its children borrow.
+/// A node's local variable, which the node's children borrow.
 struct ParentLocal {
-  // Not CHECK_MESSAGE: during unwinding, doctest saves a message in a list that has no lock.
+  // CHECK_MESSAGE would race here: during unwinding, doctest saves the message in a list that has no lock.
   ~ParentLocal() { CHECK(children.alive() == 0); }
   Census children;
 };
@@ -43,7 +43,7 @@ struct Plan {
   EventLog* log;
   std::uint32_t seed;
   int depth;
-  bool may_hang;  ///< Something above is sure to cancel it.
+  bool may_hang;  ///< True if an ancestor is sure to cancel the node.
 };
 
 enum class Kind : unsigned char {
@@ -51,7 +51,7 @@ enum class Kind : unsigned char {
   yield,
   sleep,
   raise,
-  hang,  // the leaves
+  hang,  // The kinds up to here are the leaves.
   sequence,
   join,
   join_all,
@@ -107,7 +107,8 @@ Task<int> take_result(EventLog& log, TaskSet<int>& set) {
   co_return 1;
 }
 
-/// A set's destructor does not wait, and these tasks borrow from their parent.
+/// Cancels the set's tasks and waits for them. A set's destructor does not wait, and these tasks borrow from their
+/// parent.
 Task<int> cancel_and_empty(EventLog& log, TaskSet<int>& set) {
   set.cancel();
   while (!set.empty()) co_await take_result(log, set);
@@ -203,7 +204,7 @@ Task<int> node(Plan plan, Census::Token, Census::Token) {
       co_await finally(std::move(a), clean_up(log, std::move(b)));
       break;
     case Kind::spawn:
-      // A shutdown may cancel a task without its parent, which would then get `Cancelled`.
+      // A shutdown may cancel a task but not its parent, and the parent then gets `Cancelled`.
       try {
         co_await spawn(std::move(a));
       } catch (const Cancelled&) {

@@ -8,8 +8,9 @@
 
 namespace rouse {
 
-/// Runs `work` to its end on this thread, which sleeps while it waits. It needs no runtime, and timers work. An lvalue
-/// is used in place. Throws `UsageError` inside a task.
+/// Runs `work` to its end on the calling thread, and returns its result or throws its exception. The thread is blocked
+/// while the work waits. No runtime is needed, and timers work. If `work` is an lvalue, it is used in place and not
+/// moved. Throws `UsageError` if called inside a task, a fiber or a simulation.
 template <Work W>
 WorkOutput<W> block_on(W&& work) {
   detail::refuse_to_block_a_worker("rouse::block_on()", "co_await the future");

@@ -1,9 +1,9 @@
 // How combinators share out the budget of a poll.
 //
-// Each branch gets a whole budget of its own. So a busy branch cannot starve another, however they are nested, and what
-// a branch answers does not depend on what ran before it. The combinator's own budget is charged for what its branches
-// spend, and a combinator whose budget is gone yields before its first poll. So a loop of combinators yields too.
-// The same goes for the slice of time that `parallel` has in place of a budget.
+// Each branch gets a whole budget of its own. A busy branch therefore cannot starve another, however the two are
+// nested, and what a branch answers does not depend on what ran before it. The combinator's own budget is charged for
+// what its branches spend, and a combinator whose budget is gone yields before its first poll, so a loop of combinators
+// yields too. The same rules apply to the time slice that `parallel` has in place of a budget.
 #pragma once
 
 #include <algorithm>
@@ -15,15 +15,18 @@
 
 namespace rouse {
 
-/// For a combinator of your own: make one around each poll or drain of a branch. While it lives, the context has a
-/// fresh budget. Start the combinator's first poll with `spend_budget()`, or a loop over it would never yield.
+/// Gives a context a fresh budget for as long as this object lives. In a combinator of your own, make a `BranchBudget`
+/// around each poll or drain of a branch. Also start the combinator's first poll with `spend_budget()`, or a loop over
+/// the combinator would never yield.
 class BranchBudget {
  public:
-  /// Inside a `select`, even a simulation grants a whole budget: an extra poll of the other branches could decide it.
+  /// Inside a `select`, even a simulation grants a whole budget, because an extra poll of the other branches could
+  /// change which branch wins.
   explicit BranchBudget(const Context& cx) noexcept
       : BranchBudget(cx, cx.poll_state() != nullptr && cx.poll_state()->is_in_select) {}
 
-  /// Not for users. Unless it `must_be_whole`, a simulation may grant less, here and inside the branch.
+  /// Not for users. Unless `must_be_whole` is true, a simulation may grant less than a whole budget, both to this
+  /// branch and to the branches inside it.
   BranchBudget(const Context& cx, bool must_be_whole) noexcept : poll_(cx.poll_state()) {
     if (poll_ == nullptr) return;
     outer_branch_budget_ = poll_->branch_budget;
@@ -41,14 +44,15 @@ class BranchBudget {
     poll_->branch_budget = outer_branch_budget_;
     if (outer_slice_end_ == 0) [[likely]]
       return;
-    // If the branch began a slice after the outer one had ended, the poll has had its time.
+    // If the branch began its time slice after the outer slice had ended, the poll has used up its time.
     const std::int64_t own_slice_end = std::exchange(poll_->slice_end, outer_slice_end_);
     if (own_slice_end - detail::slice_nanoseconds >= outer_slice_end_) {
       poll_->budget = std::min(poll_->budget, 0);
     }
   }
 
-  /// Not for users. True if the branch ran out of a budget that a simulation had made smaller than a real one.
+  /// Not for users. Returns true if the branch ran out of a budget that a simulation had made smaller than a real
+  /// budget.
   bool was_cut_short() const noexcept {
     return poll_ != nullptr && granted_ < detail::poll_budget && poll_->budget < 0;
   }

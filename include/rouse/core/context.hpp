@@ -6,10 +6,11 @@
 
 namespace rouse {
 
-/// What a future is polled with. It lives for one poll: keep a copy of the waker, never the context.
+/// The argument of `poll`, which carries the waker and the budget. A context lives for one poll, so a future keeps a
+/// copy of the waker and never the context.
 class Context {
  public:
-  /// For an executor of your own. Such a context has no budget.
+  /// Makes a context for an executor of your own. Such a context has no budget.
   explicit Context(const Waker& waker) noexcept : waker_(&waker) {}
   explicit Context(const Waker&&) = delete;
   /// Not for users.
@@ -18,12 +19,14 @@ class Context {
 
   const Waker& waker() const noexcept { return *waker_; }
 
-  /// For a combinator that wants to know which of its futures was woken. All else carries over, such as the budget.
+  /// Returns a copy of this context with another waker, for a combinator that wants to know which of its futures was
+  /// woken. Everything else carries over, such as the budget.
   Context with_waker(const Waker& waker) const noexcept { return {waker, poll_, is_unwinding_}; }
   Context with_waker(const Waker&&) const = delete;
 
-  /// Call this before doing work that could be ready for ever. False means that the task has had its turn: the waker
-  /// has been called, and the future must do nothing and answer pending.
+  /// Spends one unit of the poll's budget. Call this before doing work that could be ready for ever. A result of false
+  /// means that the task has had its turn: the waker has already been called, and the future must do nothing and answer
+  /// pending.
   [[nodiscard("when this is false, return rouse::pending")]] bool spend_budget() noexcept {
     if (poll_ == nullptr) return true;
     if (poll_->budget > 0) [[likely]] {
@@ -40,7 +43,7 @@ class Context {
   /// Not for users.
   Context with_unwinding(bool is_unwinding) const noexcept { return {*waker_, poll_, is_unwinding}; }
 
-  /// Not for users. Null under a foreign executor.
+  /// Not for users. Returns null if the context does not come from one of rouse's executors.
   detail::PollState* poll_state() const noexcept { return poll_; }
 
  private:

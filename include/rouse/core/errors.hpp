@@ -19,7 +19,7 @@ enum class Errc {
   too_many_tasks,    ///< The runtime is at its `max_tasks`.
   lagged,            ///< A broadcast receiver was too slow, and has missed messages.
   too_long,          ///< A line or a message is over its limit.
-  runtime_gone,      ///< A socket has outlived the runtime that it had joined.
+  runtime_gone,      ///< A socket has outlived the runtime that it was registered with.
   not_pollable,      ///< epoll cannot wait for this descriptor.
   no_port,           ///< An address lacks `:PORT`.
   bad_port,          ///< An address's port is not a number from 0 to 65535.
@@ -31,6 +31,7 @@ enum class Errc {
   not_seekable,      ///< A `File` is a pipe or a terminal, which has no offsets. Also equals `std::errc::invalid_seek`.
 };
 
+/// The category of `Errc`, whose name is "rouse".
 const std::error_category& error_category() noexcept;
 
 inline std::error_code make_error_code(Errc code) noexcept { return {static_cast<int>(code), error_category()}; }
@@ -41,7 +42,7 @@ class Cancelled : public std::exception {
   const char* what() const noexcept override;
 };
 
-/// Thrown when rouse is called in a way that cannot work. The text says what to do instead.
+/// Thrown when rouse is called in a way that cannot work. The message says what to do instead.
 class UsageError : public std::logic_error {
  public:
   using std::logic_error::logic_error;

@@ -11,7 +11,8 @@
 
 namespace rouse {
 
-/// Anything with `Poll<T> poll(Context&)`. It may be moved until its first poll, and must not be polled once ready.
+/// A future is any type with a member `Poll<T> poll(Context&)`. A future may be moved until its first poll, and must
+/// not be polled again once it has answered ready.
 template <class F>
 concept Future = requires(std::remove_reference_t<F>& future, Context& cx) {
   { future.poll(cx) } -> detail::AnyPoll;
@@ -21,17 +22,17 @@ concept Future = requires(std::remove_reference_t<F>& future, Context& cx) {
 template <Future F>
 using OutputOf = typename decltype(std::declval<F&>().poll(std::declval<Context&>()))::Output;
 
-/// What `poll_cancel` answers: pending, `std::nullopt` once the future can be destroyed, or its result if it finished
-/// after all.
+/// What `poll_cancel` answers. The answer is pending while the drain goes on, `std::nullopt` once the future can be
+/// destroyed, or the future's result if the future finished in spite of the cancellation.
 template <class T = void>
 using Drain = Poll<std::optional<Value<T>>>;
 
-/// A future that cannot vanish at once, and so has `Drain<T> poll_cancel(Context&)`.
+/// A future that cannot simply be destroyed when it is cancelled, and so has a member `Drain<T> poll_cancel(Context&)`.
 template <class F>
 concept NeedsDrain = Future<F> && requires(std::remove_reference_t<F>& future, Context& cx) { future.poll_cancel(cx); };
 
-/// One step of giving up on any unfinished future, polled or not. Repeat it, and never `poll` again, until it is ready
-/// or throws. Then destroy the future.
+/// Takes one step in cancelling any unfinished future, whether or not the future has been polled. Repeat the call until
+/// it answers ready or throws, and then destroy the future. Never call `poll` again after the first step.
 template <Future F>
 Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Context& cx) {
   if constexpr (NeedsDrain<F>) {

@@ -14,12 +14,13 @@ namespace rouse {
 struct Pending {};
 struct Ready {};
 
-/// "Not yet", and a promise that the context's waker will be called when there is more to do.
+/// The answer "not yet". A future that returns `pending` promises that the context's waker will be called when there is
+/// more to do.
 inline constexpr Pending pending;
-/// What a finished `Poll<void>` is made from.
+/// The answer of a future that has finished and returns `Poll<void>`.
 inline constexpr Ready ready;
 
-/// `T` where a value must be stored: `void` becomes `std::monostate`.
+/// The type in which a result of type `T` is stored: `std::monostate` for `void`, and otherwise `T`.
 template <class T>
 using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
@@ -38,7 +39,7 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
              std::convertible_to<U, T>)
   Poll(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
 
-  /// Ready with `T(args...)`, which is made in its place. That keeps a large `T` off the stack.
+  /// Makes a ready poll whose value is constructed in place as `T(args...)`, which keeps a large `T` off the stack.
   template <class... Args>
     requires std::constructible_from<T, Args...>
   explicit Poll(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
@@ -46,7 +47,7 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
   bool is_ready() const noexcept { return value_.has_value(); }
   bool is_pending() const noexcept { return !is_ready(); }
 
-  /// Moves the result out. Throws `UsageError` if it is pending.
+  /// Moves the result out. Throws `UsageError` if the poll is pending.
   T take() {
     if (!value_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
     return std::move(ready_value());

@@ -4,14 +4,16 @@
 
 namespace rouse {
 namespace detail {
+/// Returns 64 random bits that do not depend on a simulation's seed.
 std::uint64_t unseeded_random();
-}
+}  // namespace detail
 
-/// 64 random bits, for jitter and the like but not for secrets. In a simulation the seed decides them. Elsewhere they
-/// differ between threads and between processes.
+/// Returns 64 random bits, which are good for jitter and the like but not for secrets. In a simulation, the seed
+/// decides the bits. Elsewhere the bits differ between threads and between processes.
 std::uint64_t random();
 
-/// The same, from 0 up to but without `bound`. Throws `std::invalid_argument` if that is 0.
+/// Returns a random number that is at least 0 and less than `bound`, from the same source as `random()`. Throws
+/// `std::invalid_argument` if `bound` is 0.
 std::uint64_t random(std::uint64_t bound);
 
 }  // namespace rouse

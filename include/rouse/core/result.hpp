@@ -14,7 +14,7 @@
 namespace rouse {
 
 /// A value or an error code, shaped like `std::expected<T, std::error_code>`. Every way to reach the value of a failed
-/// one throws `std::system_error`.
+/// result throws `std::system_error`.
 template <class T = void>
 class [[nodiscard("this may be an error: test it, or call value() to have it thrown")]] Result {
  public:
@@ -30,7 +30,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
              std::convertible_to<U, T>)
   Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
 
-  /// Always a value, even where `T` is itself an error code.
+  /// Makes a result that holds a value, even where `T` is itself an error code.
   template <class... Args>
     requires std::constructible_from<T, Args...>
   explicit Result(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
@@ -41,7 +41,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   bool has_value() const noexcept { return value_.has_value(); }
   explicit operator bool() const noexcept { return has_value(); }
 
-  /// The empty error code if there is a value.
+  /// Returns the error, or the empty error code if the result holds a value.
   std::error_code error() const noexcept {
     return has_value() ? std::error_code() : std::error_code(code_, *category_);
   }
@@ -65,7 +65,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return std::move(value_).value_or(std::forward<U>(fallback));
   }
 
-  /// `fn(value)`, which returns a `Result`, or else this error.
+  /// Returns `fn(value)`, which must be a `Result`. If this result has failed, returns its error instead.
   template <std::invocable<T> Fn>
   std::invoke_result_t<Fn, T> and_then(Fn&& fn) && {
     if (!has_value()) return error();
@@ -77,7 +77,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return std::invoke(std::forward<Fn>(fn), *value_);
   }
 
-  /// A `Result` of `fn(value)`, or else this error.
+  /// Returns a `Result` that holds `fn(value)`. If this result has failed, returns its error instead.
   template <std::invocable<T> Fn>
   auto transform(Fn&& fn) && {
     return std::move(*this).and_then(
@@ -88,7 +88,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return and_then([&](const T& value) { return detail::invoke_into_result(std::forward<Fn>(fn), value); });
   }
 
-  /// This value, or else `fn(error)`.
+  /// Returns this result if it holds a value, and otherwise `fn(error)`.
   template <std::invocable<std::error_code> Fn>
   Result or_else(Fn&& fn) && {
     if (has_value()) return std::move(*this);
@@ -112,7 +112,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   }
 
   std::optional<T> value_;
-  // Not a std::error_code, whose default constructor is a call into the standard library.
+  // The error is kept in two parts, because std::error_code's default constructor calls into the standard library.
   int code_ = 0;
   const std::error_category* category_ = nullptr;
 };
@@ -124,7 +124,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   using error_type = std::error_code;
 
   Result() noexcept = default;
-  /// Success, for generic code that has a `Value<void>`.
+  /// Makes a successful result, for generic code that has a `Value<void>`.
   explicit Result(std::in_place_t, std::monostate = {}) noexcept {}
 
   template <detail::ErrorLike E>

@@ -12,12 +12,12 @@ namespace detail {
 struct WakerAccess;
 }
 
-/// Asks for a future to be polled again. It works from any thread and at any time, even after the runtime is gone.
-/// Copying one clones it. A default-constructed one wakes nothing.
+/// Asks for a future to be polled again. A waker works from any thread and at any time, even after the runtime is gone.
+/// A copy of a waker is a clone that wakes the same target. A default-constructed waker wakes nothing.
 class Waker {
  public:
   Waker() noexcept = default;
-  /// Takes over one reference. Users make wakers with `make_waker`.
+  /// Takes over one reference to `target`. Users make wakers with `make_waker` instead.
   explicit Waker(detail::Wakeable* target) noexcept : target_(target) {}
 
   Waker(const Waker& other) noexcept : target_(other.target_) {
@@ -25,7 +25,8 @@ class Waker {
   }
   Waker(Waker&& other) noexcept : target_(std::exchange(other.target_, nullptr)) {}
 
-  /// Costs nothing if both wake the same thing, so a future can simply assign `cx.waker()` at every poll.
+  /// The assignment costs nothing if both wakers have the same target, so a future can simply assign `cx.waker()` at
+  /// every poll.
   Waker& operator=(const Waker& other) noexcept {
     if (this != &other && !will_wake(other)) *this = Waker(other);
     return *this;
@@ -39,19 +40,20 @@ class Waker {
     if (target_) target_->release();
   }
 
-  /// Wakes, and is empty afterwards.
+  /// Wakes the target, and leaves this waker empty.
   void wake() noexcept {
     if (target_) std::exchange(target_, nullptr)->wake_and_release();
   }
 
+  /// Wakes the target, and leaves this waker as it is.
   void wake_by_ref() const noexcept {
     if (target_) target_->wake_by_ref();
   }
 
-  /// True if both are clones of one waker.
+  /// Returns true if this waker and `other` are clones of one waker.
   bool will_wake(const Waker& other) const noexcept { return target_ == other.target_; }
 
-  /// False if it wakes nothing.
+  /// Returns false if this waker is empty, and so wakes nothing.
   explicit operator bool() const noexcept { return target_ != nullptr; }
 
  private:
@@ -60,7 +62,8 @@ class Waker {
   detail::Wakeable* target_ = nullptr;
 };
 
-/// A waker for an executor of your own. `target->wake()` may be called from any thread, and must not throw or block.
+/// Makes a waker for an executor of your own. Each wake calls `target->wake()`, which may be called from any thread,
+/// and must not throw or block.
 template <class W>
   requires requires(W& target) { target.wake(); }
 Waker make_waker(std::shared_ptr<W> target) {

@@ -1,4 +1,4 @@
-// Whatever runs a future also takes a callable that returns one.
+// Every function that runs a future also accepts a callable that returns a future.
 #pragma once
 
 #include <concepts>
@@ -9,14 +9,14 @@
 
 namespace rouse {
 
-/// A future, or a callable without arguments that returns one. The callable is called at the first poll and lives as
-/// long as its future, so a coroutine lambda's captures never dangle.
+/// A future, or a callable that takes no arguments and returns a future. The callable is called at the first poll and
+/// lives as long as its future, so the captures of a coroutine lambda never dangle.
 template <class W>
 concept Work = Future<W> || requires(std::decay_t<W>& make) {
   { make() } -> Future;
 };
 
-/// What a piece of `Work` yields.
+/// The type of the result that a piece of `Work` gives.
 template <Work W>
 using WorkOutput = OutputOf<detail::FutureOf<W>>;
 

@@ -7,11 +7,12 @@
 
 namespace rouse {
 
-/// A coroutine that is a future, and can `co_await` any future. It does nothing until it is polled, and gives its
-/// result or exception once.
+/// A coroutine that is a future, and can `co_await` any future. A task does nothing until it is polled. Awaiting the
+/// task gives the value of its `co_return` or throws its exception, and can be done only once.
 ///
-/// Cancel safety: it drains what it waits on, then destroys its frames, innermost first, and loses what it had already
-/// consumed. If that drain gives a result, it resumes with it and is cancelled at its next `co_await`.
+/// Cancel safety: the task drains the future that it is waiting for, and then destroys its frames, innermost first.
+/// Whatever the task had already consumed is lost. If the drain gives a result, the task resumes with that result and
+/// is cancelled at its next `co_await`.
 template <class T>
 class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot return a reference: use a pointer or std::reference_wrapper");
@@ -19,7 +20,7 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
  public:
   using promise_type = detail::TaskPromise<T>;
 
-  /// An empty task, to be assigned to.
+  /// Makes an empty task, which can be assigned to.
   Task() noexcept = default;
   Task(Task&& other) noexcept : root_(std::exchange(other.root_, nullptr)) {}
   Task& operator=(Task&& other) noexcept {

@@ -14,21 +14,23 @@
 
 namespace rouse {
 
-/// What `fiber` takes beside the function.
+/// The options that `fiber` takes beside the function.
 struct FiberOptions {
   static constexpr std::size_t least_stack_size = std::size_t{16} << 10;
   static constexpr std::size_t most_stack_size = std::size_t{1} << 30;
 
-  /// Rounded up to a power of two. Only the pages that are used take memory.
+  /// The size of the stack in bytes, which is rounded up to a power of two. Only the pages that are used take memory.
   std::size_t stack_size = std::size_t{256} << 10;
 };
 
-/// A future that calls `fn()` on a stack of its own, and gives its result or exception. Inside, `rouse::wait` waits
-/// for any future. The first poll takes the stack, and throws `std::system_error` if there is none to be had. A stack
-/// size outside the limits throws `std::invalid_argument` at once.
+/// Returns a future that calls `fn()` on a stack of its own. Awaiting the future gives what `fn` returns, or throws
+/// what `fn` throws. Inside `fn`, `rouse::wait` waits for any future. The first poll allocates the stack, and throws
+/// `std::system_error` if no stack can be had. If the stack size is outside the limits, `fiber` itself throws
+/// `std::invalid_argument`.
 ///
-/// Cancel safety: it drains what it waits on, and `wait` then throws `Cancelled`, which unwinds its stack. If that
-/// drain gives a result, `wait` returns it and the next `wait` throws. If it has not started, `fn` is never called.
+/// Cancel safety: the future that the fiber is waiting for is drained, and `wait` then throws `Cancelled`, which
+/// unwinds the fiber's stack. If the drain gives a result, `wait` returns that result and the next `wait` throws. If
+/// the fiber has not started, `fn` is never called.
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place = std::source_location::current()) {
@@ -37,11 +39,13 @@ auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place
   return detail::Fiber<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), options, place);
 }
 
-/// Inside a fiber, at any depth of calls: what `co_await` is in a coroutine. The fiber may go on on another thread. An
-/// lvalue is used in place. Throws `UsageError` outside a fiber, and in a coroutine or a `poll` that a fiber waits for.
+/// Suspends the calling fiber until `work` has ended, and returns its result or throws its exception. `wait` is to a
+/// fiber what `co_await` is to a coroutine, but works at any depth of calls. The fiber may resume on another thread. If
+/// `work` is an lvalue, it is used in place. Throws `UsageError` outside a fiber, and also inside a coroutine or a
+/// `poll` that a fiber is waiting for.
 ///
-/// Once the fiber has been cancelled, each call yields, drains its future unpolled, and throws `Cancelled`. Only
-/// `wait(shield(work))` still works, which is how a destructor waits.
+/// Once the fiber has been cancelled, each call yields, drains its future without polling it, and throws `Cancelled`.
+/// Only `wait(shield(work))` still works, which is how a destructor can wait.
 template <Work W>
 WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::current()) {
   detail::BorrowingFutureOf<W&> future(work);
@@ -52,7 +56,7 @@ WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::
   return leaf.await_resume();
 }
 
-/// True where `wait` may be called.
+/// Returns true where `wait` may be called.
 bool in_fiber() noexcept;
 
 }  // namespace rouse

@@ -5,10 +5,12 @@
 
 namespace rouse {
 
-/// Lends a future to a combinator, for one round of a `select` loop, say.
+/// Lends a future to a combinator, for example for one round of a `select` loop. Awaiting the returned future gives the
+/// result of `future`.
 ///
-/// Cancel safety: the future stays as it is, and can be awaited again. Its owner must finish or drain it if it is one
-/// that needs draining, and cannot once it is cancelled itself: put such a future in a task, and borrow the handle.
+/// Cancel safety: `future` is left as it is, and can be awaited again. If `future` needs draining, its owner must
+/// finish or drain it, and an owner that is itself cancelled cannot do so. Spawn such a future as a task, and borrow
+/// the task's handle.
 template <Future F>
 detail::Borrowed<F> borrow(F& future) noexcept {
   return detail::Borrowed<F>(future);

@@ -13,8 +13,9 @@
 
 namespace rouse {
 
-/// The callback of `from_callback`. It can be copied, and called from any thread, at any time. The first call counts,
-/// and returns true.
+/// The callback that `from_callback` hands out. A completion can be copied, and called from any thread at any time.
+/// Only the first call of `operator()` or `fail`, on any copy, has an effect. That call returns true, and later calls
+/// return false.
 template <class T = void>
 class Completion {
  public:
@@ -22,17 +23,20 @@ class Completion {
   explicit Completion(const std::shared_ptr<detail::CallbackState<T>>& state)
       : state_(state.get(), [state](auto*) { state->complete([] { return Result<T>(Errc::closed); }); }) {}
 
+  /// Makes the future give the value `T(args...)`.
   template <class... Args>
     requires std::constructible_from<Value<T>, Args...>
   bool operator()(Args&&... args) const noexcept {
     return complete([&] { return Result<T>(std::in_place, std::forward<Args>(args)...); });
   }
 
+  /// Makes the future give a `Result` that holds `error`.
   bool fail(std::error_code error) const noexcept {
     return complete([&] { return Result<T>(error); });
   }
 
-  /// The future throws it. If that is gone, it goes to the handler.
+  /// Makes the future throw `exception`. If the future is gone, the exception goes to the handler for unhandled
+  /// exceptions.
   bool fail(const std::exception_ptr& exception) const noexcept {
     return complete([&]() -> Result<T> {
       if (!exception) detail::throw_usage_error("Completion::fail() was given an empty exception_ptr");
@@ -43,7 +47,7 @@ class Completion {
  private:
   template <class Make>
   bool complete(Make make) const noexcept {
-    // The waiter may destroy this very object as soon as it sees the result.
+    // The state is copied because the waiter may destroy this `Completion` as soon as it sees the result.
     const auto state = state_;
     return state && state->complete(make);
   }
@@ -51,11 +55,12 @@ class Completion {
   std::shared_ptr<detail::CallbackState<T>> state_;
 };
 
-/// Adapts an API that takes a callback. The first poll calls `start(Completion<T>)`, and the future gives a `Result<T>`
-/// of what that is called with, or `Errc::closed` once every copy of it is destroyed uncalled.
+/// Adapts an API that takes a callback. The first poll of the returned future calls `start(Completion<T>)`. Awaiting
+/// the future gives a `Result<T>` that holds what the completion was called with, or `Errc::closed` once every copy of
+/// the completion has been destroyed without a call.
 ///
-/// Cancel safety: it does not wait for the callback, which does no harm when it comes. The operation itself goes on, so
-/// it must not borrow from the caller, unless this future is in a `shield`.
+/// Cancel safety: a cancelled future does not wait for the callback, and a late callback does no harm. The operation
+/// itself goes on, so the operation must not borrow from the caller unless the future is in a `shield`.
 template <class T = void, class Start>
   requires std::invocable<std::decay_t<Start>&, Completion<T>>
 auto from_callback(Start&& start) {

@@ -12,11 +12,12 @@
 
 namespace rouse {
 
-/// Awaits `fn(element)` for each element, within this task, with at most `limit` in flight. They start in order. The
-/// first exception drains the others and is rethrown. An lvalue range is borrowed. Throws `std::invalid_argument` if
-/// the limit is 0.
+/// Returns a future that awaits `fn(element)` for each element of `range`, within the awaiting task, with at most
+/// `limit` futures in flight. The futures start in the range's order, and their results are discarded: awaiting the
+/// returned future gives `void`. After the first exception, the other futures are drained and that exception is
+/// rethrown. A range that is an lvalue is borrowed. Throws `std::invalid_argument` if `limit` is 0.
 ///
-/// Cancel safety: it drains those in flight, and starts no more.
+/// Cancel safety: the futures in flight are drained, and no more are started.
 template <std::ranges::viewable_range R, class Fn>
   requires Future<std::invoke_result_t<std::decay_t<Fn>&, std::ranges::range_reference_t<R>>>
 auto for_each_concurrent(R&& range, std::size_t limit, Fn&& fn) {

@@ -9,11 +9,12 @@
 
 namespace rouse {
 
-/// An async stream: a coroutine that can `co_await` any future, and gives items with `co_yield`. It runs only while a
-/// `next()` is polled.
+/// An async stream: a coroutine that can `co_await` any future, and gives items with `co_yield`. A generator runs only
+/// while a future from `next()` is polled.
 ///
-/// It can be dropped at any time, unless it has been left in the middle of something that needs draining, such as a
-/// `scope` or a `shield`, by a `next()` that lost a `select` or timed out. Await `close()` first in that case.
+/// A generator can be destroyed at any time, with one exception. A `next()` that lost a `select` or timed out may have
+/// left the generator in the middle of a future that needs draining, such as a `scope` or a `shield`. In that case,
+/// await `close()` first.
 template <class T>
 class [[nodiscard("a Generator does nothing until its next() is awaited")]] Generator {
   static_assert(std::is_object_v<T>, "a Generator yields values: use a pointer or std::reference_wrapper");
@@ -21,6 +22,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
  public:
   using promise_type = detail::GeneratorPromise<T>;
 
+  /// The future that `next()` returns.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Next {
    public:
     explicit Next(Generator& generator) noexcept : generator_(&generator) {}
@@ -41,6 +43,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     Generator* generator_;
   };
 
+  /// The future that `close()` returns.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Close {
    public:
     explicit Close(Generator& generator) noexcept : generator_(&generator) {}
@@ -54,7 +57,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     Generator* generator_;
   };
 
-  /// A generator that has ended.
+  /// Makes a generator that has already ended.
   Generator() noexcept = default;
   Generator(Generator&& other) noexcept { swap(other); }
   Generator& operator=(Generator&& other) noexcept {
@@ -63,16 +66,21 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   }
   ~Generator() { destroy(); }
 
-  /// The next item, or nothing from the end on. It rethrows the generator's exception, once.
+  /// Awaiting the returned future gives the next item as a `std::optional<T>`, which is empty once the generator has
+  /// ended. If the generator throws, the future rethrows the exception, once.
   ///
-  /// Cancel safety: no item is lost; the generator goes on from where it was at the next call. But if the awaiting
-  /// `Task` is itself cancelled while the generator waits on a future with `poll_cancel`, that is drained. Unless it
-  /// finishes after all, the generator ends there, and the next call throws `Cancelled`.
+  /// Cancel safety: no item is lost, and at the next call the generator goes on from where it was. There is one
+  /// exception. If the awaiting `Task` or fiber is itself cancelled while the generator waits for a future that has
+  /// `poll_cancel`, that future is drained. Unless that future finishes in spite of the cancellation, the generator
+  /// ends there, and the next call throws `Cancelled`.
   Next next() noexcept { return Next(*this); }
 
-  /// Drains what the generator waits on, and ends it. Cancel safety: it finishes all the same.
+  /// Awaiting the returned future drains the future that the generator is waiting for, and ends the generator.
+  ///
+  /// Cancel safety: the closing runs to its end all the same.
   Close close() noexcept { return Close(*this); }
 
+  /// Polls for the next item, as the future from `next()` does.
   Poll<std::optional<T>> poll_next(Context& cx) {
     if (closing_ && poll_close(cx).is_pending()) return pending;
     if (!cx.spend_budget()) return pending;
@@ -98,7 +106,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     return ready;
   }
 
-  /// Makes it safe to destroy, and leaves it able to go on if possible.
+  /// Makes the generator safe to destroy, and leaves it able to go on if possible.
   Drain<std::optional<T>> poll_abandon(Context& cx) {
     if (closing_ && poll_close(cx).is_pending()) return pending;
     if (!root_ || !root_->needs_drain()) return std::nullopt;
@@ -128,7 +136,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   promise_type* root_ = nullptr;
   bool closing_ = false;
-  bool cut_short_ = false;  ///< So that a later reader does not take this for the end of the stream.
+  /// Set if a cancellation has ended the generator, so that a later reader does not mistake that for the end of the
+  /// stream.
+  bool cut_short_ = false;
 };
 
 }  // namespace rouse

@@ -7,10 +7,12 @@
 
 namespace rouse {
 
-/// Runs the futures concurrently, within this task, and gives a tuple of their results. The first exception drains the
-/// others and is rethrown; later ones go to the handler.
+/// Runs the futures concurrently, within the awaiting task. Awaiting the returned future gives a `std::tuple` of their
+/// results, with `std::monostate` for `void`. After the first exception, the other futures are drained and that
+/// exception is rethrown. Later exceptions go to the handler for unhandled exceptions.
 ///
-/// Cancel safety: it drains them all. The results that it had are lost, unless every future finishes after all.
+/// Cancel safety: all the futures are drained. The results collected so far are lost, unless every future finishes in
+/// spite of the cancellation.
 template <Future... Fs>
 auto join(Fs&&... futures) {
   return detail::Join<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);

@@ -9,9 +9,10 @@
 
 namespace rouse {
 
-/// `join` over a range of futures: a vector of their results, in the range's order. A wake costs O(1).
+/// Does `join` over a range of futures. Awaiting the returned future gives a `std::vector` of their results, in the
+/// range's order, with `std::monostate` for `void`. A wake costs O(1).
 ///
-/// Cancel safety: as `join`.
+/// Cancel safety: the same as for `join`.
 template <std::ranges::input_range R>
   requires Future<std::ranges::range_value_t<R>>
 auto join_all(R&& futures) {

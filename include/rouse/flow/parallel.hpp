@@ -8,11 +8,13 @@
 
 namespace rouse {
 
-/// `join` for CPU-bound work: idle workers may steal the futures, so these must be safe to run at the same time. They
-/// may borrow from the caller, await anything and throw. A fork that is neither stolen nor kept waiting allocates
-/// nothing. A long computation lets other tasks have their turns. Without a runtime it is `join`.
+/// Does `join` for CPU-bound work. Awaiting the returned future gives a `std::tuple` of the results, as `join` does.
 ///
-/// Cancel safety: as `join`. It waits for the forks that run elsewhere.
+/// Each future is called a fork. Idle workers may steal forks, so the forks must be safe to run at the same time. A
+/// fork may borrow from the caller, await anything and throw. A fork that is neither stolen nor kept waiting allocates
+/// nothing. A long computation lets other tasks have their turns. Without a runtime, `parallel` behaves as `join`.
+///
+/// Cancel safety: the same as for `join`. The drain waits for the forks that run on other workers.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto parallel(Fs&&... futures) {

@@ -14,11 +14,13 @@
 
 namespace rouse {
 
-/// Calls `fn(i)` for each `i` from `first` up to, but without, `last`, on several workers at once and in no particular
-/// order. It chooses the grain by timing the calls. If `fn` returns a future, each is awaited as a fork of its own. The
-/// first exception stops the loop and is rethrown.
+/// Returns a `Task<>` that calls `fn(i)` for each `i` from `first` up to but not including `last`, on several workers
+/// at once and in no particular order. Awaiting the task gives `void`. The loop chooses its grain size by timing the
+/// calls. If `fn` returns a future, each such future is awaited as a fork of its own. The first exception stops the
+/// loop and is rethrown.
 ///
-/// Cancel safety: it waits for the calls that are running. Some of the others have been made, and some not.
+/// Cancel safety: the drain waits for the calls that are running. Of the other calls, some have been made and some
+/// never will be.
 template <std::integral First, std::integral Last, class Fn>
   requires std::invocable<std::decay_t<Fn>&, std::common_type_t<First, Last>>
 detail::FragileIf<Task<>, detail::is_fragile_closure<Fn>> parallel_for(First first, Last last, Fn&& fn) {

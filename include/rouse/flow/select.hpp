@@ -8,32 +8,41 @@
 
 namespace rouse {
 
-/// Waits for the first future to end, and gives its result in a variant, at that future's index, or throws its
-/// exception. It drains the losers before it returns, discards what they yield meanwhile, and sends what they throw to
-/// the handler. Each poll starts at a random future, so that none starves.
+/// Waits for the first of the futures to end. Awaiting the returned future gives a `std::variant` that holds the
+/// winner's result at the winner's index, with `std::monostate` for `void`, or throws the winner's exception. The
+/// losers are drained before the await ends. Any values that they give meanwhile are discarded, and their exceptions go
+/// to the handler for unhandled exceptions. Each poll starts at a random future, so that no future starves.
 ///
-/// Cancel safety: that of the futures. If one has already won, or finishes during the drain, that is the result.
+/// Cancel safety: the same as for the futures themselves. If a future has already won, or finishes during the drain,
+/// its result is the result of the `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto select(Fs&&... futures) {
   return detail::SelectOf<Fs...>(true, std::forward<Fs>(futures)...);
 }
 
-/// `select` that always polls from left to right. Cancel safety: as `select`.
+/// A `select` that always polls from left to right. Awaiting it gives the same `std::variant`.
+///
+/// Cancel safety: the same as for `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto select_biased(Fs&&... futures) {
   return detail::SelectOf<Fs...>(false, std::forward<Fs>(futures)...);
 }
 
-/// `select` over futures that yield the same type, which it gives without a variant. Cancel safety: as `select`.
+/// A `select` over futures that all give the same type. Awaiting it gives the winner's result itself, without a
+/// variant.
+///
+/// Cancel safety: the same as for `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race(Fs&&... futures) {
   return typename detail::Race<Fs...>::Type(true, std::forward<Fs>(futures)...);
 }
 
-/// `race` that always polls from left to right. Cancel safety: as `select`.
+/// A `race` that always polls from left to right. Awaiting it gives the winner's result.
+///
+/// Cancel safety: the same as for `select`.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race_biased(Fs&&... futures) {

@@ -8,20 +8,21 @@
 
 namespace rouse {
 
-/// Work that must not be cut short.
+/// Protects `work` from being cut short. Awaiting the returned future gives the result of `work`.
 ///
-/// Cancel safety: once it has been polled it runs to its end, and whoever cancels it waits for that and gets its
-/// result. Cancelled before its first poll, it never starts.
+/// Cancel safety: once the shield has been polled, the work runs to its end, and whoever cancels the shield waits for
+/// that end and gets the result. If the shield is cancelled before its first poll, the work never starts.
 template <Work W>
 auto shield(W&& work) {
   return detail::Shield<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(std::in_place, std::forward<W>(work));
 }
 
-/// Awaits `body`, destroys it, and then awaits `cleanup` under a shield: after success, failure or cancellation, even
-/// of a body that never started. It gives the body's result. If both throw, the clean-up's exception goes to the
-/// handler. One that is destroyed without ever being polled or drained runs neither.
+/// Returns a future that awaits `body`, destroys the body, and then awaits `cleanup` under a shield. The clean-up runs
+/// after success, failure or cancellation, even if the body never started. Awaiting the future gives the body's result.
+/// If both throw, the body's exception is rethrown, and the clean-up's goes to the handler for unhandled exceptions. If
+/// the future is destroyed without ever being polled or drained, neither the body nor the clean-up runs.
 ///
-/// Cancel safety: that of the body. The drain waits for the clean-up.
+/// Cancel safety: the same as for the body. The drain waits for the clean-up.
 template <Work Body, Work Cleanup>
 auto finally(Body&& body, Cleanup&& cleanup) {
   constexpr bool fragile = detail::is_fragile_work<Body> || detail::is_fragile_work<Cleanup>;

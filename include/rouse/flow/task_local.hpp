@@ -8,8 +8,9 @@
 
 namespace rouse {
 
-/// A value that follows a piece of work from thread to thread, such as a request's id. A scope's children and forks
-/// inherit it; tasks from `spawn` do not. Declare one as a global, as you would a `thread_local`.
+/// A value that follows a piece of work from thread to thread, such as a request's id. The children of a scope and the
+/// forks of `parallel` inherit the value, but tasks from `spawn` do not. Declare a `TaskLocal` as a global, as you
+/// would a `thread_local`.
 template <class T>
 class TaskLocal {
  public:
@@ -17,14 +18,17 @@ class TaskLocal {
   TaskLocal(const TaskLocal&) = delete;
   TaskLocal& operator=(const TaskLocal&) = delete;
 
-  /// A future that runs `work` with this set to `value`. Cancel safety: that of the work.
+  /// Returns a future that runs `work` with this task-local set to `value`. Awaiting the future gives the result of
+  /// `work`.
+  ///
+  /// Cancel safety: the same as for `work`.
   template <Work W>
   auto with(T value, W&& work) const {
     const auto binding = std::make_shared<detail::LocalBinding>(this, std::make_shared<const T>(std::move(value)));
     return detail::Bound<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(binding, std::forward<W>(work));
   }
 
-  /// The value of the innermost `with` around the running code, or null.
+  /// Returns the value of the innermost `with` around the running code, or null if there is none.
   const T* get() const noexcept {
     const detail::LocalBinding* binding = detail::find_local(this);
     return binding ? static_cast<const T*>(binding->value.get()) : nullptr;

@@ -1,5 +1,6 @@
-// A result passes through each combinator on its way up, and each would hold a copy on the stack. So a large one lives
-// on the heap, and the library only ever moves it from one place to the next, with no temporary in between.
+// A result passes through each combinator on its way up, and each combinator would hold a copy on the stack. So a large
+// result lives on the heap, and the library only ever moves it from one place to the next, with no temporary in
+// between.
 #pragma once
 
 #include <concepts>
@@ -10,15 +11,16 @@
 
 namespace rouse::detail {
 
-/// Small beside a fiber's stack, and large enough that copying the value costs more than allocating it.
+/// This size is small beside a fiber's stack, and large enough that copying a larger value costs more than allocating
+/// it.
 inline constexpr std::size_t largest_unboxed = 4096;
-/// The most that a coroutine's frame is sure to be aligned to, with any compiler.
+/// The strictest alignment that a coroutine's frame is sure to have, with any compiler.
 inline constexpr std::size_t frame_alignment = 64;
 
 template <class T>
 inline constexpr bool is_boxed = sizeof(T) > largest_unboxed || alignof(T) > frame_alignment;
 
-/// Has `Boxed` keep what a function returns, without a temporary.
+/// A tag that makes `Boxed` construct its value from what a function returns, without a temporary.
 struct FromCall {};
 
 template <class T>
@@ -47,7 +49,7 @@ class Boxed {
   T& get() const noexcept { return cell_->value; }
 
  private:
-  /// `T` itself may have an `operator new` that forbids the heap.
+  /// The value is wrapped because `T` itself may have an `operator new` that forbids the heap.
   struct Cell {
     template <class... Args>
     explicit Cell(std::in_place_t, Args&&... args) : value(std::forward<Args>(args)...) {}
@@ -59,7 +61,8 @@ class Boxed {
   std::unique_ptr<Cell> cell_;
 };
 
-/// How the library keeps a `T`. It is constructed as a `T` is, and `unbox` gives the `T`.
+/// The type in which the library keeps a `T`. A `Stored<T>` takes the same constructor arguments as a `T`, and `unbox`
+/// gives the `T`.
 template <class T>
 using Stored = std::conditional_t<is_boxed<T>, Boxed<T>, T>;
 

@@ -1,19 +1,21 @@
-// Some versions of g++ copy a temporary closure that is written inside a `co_await` expression bit by bit, and destroy
-// both copies. A future that was built from one is marked, so that `co_await` can refuse it at compile time.
+// Some versions of g++ miscompile a temporary closure that is written inside a `co_await` expression: they copy the
+// closure bit by bit, and destroy both copies. A future that was built from a temporary closure is therefore marked, so
+// that `co_await` can refuse the future at compile time.
 #pragma once
 
 #include <type_traits>
 
 namespace rouse::detail {
 
-// Seen in 11.4 and in 12.2 to 12.4, and not in 13.1 or 14.3.
+// The bug has been seen in g++ 11.4 and in 12.2 to 12.4, and not in 13.1 or 14.3.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
 inline constexpr bool compiler_frees_closures_twice = true;
 #else
 inline constexpr bool compiler_frees_closures_twice = false;
 #endif
 
-/// `Fn` is the deduced type of an `Fn&&` argument.
+/// True if the compiler would destroy the closure twice, were the closure written inside a `co_await` expression. `Fn`
+/// is the deduced type of an `Fn&&` argument.
 template <class Fn>
 inline constexpr bool is_fragile_closure =
     compiler_frees_closures_twice && !std::is_reference_v<Fn> && !std::is_trivially_destructible_v<Fn>;
@@ -21,7 +23,7 @@ inline constexpr bool is_fragile_closure =
 template <class F>
 concept FromFragileClosure = std::remove_cvref_t<F>::from_fragile_closure;
 
-/// Marks a future whose own type does not depend on the closure. It converts to that type.
+/// Adds the mark to a future whose own type `F` does not depend on the closure. The marked future converts to `F`.
 template <class F>
 class Fragile : public F {
  public:

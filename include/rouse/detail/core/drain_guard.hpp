@@ -6,8 +6,9 @@ namespace rouse::detail {
 
 [[noreturn]] void fatal_undrained(const char* what) noexcept;
 
-/// A member of each future that must not vanish while it is under way. Declare it last, so that it complains before
-/// anything else is destroyed.
+/// Ends the program if its future is destroyed or moved while under way, which is between `open` and `close`. Every
+/// future that must be drained has a guard as a member. Declare the guard last, so that it reports the mistake before
+/// any other member is destroyed.
 class DrainGuard {
  public:
   DrainGuard() noexcept = default;
@@ -21,6 +22,7 @@ class DrainGuard {
 
   bool is_open() const noexcept { return what_ != nullptr; }
 
+  /// `what` names the future in the message.
   void open(const char* what) noexcept { what_ = what; }
   void close() noexcept { what_ = nullptr; }
 

@@ -6,17 +6,17 @@
 
 namespace rouse::detail {
 
-/// Says whether a combinator has to yield before it polls any branch, because its own budget is gone.
+/// Decides whether a combinator has to yield before it polls any branch, because the combinator's own budget is gone.
 class EntryCheck {
  public:
   /// Only the first poll yields, so that the combinator gets its turn even beside a future that always takes the whole
-  /// budget. The exception is a poll to which a simulation has given nothing to share out.
+  /// budget. A later poll yields only if a simulation has given it no budget to share out.
   bool must_yield(Context& cx) noexcept {
     const bool is_first = !std::exchange(was_polled_, true);
-    const PollState* executor = cx.poll_state();
-    if (executor == nullptr || executor->budget > 0) [[likely]]
+    const PollState* poll = cx.poll_state();
+    if (poll == nullptr || poll->budget > 0) [[likely]]
       return false;
-    return (is_first || executor->branch_budget == 0) && !cx.spend_budget();
+    return (is_first || poll->branch_budget == 0) && !cx.spend_budget();
   }
 
  private:

@@ -17,25 +17,27 @@ enum class OutcomeKind : unsigned char { nothing, value, exception };
 template <class Base>
 class BasicErasedFuture : public Base {
  public:
-  // Each of these three returns true once the future has ended. What it gave or threw is then the outcome.
+  // `poll`, `drain` and `advance` return true once the future has ended. The future's value or exception is then the
+  // outcome.
   virtual bool poll(Context& cx) noexcept = 0;
-  /// One step of `poll_cancel`. The outcome stays empty unless the future finishes after all.
+  /// Takes one step of `poll_cancel`. The outcome stays empty unless the future finishes in spite of the cancellation,
+  /// or throws.
   virtual bool drain(Context& cx) noexcept = 0;
   bool advance(Context& cx, bool cancel) noexcept { return cancel ? drain(cx) : poll(cx); }
 
-  /// False if the future has no `poll_cancel`, so that `drain` does nothing.
+  /// Returns false only if the future has no `poll_cancel`, so that `drain` does nothing.
   virtual bool needs_drain() const noexcept { return true; }
   virtual void describe(Inspector& inspector) const = 0;
 
-  // The rest is for a future that has ended.
+  // The remaining functions are for a future that has ended.
   virtual OutcomeKind outcome_kind() const noexcept = 0;
   bool has_outcome() const noexcept { return outcome_kind() != OutcomeKind::nothing; }
   bool has_value() const noexcept { return outcome_kind() == OutcomeKind::value; }
   bool has_failed() const noexcept { return outcome_kind() == OutcomeKind::exception; }
 
-  /// Destroys the outcome, and returns it if it is an exception.
+  /// Empties the outcome. Returns the exception if the outcome was an exception, and otherwise null.
   virtual std::exception_ptr discard_outcome() noexcept = 0;
-  /// Takes the exception out, and leaves a value where it is. Null unless the future threw.
+  /// Takes the exception out, or returns null if the future did not throw. A value stays where it is.
   std::exception_ptr take_exception() noexcept { return has_failed() ? discard_outcome() : nullptr; }
 
  protected:

@@ -1,3 +1,4 @@
+// Helpers for generic code that polls futures of any type.
 #pragma once
 
 #include <optional>
@@ -17,9 +18,9 @@ inline constexpr bool is_poll<Poll<T>> = true;
 template <class T>
 concept AnyPoll = is_poll<T>;
 
-// These two let generic code treat `void` like any other result.
+// `take_value` and `ready_with` let generic code treat `void` like any other result.
 
-/// The value of a ready poll, to be moved from.
+/// Returns the value of a ready poll, for the caller to move from.
 template <class T>
 decltype(auto) take_value(Poll<T>& poll) noexcept {
   if constexpr (std::is_void_v<T>) {
@@ -38,14 +39,15 @@ Poll<T> ready_with([[maybe_unused]] Value<T>&& value) {
   }
 }
 
-/// A ready poll of a `std::optional` that holds `T(args...)`, such as the answer of a drain that has finished after
-/// all.
+/// Returns a ready poll of a `std::optional` that holds `T(args...)`. A drain gives such an answer when its future has
+/// finished in spite of the cancellation.
 template <class T, class... Args>
 Poll<std::optional<Value<T>>> ready_with_some(Args&&... args) {
   return Poll<std::optional<Value<T>>>(std::in_place, std::in_place, std::forward<Args>(args)...);
 }
 
-/// The type of a combinator's `F&&` argument, which it will move from.
+/// Gives the type in which a combinator keeps its `F&&` argument, and refuses an lvalue, which the combinator could not
+/// move from.
 template <class F>
 struct Owned {
   static_assert(!std::is_lvalue_reference_v<F>,

@@ -16,7 +16,7 @@
 
 namespace rouse::detail {
 
-/// Where a result waits for its reader: nothing, a value or an exception.
+/// Holds a future's result until the result is read: nothing, a value or an exception.
 template <class T>
 class Outcome {
   struct ClearOnExit {
@@ -37,14 +37,14 @@ class Outcome {
   bool has_value() const noexcept { return kind_ == OutcomeKind::value; }
   bool has_exception() const noexcept { return kind_ == OutcomeKind::exception; }
 
-  /// It must be empty.
+  /// The outcome must be empty.
   template <class... Args>
   void set_value(Args&&... args) {
     ::new (static_cast<void*>(std::addressof(value))) Stored<Value<T>>(std::forward<Args>(args)...);
     kind_ = OutcomeKind::value;
   }
 
-  /// Keeps what `make()` returns, which is made in its place. It must be empty.
+  /// Keeps what `make()` returns, and constructs a large value in place. The outcome must be empty.
   template <class Make>
   void set_value_from(Make make) {
     if constexpr (std::is_void_v<T>) {
@@ -63,11 +63,11 @@ class Outcome {
     kind_ = OutcomeKind::exception;
   }
 
-  /// Moves the value out, or throws the exception. It must not be empty, and is afterwards.
+  /// Moves the value out, or throws the exception. The outcome must not be empty, and is empty afterwards.
   Value<T> take() { return extract(); }
 
-  /// `take` without a temporary, for moving the value into something else. The value is destroyed along with `guard`,
-  /// at the end of the caller's full expression.
+  /// Does `take` without a temporary, for moving the value into another object. The moved-from value is destroyed along
+  /// with `guard`, at the end of the caller's full expression.
   Value<T>&& extract(ClearOnExit&& guard = {}) {
     guard.outcome = this;
     if (has_exception()) [[unlikely]]
@@ -75,10 +75,10 @@ class Outcome {
     return std::move(detail::unbox(value));
   }
 
-  /// It must hold one.
+  /// The outcome must hold an exception.
   const std::exception_ptr& peek_exception() const noexcept { return exception; }
 
-  /// Null if there is none. Empty afterwards in any case.
+  /// Returns the exception, or null if there is none. In either case the outcome is empty afterwards.
   std::exception_ptr take_exception() noexcept {
     const ClearOnExit guard{this};
     return has_exception() ? std::move(exception) : nullptr;
@@ -91,8 +91,8 @@ class Outcome {
     kind_ = OutcomeKind::nothing;
   }
 
-  /// Polls `future`, and keeps what it gives or throws. True once it has ended. As a call it would cost as much as a
-  /// ready future does.
+  /// Polls `future`, and keeps its value or exception. Returns true once the future has ended. The function is always
+  /// inlined, because a call would cost as much as polling a ready future does.
   template <class F>
   [[gnu::always_inline]] bool poll(F& future, Context& cx) noexcept {
     try {
@@ -101,7 +101,8 @@ class Outcome {
       if constexpr (std::is_void_v<T>) {
         set_value();
       } else {
-        set_value(std::move(answer.stored_value()));  // a box is handed over whole, which cannot fail
+        // A boxed value is handed over with its box, which needs no allocation and so cannot fail.
+        set_value(std::move(answer.stored_value()));
       }
     } catch (...) {
       set_exception(std::current_exception());
@@ -109,7 +110,8 @@ class Outcome {
     return true;
   }
 
-  /// The same for a step of a drain. It stays empty if the future ended without a result.
+  /// Does for one step of a drain what `poll` does for a poll. The outcome stays empty if the future ends without a
+  /// result.
   template <class F>
   bool drain(F& future, Context& cx) noexcept {
     try {
@@ -122,7 +124,7 @@ class Outcome {
     return true;
   }
 
-  /// The answer of a drain that ended with this outcome.
+  /// Turns the outcome into the answer of a drain that has ended, or throws the exception.
   Drain<T> take_drained() {
     if (is_empty()) return std::nullopt;
     return ready_with_some<T>(extract());

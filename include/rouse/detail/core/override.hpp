@@ -5,7 +5,7 @@
 
 namespace rouse::detail {
 
-/// Gives a variable another value until the end of the block.
+/// Gives a variable another value until the end of the enclosing block, and then restores the old value.
 template <class T>
 class Override {
  public:

@@ -6,6 +6,7 @@
 
 namespace rouse::detail {
 
+/// The future that `poll_fn` returns.
 template <class Fn, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] PollFn {
  public:

@@ -23,6 +23,7 @@ inline constexpr bool is_result<Result<T>> = true;
 template <class E>
 concept ErrorLike = std::same_as<E, std::error_code> || std::same_as<E, std::errc> || std::is_error_code_enum_v<E>;
 
+/// Converts `error` to an error code. Throws `UsageError` if that code means success.
 template <ErrorLike E>
 std::error_code to_failure(E error) {
   std::error_code code;
@@ -35,6 +36,7 @@ std::error_code to_failure(E error) {
   return code;
 }
 
+/// Calls `fn`, and wraps what it returns, even `void`, in a `Result`.
 template <class Fn, class... Args>
 auto invoke_into_result(Fn&& fn, Args&&... args) -> Result<std::remove_cvref_t<std::invoke_result_t<Fn, Args...>>> {
   if constexpr (std::is_void_v<std::invoke_result_t<Fn, Args...>>) {

@@ -6,13 +6,15 @@
 
 namespace rouse::detail {
 
-/// For code that keeps a waker's reference as a plain pointer, which two threads can read at once.
+/// Reaches inside a `Waker`, for code that keeps the waker's reference as a plain pointer, which two threads can read
+/// at once.
 struct WakerAccess {
   static Wakeable* target(const Waker& waker) noexcept { return waker.target_; }
   static Wakeable* detach(Waker waker) noexcept { return std::exchange(waker.target_, nullptr); }
 };
 
-/// A `Waker` that counts no reference, for the length of one poll.
+/// A `Waker` that holds no reference of its own, so that lending it to one poll costs no atomic operation. The target
+/// must outlive the `LentWaker`.
 class LentWaker {
  public:
   explicit LentWaker(Wakeable& target) noexcept : waker_(&target) {}

@@ -1,3 +1,4 @@
+// Turns `Work` into a future. Each `W` in this file satisfies the concept `Work`.
 #pragma once
 
 #include <optional>
@@ -9,13 +10,14 @@
 
 namespace rouse::detail {
 
+/// A future that calls `Fn` at its first poll, and from then on stands for the future that the call returned.
 template <class Fn>
 class Deferred {
   using Returned = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
  public:
   explicit Deferred(Fn make) : make_(std::forward<Fn>(make)) {}
-  // Only unpolled futures are moved, so there is no future yet.
+  // A future is only moved before its first poll, so `other.future_` is still empty.
   Deferred(Deferred&& other) noexcept(std::is_nothrow_move_constructible_v<Fn>)
       : make_(std::forward<Fn>(other.make_)) {}
 
@@ -34,6 +36,7 @@ class Deferred {
   }
 
  private:
+  /// Constructs the future in place from the call, so that the future need not be movable.
   struct CallResult {
     explicit CallResult(Fn& make) : future(make()) {}
     Returned future;
@@ -43,7 +46,7 @@ class Deferred {
   std::optional<CallResult> future_;
 };
 
-/// Stands for a future that lives elsewhere, in every respect.
+/// Stands for a future that lives elsewhere. Unlike `Borrowed`, it also forwards `poll_cancel`.
 template <class F>
 class InPlace {
  public:
@@ -60,15 +63,17 @@ class InPlace {
 template <class W>
 using FutureOf = std::conditional_t<Future<W>, std::decay_t<W>, Deferred<std::decay_t<W>>>;
 
-/// The same for a combinator, which takes no future that is an lvalue.
+/// `FutureOf` for a combinator, which refuses a future that is an lvalue.
 template <class W>
 using OwnedFutureOf = FutureOf<typename Owned<std::conditional_t<Future<W>, W, std::decay_t<W>>>::Type>;
 
+/// True if the work is, or was built from, a temporary closure that the compiler would miscompile inside a `co_await`
+/// expression. See closure_guard.hpp.
 template <class W>
 inline constexpr bool is_fragile_work =
     Future<W> ? FromFragileClosure<W> && !std::is_reference_v<W> : is_fragile_closure<W>;
 
-/// The same for a caller that outlives the work, and so can use an lvalue where it is.
+/// `FutureOf` for a caller that outlives the work, and so can use an lvalue in place.
 template <class W>
 using BorrowingFutureOf =
     std::conditional_t<!std::is_lvalue_reference_v<W>, FutureOf<W>,

@@ -17,12 +17,14 @@ class Task;
 
 namespace detail {
 
+/// Awaits a future that is not a `Task`. Such a future is called a leaf, because it ends a chain of coroutines.
 template <class F>
 class LeafAwaiter final : public ErasedFuture {
  public:
   explicit LeafAwaiter(F& future) noexcept : future_(future) {}
 
-  // The first poll is in await_suspend, which is given the frame: a pointer to it would make every frame larger.
+  // The first poll happens in await_suspend, because that function is given the frame. Polling in await_ready would
+  // need a pointer to the frame in the awaiter, which would make every frame larger.
   bool await_ready() noexcept { return false; }
   template <class Promise>
   [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {

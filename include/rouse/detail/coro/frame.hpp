@@ -1,5 +1,9 @@
-// A chain of coroutines that await one another. A loop drives it, because symmetric transfer overflows the stack
-// wherever g++ does not make it a tail call. The root knows the innermost frame, so a wake costs the same at any depth.
+// A chain of coroutines that await one another. The outermost frame is the root. A loop drives the chain, because
+// symmetric transfer overflows the stack wherever g++ does not make it a tail call. The root points to the innermost
+// frame, so a wake costs the same at any depth.
+//
+// Only the thread that is polling the root may touch the chain. Between polls, the chain may move to another thread,
+// and any one thread may describe it.
 #pragma once
 
 #include <coroutine>
@@ -16,7 +20,7 @@
 
 namespace rouse::detail {
 
-/// The part of a coroutine's promise that does not depend on its result.
+/// The part of a coroutine's promise that does not depend on the type of its result.
 class Frame {
  public:
   /// Why the coroutine last stopped.
@@ -26,16 +30,17 @@ class Frame {
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
-  // These are always inlined, so that a program which two compilers have built never mixes their sizes.
+  // The two operators are always inlined. Compilers pad a frame differently, and a program that two compilers have
+  // built must never allocate with one size and free with the other.
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
   [[gnu::always_inline]] static void* operator new(std::size_t size) { return pool_allocate(padded(size)); }
   [[gnu::always_inline]] static void operator delete(void* block, std::size_t size) noexcept {
     pool_free(block, padded(size));
   }
 
-  // These five are called on the root.
+  // `run`, `drain`, `needs_drain`, `destroy_chain` and `describe` must be called on the root.
 
-  /// Runs the chain until it must wait. True once the root has its result.
+  /// Runs the chain until it must wait. Returns true once the root has its result.
   bool run(Context& context) noexcept {
     Frame* frame = outer_;
     if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(context)) return false;
@@ -58,11 +63,12 @@ class Frame {
     }
   }
 
-  /// True once nothing is left to wait for. The root then has a result only if it finished after all. An exception that
-  /// no frame can receive any more goes to `undelivered`.
+  /// Takes one step in cancelling the chain. Returns true once nothing is left to wait for. The root then has a result
+  /// only if it finished in spite of the cancellation. An exception that no frame can receive any more is stored in
+  /// `undelivered`.
   bool drain(Context& context, std::exception_ptr& undelivered) noexcept;
 
-  /// True if the chain waits for a future that has `poll_cancel`. If it does not, `drain` does nothing.
+  /// Returns true if the chain waits for a future that has `poll_cancel`. For any other chain, `drain` does nothing.
   bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }
 
   /// Destroys every frame, innermost first.
@@ -73,11 +79,13 @@ class Frame {
   void destroy() noexcept { handle().destroy(); }
   bool has_result() const noexcept { return stop_ == Stop::with_result; }
 
-  // These are called by the running coroutine.
+  // The remaining public functions are called by the running coroutine, on its own frame.
 
-  /// Null while it is being cancelled: its next `co_await` must then suspend without polling.
+  /// Returns the context of the current poll, or null while the coroutine is being cancelled. In that case its next
+  /// `co_await` must suspend without polling.
   Context* context() const noexcept { return cx; }
 
+  /// Records the `co_await` that the coroutine has reached, for `describe`.
   void reach(std::source_location line) noexcept { line_ = line; }
 
   void stop_at(ErasedFuture& awaited) noexcept {
@@ -85,7 +93,7 @@ class Frame {
     stop_ = Stop::at_leaf;
   }
 
-  /// Joins another chain, started or not, to the end of this one, which then owns it.
+  /// Appends the chain of `root`, which may or may not have started, to this chain. This chain then owns those frames.
   void stop_at(Frame& root) noexcept {
     child = root.outer_;
     root.outer_ = this;
@@ -100,14 +108,14 @@ class Frame {
   void begin(std::coroutine_handle<> handle, std::source_location function) {
     offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
     function_ = function;
-    // The pool's blocks are aligned, and a misplaced handle is one word off.
+    // The pool's blocks are aligned, whereas the handle of a frame that g++ 12 has laid out wrongly is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
       throw_wrong_layout(function);
   }
 
  private:
-  /// No compiler says how a frame must be aligned, so the pool aligns it by its size. g++ makes that a multiple of the
-  /// alignment, as for any type, but clang does not.
+  /// No compiler tells `operator new` how a frame must be aligned, so the pool infers the alignment from the size. g++
+  /// makes the size a multiple of the alignment, as for any type, but clang does not.
   [[gnu::always_inline]] static std::size_t padded(std::size_t size) noexcept {
 #ifdef __clang__
     return (size + frame_alignment - 1) / frame_alignment * frame_alignment;
@@ -127,18 +135,19 @@ class Frame {
     handle().resume();
   }
 
-  /// The frame that awaits this one. In the root, the innermost frame.
+  /// The frame that awaits this frame. In the root, which no frame awaits, this field points to the innermost frame.
   Frame* outer_ = this;
   union {
-    ErasedFuture* leaf = nullptr;
-    Frame* child;  ///< The frame to go on with. It is valid only just after stopping.
-    Context* cx;   ///< While it runs.
+    ErasedFuture* leaf = nullptr;  ///< The awaited future, after a stop at a leaf.
+    Frame* child;                  ///< The frame to run next. Valid only just after a stop at a child.
+    Context* cx;                   ///< The context of the poll, while the coroutine runs.
   };
   std::source_location function_;
   std::source_location line_;
-  std::uint32_t offset_ = 0;  ///< From the start of the coroutine's memory.
+  std::uint32_t offset_ = 0;  ///< The distance from the start of the coroutine's memory to this object.
   Stop stop_ = Stop::at_start;
-  /// In the root: it resumed during a drain and has reached another `co_await`, so it will not resume again.
+  /// Set in the root once the chain has resumed during a drain and reached another `co_await`. The chain will not
+  /// resume again.
   bool abandoned_ = false;
 };
 

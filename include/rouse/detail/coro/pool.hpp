@@ -1,4 +1,5 @@
-// Memory for coroutine frames and tasks. A block may be freed on any thread, and may outlive the one that took it.
+// Memory for coroutine frames and tasks. A block may be freed on any thread, and may outlive the thread that allocated
+// it.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +9,13 @@ namespace rouse::detail {
 
 inline constexpr std::size_t pool_alignment = 16;
 
-/// The block is aligned for any type of that size: to the largest power of two that divides it.
+/// Returns a block that is aligned for any type of the given size, which means to the largest power of two that divides
+/// `size`. Throws `std::bad_alloc`.
 void* pool_allocate(std::size_t size);
-/// `size` is what was asked for.
+/// `size` must be the size that was passed to `pool_allocate`.
 void pool_free(void* block, std::size_t size) noexcept;
 
-/// The bytes that the pool has mapped at the moment.
+/// Returns the number of bytes that the pool has mapped at the moment.
 std::size_t pool_footprint() noexcept;
 
 /// A base for classes whose `new` uses the pool.

@@ -10,6 +10,8 @@
 
 namespace rouse::detail {
 
+/// Holds the outcome of a `Task`. This class is separate because a promise may not have both `return_value` and
+/// `return_void`.
 template <class T>
 class Returns : public AwaitingFrame {
  public:
@@ -30,7 +32,7 @@ class Returns<void> : public AwaitingFrame {
 template <class T>
 class TaskPromise final : public Returns<T> {
  public:
-  // Not an aggregate, or the coroutine's arguments could be used to initialise it.
+  // The constructor keeps the promise from being an aggregate, which the coroutine's arguments could initialise.
   TaskPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
 
   Task<T> get_return_object(std::source_location function = std::source_location::current()) {
@@ -40,7 +42,8 @@ class TaskPromise final : public Returns<T> {
 
   void unhandled_exception() noexcept { this->outcome.set_exception(std::current_exception()); }
 
-  /// Returns what `wrap` makes of the result of a finished coroutine, and destroys its frame.
+  /// For a coroutine that has finished, returns `wrap(result)` or throws the coroutine's exception. Either way, the
+  /// frame is destroyed.
   template <class Wrap>
   auto finish(Wrap wrap) {
     const DestroyOnExit guard{*this};
@@ -56,6 +59,7 @@ class TaskPromise final : public Returns<T> {
   };
 };
 
+/// Awaits a `Task` by appending its frames to the awaiting coroutine's chain, so that the nesting uses no stack.
 template <class T>
 class ChildAwaiter {
  public:

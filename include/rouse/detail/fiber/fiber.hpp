@@ -1,3 +1,5 @@
+// A fiber runs only inside a poll, on the thread that polls it, and only that thread may touch the fiber's state.
+// Between polls, the fiber may move to another thread.
 #pragma once
 
 #include <exception>
@@ -22,16 +24,19 @@ class Stack;
 /// The part of a fiber that does not depend on its function.
 class FiberState {
  public:
-  /// Suspends the running fiber until the leaf has ended. It has no outcome if the fiber was cancelled.
+  /// Suspends the running fiber until the future `leaf` has ended. If the fiber is cancelled, `leaf` may end without an
+  /// outcome.
   static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
 
-  /// True once the function has ended. Throws `std::system_error` if there is no stack to start it on.
+  /// Polls or drains the fiber once. Returns true once the fiber's function has ended. Throws `std::system_error` if
+  /// there is no stack to start the function on.
   bool step(Context& cx, bool cancel);
   void describe(Inspector& inspector) const;
   bool is_waiting() const noexcept { return leaf_ != nullptr; }
 
  protected:
-  /// With `has_destructor` it takes a stack even if it is cancelled first, to destroy the function there.
+  /// If the function has a destructor, the fiber takes a stack even when it is cancelled before its start, so that the
+  /// function is destroyed on that stack.
   FiberState(const FiberOptions& options, std::source_location place, bool has_destructor);
   FiberState(FiberState&&) noexcept = default;
   ~FiberState() = default;
@@ -39,7 +44,8 @@ class FiberState {
   /// Calls the function, on the fiber's stack.
   virtual void run() noexcept = 0;
   bool is_cancelled() const noexcept { return cancelled_; }
-  /// For `run`, in a handler. Null for the `Cancelled` by which this fiber was unwound.
+  /// Returns the exception that `run` is handling, or null if that exception is the `Cancelled` that has unwound this
+  /// fiber.
   std::exception_ptr current_failure() const noexcept;
 
  private:
@@ -47,7 +53,8 @@ class FiberState {
   bool drain_leaf(Context& cx) noexcept;
 
   Stack* stack_ = nullptr;
-  /// What it waits for. While this is set, the code that runs is that future's and not the function's.
+  /// The future that the fiber is waiting for. While this pointer is set, any code that runs belongs to that future and
+  /// not to the fiber's function.
   ErasedFuture* leaf_ = nullptr;
   Context* cx_ = nullptr;
   std::source_location made_at_;
@@ -55,6 +62,7 @@ class FiberState {
   unsigned stack_size_;
   bool has_destructor_;
   bool cancelled_ = false;
+  /// Set if the current `wait` began after the cancellation and has no shield, so its future is only drained.
   bool refuses_wait_ = false;
   DrainGuard under_way_;
 };
@@ -62,6 +70,7 @@ class FiberState {
 template <class Fn>
 using FiberOutput = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
+/// The future that `fiber` returns.
 template <class Fn, bool fragile>
 class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber final
     : public FiberState,
@@ -80,7 +89,8 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
  private:
   void run() noexcept override {
     if (!is_cancelled()) call();
-    fn_.reset();  // here, so that its captures' destructors may wait too
+    // The function is destroyed on the fiber's stack, so that the destructors of its captures may wait too.
+    fn_.reset();
   }
 
   void call() noexcept {

@@ -4,6 +4,7 @@
 
 namespace rouse::detail {
 
+/// The future that `borrow` returns. It has no `poll_cancel`, so a cancellation does not reach the borrowed future.
 template <class F>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Borrowed {
  public:

@@ -1,4 +1,5 @@
-// What the combinators share. Their logic sees only `Branch`, and so is compiled once, in the library.
+// The parts that the combinators share. A combinator's logic sees its futures only as `Branch`, and so is compiled
+// once, in the library.
 #pragma once
 
 #include <concepts>
@@ -15,10 +16,10 @@
 
 namespace rouse::detail {
 
-/// One future of a combinator, and later its outcome. The future is destroyed as soon as it ends.
+/// One future of a combinator, and later that future's outcome. The future is destroyed as soon as it ends.
 class Branch : public ErasedFuture {
  public:
-  /// `advance` for one of several branches, which gets a budget of its own.
+  /// Does `advance` with a fresh budget, as each of several branches needs.
   bool take_turn(Context& cx, bool cancel) noexcept {
     const BranchBudget budget(cx);
     return advance(cx, cancel);
@@ -38,7 +39,7 @@ class BranchOf final : public Base {
   explicit BranchOf(std::in_place_t, Args&&... args) : future(std::forward<Args>(args)...) {}
   explicit BranchOf(F&& moved) : future(std::move(moved)) {}
 
-  /// For a future that has been run to this outcome, and destroyed, by other means.
+  /// Ends the branch with the outcome `reached`, for a future that the caller has already run and destroyed.
   void end_with(Outcome<OutputOf<F>>& reached) noexcept {
     try {
       if (reached.has_value()) outcome.set_value(reached.extract());
@@ -80,8 +81,8 @@ class BranchOf final : public Base {
   };
 };
 
-/// The rule for futures that must all succeed: the first exception is kept and gives up on the rest, and later ones go
-/// to the handler.
+/// The rule for futures that must all succeed. The first exception is kept, and makes the combinator give up on the
+/// other futures. Later exceptions go to the handler for unhandled exceptions.
 class AllOrNothing {
  public:
   AllOrNothing() noexcept = default;
@@ -91,14 +92,15 @@ class AllOrNothing {
       report_failure();
   }
 
-  /// For a branch that has just ended.
+  /// Records how a branch has ended, and takes its exception if it threw.
   void note(Branch& branch) noexcept;
   void fail(std::exception_ptr exception) noexcept;
   void give_up() noexcept { giving_up_ = true; }
   bool is_giving_up() const noexcept { return giving_up_; }
   void note_cancelled() noexcept { incomplete_ = true; }
 
-  /// Once all have ended: throws the first exception, or says whether each has a value.
+  /// Throws the first exception if there was one, and otherwise returns whether every branch has a value. Call this
+  /// once all branches have ended.
   bool conclude() {
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return !incomplete_;
@@ -112,11 +114,11 @@ class AllOrNothing {
   bool incomplete_ = false;
 };
 
-/// Throws `UsageError` for a poll after the end, or after a drain has begun.
+/// Throws `UsageError` for a combinator that is polled after its end, or after its drain has begun.
 [[noreturn]] void throw_polled_after_end(const char* combinator);
 
-/// `poll` and `poll_cancel` of a combinator, from one function: `bool Self::step(Context&, bool cancel)`, which is true
-/// at the end, and `Self::result()`, which then gives a ready `Drain<T>`.
+/// Implements a combinator's `poll` and `poll_cancel` from two members of `Self`. `bool step(Context&, bool cancel)`
+/// returns true once the combinator has ended, and `result()` then gives a ready `Drain<T>`.
 template <class Self, class T>
 class Stepped {
  public:

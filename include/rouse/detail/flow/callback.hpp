@@ -1,3 +1,6 @@
+// The future of `from_callback` and the copies of its `Completion` share a `CallbackState`, from any threads. Only the
+// call that sets `claimed` writes the outcome, and the future reads the outcome only after `done` has opened. The
+// future writes `late` before its `release`, and the side that calls `release` second may touch everything.
 #pragma once
 
 #include <atomic>
@@ -20,7 +23,8 @@ class Completion;
 
 namespace detail {
 
-/// Takes an exception that comes after its future is gone to that future's runtime, from any thread.
+/// Delivers an exception that arrives after its future is gone to the runtime of that future. `send` may be called from
+/// any thread.
 class LateReport {
  public:
   void address_to_current_task() noexcept;
@@ -33,7 +37,8 @@ class LateReport {
 
 template <class T>
 struct CallbackState {
-  /// The future and the first call each say when they are done. Copies of the callback may live much longer.
+  /// The future and the first call of the callback each call this when they are done, and the second of them empties
+  /// the outcome. The destructor would be too late for that, because copies of the callback may live much longer.
   void release() noexcept {
     if (!was_released_once.exchange(true)) return;
     if (std::exception_ptr exception = outcome.take_exception()) late.send(std::move(exception));
@@ -59,6 +64,7 @@ struct CallbackState {
   LateReport late;
 };
 
+/// The future that `from_callback` returns.
 template <class T, class Start, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] FromCallback {
  public:

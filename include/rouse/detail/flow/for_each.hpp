@@ -14,17 +14,19 @@
 
 namespace rouse::detail {
 
+/// The future that `for_each_concurrent` returns.
 template <class View, class Fn, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForEach final
     : public Stepped<ForEach<View, Fn, fragile>, void>,
       public FutureSet {
   using Reference = std::ranges::range_reference_t<View>;
   using Copy = std::ranges::range_value_t<View>;
-  /// A single-pass range overwrites its element with the next one.
+  /// A single-pass range overwrites its current element with the next element.
   static constexpr bool must_copy_element =
       !std::ranges::forward_range<View> && std::is_reference_v<Reference> && std::convertible_to<Reference, Copy>;
 
-  /// Keeps an element that the range does not keep, in case the future refers to it.
+  /// Calls `fn` with one element. If the range does not keep the element alive, the call does, in case the future
+  /// refers to it.
   struct Call {
     auto operator()() { return fn(std::forward<Reference>(element)); }
     Fn& fn;

@@ -1,5 +1,10 @@
-// How `parallel` runs its futures. It offers all but the first to thieves, polls the first, and then takes back and
-// polls each of the others. A fork becomes a task only if it is stolen, or if an earlier one really has to wait.
+// How `parallel` runs its futures, which are called forks. The parent offers all forks but the first to thieves, by
+// pushing them on its worker's fork deque. It polls the first fork, and then takes back and polls each of the others. A
+// fork becomes a task only if it is stolen, or if an earlier fork really has to wait.
+//
+// Only the thread that polls the parent touches a `ForkJoin` or a fork's `state`. A thief calls only `become_task`,
+// which writes `task_` and then publishes it through `steal_result_`. While a fork is a task, the fork's future and
+// outcome belong to that task, until `join` returns true.
 #pragma once
 
 #include <atomic>
@@ -13,19 +18,21 @@
 
 namespace rouse::detail {
 
-/// A branch that can move to another worker until its first poll. Its future stays where it is: the task points to it.
+/// A branch that can move to another worker until its first poll. The future itself does not move: the fork's task
+/// points to it.
 class Fork : public Branch, public Stealable {
  public:
   enum class State : unsigned char { unstarted, offered, polled_here, in_task, ended };
 
-  /// The deque must have room.
+  /// Pushes the fork on the worker's fork deque, which must have room.
   void offer(ThreadContext& here) noexcept {
     inherit(here);
     state = State::offered;
     here.forks.queue->deque.push(this);
   }
 
-  /// For one that is offered, and on top. False if it has been stolen, and is a task now.
+  /// Takes an offered fork back, which must be the newest fork on offer. Returns false if a thief has made the fork a
+  /// task.
   bool take_back(ThreadContext& here) noexcept {
     if (!here.forks.queue->deque.take_back()) [[unlikely]]
       return wait_for_thief();
@@ -33,11 +40,12 @@ class Fork : public Branch, public Stealable {
     return true;
   }
 
-  /// False if there is no memory for it.
+  /// Starts the fork as a task. Returns false if there is no memory for the task.
   bool start_as_task(ThreadContext& here) noexcept;
   TaskHeader* become_task(Scheduler& scheduler) noexcept final;
 
-  /// For one that is a task. True once that has ended, and the fork is the parent's again.
+  /// Waits for the fork's task, and cancels the task first if `cancel` is true. Returns true once the task has ended,
+  /// and the fork belongs to the parent again.
   bool join(Context& cx, bool cancel) noexcept;
 
   State state = State::unstarted;
@@ -61,18 +69,22 @@ class Fork : public Branch, public Stealable {
   TaskHeader* task_;
 };
 
-/// Each level costs native stack. Deeper forks all become tasks, which start on an empty one.
+/// Each level of nesting costs native stack. Forks that are nested deeper than this all become tasks, which start on an
+/// empty stack.
 inline constexpr unsigned most_nested_forks = 64;
 
-/// The gap between looks at the clock doubles up to this, so slow forks are noticed at once and quick ones pay little.
-/// Getting there takes more forks than can nest, so a descent to slow leaves does not count as quick.
+/// The number of forks between two readings of the clock doubles up to this limit, so slow forks are noticed at once
+/// and quick forks pay little. Reaching the limit takes more forks than can nest, so a descent to slow leaves does not
+/// count as quick.
 inline constexpr unsigned most_forks_between_checks = 128;
-/// Thieves take the oldest forks, which are the largest. While forks are quick, this many on offer are enough, and the
-/// rest are offered at the start of the next slice.
+/// Thieves take the oldest forks, which are the largest. While forks are quick, this many forks on offer are enough,
+/// and the rest are offered at the start of the next time slice.
 inline constexpr std::size_t enough_forks_on_offer = 2;
 
-/// True for a fork inside a fork that needs no offer to thieves and no look at the clock.
+/// Returns true for a nested call of `parallel` that need neither offer its forks to thieves nor read the clock.
 inline bool may_run_inline(const ThreadContext& here) noexcept {
+  // The subtraction wraps at a depth of 0, so one comparison rejects both the outermost call and a call that is too
+  // deep.
   if (here.forks.depth - 1 >= most_nested_forks - 1 || here.forks.until_check == 0) return false;
   return here.forks.queue == nullptr || (here.forks.between_checks == most_forks_between_checks &&
                                          here.forks.queue->deque.size_for_owner() >= enough_forks_on_offer);
@@ -81,10 +93,11 @@ inline bool may_run_inline(const ThreadContext& here) noexcept {
 /// The part of `parallel` that does not depend on the futures' types.
 class ForkJoin {
  public:
-  /// One poll. True once all forks have ended.
+  /// Polls or drains the forks once. Returns true once all forks have ended.
   bool step(std::span<Fork* const> forks, Context& cx, bool cancel) noexcept;
 
-  /// Goes on with a first poll that was begun plainly, and has met a fork that waits or threw.
+  /// Goes on with a first poll that began inline, and has met a fork that is pending or has thrown. Returns true once
+  /// all forks have ended.
   bool take_over(std::span<Fork* const> forks, Context& cx) noexcept;
 
   static void describe(const Fork& fork, Inspector& inspector);
@@ -92,8 +105,12 @@ class ForkJoin {
   AllOrNothing rule;
 
  private:
-  /// What the forks that were polled here so far mean for those that have not started.
-  enum class EarlierForks { ended, paused, waiting };
+  /// How the forks that this poll has run so far have fared, which decides what happens to the unstarted forks.
+  enum class EarlierForks {
+    ended,    ///< All have ended, so the next fork is polled here.
+    paused,   ///< A fork has run out of budget or time, so the unstarted forks are left for the next poll.
+    waiting,  ///< A fork really has to wait, so the unstarted forks become tasks.
+  };
 
   bool advance(std::span<Fork* const> forks, Context& cx) noexcept;
   void run_as_join(std::span<Fork* const> forks, Context& cx) noexcept;
@@ -104,7 +121,9 @@ class ForkJoin {
 
   bool started_ = false;
   bool has_paused_ = false;
-  unsigned char forks_between_checks_ = 0;  ///< In the outermost, between its polls.
+  /// The outermost `parallel` saves `ForkState::between_checks` here between its polls.
+  unsigned char forks_between_checks_ = 0;
+  /// The summed weights of the pauses since the unstarted forks were last made to start.
   unsigned short pause_weight_ = 0;
   EntryCheck entry_;
   DrainGuard has_tasks_;

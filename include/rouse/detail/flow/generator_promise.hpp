@@ -18,7 +18,7 @@ namespace detail {
 template <class T>
 class GeneratorPromise final : public AwaitingFrame {
  public:
-  // Not an aggregate, or the coroutine's arguments could be used to initialise it.
+  // The constructor keeps the promise from being an aggregate, which the coroutine's arguments could initialise.
   GeneratorPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
 
   Generator<T> get_return_object(std::source_location function = std::source_location::current()) {
@@ -36,7 +36,8 @@ class GeneratorPromise final : public AwaitingFrame {
   void return_void() noexcept {}
   void unhandled_exception() noexcept { item.set_exception(std::current_exception()); }
 
-  /// At a stop with a result: the item that it yielded or, at its end, its exception or nothing.
+  /// When the coroutine has stopped with a result, this holds the item that it yielded. At the coroutine's end, this
+  /// holds its exception or nothing.
   Outcome<T> item;
 };
 

@@ -10,7 +10,7 @@
 
 namespace rouse::detail {
 
-/// One round over the branches. True once all have ended.
+/// Polls or drains each unfinished branch once. Returns true once all branches have ended.
 bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& cx) noexcept;
 
 template <class Base, class Branches>
@@ -21,6 +21,7 @@ auto pointers_to(Branches& branches) noexcept {
 template <class... Fs>
 using Joined = std::tuple<Value<OutputOf<Fs>>...>;
 
+/// The future that `join` returns.
 template <class... Fs>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
     : public Stepped<Join<Fs...>, Joined<Fs...>> {

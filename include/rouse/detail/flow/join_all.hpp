@@ -10,6 +10,7 @@
 
 namespace rouse::detail {
 
+/// The future that `join_all` returns.
 template <class F>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] JoinAll final
     : public Stepped<JoinAll<F>, std::vector<Value<OutputOf<F>>>>,
@@ -31,7 +32,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
   }
 
  private:
-  // Also during a drain: a future that was never polled may need one.
+  // Branches are handed out during a drain too, because a future that was never polled may still need draining.
   Branch* next_branch(std::size_t) override { return started_ < branches_.size() ? &branches_[started_++] : nullptr; }
 
   std::vector<BranchOf<F>> branches_;

@@ -14,7 +14,7 @@
 
 namespace rouse::detail {
 
-/// Storage for an object whose life is managed by hand.
+/// Storage for an object that is constructed and destroyed by hand.
 template <class T>
 union Storage {
   Storage() noexcept {}  // NOLINT(modernize-use-equals-default): the member would delete it
@@ -24,7 +24,7 @@ union Storage {
   T object;
 };
 
-/// Owns the future in a storage.
+/// Stands for the future in a `Storage`, and destroys that future when it is itself destroyed.
 template <class F>
 class StorageOwner : public InPlace<F> {
  public:
@@ -38,8 +38,11 @@ class StorageOwner : public InPlace<F> {
   Storage<F>* storage_;
 };
 
-/// Most forks are deep in a recursion whose older forks are enough for any thief. Their futures are simply polled one
-/// after another. The `Forks` that can wait, fail and be stolen are built only when that is not enough.
+/// The future that `parallel` returns.
+///
+/// Most calls of `parallel` are deep in a recursion whose older forks are enough for any thief. The futures of such a
+/// call are simply polled inline, one after another. The `Forks`, which can wait, fail and be stolen, are built only
+/// when polling inline is not enough.
 template <class... Fs>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Parallel {
   using Output = Joined<Fs...>;
@@ -78,6 +81,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
   }
 
  private:
+  /// `forks_` holds an object only in the stage `forked`, and then owns the futures in `futures_`.
   enum class Stage : unsigned char { unpolled, forked, finished };
 
   template <class F>
@@ -98,7 +102,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     return *this;
   }
 
-  /// `earlier` are the outcomes of the futures before this one, which are all values.
+  /// Polls the futures from `index` on. `earlier` holds the outcomes of the futures before `index`, which are all
+  /// values.
   template <std::size_t index, class... Outcomes>
   [[gnu::always_inline]] Poll<Output> run_inline(Context& cx, ThreadContext& here, Outcomes&... earlier) {
     if constexpr (index == sizeof...(Fs)) {
@@ -118,7 +123,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     }
   }
 
-  /// For a plain run whose last future waits or has thrown.
+  /// Builds the `Forks` and goes on with them, when the latest future of an inline run is pending or has thrown.
   template <std::size_t... index, class... Outcomes>
   [[gnu::noinline]] Poll<Output> take_over(Context& cx, std::index_sequence<index...>, Outcomes&... outcomes) {
     Forks& all = forks();

@@ -6,7 +6,7 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/flow/parallel.hpp>
 
-// g++ 12 takes the frame of a coroutine in a header, if it holds a local lambda, for a mistake.
+// g++ 12 warns wrongly about a coroutine in a header whose frame holds a local lambda.
 #pragma GCC diagnostic push
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wsubobject-linkage"
@@ -14,10 +14,10 @@
 
 namespace rouse::detail {
 
-/// A loop over the numbers from 0, with its types erased.
+/// A loop over the numbers from 0 on, with the types of its index and its body erased.
 class Loop {
  public:
-  /// Runs the body for each number from `first` up to `last`.
+  /// Runs the body for each number from `first` up to but not including `last`.
   virtual void run(std::uint64_t first, std::uint64_t last) const = 0;
 
  protected:
@@ -41,6 +41,7 @@ class LoopOf final : public Loop {
   Fn& fn_;
 };
 
+/// Awaits the futures that `fn` returns for `count` indices, each as a fork of its own.
 template <class Index, class Fn>
 Task<> await_each(Index first, std::uint64_t count, Fn& fn) {
   if (count == 1) {

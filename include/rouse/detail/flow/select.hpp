@@ -12,13 +12,15 @@
 
 namespace rouse::detail {
 
-/// Finds the first branch to end, and drains the others.
+/// The part of `select` and `race` that does not depend on the futures' types. It finds the first branch to end, and
+/// drains the other branches.
 class SelectState {
  public:
   explicit SelectState(bool fair) noexcept : fair_(fair) {}
 
   bool step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept;
-  /// Throws the winner's exception. Empty if it was cancelled before there was a winner.
+  /// Returns the winner's index, or throws the winner's exception. The index is empty if the select was cancelled and
+  /// no branch won.
   std::optional<std::size_t> conclude() { return thrown_.conclude(), winner_; }
 
  private:
@@ -27,7 +29,7 @@ class SelectState {
 
   AllOrNothing thrown_;
   std::optional<std::size_t> winner_;
-  // The round of polls, which only a simulation can pause.
+  // The next three fields track one round of polls over the branches. Only a simulation can pause a round.
   std::size_t first_ = 0;
   std::size_t polled_ = 0;
   bool is_paused_ = false;
@@ -35,7 +37,8 @@ class SelectState {
   EntryCheck entry_;
 };
 
-/// `T` is a variant with one alternative for each future, or with `unwrapped` the one type that they all yield.
+/// The future that `select` and `race` return. `T` is a variant with one alternative for each future. If `unwrapped` is
+/// true, `T` is instead the one type that all the futures give.
 template <class T, bool unwrapped, class... Fs>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Select
     : public Stepped<Select<T, unwrapped, Fs...>, T> {

@@ -7,9 +7,10 @@
 
 namespace rouse::detail {
 
-/// Polls as shielded code, whose spawns a shutdown spares.
+/// Polls `branch` as shielded code. A shutdown spares the tasks that shielded code spawns.
 bool poll_shielded(Branch& branch, Context& cx) noexcept;
 
+/// The future that `shield` returns.
 template <class F, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shield
     : public Stepped<Shield<F, fragile>, OutputOf<F>> {
@@ -36,6 +37,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
   DrainGuard started_;
 };
 
+/// The future that `finally` returns.
 template <class Body, class Cleanup, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Finally
     : public Stepped<Finally<Body, Cleanup, fragile>, OutputOf<Body>> {

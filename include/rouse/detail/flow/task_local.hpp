@@ -1,3 +1,6 @@
+// The task-locals that the running code can see form a linked list of bindings, innermost first. Tasks on many threads
+// may share the tail of a list. A binding is not changed between its `link` and the release of its last reference, so
+// reading the list needs no lock.
 #pragma once
 
 #include <memory>
@@ -8,26 +11,30 @@
 
 namespace rouse::detail {
 
-/// One value of one `TaskLocal`, in front of the other locals that were bound further out.
+/// One value of one `TaskLocal`. The binding points to the bindings that were made further out.
 struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
   LocalBinding(const void* local, std::shared_ptr<const void> bound) noexcept : key(local), value(std::move(bound)) {}
   LocalBinding(const LocalBinding&) = delete;
   LocalBinding& operator=(const LocalBinding&) = delete;
   ~LocalBinding();
 
-  /// Puts this in front of the running code's bindings. It leaves out the one that it hides, or tasks that each bind a
-  /// value and start the next would build an endless list.
+  /// Puts this binding in front of the running code's bindings. An outer binding of the same `TaskLocal` is hidden by
+  /// this binding, and is left out of the list. Otherwise, tasks that each bind a value and start the next task would
+  /// build an endless list.
   void link() noexcept;
 
   const void* key;
-  std::shared_ptr<const void> value;  ///< Apart from the binding, so that lists can share it without their tails.
-  mutable std::shared_ptr<const LocalBinding> outer;  ///< Once it is linked, only destructors change it.
+  /// The value is allocated apart from the binding, so that lists can share the value without sharing their tails.
+  std::shared_ptr<const void> value;
+  /// Once the binding is linked, only destructors change this pointer.
+  mutable std::shared_ptr<const LocalBinding> outer;
 };
 
 std::shared_ptr<const LocalBinding> share_locals();
 const LocalBinding* find_local(const void* key) noexcept;
 
-/// Polls a future with other task-locals than the poller's and, if it is a shielded scope's child, as shielded code.
+/// Polls a future with other task-locals than the poller's. The child of a shielded scope is also polled as shielded
+/// code.
 template <class F>
 class WithLocals {
  public:
@@ -59,6 +66,7 @@ class WithLocals {
   F future_;
 };
 
+/// The future that `TaskLocal::with` returns.
 template <class F, bool fragile>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Bound {
  public:
@@ -73,7 +81,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
 
  private:
-  // The outer values are those of wherever it runs, which may not be where it was made.
+  // The binding is linked at the first poll, because the outer values must be those of the place where the future runs,
+  // which may not be the place where it was made.
   WithLocals<F>& linked() {
     if (unlinked_) std::exchange(unlinked_, nullptr)->link();
     return inner_;

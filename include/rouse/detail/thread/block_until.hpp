@@ -4,10 +4,11 @@
 
 namespace rouse::detail {
 
-/// Throws `UsageError` inside a task, where waiting would block a worker that may be the only one.
+/// Throws `UsageError` inside a task, a fiber or a simulation, where waiting would block a thread that may be the only
+/// one to run tasks. The message names `call`, and suggests `instead`.
 void refuse_to_block_a_worker(const char* call, const char* instead);
 
-/// Calls `step` until it returns true, and sleeps between calls until its waker is used.
+/// Calls `step` until it returns true. Between calls, the thread parks until the context's waker is called.
 void block_until(bool (*step)(void*, Context&), void* state);
 
 template <class Step>
