@@ -14,6 +14,7 @@
 #include <mutex>
 #include <new>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
 
@@ -141,6 +142,7 @@ class alignas(cache_line) Arena {
 
   void leave() noexcept {
     std::unique_lock guard(lock);
+    ROUSE_ASSERT(users_ > 0, "a thread leaves only an arena that it has entered");
     if (--users_ > 0) return;
     List<Slab> unused = std::exchange(spare_, {});
     mapped -= std::exchange(spare_count_, 0);
@@ -155,6 +157,7 @@ class alignas(cache_line) Arena {
       List<Slab>& slabs = with_room_[slab.size_class];
       last->next = std::exchange(slab.free, first);
       if (!slab.is_linked()) slabs.push_back(slab);
+      ROUSE_ASSERT(count <= slab.blocks_out, "a slab gets back no more blocks than it has handed out");
       slab.blocks_out -= count;
       if (slab.blocks_out > 0) return;
 
@@ -211,6 +214,8 @@ BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t r
   }
   return chain.count > 0 ? chain : own.take_from_new_slab(size_class, wanted, room);
 }
+
+std::size_t size_class_of_block(void* block) noexcept { return Slab::of(block).size_class; }
 
 void return_blocks(FreeBlock* first) noexcept {
   while (first) {

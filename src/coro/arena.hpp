@@ -35,6 +35,9 @@ void leave_arena() noexcept;
 /// except that a slab's whole free list is taken if it has at most `room` blocks. Throws `std::bad_alloc`.
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room);
 
+/// Returns the size class of a block that `take_blocks` has handed out.
+std::size_t size_class_of_block(void* block) noexcept;
+
 /// Gives each block of a null-terminated chain back to its slab, whichever arena the slab belongs to.
 void return_blocks(FreeBlock* first) noexcept;
 

@@ -8,6 +8,8 @@
 #include <memory>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 #include "coro/arena.hpp"
 #include "thread/shards.hpp"
 
@@ -85,6 +87,8 @@ bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > _
     if (is_over_aligned(size)) return ::operator delete(block, std::align_val_t(alignment_for(size)));
     return ::operator delete(block);
   }
+  ROUSE_ASSERT(size_class_of_block(block) == size_class_of(size),
+               "a block goes back to the size class that it came from");
   auto* freed = ::new (block) FreeBlock{nullptr};
   if (!has_cache()) return return_blocks(freed);
 
@@ -113,6 +117,8 @@ void pool_free(void* block, std::size_t size) noexcept {
   if (size <= largest_block) [[likely]] {
     Bin& bin = (*cache)[size_class_of(size)];
     if (bin.room > 0) [[likely]] {
+      ROUSE_ASSERT(size_class_of_block(block) == size_class_of(size),
+                   "a block goes back to the size class that it came from");
       --bin.room;
       bin.first = ::new (block) FreeBlock{bin.first};
       return;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 #include "fiber/stack.hpp"
@@ -58,6 +59,9 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
 bool FiberState::step(Context& cx, bool cancel) {
   const Override innermost(tls_context.services.fiber, this);
   const bool is_first = leaf_ == nullptr;
+  ROUSE_ASSERT(is_first == (stack_ == nullptr), "a fiber is polled only before its start or while it is suspended");
+  ROUSE_ASSERT(is_first || !leaf_->has_outcome(), "a fiber stays suspended only until its future has ended");
+  ROUSE_ASSERT(cancel || !cancelled_, "a cancelled fiber is only drained, and never polled");
   if (!is_first) stack_->prefetch_around(leaf_);
   if (is_first) {
     if (cancel && !has_destructor_) return true;

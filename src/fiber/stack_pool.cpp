@@ -21,6 +21,7 @@
 #include <system_error>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/fiber/fiber.hpp>
@@ -177,6 +178,7 @@ class alignas(cache_line) StackDepot {
   /// The last thread to leave the depot gives up the warm stacks, which no thread would take.
   void remove_thread() noexcept {
     std::unique_lock guard(lock);
+    ROUSE_ASSERT(threads_ > 0, "a thread leaves only a depot that has counted it");
     --threads_;
     for (SizeClass& size_class : size_classes_) {
       while (threads_ == 0 && size_class.warm != nullptr) {
@@ -219,6 +221,7 @@ class alignas(cache_line) StackDepot {
   }
 
   void return_to_slab(StackMemory stack) noexcept {
+    ROUSE_ASSERT(&stack.slab->depot == this, "a stack goes back to the depot that it came from");
     StackSlab& slab = *stack.slab;
     SizeClass& size_class = size_classes_[stack_class_of(stack.size)];
     std::unique_ptr<StackSlab> unused;
@@ -227,6 +230,7 @@ class alignas(cache_line) StackDepot {
       size_class.full.remove(slab);
       size_class.with_room.push_back(slab);
     }
+    ROUSE_ASSERT((slab.taken & slab.bit_of(stack)) != 0, "a stack goes back to its slab only once");
     slab.taken &= ~slab.bit_of(stack);
     if (slab.taken != 0) return;
     size_class.with_room.remove(slab);

@@ -5,6 +5,7 @@
 #include <new>
 #include <ranges>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/task/scheduler.hpp>
 #include <rouse/detail/task/task_cell.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
@@ -86,6 +87,7 @@ class Fork::AsFuture {
 };
 
 TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
+  ROUSE_ASSERT(steal_result_ == StealResult::unknown, "only one thread at a time makes a task of a fork");
   TaskHeader* task = nullptr;
   try {
     task = new TaskCell<AsFuture>(scheduler, std::source_location::current(), *this);
@@ -121,6 +123,7 @@ bool Fork::start_as_task(ThreadContext& here) noexcept {
 }
 
 bool Fork::join(Context& cx, bool cancel) noexcept {
+  ROUSE_ASSERT(state == State::in_task, "only a fork that is a task is joined");
   if (cancel) task_->cancel();
   if (!task_->join(cx.waker())) return false;
   task_->drop_handle();
@@ -228,6 +231,7 @@ ForkJoin::EarlierForks ForkJoin::after_pending(Context& cx, bool is_forking) noe
 }
 
 void ForkJoin::note_ended(Fork& fork) noexcept {
+  ROUSE_ASSERT(fork.has_ended(), "a fork's future is destroyed before its outcome is read");
   fork.state = Fork::State::ended;
   rule.note(fork);
 }
@@ -239,6 +243,8 @@ bool ForkJoin::collect(std::span<Fork* const> forks, Context& cx) noexcept {
   bool all_ended = true;
   bool has_tasks = false;
   for (Fork* fork : forks) {
+    ROUSE_ASSERT(fork->state != Fork::State::offered,
+                 "every offered fork is taken back or stolen before the poll of its parent returns");
     if (fork->state == Fork::State::ended) continue;
     const bool is_task = fork->state == Fork::State::in_task;
     if (is_task ? fork->join(cx, draining) : draining && fork->take_turn(cx, true)) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/erased_future.hpp>
 
 // g++ loses track of which member of the union is alive, and would warn in users' builds.
@@ -40,6 +41,7 @@ class Outcome {
   /// The outcome must be empty.
   template <class... Args>
   void set_value(Args&&... args) {
+    ROUSE_ASSERT(is_empty(), "a value is stored only in an empty outcome");
     ::new (static_cast<void*>(std::addressof(value))) Stored<Value<T>>(std::forward<Args>(args)...);
     kind_ = OutcomeKind::value;
   }
@@ -69,6 +71,7 @@ class Outcome {
   /// Does `take` without a temporary, for moving the value into another object. The moved-from value is destroyed along
   /// with `guard`, at the end of the caller's full expression.
   Value<T>&& extract(ClearOnExit&& guard = {}) {
+    ROUSE_ASSERT(!is_empty(), "an outcome is taken only after it was set, and only once");
     guard.outcome = this;
     if (has_exception()) [[unlikely]]
       rethrow();

@@ -14,6 +14,7 @@
 
 #include <rouse/core/context.hpp>
 #include <rouse/core/inspector.hpp>
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/boxed.hpp>
 #include <rouse/detail/core/erased_future.hpp>
 #include <rouse/detail/coro/pool.hpp>
@@ -23,8 +24,8 @@ namespace rouse::detail {
 /// The part of a coroutine's promise that does not depend on the type of its result.
 class Frame {
  public:
-  /// Why the coroutine last stopped.
-  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result };
+  /// Why the coroutine last stopped. Only builds with assertions record that a coroutine is `running`.
+  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result, running };
 
   Frame() noexcept = default;
   Frame(const Frame&) = delete;
@@ -56,6 +57,8 @@ class Frame {
       }
       if (frame->stop_ == Stop::at_child) {
         frame = frame->child;
+        ROUSE_ASSERT(frame->stop_ == Stop::at_start || frame->stop_ == Stop::at_leaf,
+                     "the innermost frame of an awaited chain has not started, or waits for a leaf");
         if (frame->stop_ == Stop::at_start || frame->leaf->poll(context)) continue;
       }
       outer_ = frame;
@@ -131,6 +134,11 @@ class Frame {
   }
 
   void resume(Context* with) noexcept {
+    ROUSE_ASSERT(stop_ != Stop::running, "a frame is resumed only while it is suspended, so by one thread at a time");
+    ROUSE_ASSERT(stop_ != Stop::at_leaf || leaf->has_outcome(), "a frame is resumed only once its leaf has an outcome");
+#ifdef ROUSE_ASSERTIONS
+    stop_ = Stop::running;
+#endif
     cx = with;
     handle().resume();
   }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <rouse/core/budget.hpp>
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
@@ -59,8 +60,14 @@ class BranchOf final : public Base {
     if (!this->ended_) std::destroy_at(std::addressof(future));
   }
 
-  bool poll(Context& cx) noexcept override { return outcome.poll(future, cx) && end(); }
-  bool drain(Context& cx) noexcept override { return outcome.drain(future, cx) && end(); }
+  bool poll(Context& cx) noexcept override {
+    ROUSE_ASSERT(!this->ended_, "a branch is not polled after its future has been destroyed");
+    return outcome.poll(future, cx) && end();
+  }
+  bool drain(Context& cx) noexcept override {
+    ROUSE_ASSERT(!this->ended_, "a branch is not drained after its future has been destroyed");
+    return outcome.drain(future, cx) && end();
+  }
   OutcomeKind outcome_kind() const noexcept override { return outcome.kind(); }
   std::exception_ptr discard_outcome() noexcept override { return outcome.take_exception(); }
   void describe(Inspector& inspector) const override {

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <span>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
@@ -26,6 +27,7 @@ class Fork : public Branch, public Stealable {
 
   /// Pushes the fork on the worker's fork deque, which must have room.
   void offer(ThreadContext& here) noexcept {
+    ROUSE_ASSERT(state == State::unstarted, "a fork is offered to thieves only before its first poll");
     inherit(here);
     state = State::offered;
     here.forks.queue->deque.push(this);
@@ -34,8 +36,12 @@ class Fork : public Branch, public Stealable {
   /// Takes an offered fork back, which must be the newest fork on offer. Returns false if a thief has made the fork a
   /// task.
   bool take_back(ThreadContext& here) noexcept {
-    if (!here.forks.queue->deque.take_back()) [[unlikely]]
+    ROUSE_ASSERT(state == State::offered, "only a fork that is on offer is taken back");
+    if (!here.forks.queue->deque.take_back()) [[unlikely]] {
+      ROUSE_ASSERT(here.forks.queue->deque.size_for_owner() == 0,
+                   "thieves take the oldest fork and the parent the newest, so no fork is left under a stolen fork");
       return wait_for_thief();
+    }
     state = State::unstarted;
     return true;
   }
