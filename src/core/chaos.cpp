@@ -3,9 +3,11 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <random>
 #include <thread>
 
-#include <rouse/core/random.hpp>
 #include <rouse/detail/core/atomics.hpp>
 
 namespace rouse::detail {
@@ -13,8 +15,21 @@ namespace rouse::detail {
 #ifdef ROUSE_CHAOS
 
 namespace {
-// Relaxed, like all of this, so that a delay orders nothing that would hide a race.
+
+// Every access to the flag is relaxed and pairs with nothing, so that a delay adds no ordering that could hide a race.
 constinit std::atomic<bool> chaos_is_on = false;
+
+/// Each thread has a generator of its own, which is seeded differently in each thread and in each run. The function is
+/// not inlined, because a fiber may change threads between two calls.
+[[gnu::noinline]] std::uint64_t random_for_chaos() noexcept {
+  static constinit thread_local std::optional<std::minstd_rand> generator;
+  if (!generator) {
+    const auto now = static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    generator.emplace(now ^ std::hash<std::thread::id>()(std::this_thread::get_id()));
+  }
+  return (*generator)();
+}
+
 }  // namespace
 
 bool turn_chaos_on() noexcept {
@@ -22,16 +37,17 @@ bool turn_chaos_on() noexcept {
   return true;
 }
 
-// Mostly nothing, often long enough for another core to pass, and now and then long enough for it to fall asleep.
+// Most calls do not delay at all. Some delay long enough for another thread to overtake the caller, and a few delay
+// long enough for another worker to park.
 void delay_at_random() noexcept {
   if (!chaos_is_on.load(std::memory_order_relaxed)) return;
-  const std::uint64_t dice = unseeded_random() % 1024;
-  if (dice < 2) {
+  const std::uint64_t draw = random_for_chaos() % 1024;
+  if (draw < 2) {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
-  } else if (dice < 16) {
+  } else if (draw < 16) {
     std::this_thread::yield();
-  } else if (dice < 128) {
-    spin(static_cast<unsigned>(dice));
+  } else if (draw < 128) {
+    spin(static_cast<unsigned>(draw));
   }
 }
 
