@@ -4,12 +4,21 @@
 #include <string>
 #include <vector>
 
+#include "coro/unwinding.hpp"
+
 namespace rouse::detail {
 
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_unwinding = false;
+
+// The function is not inlined, because a fiber may change threads between two calls.
+[[gnu::noinline]] bool is_unwinding(const Context& cx) noexcept {
+  return cx.poll_state() != nullptr ? cx.is_unwinding() : thread_is_unwinding;
+}
+
 bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
-  Context unwinding = context.with_unwinding(true);
+  UnwindingScope unwinding(context, true);
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
-    if (!frame->leaf->drain(unwinding)) return false;
+    if (!frame->leaf->drain(unwinding.context)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
       undelivered = frame->leaf->discard_outcome();
       break;

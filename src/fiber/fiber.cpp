@@ -7,6 +7,7 @@
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
+#include "coro/unwinding.hpp"
 #include "fiber/stack.hpp"
 #include "thread/tls_context.hpp"
 
@@ -82,8 +83,8 @@ bool FiberState::step(Context& cx, bool cancel) {
 
 bool FiberState::drain_leaf(Context& cx) noexcept {
   cancelled_ = true;
-  Context unwinding = cx.with_unwinding(true);
-  if (!leaf_->drain(unwinding)) return false;
+  UnwindingScope unwinding(cx, true);
+  if (!leaf_->drain(unwinding.context)) return false;
   if (std::exception_ptr thrown = refuses_wait_ ? leaf_->discard_outcome() : nullptr) report_here(std::move(thrown));
   return true;
 }

@@ -8,6 +8,8 @@
 #include <rouse/flow/shield.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
+#include "coro/unwinding.hpp"
+
 namespace rouse::detail {
 
 void AllOrNothing::note(Branch& branch) noexcept {
@@ -103,8 +105,8 @@ void SelectState::note(Branch& branch, std::size_t index) noexcept {
 
 bool poll_shielded(Branch& branch, Context& cx) noexcept {
   const Override shielded(thread_context().poll.shielded, true);
-  Context inside = cx.with_unwinding(false);
-  return branch.poll(inside);
+  UnwindingScope inside(cx, false);
+  return branch.poll(inside.context);
 }
 
 }  // namespace rouse::detail

@@ -115,6 +115,51 @@ TEST_CASE("a cancelled reader drains what its generator waits on, and ends the g
   CHECK(!block_on(items.next()));
 }
 
+/// A user's combinator that gives its child a fresh context, and not one from `with_waker`.
+template <class F>
+class WithFreshContext {
+ public:
+  explicit WithFreshContext(F future) : future_(std::move(future)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) {
+    Context fresh(cx.waker());
+    return future_.poll(fresh);
+  }
+
+  Drain<OutputOf<F>> poll_cancel(Context& cx) {
+    Context fresh(cx.waker());
+    return rouse::poll_cancel(future_, fresh);
+  }
+
+ private:
+  F future_;
+};
+
+TEST_CASE("a combinator that makes a fresh context does not change when a generator is drained") {
+  Poller task;
+  const Lingering slow;
+  Generator<int> items = one_and(linger(slow));
+  CHECK(block_on(items.next()) == 1);
+  const auto check_that_cancelling_drains = [&](auto reader) {
+    CHECK(task.poll(reader).is_pending());
+    CHECK(task.drain(reader).is_pending());
+    slow.let_go();
+    CHECK(task.cancel(reader));
+    CHECK_THROWS_AS(block_on(items.next()), Cancelled);
+  };
+  SUBCASE("a cancelled Task drains the generator") {
+    check_that_cancelling_drains(as_task(WithFreshContext(items.next())));
+  }
+  SUBCASE("a cancelled fiber drains the generator") {
+    check_that_cancelling_drains(fiber([&] { wait(WithFreshContext(items.next())); }));
+  }
+  SUBCASE("a lost select does not drain the generator, even in the clean-up of a cancelled Task") {
+    auto reader = as_task(finally(forever(), select_biased(WithFreshContext(items.next()), value(0))));
+    CHECK(task.poll(reader).is_pending());
+    CHECK(task.cancel(reader));
+  }
+}
+
 template <class Source>
 Task<> read_for_ever(Source source) {
   for (;;) co_await source.next();

@@ -38,7 +38,8 @@ class Context {
     return false;
   }
 
-  /// Not for users. True while a coroutine or a fiber drains the future that it waits for, and will unwind afterwards.
+  /// Not for users. Returns true if the context comes from a coroutine or a fiber that is draining the future that it
+  /// waits for, and will unwind afterwards. Futures ask `detail::is_unwinding`, which also covers a fresh context.
   bool is_unwinding() const noexcept { return is_unwinding_; }
   /// Not for users.
   Context with_unwinding(bool is_unwinding) const noexcept { return {*waker_, poll_, is_unwinding}; }

@@ -31,7 +31,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
     Drain<std::optional<T>> poll_cancel(Context& cx) {
       // The frames around this await are about to be destroyed, and the generator is probably in one of them.
-      if (cx.is_unwinding()) return generator_->poll_abandon(cx);
+      if (detail::is_unwinding(cx)) return generator_->poll_abandon(cx);
       return std::nullopt;
     }
 

@@ -21,6 +21,10 @@
 
 namespace rouse::detail {
 
+/// Returns true while a coroutine or a fiber drains the future that it waits for, and will unwind afterwards. Unlike
+/// `cx.is_unwinding()`, the answer is also right for a context that a user's combinator has made afresh.
+bool is_unwinding(const Context& cx) noexcept;
+
 /// The part of a coroutine's promise that does not depend on the type of its result.
 class Frame {
  public:
