@@ -163,7 +163,7 @@ def stack_of(future: gdb.Value) -> list[str]:
             return coroutine_stack(future["generator_"]["root_"])
         case "Fiber":
             return fiber_stack(future)
-        case "Fragile":
+        case "Miscompiled":
             return stack_of(future[kind.fields()[0]])
         case "BranchOf":
             return [] if future["ended_"] else stack_of(future["future"])

@@ -17,7 +17,7 @@ namespace rouse {
 template <class Fn>
   requires detail::AnyPoll<std::invoke_result_t<std::decay_t<Fn>&, Context&>>
 auto poll_fn(Fn&& fn) {
-  return detail::PollFn<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn));
+  return detail::PollFn<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn));
 }
 
 }  // namespace rouse

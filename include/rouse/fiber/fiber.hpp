@@ -36,7 +36,7 @@ template <class Fn>
 auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place = std::source_location::current()) {
   static_assert(!detail::is_task<detail::FiberOutput<std::decay_t<Fn>>>,
                 "a fiber's function must not be a coroutine, which would never run: spawn or await that directly");
-  return detail::Fiber<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), options, place);
+  return detail::Fiber<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), options, place);
 }
 
 /// Suspends the calling fiber until `work` has ended, and returns its result or throws its exception. `wait` is to a

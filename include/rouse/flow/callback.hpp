@@ -64,7 +64,8 @@ class Completion {
 template <class T = void, class Start>
   requires std::invocable<std::decay_t<Start>&, Completion<T>>
 auto from_callback(Start&& start) {
-  return detail::FromCallback<T, std::decay_t<Start>, detail::is_fragile_closure<Start>>(std::forward<Start>(start));
+  return detail::FromCallback<T, std::decay_t<Start>, detail::is_miscompiled_closure<Start>>(
+      std::forward<Start>(start));
 }
 
 }  // namespace rouse

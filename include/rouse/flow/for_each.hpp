@@ -25,7 +25,7 @@ auto for_each_concurrent(R&& range, std::size_t limit, Fn&& fn) {
       !detail::is_result<OutputOf<std::invoke_result_t<std::decay_t<Fn>&, std::ranges::range_reference_t<R>>>>,
       "for_each_concurrent discards results, and would lose errors: look at the Result inside fn");
   if (limit == 0) throw std::invalid_argument("for_each_concurrent has a limit of 0, so nothing could ever start");
-  return detail::ForEach<std::views::all_t<R>, std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(
+  return detail::ForEach<std::views::all_t<R>, std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(
       std::views::all(std::forward<R>(range)), limit, std::forward<Fn>(fn));
 }
 

@@ -23,7 +23,7 @@ namespace rouse {
 /// never will be.
 template <std::integral First, std::integral Last, class Fn>
   requires std::invocable<std::decay_t<Fn>&, std::common_type_t<First, Last>>
-detail::FragileIf<Task<>, detail::is_fragile_closure<Fn>> parallel_for(First first, Last last, Fn&& fn) {
+detail::MiscompiledIf<Task<>, detail::is_miscompiled_closure<Fn>> parallel_for(First first, Last last, Fn&& fn) {
   using Index = std::common_type_t<First, Last>;
   if (std::cmp_greater_equal(+first, +last)) return detail::parallel_for(Index(), Index(), std::forward<Fn>(fn));
   if (std::cmp_not_equal(+first, +static_cast<Index>(first))) {

@@ -137,9 +137,9 @@ class ScopeDriver {
   DrainGuard under_way_;
 };
 
-template <class Fn, bool fragile>
+template <class Fn, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scoped
-    : public Stepped<Scoped<Fn, fragile>, OutputOf<std::invoke_result_t<Fn&, Scope&>>> {
+    : public Stepped<Scoped<Fn, miscompiled>, OutputOf<std::invoke_result_t<Fn&, Scope&>>> {
   struct Call {
     std::invoke_result_t<Fn&, Scope&> operator()() const { return self->make_body_(self->driver_.scope()); }
     Scoped* self;
@@ -147,7 +147,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
 
  public:
   static constexpr const char* name = "scope";
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   explicit Scoped(Fn make_body) : make_body_(std::move(make_body)) {}
   Scoped(Scoped&& other) noexcept(std::is_nothrow_move_constructible_v<Fn>)
@@ -188,7 +188,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
 template <class Fn>
   requires Future<std::invoke_result_t<std::decay_t<Fn>&, Scope&>>
 auto scope(Fn&& body) {
-  return detail::Scoped<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(body));
+  return detail::Scoped<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(body));
 }
 
 }  // namespace rouse

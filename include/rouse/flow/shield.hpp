@@ -14,7 +14,7 @@ namespace rouse {
 /// that end and gets the result. If the shield is cancelled before its first poll, the work never starts.
 template <Work W>
 auto shield(W&& work) {
-  return detail::Shield<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(std::in_place, std::forward<W>(work));
+  return detail::Shield<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(std::in_place, std::forward<W>(work));
 }
 
 /// Returns a future that awaits `body`, destroys the body, and then awaits `cleanup` under a shield. The clean-up runs
@@ -25,8 +25,8 @@ auto shield(W&& work) {
 /// Cancel safety: the same as for the body. The drain waits for the clean-up.
 template <Work Body, Work Cleanup>
 auto finally(Body&& body, Cleanup&& cleanup) {
-  constexpr bool fragile = detail::is_fragile_work<Body> || detail::is_fragile_work<Cleanup>;
-  return detail::Finally<detail::OwnedFutureOf<Body>, detail::OwnedFutureOf<Cleanup>, fragile>(
+  constexpr bool miscompiled = detail::is_miscompiled_work<Body> || detail::is_miscompiled_work<Cleanup>;
+  return detail::Finally<detail::OwnedFutureOf<Body>, detail::OwnedFutureOf<Cleanup>, miscompiled>(
       std::forward<Body>(body), std::forward<Cleanup>(cleanup));
 }
 

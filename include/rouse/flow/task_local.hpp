@@ -25,7 +25,7 @@ class TaskLocal {
   template <Work W>
   auto with(T value, W&& work) const {
     const auto binding = std::make_shared<detail::LocalBinding>(this, std::make_shared<const T>(std::move(value)));
-    return detail::Bound<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(binding, std::forward<W>(work));
+    return detail::Bound<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(binding, std::forward<W>(work));
   }
 
   /// Returns the value of the innermost `with` around the running code, or null if there is none.

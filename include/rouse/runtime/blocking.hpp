@@ -90,13 +90,13 @@ class BlockingJobOf final : public BlockingJob {
   std::optional<Fn> fn_;
 };
 
-template <class Fn, bool fragile>
+template <class Fn, bool miscompiled>
 class [[nodiscard("a blocking call does not start until it is awaited or spawned")]] Blocking {
   using Job = BlockingJobOf<Fn>;
   using Output = typename Job::Output;
 
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class Callable>
   Blocking(Callable&& fn, bool may_abandon, std::source_location place)
@@ -150,7 +150,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto spawn_blocking(Fn&& fn, std::source_location place = std::source_location::current()) {
-  return detail::Blocking<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), false, place);
+  return detail::Blocking<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), false, place);
 }
 
 /// The same for a call that may never return, and that borrows nothing.
@@ -160,7 +160,7 @@ auto spawn_blocking(Fn&& fn, std::source_location place = std::source_location::
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto spawn_blocking(Abandonable, Fn&& fn, std::source_location place = std::source_location::current()) {
-  return detail::Blocking<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), true, place);
+  return detail::Blocking<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), true, place);
 }
 
 }  // namespace rouse

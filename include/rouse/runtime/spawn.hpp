@@ -24,7 +24,7 @@ namespace detail {
 
 /// `JoinHandle<T>`, or a class derived from it; see `closure_guard.hpp`.
 template <Work W>
-using HandleFor = FragileIf<JoinHandle<WorkOutput<W>>, is_fragile_work<W>>;
+using HandleFor = MiscompiledIf<JoinHandle<WorkOutput<W>>, is_miscompiled_work<W>>;
 
 /// One of the `max_tasks` places, which goes back unless a task takes it.
 class Admission {

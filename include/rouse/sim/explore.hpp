@@ -64,12 +64,12 @@ namespace detail {
 /// Null outside an `explore` that cancels.
 CancelPlan* plan_for_subject() noexcept;
 
-template <class F, bool fragile>
+template <class F, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] UnderTest {
   using Output = std::optional<Value<OutputOf<F>>>;
 
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class W>
   UnderTest(CancelPlan* plan, W&& work) : plan_(plan), future_(std::in_place, std::forward<W>(work)) {}
@@ -134,7 +134,7 @@ Task<> run_test(Test& test) {
 /// empty if it was cancelled. Elsewhere it only awaits it. Cancel safety: that of the future.
 template <Work W>
 auto under_test(W&& work) {
-  return detail::UnderTest<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(nullptr, std::forward<W>(work));
+  return detail::UnderTest<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(nullptr, std::forward<W>(work));
 }
 
 /// Simulates `test()` with seed after seed, and throws `SeedFailed` for the first that throws, gets stuck or gives a

@@ -14,12 +14,12 @@ namespace rouse {
 /// A value that is made once, by whichever task needs it first. It must outlive its waiters.
 template <class T>
 class OnceCell {
-  template <class F, bool fragile>
+  template <class F, bool miscompiled>
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Init {
     using Output = std::reference_wrapper<T>;
 
    public:
-    static constexpr bool from_fragile_closure = fragile;
+    static constexpr bool from_miscompiled_closure = miscompiled;
 
     template <class W>
     Init(OnceCell& cell, W&& work)
@@ -107,7 +107,7 @@ class OnceCell {
   template <Work W>
     requires std::constructible_from<T, WorkOutput<W>>
   auto get_or_init(W&& work) {
-    return Init<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(*this, std::forward<W>(work));
+    return Init<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(*this, std::forward<W>(work));
   }
 
  private:

@@ -20,7 +20,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   using Output = std::conditional_t<is_result<Inner>, Inner, Result<Inner>>;
 
  public:
-  static constexpr bool from_fragile_closure = FromFragileClosure<F>;
+  static constexpr bool from_miscompiled_closure = FromMiscompiledClosure<F>;
 
   template <class Limit>
   Timeout(Limit limit, F&& future) : timer_(limit), future_(std::in_place, std::move(future)) {}

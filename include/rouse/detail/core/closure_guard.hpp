@@ -17,21 +17,21 @@ inline constexpr bool compiler_frees_closures_twice = false;
 /// True if the compiler would destroy the closure twice, were the closure written inside a `co_await` expression. `Fn`
 /// is the deduced type of an `Fn&&` argument.
 template <class Fn>
-inline constexpr bool is_fragile_closure =
+inline constexpr bool is_miscompiled_closure =
     compiler_frees_closures_twice && !std::is_reference_v<Fn> && !std::is_trivially_destructible_v<Fn>;
 
 template <class F>
-concept FromFragileClosure = std::remove_cvref_t<F>::from_fragile_closure;
+concept FromMiscompiledClosure = std::remove_cvref_t<F>::from_miscompiled_closure;
 
 /// Adds the mark to a future whose own type `F` does not depend on the closure. The marked future converts to `F`.
 template <class F>
-class Fragile : public F {
+class Miscompiled : public F {
  public:
-  static constexpr bool from_fragile_closure = true;
-  Fragile(F&& future) noexcept(std::is_nothrow_move_constructible_v<F>) : F(static_cast<F&&>(future)) {}
+  static constexpr bool from_miscompiled_closure = true;
+  Miscompiled(F&& future) noexcept(std::is_nothrow_move_constructible_v<F>) : F(static_cast<F&&>(future)) {}
 };
 
-template <class F, bool fragile>
-using FragileIf = std::conditional_t<fragile, Fragile<F>, F>;
+template <class F, bool miscompiled>
+using MiscompiledIf = std::conditional_t<miscompiled, Miscompiled<F>, F>;
 
 }  // namespace rouse::detail

@@ -70,8 +70,8 @@ using OwnedFutureOf = FutureOf<typename Owned<std::conditional_t<Future<W>, W, s
 /// True if the work is, or was built from, a temporary closure that the compiler would miscompile inside a `co_await`
 /// expression. See closure_guard.hpp.
 template <class W>
-inline constexpr bool is_fragile_work =
-    Future<W> ? FromFragileClosure<W> && !std::is_reference_v<W> : is_fragile_closure<W>;
+inline constexpr bool is_miscompiled_work =
+    Future<W> ? FromMiscompiledClosure<W> && !std::is_reference_v<W> : is_miscompiled_closure<W>;
 
 /// `FutureOf` for a caller that outlives the work, and so can use an lvalue in place.
 template <class W>

@@ -67,7 +67,7 @@ class AwaitingFrame : public Frame {
   template <class F>
   auto await_transform(F&& future, std::source_location line = std::source_location::current()) {
     static_assert(Future<F>, "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&)");
-    static_assert(std::is_lvalue_reference_v<F> || !FromFragileClosure<F>,
+    static_assert(std::is_lvalue_reference_v<F> || !FromMiscompiledClosure<F>,
                   "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
                   "Name the future first: auto future = ...; co_await future;");
     reach(line);

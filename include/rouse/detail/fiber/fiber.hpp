@@ -71,13 +71,13 @@ template <class Fn>
 using FiberOutput = std::remove_cvref_t<std::invoke_result_t<Fn&>>;
 
 /// The future that `fiber` returns.
-template <class Fn, bool fragile>
+template <class Fn, bool miscompiled>
 class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber final
     : public FiberState,
-      public Stepped<Fiber<Fn, fragile>, FiberOutput<Fn>> {
+      public Stepped<Fiber<Fn, miscompiled>, FiberOutput<Fn>> {
  public:
   static constexpr const char* name = "fiber";
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class Callable>
   Fiber(Callable&& fn, const FiberOptions& options, std::source_location place)
@@ -107,8 +107,8 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
 
 template <class F>
 inline constexpr bool is_shield = false;
-template <class F, bool fragile>
-inline constexpr bool is_shield<Shield<F, fragile>> = true;
+template <class F, bool miscompiled>
+inline constexpr bool is_shield<Shield<F, miscompiled>> = true;
 
 }  // namespace detail
 }  // namespace rouse

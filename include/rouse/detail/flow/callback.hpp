@@ -65,10 +65,10 @@ struct CallbackState {
 };
 
 /// The future that `from_callback` returns.
-template <class T, class Start, bool fragile>
+template <class T, class Start, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] FromCallback {
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   explicit FromCallback(Start start) : start_(std::move(start)) {}
   FromCallback(FromCallback&&) noexcept(std::is_nothrow_move_constructible_v<Start>) = default;

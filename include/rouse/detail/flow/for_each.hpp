@@ -15,9 +15,9 @@
 namespace rouse::detail {
 
 /// The future that `for_each_concurrent` returns.
-template <class View, class Fn, bool fragile>
+template <class View, class Fn, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForEach final
-    : public Stepped<ForEach<View, Fn, fragile>, void>,
+    : public Stepped<ForEach<View, Fn, miscompiled>, void>,
       public FutureSet {
   using Reference = std::ranges::range_reference_t<View>;
   using Copy = std::ranges::range_value_t<View>;
@@ -36,7 +36,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
 
  public:
   static constexpr const char* name = "for_each_concurrent";
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   ForEach(View view, std::size_t limit, Fn fn) : FutureSet(limit, 1), view_(std::move(view)), fn_(std::move(fn)) {}
 

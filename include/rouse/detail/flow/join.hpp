@@ -27,7 +27,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
     : public Stepped<Join<Fs...>, Joined<Fs...>> {
  public:
   static constexpr const char* name = "join";
-  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
+  static constexpr bool from_miscompiled_closure = (FromMiscompiledClosure<Fs> || ...);
 
   explicit Join(std::in_place_t, Fs&&... futures) : branches_(std::move(futures)...) {}
 

@@ -49,7 +49,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
   using Indices = std::index_sequence_for<Fs...>;
 
  public:
-  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
+  static constexpr bool from_miscompiled_closure = (FromMiscompiledClosure<Fs> || ...);
 
   explicit Parallel(std::in_place_t, Fs&&... futures) : futures_(std::move(futures)...) {}
   Parallel(Parallel&& other) noexcept((std::is_nothrow_move_constructible_v<Fs> && ...))

@@ -44,7 +44,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
     : public Stepped<Select<T, unwrapped, Fs...>, T> {
  public:
   static constexpr const char* name = unwrapped ? "race" : "select";
-  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
+  static constexpr bool from_miscompiled_closure = (FromMiscompiledClosure<Fs> || ...);
 
   explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), state_(fair) {}
 

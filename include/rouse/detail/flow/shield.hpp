@@ -11,12 +11,12 @@ namespace rouse::detail {
 bool poll_shielded(Branch& branch, Context& cx) noexcept;
 
 /// The future that `shield` returns.
-template <class F, bool fragile>
+template <class F, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shield
-    : public Stepped<Shield<F, fragile>, OutputOf<F>> {
+    : public Stepped<Shield<F, miscompiled>, OutputOf<F>> {
  public:
   static constexpr const char* name = "shield";
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class W>
   Shield(std::in_place_t, W&& work) : inner_(std::in_place, std::forward<W>(work)) {}
@@ -38,12 +38,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
 };
 
 /// The future that `finally` returns.
-template <class Body, class Cleanup, bool fragile>
+template <class Body, class Cleanup, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Finally
-    : public Stepped<Finally<Body, Cleanup, fragile>, OutputOf<Body>> {
+    : public Stepped<Finally<Body, Cleanup, miscompiled>, OutputOf<Body>> {
  public:
   static constexpr const char* name = "finally";
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class B, class C>
   Finally(B&& body, C&& cleanup)

@@ -67,10 +67,10 @@ class WithLocals {
 };
 
 /// The future that `TaskLocal::with` returns.
-template <class F, bool fragile>
+template <class F, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Bound {
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class W>
   Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
