@@ -157,6 +157,8 @@ TEST_CASE("a combinator that makes a fresh context does not change when a genera
     auto reader = as_task(finally(forever(), select_biased(WithFreshContext(items.next()), value(0))));
     CHECK(task.poll(reader).is_pending());
     CHECK(task.cancel(reader));
+    slow.finish(2);
+    CHECK(block_on(items.next()) == 2);
   }
 }
 
