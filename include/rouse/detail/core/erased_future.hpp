@@ -12,8 +12,8 @@ enum class OutcomeKind : unsigned char { nothing, value, exception };
 /// A future of any type, together with the place that keeps its outcome. Coroutines, fibers, combinators and the
 /// scheduler all drive futures through this interface, so their logic is compiled once, in the library.
 ///
-/// `Base` lets a class that has another interface keep a single pointer to its virtual functions. A task needs that: a
-/// second pointer would grow the smallest task from 96 bytes to 112.
+/// `Base` lets a class that has another interface keep a single pointer to its virtual functions. A task needs that
+/// saving: a second pointer would grow the smallest task from 96 bytes to 104, which the pool rounds up to 112.
 template <class Base>
 class BasicErasedFuture : public Base {
  public:

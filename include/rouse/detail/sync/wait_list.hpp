@@ -11,6 +11,7 @@
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/core/waker_access.hpp>
 
 namespace rouse::detail {
 
