@@ -65,7 +65,7 @@ Task<> pass_everywhere() {
   const auto original = std::make_unique<T>(7);
   const auto make = [&] { return copy_of(*original); };
   const auto itself = [](T& value) -> T& { return value; };
-  const auto inside = [](auto& holder) -> T& { return *holder; };
+  const auto inside = [](auto& wrapper) -> T& { return *wrapper; };
   const auto first = [](auto& some) -> T& { return std::get<0>(some); };
   const auto call = [&] { return *original; };
   TaskSet<T> set;
