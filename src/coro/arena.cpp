@@ -1,3 +1,6 @@
+// Each thread allocates from one arena, which several threads may share, and any thread may return blocks to any arena.
+// An arena's lock guards the arena and its slabs. A slab's `arena` and `size_class` do not change while any of its
+// blocks is in use, so a thread that holds a block may read them without the lock.
 #include "coro/arena.hpp"
 
 #include <sys/mman.h>
@@ -11,6 +14,7 @@
 #include <mutex>
 #include <new>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
 
@@ -19,14 +23,16 @@
 namespace rouse::detail {
 namespace {
 
-/// Slabs are aligned to their size, so a block finds its own. Larger ones would mean fewer system calls, but one live
-/// block keeps a whole slab.
+/// Slabs are aligned to their size, so a block's address gives its slab. Larger slabs would mean fewer system calls,
+/// but one live block keeps a whole slab mapped.
 constexpr std::size_t slab_size = std::size_t{128} * 1024;
-/// The empty slabs that an arena keeps, so that a load that rises and falls a little makes no system calls.
+/// The number of empty slabs that an arena keeps, so that a load that rises and falls a little makes no system calls.
 constexpr std::size_t most_spare_slabs = 8;
-/// A size that has filled this many slabs will likely fill the next, whose pages then come at once, not a fault each.
+/// A size class that has filled this many slabs will probably fill the next slab too. The pages of that slab are
+/// therefore populated in one call, and not by a fault for each page.
 constexpr std::size_t slabs_before_burst = 4;
-/// `MADV_POPULATE_WRITE`, from Linux 5.14, which older headers lack. Where it fails, each page comes when touched.
+/// `MADV_POPULATE_WRITE`, from Linux 5.14, which older headers lack. Where the advice fails, each page is faulted in
+/// when it is first touched.
 constexpr int populate_pages = 23;
 constexpr std::size_t arena_count = 64;
 
@@ -50,7 +56,8 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   }
 
   BlockChain take_chain(std::size_t wanted, std::size_t room) noexcept {
-    // Walking blocks that another core has freed costs a cache miss for each.
+    // The free list is handed over whole if it fits, because walking blocks that another CPU core has freed costs a
+    // cache miss for each block.
     if (const std::size_t freed = (untouched - first_offset()) / block_size_of(size_class) - blocks_out;
         freed > 0 && freed <= room) {
       blocks_out += freed;
@@ -69,7 +76,9 @@ struct alignas(cache_line) Slab : ListLinks<Slab> {
   Arena& arena;
   std::size_t size_class;
   FreeBlock* free = nullptr;
-  std::size_t untouched;  ///< Blocks are cut as needed, so a quiet size touches few pages.
+  /// The offset of the first block that has never been used. Blocks are cut as needed, so a size class that is little
+  /// used touches few pages.
+  std::size_t untouched;
   std::size_t blocks_out = 0;
 };
 
@@ -82,7 +91,7 @@ char* map(std::size_t size) {
 }
 
 void* map_slab() {
-  // The kernel usually places it right below the last one, which was aligned.
+  // The kernel usually places a mapping right below the previous slab, which was aligned.
   char* start = map(slab_size);
   if (reinterpret_cast<std::uintptr_t>(start) % slab_size == 0) return start;
   munmap(start, slab_size);
@@ -94,13 +103,14 @@ void* map_slab() {
   return slab;
 }
 
-/// A bit for each arena that has slabs and no users. It is only a hint.
-constinit std::atomic<std::uint64_t> vacant_arenas = 0;
+/// Has a bit for each arena that has slabs and no users. The bits are only a hint, since they are read without the
+/// locks.
+constinit std::atomic<std::uint64_t> unused_arenas = 0;
 static_assert(arena_count <= std::numeric_limits<std::uint64_t>::digits);
 
 class alignas(cache_line) Arena {
  public:
-  /// Empty if none of its slabs for that size has room.
+  /// Returns an empty chain if none of the arena's slabs of that size class has a free block.
   BlockChain take_free(std::size_t size_class, std::size_t wanted, std::size_t room) noexcept {
     const std::lock_guard guard(lock);
     return with_room_[size_class].is_empty() ? BlockChain() : take_from_first_slab(size_class, wanted, room);
@@ -127,15 +137,16 @@ class alignas(cache_line) Arena {
   void enter() noexcept {
     const std::lock_guard guard(lock);
     ++users_;
-    publish_vacancy();
+    publish_whether_unused();
   }
 
   void leave() noexcept {
     std::unique_lock guard(lock);
+    ROUSE_ASSERT(users_ > 0, "a thread leaves only an arena that it has entered");
     if (--users_ > 0) return;
     List<Slab> unused = std::exchange(spare_, {});
     mapped -= std::exchange(spare_count_, 0);
-    publish_vacancy();
+    publish_whether_unused();
     guard.unlock();
     while (Slab* slab = unused.pop_front()) munmap(slab, slab_size);
   }
@@ -146,6 +157,7 @@ class alignas(cache_line) Arena {
       List<Slab>& slabs = with_room_[slab.size_class];
       last->next = std::exchange(slab.free, first);
       if (!slab.is_linked()) slabs.push_back(slab);
+      ROUSE_ASSERT(count <= slab.blocks_out, "a slab gets back no more blocks than it has handed out");
       slab.blocks_out -= count;
       if (slab.blocks_out > 0) return;
 
@@ -156,7 +168,7 @@ class alignas(cache_line) Arena {
         ++spare_count_;
         return;
       }
-      if (--mapped == 0) publish_vacancy();
+      if (--mapped == 0) publish_whether_unused();
     }
     munmap(&slab, slab_size);
   }
@@ -172,7 +184,7 @@ class alignas(cache_line) Arena {
     return chain;
   }
 
-  void publish_vacancy() const noexcept;
+  void publish_whether_unused() const noexcept;
 
   std::size_t users_ = 0;
   std::array<List<Slab>, size_classes> with_room_;
@@ -183,9 +195,9 @@ class alignas(cache_line) Arena {
 
 constinit std::array<Arena, arena_count> arenas;
 
-void Arena::publish_vacancy() const noexcept {
+void Arena::publish_whether_unused() const noexcept {
   const std::uint64_t bit = std::uint64_t{1} << (this - arenas.data());
-  users_ == 0 && mapped > 0 ? vacant_arenas.fetch_or(bit) : vacant_arenas.fetch_and(~bit);
+  users_ == 0 && mapped > 0 ? unused_arenas.fetch_or(bit) : unused_arenas.fetch_and(~bit);
 }
 
 }  // namespace
@@ -197,11 +209,13 @@ void leave_arena() noexcept { own_shard<arenas>().leave(); }
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room) {
   Arena& own = own_shard<arenas>();
   BlockChain chain = own.take_free(size_class, wanted, room);
-  for (std::uint64_t vacant = vacant_arenas; chain.count == 0 && vacant != 0; vacant &= vacant - 1) {
-    chain = arenas[std::countr_zero(vacant)].take_free(size_class, wanted, room);
+  for (std::uint64_t unused = unused_arenas; chain.count == 0 && unused != 0; unused &= unused - 1) {
+    chain = arenas[std::countr_zero(unused)].take_free(size_class, wanted, room);
   }
   return chain.count > 0 ? chain : own.take_from_new_slab(size_class, wanted, room);
 }
+
+std::size_t size_class_of_block(void* block) noexcept { return Slab::of(block).size_class; }
 
 void return_blocks(FreeBlock* first) noexcept {
   while (first) {

@@ -4,14 +4,23 @@
 #include <string>
 #include <vector>
 
+#include "coro/unwinding.hpp"
+
 namespace rouse::detail {
 
-bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
-  Context unwinding = context.with_unwinding(true);
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_unwinding = false;
+
+// The function is not inlined, because a fiber may change threads between two calls.
+[[gnu::noinline]] bool is_unwinding(const Context& cx) noexcept {
+  return cx.poll_state() != nullptr ? cx.is_unwinding() : thread_is_unwinding;
+}
+
+bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
+  UnwindingScope unwinding(context, true);
   for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
-    if (!frame->leaf->drain(unwinding)) return false;
+    if (!frame->leaf->drain(unwinding.context)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
-      stray = frame->leaf->discard_outcome();
+      undelivered = frame->leaf->discard_outcome();
       break;
     }
     for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {
@@ -21,7 +30,8 @@ bool Frame::drain(Context& context, std::exception_ptr& stray) noexcept {
       }
       frame = frame->outer_;
     }
-    // What it awaits now is drained too, though it was never polled: it may own clean-up that has to run.
+    // The future that the chain awaits next is drained too, although it was never polled, because it may own clean-up
+    // that has to run.
     if (frame->stop_ == Stop::at_child) frame = frame->child;
     outer_ = frame;
     abandoned_ = true;

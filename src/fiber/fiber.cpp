@@ -4,8 +4,10 @@
 #include <stdexcept>
 #include <string>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
+#include "coro/unwinding.hpp"
 #include "fiber/stack.hpp"
 #include "thread/tls_context.hpp"
 
@@ -33,7 +35,8 @@ unsigned checked_stack_size(std::size_t size) {
 FiberState::FiberState(const FiberOptions& options, std::source_location place, bool has_destructor)
     : made_at_(place), stack_size_(checked_stack_size(options.stack_size)), has_destructor_(has_destructor) {}
 
-// Not inlined even across files, so that the thread's record is looked up anew in each call.
+// This function is not inlined even across files, so that each call looks up the thread context anew. The fiber may
+// have changed threads since the previous call.
 [[gnu::noinline]] void FiberState::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
   FiberState* const fiber = tls_context.services.fiber;
   if (fiber == nullptr || fiber->is_waiting()) [[unlikely]]
@@ -41,7 +44,7 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
   fiber->leaf_ = &leaf;
   fiber->waits_at_ = place;
 
-  // A fiber that swallows `Cancelled` in a loop must still leave its worker to others.
+  // A fiber that swallows `Cancelled` in a loop must still yield its worker to other tasks.
   fiber->refuses_wait_ = fiber->cancelled_ && !is_shield;
   if (fiber->refuses_wait_) [[unlikely]] {
     fiber->cx_->waker().wake_by_ref();
@@ -52,10 +55,14 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
   fiber->stack_->leave();
 }
 
-// Only a future's first poll is on the fiber's stack. The later ones are here, so a needless wake costs no switch.
+// Only the first poll of an awaited future runs on the fiber's stack. Later polls run here, on the poller's stack, so a
+// needless wake costs no switch of stacks.
 bool FiberState::step(Context& cx, bool cancel) {
   const Override innermost(tls_context.services.fiber, this);
   const bool is_first = leaf_ == nullptr;
+  ROUSE_ASSERT(is_first == (stack_ == nullptr), "a fiber is polled only before its start or while it is suspended");
+  ROUSE_ASSERT(is_first || !leaf_->has_outcome(), "a fiber stays suspended only until its future has ended");
+  ROUSE_ASSERT(cancel || !cancelled_, "a cancelled fiber is only drained, and never polled");
   if (!is_first) stack_->prefetch_around(leaf_);
   if (is_first) {
     if (cancel && !has_destructor_) return true;
@@ -76,8 +83,8 @@ bool FiberState::step(Context& cx, bool cancel) {
 
 bool FiberState::drain_leaf(Context& cx) noexcept {
   cancelled_ = true;
-  Context unwinding = cx.with_unwinding(true);
-  if (!leaf_->drain(unwinding)) return false;
+  UnwindingScope unwinding(cx, true);
+  if (!leaf_->drain(unwinding.context)) return false;
   if (std::exception_ptr thrown = refuses_wait_ ? leaf_->discard_outcome() : nullptr) report_here(std::move(thrown));
   return true;
 }

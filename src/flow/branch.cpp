@@ -8,6 +8,8 @@
 #include <rouse/flow/shield.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
+#include "coro/unwinding.hpp"
+
 namespace rouse::detail {
 
 void AllOrNothing::note(Branch& branch) noexcept {
@@ -50,7 +52,7 @@ bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& c
   return all_ended;
 }
 
-bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept {
+bool SelectState::step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept {
   if (!winner_ && !cancel) {
     poll_round(branches, cx);
     if (!winner_) return false;
@@ -68,9 +70,9 @@ bool Contest::step(std::span<Branch* const> branches, Context& cx, bool cancel) 
   return all_ended;
 }
 
-// A simulation cuts budgets short so that other tasks run in between, which must not make a branch lose. So the round
-// pauses at such a branch, and goes on from there at the next poll, with whole budgets.
-void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
+// A simulation cuts budgets short so that other tasks run in between, but a short budget must not make a branch lose.
+// So the round pauses at a branch that was cut short, and at the next poll goes on from that branch with whole budgets.
+void SelectState::poll_round(std::span<Branch* const> branches, Context& cx) noexcept {
   ThreadContext& here = thread_context();
   if (!is_paused_) {
     first_ = fair_ ? here.services.random_below(branches.size()) : 0;
@@ -87,10 +89,11 @@ void Contest::poll_round(std::span<Branch* const> branches, Context& cx) noexcep
     is_paused_ = budget.was_cut_short();
     if (is_paused_) return;
   }
-  if (skips_branches) cx.waker().wake_by_ref();  // one of them may have been woken during the pause
+  // A branch that was polled before the pause may have been woken during the pause, and needs another round.
+  if (skips_branches) cx.waker().wake_by_ref();
 }
 
-void Contest::note(Branch& branch, std::size_t index) noexcept {
+void SelectState::note(Branch& branch, std::size_t index) noexcept {
   std::exception_ptr exception = branch.take_exception();
   if (winner_) {
     if (exception) report_here(std::move(exception));
@@ -102,8 +105,8 @@ void Contest::note(Branch& branch, std::size_t index) noexcept {
 
 bool poll_shielded(Branch& branch, Context& cx) noexcept {
   const Override shielded(thread_context().poll.shielded, true);
-  Context inside = cx.with_unwinding(false);
-  return branch.poll(inside);
+  UnwindingScope inside(cx, false);
+  return branch.poll(inside.context);
 }
 
 }  // namespace rouse::detail

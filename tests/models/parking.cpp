@@ -114,7 +114,7 @@ class ShortTasks final : public Workers {
       task_done();
     });
     dawdle(40);
-    driver != nullptr && maybe() ? driver->raise(waker) : waker.wake();
+    driver != nullptr&& maybe() ? driver -> raise(waker) : waker.wake();
   }
 
   const unsigned children_ = maybe() ? 0 : choose(detail::local_queue_capacity + 3);

@@ -103,7 +103,9 @@ class TaskLife final : public Model {
     }
     if (cancel_ == Cancel::by_handle) handle.cancel();
     if (cancel_ == Cancel::by_shutdown) runtime_.cancel_tasks();
-    const auto join = [this](Context& cx) -> Poll<void> { return task_.join(cx.waker()) ? Poll<void>(ready) : pending; };
+    const auto join = [this](Context& cx) -> Poll<void> {
+      return task_.join(cx.waker()) ? Poll<void>(ready) : pending;
+    };
     if (maybe() && run(poll_fn(join), true) && task_.has_value()) check(*handle.take() == 1, "the outcome is whole");
   }
 

@@ -77,12 +77,13 @@ TEST_CASE("the future under test is cancelled at each of its waits in turn") {
   CHECK(explore(test, {.seeds = 1, .cancel_at_each_wait = true}).runs >= 7);
   CHECK(cancelled_after == std::set{0, 1, 2});
 
-  const auto fragile = []() -> Task<> {
+  const auto miscompiled = []() -> Task<> {
     int done = 0;
     static_cast<void>(co_await under_test(three_steps(done)));
     if (done == 2) throw std::logic_error("half done");
   };
-  CHECK_THROWS_WITH(explore(fragile, {.cancel_at_each_wait = true}), doctest::Contains("cancelled at its wait number"));
+  CHECK_THROWS_WITH(explore(miscompiled, {.cancel_at_each_wait = true}),
+                    doctest::Contains("cancelled at its wait number"));
 }
 
 TEST_CASE("under_test drains its future even before the first poll") {

@@ -5,6 +5,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <rouse/detail/core/errors.hpp>
+
 namespace rouse {
 
 /// rouse's own error codes. The numbers are stable.
@@ -17,7 +19,7 @@ enum class Errc {
   too_many_tasks,    ///< The runtime is at its `max_tasks`.
   lagged,            ///< A broadcast receiver was too slow, and has missed messages.
   too_long,          ///< A line or a message is over its limit.
-  runtime_gone,      ///< A socket has outlived the runtime that it had joined.
+  runtime_gone,      ///< A socket has outlived the runtime that it was registered with.
   not_pollable,      ///< epoll cannot wait for this descriptor.
   no_port,           ///< An address lacks `:PORT`.
   bad_port,          ///< An address's port is not a number from 0 to 65535.
@@ -29,6 +31,7 @@ enum class Errc {
   not_seekable,      ///< A `File` is a pipe or a terminal, which has no offsets. Also equals `std::errc::invalid_seek`.
 };
 
+/// The category of `Errc`, whose name is "rouse".
 const std::error_category& error_category() noexcept;
 
 inline std::error_code make_error_code(Errc code) noexcept { return {static_cast<int>(code), error_category()}; }
@@ -39,21 +42,12 @@ class Cancelled : public std::exception {
   const char* what() const noexcept override;
 };
 
-/// Thrown when rouse is called in a way that cannot work. The text says what to do instead.
+/// Thrown when rouse is called in a way that cannot work. The message says what to do instead.
 class UsageError : public std::logic_error {
  public:
   using std::logic_error::logic_error;
 };
 
-namespace detail {
-
-[[noreturn]] void throw_usage_error(const char* message);
-[[noreturn]] void throw_system_error(std::error_code code);
-
-/// For mistakes found where nothing can be thrown, such as a destructor. Prints the message and aborts.
-[[noreturn]] void fatal(const char* message) noexcept;
-
-}  // namespace detail
 }  // namespace rouse
 
 /// \cond

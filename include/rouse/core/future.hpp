@@ -3,26 +3,16 @@
 #include <concepts>
 #include <optional>
 #include <type_traits>
-#include <utility>
 
 #include <rouse/core/context.hpp>
 #include <rouse/core/inspector.hpp>
 #include <rouse/core/poll.hpp>
+#include <rouse/detail/core/future_helpers.hpp>
 
 namespace rouse {
-namespace detail {
 
-template <class T>
-inline constexpr bool is_poll = false;
-template <class T>
-inline constexpr bool is_poll<Poll<T>> = true;
-
-template <class T>
-concept AnyPoll = is_poll<T>;
-
-}  // namespace detail
-
-/// Anything with `Poll<T> poll(Context&)`. It may be moved until its first poll, and must not be polled once ready.
+/// A future is any type with a member `Poll<T> poll(Context&)`. A future may be moved until its first poll, and must
+/// not be polled again once it has answered ready.
 template <class F>
 concept Future = requires(std::remove_reference_t<F>& future, Context& cx) {
   { future.poll(cx) } -> detail::AnyPoll;
@@ -32,17 +22,17 @@ concept Future = requires(std::remove_reference_t<F>& future, Context& cx) {
 template <Future F>
 using OutputOf = typename decltype(std::declval<F&>().poll(std::declval<Context&>()))::Output;
 
-/// What `poll_cancel` answers: pending, `std::nullopt` once the future can be destroyed, or its result if it finished
-/// after all.
+/// What `poll_cancel` answers. The answer is pending while the drain goes on, `std::nullopt` once the future can be
+/// destroyed, or the future's result if the future finished in spite of the cancellation.
 template <class T = void>
 using Drain = Poll<std::optional<Value<T>>>;
 
-/// A future that cannot vanish at once, and so has `Drain<T> poll_cancel(Context&)`.
+/// A future that cannot simply be destroyed when it is cancelled, and so has a member `Drain<T> poll_cancel(Context&)`.
 template <class F>
 concept NeedsDrain = Future<F> && requires(std::remove_reference_t<F>& future, Context& cx) { future.poll_cancel(cx); };
 
-/// One step of giving up on any unfinished future, polled or not. Repeat it, and never `poll` again, until it is ready
-/// or throws. Then destroy the future.
+/// Takes one step in cancelling any unfinished future, whether or not the future has been polled. Repeat the call until
+/// it answers ready or throws, and then destroy the future. Never call `poll` again after the first step.
 template <Future F>
 Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Context& cx) {
   if constexpr (NeedsDrain<F>) {
@@ -54,22 +44,4 @@ Drain<OutputOf<F>> poll_cancel([[maybe_unused]] F& future, [[maybe_unused]] Cont
   }
 }
 
-namespace detail {
-
-/// A ready poll of a `std::optional` that holds `T(args...)`, such as the answer of a drain that has finished after
-/// all.
-template <class T, class... Args>
-Drain<T> ready_with_some(Args&&... args) {
-  return Drain<T>(std::in_place, std::in_place, std::forward<Args>(args)...);
-}
-
-/// The type of a combinator's `F&&` argument, which it will move from.
-template <class F>
-struct Owned {
-  static_assert(!std::is_lvalue_reference_v<F>,
-                "a combinator owns its futures: pass std::move(future), or rouse::borrow(future) to keep it");
-  using Type = std::remove_cvref_t<F>;
-};
-
-}  // namespace detail
 }  // namespace rouse

@@ -6,31 +6,18 @@
 
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/poll_fn.hpp>
 
 namespace rouse {
-namespace detail {
 
-template <class Fn, bool fragile>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] PollFn {
- public:
-  static constexpr bool from_fragile_closure = fragile;
-
-  explicit PollFn(Fn fn) : fn_(std::move(fn)) {}
-  auto poll(Context& cx) { return fn_(cx); }
-
- private:
-  Fn fn_;
-};
-
-}  // namespace detail
-
-/// A future whose `poll` is `fn`.
+/// Returns a future whose `poll` calls `fn(cx)`. Awaiting the future gives the `T` of the first ready `Poll<T>` that
+/// `fn` returns.
 ///
-/// Cancel safety: `fn` is destroyed, and the futures that it polls are not drained.
+/// Cancel safety: `fn` is destroyed, and the futures that `fn` polls are not drained.
 template <class Fn>
   requires detail::AnyPoll<std::invoke_result_t<std::decay_t<Fn>&, Context&>>
 auto poll_fn(Fn&& fn) {
-  return detail::PollFn<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn));
+  return detail::PollFn<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn));
 }
 
 }  // namespace rouse

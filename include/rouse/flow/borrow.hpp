@@ -1,27 +1,16 @@
 #pragma once
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/flow/borrow.hpp>
 
 namespace rouse {
-namespace detail {
 
-template <class F>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] Borrowed {
- public:
-  explicit Borrowed(F& future) noexcept : future_(&future) {}
-  Poll<OutputOf<F>> poll(Context& cx) { return future_->poll(cx); }
-  void describe(Inspector& inspector) const { rouse::describe(*future_, inspector); }
-
- private:
-  F* future_;
-};
-
-}  // namespace detail
-
-/// Lends a future to a combinator, for one round of a `select` loop, say.
+/// Lends a future to a combinator, for example for one round of a `select` loop. Awaiting the returned future gives the
+/// result of `future`.
 ///
-/// Cancel safety: the future stays as it is, and can be awaited again. Its owner must finish or drain it if it is one
-/// that needs draining, and cannot once it is cancelled itself: put such a future in a task, and borrow the handle.
+/// Cancel safety: `future` is left as it is, and can be awaited again. If `future` needs draining, its owner must
+/// finish or drain it, and an owner that is itself cancelled cannot do so. Spawn such a future as a task, and borrow
+/// the task's handle.
 template <Future F>
 detail::Borrowed<F> borrow(F& future) noexcept {
   return detail::Borrowed<F>(future);

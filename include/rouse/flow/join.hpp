@@ -1,64 +1,18 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <optional>
-#include <span>
-#include <tuple>
 #include <utility>
 
-#include <rouse/detail/flow/branch.hpp>
+#include <rouse/detail/flow/join.hpp>
 
 namespace rouse {
-namespace detail {
 
-/// One round over the branches. True once all have ended.
-bool join_step(std::span<Branch* const> branches, AllOrNothing& rule, Context& cx) noexcept;
-
-template <class Base, class Branches>
-auto pointers_to(Branches& branches) noexcept {
-  return std::apply([](auto&... branch) { return std::array<Base*, sizeof...(branch)>{&branch...}; }, branches);
-}
-
-template <class... Fs>
-using Joined = std::tuple<Value<OutputOf<Fs>>...>;
-
-template <class... Fs>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
-    : public Stepped<Join<Fs...>, Joined<Fs...>> {
- public:
-  static constexpr const char* name = "join";
-  static constexpr bool from_fragile_closure = (FromFragileClosure<Fs> || ...);
-
-  explicit Join(std::in_place_t, Fs&&... futures) : branches_(std::move(futures)...) {}
-
-  bool step(Context& cx, bool cancel) noexcept {
-    if (cancel) rule_.give_up();
-    return (cancel || !entry_.must_yield(cx)) && join_step(pointers_to<Branch>(branches_), rule_, cx);
-  }
-
-  Drain<Joined<Fs...>> result() {
-    if (!rule_.conclude()) return std::nullopt;
-    return std::apply([](auto&... branch) { return ready_with_some<Joined<Fs...>>(branch.outcome.extract()...); },
-                      branches_);
-  }
-
-  void describe(Inspector& inspector) const {
-    std::apply([&](const auto&... branch) { (describe_as_branch(branch, inspector), ...); }, branches_);
-  }
-
- private:
-  std::tuple<BranchOf<Fs>...> branches_;
-  AllOrNothing rule_;
-  EntryCheck entry_;
-};
-
-}  // namespace detail
-
-/// Runs the futures concurrently, within this task, and gives a tuple of their results. The first exception drains the
-/// others and is rethrown; later ones go to the handler.
+/// Runs the futures concurrently, within the awaiting task. Awaiting the returned future gives a `std::tuple` of their
+/// results, with `std::monostate` for `void`. After the first exception, the other futures are drained and that
+/// exception is rethrown. Later exceptions go to the handler for unhandled exceptions.
 ///
-/// Cancel safety: it drains them all. The results that it had are lost, unless every future finishes after all.
+/// Cancel safety: all the futures are drained. The results collected so far are lost, unless every future finishes in
+/// spite of the cancellation.
 template <Future... Fs>
 auto join(Fs&&... futures) {
   return detail::Join<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);

@@ -25,7 +25,7 @@ inline constexpr Abandonable abandonable;
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto spawn_blocking(Fn&& fn, std::source_location place = std::source_location::current()) {
-  return detail::Blocking<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), false, place);
+  return detail::Blocking<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), false, place);
 }
 
 /// `spawn_blocking` for a call that may never return, and that borrows nothing.
@@ -35,7 +35,7 @@ auto spawn_blocking(Fn&& fn, std::source_location place = std::source_location::
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto spawn_blocking(Abandonable, Fn&& fn, std::source_location place = std::source_location::current()) {
-  return detail::Blocking<std::decay_t<Fn>, detail::is_fragile_closure<Fn>>(std::forward<Fn>(fn), true, place);
+  return detail::Blocking<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), true, place);
 }
 
 }  // namespace rouse

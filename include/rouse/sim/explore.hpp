@@ -60,7 +60,7 @@ class SeedFailed final : public std::runtime_error {
 /// Cancel safety: that of `work`.
 template <Work W>
 auto under_test(W&& work) {
-  return detail::UnderTest<detail::OwnedFutureOf<W>, detail::is_fragile_work<W>>(nullptr, std::forward<W>(work));
+  return detail::UnderTest<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(nullptr, std::forward<W>(work));
 }
 
 /// Simulates `test()` with seed after seed, and throws `SeedFailed` for the first seed whose run throws, gets stuck or

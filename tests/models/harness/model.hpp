@@ -1,8 +1,8 @@
 // What a model is written with. Relacy runs its threads as fibers, on many schedules, and lets loads return stale
 // values. A schedule fails on a false check, a data race, a deadlock, a livelock, a use after free or a leak.
 //
-// Only `Atomic` and `Plain` variables take part. Ordinary variables are always up to date and order nothing, so a model can
-// keep its own records in them.
+// Only `Atomic` and `Plain` variables take part. Ordinary variables are always up to date and order nothing, so a model
+// can keep its own records in them.
 #pragma once
 
 #include <chrono>

@@ -17,12 +17,14 @@ class Task;
 
 namespace detail {
 
+/// Awaits a future that is not a `Task`. Such a future is called a leaf, because it ends a chain of coroutines.
 template <class F>
 class LeafAwaiter final : public ErasedFuture {
  public:
   explicit LeafAwaiter(F& future) noexcept : future_(future) {}
 
-  // The first poll is in await_suspend, which is given the frame: a pointer to it would make every frame larger.
+  // The first poll happens in await_suspend, because that function is given the frame. Polling in await_ready would
+  // need a pointer to the frame in the awaiter, which would make every frame larger.
   bool await_ready() noexcept { return false; }
   template <class Promise>
   [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
@@ -65,7 +67,7 @@ class AwaitingFrame : public Frame {
   template <class F>
   auto await_transform(F&& future, std::source_location line = std::source_location::current()) {
     static_assert(Future<F>, "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&)");
-    static_assert(std::is_lvalue_reference_v<F> || !FromFragileClosure<F>,
+    static_assert(std::is_lvalue_reference_v<F> || !FromMiscompiledClosure<F>,
                   "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
                   "Name the future first: auto future = ...; co_await future;");
     reach(line);

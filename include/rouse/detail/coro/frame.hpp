@@ -1,5 +1,9 @@
-// A chain of coroutines that await one another. A loop drives it, because symmetric transfer overflows the stack
-// wherever g++ does not make it a tail call. The root knows the innermost frame, so a wake costs the same at any depth.
+// A chain of coroutines that await one another. The outermost frame is the root. A loop drives the chain, because
+// symmetric transfer overflows the stack wherever g++ does not make it a tail call. The root points to the innermost
+// frame, so a wake costs the same at any depth.
+//
+// Only the thread that is polling the root may touch the chain. Between polls, the chain may move to another thread,
+// and any one thread may describe it.
 #pragma once
 
 #include <coroutine>
@@ -10,32 +14,38 @@
 
 #include <rouse/core/context.hpp>
 #include <rouse/core/inspector.hpp>
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/boxed.hpp>
 #include <rouse/detail/core/erased_future.hpp>
 #include <rouse/detail/coro/pool.hpp>
 
 namespace rouse::detail {
 
-/// The part of a coroutine's promise that does not depend on its result.
+/// Returns true while a coroutine or a fiber drains the future that it waits for, and will unwind afterwards. Unlike
+/// `cx.is_unwinding()`, the answer is also right for a context that a user's combinator has made afresh.
+bool is_unwinding(const Context& cx) noexcept;
+
+/// The part of a coroutine's promise that does not depend on the type of its result.
 class Frame {
  public:
-  /// Why the coroutine last stopped.
-  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result };
+  /// Why the coroutine last stopped. Only builds with assertions record that a coroutine is `running`.
+  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result, running };
 
   Frame() noexcept = default;
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
-  // These are always inlined, so that a program which two compilers have built never mixes their sizes.
+  // The two operators are always inlined. Compilers pad a frame differently, and a program that two compilers have
+  // built must never allocate with one size and free with the other.
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized form is the match
   [[gnu::always_inline]] static void* operator new(std::size_t size) { return pool_allocate(padded(size)); }
   [[gnu::always_inline]] static void operator delete(void* block, std::size_t size) noexcept {
     pool_free(block, padded(size));
   }
 
-  // These five are called on the root.
+  // `run`, `drain`, `needs_drain`, `destroy_chain` and `describe` must be called on the root.
 
-  /// Runs the chain until it must wait. True once the root has its result.
+  /// Runs the chain until it must wait. Returns true once the root has its result.
   bool run(Context& context) noexcept {
     Frame* frame = outer_;
     if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(context)) return false;
@@ -51,6 +61,8 @@ class Frame {
       }
       if (frame->stop_ == Stop::at_child) {
         frame = frame->child;
+        ROUSE_ASSERT(frame->stop_ == Stop::at_start || frame->stop_ == Stop::at_leaf,
+                     "the innermost frame of an awaited chain has not started, or waits for a leaf");
         if (frame->stop_ == Stop::at_start || frame->leaf->poll(context)) continue;
       }
       outer_ = frame;
@@ -58,11 +70,12 @@ class Frame {
     }
   }
 
-  /// True once nothing is left to wait for. The root then has a result only if it finished after all. An exception that
-  /// no frame can receive any more goes to `stray`.
-  bool drain(Context& context, std::exception_ptr& stray) noexcept;
+  /// Takes one step in cancelling the chain. Returns true once nothing is left to wait for. The root then has a result
+  /// only if it finished in spite of the cancellation. An exception that no frame can receive any more is stored in
+  /// `undelivered`.
+  bool drain(Context& context, std::exception_ptr& undelivered) noexcept;
 
-  /// True if the chain waits for a future that has `poll_cancel`. If it does not, `drain` does nothing.
+  /// Returns true if the chain waits for a future that has `poll_cancel`. For any other chain, `drain` does nothing.
   bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }
 
   /// Destroys every frame, innermost first.
@@ -73,11 +86,13 @@ class Frame {
   void destroy() noexcept { handle().destroy(); }
   bool has_result() const noexcept { return stop_ == Stop::with_result; }
 
-  // These are called by the running coroutine.
+  // The remaining public functions are called by the running coroutine, on its own frame.
 
-  /// Null while it is being cancelled: its next `co_await` must then suspend without polling.
+  /// Returns the context of the current poll, or null while the coroutine is being cancelled. In that case its next
+  /// `co_await` must suspend without polling.
   Context* context() const noexcept { return cx; }
 
+  /// Records the `co_await` that the coroutine has reached, for `describe`.
   void reach(std::source_location line) noexcept { line_ = line; }
 
   void stop_at(ErasedFuture& awaited) noexcept {
@@ -85,7 +100,7 @@ class Frame {
     stop_ = Stop::at_leaf;
   }
 
-  /// Joins another chain, started or not, to the end of this one, which then owns it.
+  /// Appends the chain of `root`, which may or may not have started, to this chain. This chain then owns those frames.
   void stop_at(Frame& root) noexcept {
     child = root.outer_;
     root.outer_ = this;
@@ -100,14 +115,14 @@ class Frame {
   void begin(std::coroutine_handle<> handle, std::source_location function) {
     offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
     function_ = function;
-    // The pool's blocks are aligned, and a misplaced handle is one word off.
+    // The pool's blocks are aligned, whereas the handle of a frame that g++ 12 has laid out wrongly is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
       throw_wrong_layout(function);
   }
 
  private:
-  /// No compiler says how a frame must be aligned, so the pool aligns it by its size. g++ makes that a multiple of the
-  /// alignment, as for any type, but clang does not.
+  /// No compiler tells `operator new` how a frame must be aligned, so the pool infers the alignment from the size. g++
+  /// makes the size a multiple of the alignment, as for any type, but clang does not.
   [[gnu::always_inline]] static std::size_t padded(std::size_t size) noexcept {
 #ifdef __clang__
     return (size + frame_alignment - 1) / frame_alignment * frame_alignment;
@@ -123,22 +138,28 @@ class Frame {
   }
 
   void resume(Context* with) noexcept {
+    ROUSE_ASSERT(stop_ != Stop::running, "a frame is resumed only while it is suspended, so by one thread at a time");
+    ROUSE_ASSERT(stop_ != Stop::at_leaf || leaf->has_outcome(), "a frame is resumed only once its leaf has an outcome");
+#ifdef ROUSE_ASSERTIONS
+    stop_ = Stop::running;
+#endif
     cx = with;
     handle().resume();
   }
 
-  /// The frame that awaits this one. In the root, the innermost frame.
+  /// The frame that awaits this frame. In the root, which no frame awaits, this field points to the innermost frame.
   Frame* outer_ = this;
   union {
-    ErasedFuture* leaf = nullptr;
-    Frame* child;  ///< The frame to go on with. It is valid only just after stopping.
-    Context* cx;   ///< While it runs.
+    ErasedFuture* leaf = nullptr;  ///< The awaited future, after a stop at a leaf.
+    Frame* child;                  ///< The frame to run next. Valid only just after a stop at a child.
+    Context* cx;                   ///< The context of the poll, while the coroutine runs.
   };
   std::source_location function_;
   std::source_location line_;
-  std::uint32_t offset_ = 0;  ///< From the start of the coroutine's memory.
+  std::uint32_t offset_ = 0;  ///< The distance from the start of the coroutine's memory to this object.
   Stop stop_ = Stop::at_start;
-  /// In the root: it resumed during a drain and has reached another `co_await`, so it will not resume again.
+  /// Set in the root once the chain has resumed during a drain and reached another `co_await`. The chain will not
+  /// resume again.
   bool abandoned_ = false;
 };
 

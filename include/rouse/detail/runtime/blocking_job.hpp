@@ -89,13 +89,13 @@ class BlockingJobOf final : public BlockingJob {
 };
 
 /// The future of `spawn_blocking`.
-template <class Fn, bool fragile>
+template <class Fn, bool miscompiled>
 class [[nodiscard("a blocking call does not start until it is awaited or spawned")]] Blocking {
   using Job = BlockingJobOf<Fn>;
   using Output = typename Job::Output;
 
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class Callable>
   Blocking(Callable&& fn, bool may_abandon, std::source_location place)

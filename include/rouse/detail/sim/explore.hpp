@@ -28,12 +28,12 @@ CancelPlan* plan_for_marked_future() noexcept;
 
 /// The future of `under_test`. It cancels the inner future at the point that the plan has chosen. Each wait has two
 /// such points: when the inner future has returned pending, and before its next poll.
-template <class F, bool fragile>
+template <class F, bool miscompiled>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] UnderTest {
   using Output = std::optional<Value<OutputOf<F>>>;
 
  public:
-  static constexpr bool from_fragile_closure = fragile;
+  static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class W>
   UnderTest(CancelPlan* plan, W&& work) : plan_(plan), future_(std::in_place, std::forward<W>(work)) {}

@@ -18,7 +18,7 @@ namespace rouse::detail {
 
 /// `JoinHandle<T>`, or a class derived from it; see `closure_guard.hpp`.
 template <Work W>
-using HandleFor = FragileIf<JoinHandle<WorkOutput<W>>, is_fragile_work<W>>;
+using HandleFor = MiscompiledIf<JoinHandle<WorkOutput<W>>, is_miscompiled_work<W>>;
 
 /// The right to add one task under the limit of `max_tasks`. The destructor gives it back, unless a task has taken it.
 class Admission {

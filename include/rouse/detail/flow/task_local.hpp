@@ -1,0 +1,95 @@
+// The task-locals that the running code can see form a linked list of bindings, innermost first. Tasks on many threads
+// may share the tail of a list. A binding is not changed between its `link` and the release of its last reference, so
+// reading the list needs no lock.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
+
+namespace rouse::detail {
+
+/// One value of one `TaskLocal`. The binding points to the bindings that were made further out.
+struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
+  LocalBinding(const void* local, std::shared_ptr<const void> bound) noexcept : key(local), value(std::move(bound)) {}
+  LocalBinding(const LocalBinding&) = delete;
+  LocalBinding& operator=(const LocalBinding&) = delete;
+  ~LocalBinding();
+
+  /// Puts this binding in front of the running code's bindings. An outer binding of the same `TaskLocal` is hidden by
+  /// this binding, and is left out of the list. Otherwise, tasks that each bind a value and start the next task would
+  /// build an endless list.
+  void link() noexcept;
+
+  const void* key;
+  /// The value is allocated apart from the binding, so that lists can share the value without sharing their tails.
+  std::shared_ptr<const void> value;
+  /// Once the binding is linked, only destructors change this pointer.
+  mutable std::shared_ptr<const LocalBinding> outer;
+};
+
+std::shared_ptr<const LocalBinding> share_locals();
+const LocalBinding* find_local(const void* key) noexcept;
+
+/// Polls a future with other task-locals than the poller's. The child of a shielded scope is also polled as shielded
+/// code.
+template <class F>
+class WithLocals {
+ public:
+  template <class W>
+  WithLocals(std::shared_ptr<const LocalBinding> locals, bool shielded, W&& work)
+      : locals_(std::move(locals)), shielded_(shielded), future_(std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) {
+    return within([&] { return future_.poll(cx); });
+  }
+
+  Drain<OutputOf<F>> poll_cancel(Context& cx) {
+    return within([&] { return rouse::poll_cancel(future_, cx); });
+  }
+
+  void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
+
+ private:
+  template <class Step>
+  auto within(Step step) {
+    ThreadContext& here = thread_context();
+    const Override bound(here.services.locals, locals_.get());
+    const Override shielded(here.poll.shielded, here.poll.shielded || shielded_);
+    return step();
+  }
+
+  std::shared_ptr<const LocalBinding> locals_;
+  bool shielded_;
+  F future_;
+};
+
+/// The future that `TaskLocal::with` returns.
+template <class F, bool miscompiled>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Bound {
+ public:
+  static constexpr bool from_miscompiled_closure = miscompiled;
+
+  template <class W>
+  Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
+      : unlinked_(binding.get()), inner_(binding, false, std::forward<W>(work)) {}
+
+  Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
+  Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }
+  void describe(Inspector& inspector) const { inner_.describe(inspector); }
+
+ private:
+  // The binding is linked at the first poll, because the outer values must be those of the place where the future runs,
+  // which may not be the place where it was made.
+  WithLocals<F>& linked() {
+    if (unlinked_) std::exchange(unlinked_, nullptr)->link();
+    return inner_;
+  }
+
+  LocalBinding* unlinked_;
+  WithLocals<F> inner_;
+};
+
+}  // namespace rouse::detail
