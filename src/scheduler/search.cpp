@@ -14,6 +14,7 @@ namespace rouse::detail {
 bool Core::search() noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core searches for it");
   ROUSE_ASSERT(found_by_search_ == nullptr, "a tick runs the task that a search has found, before the next search");
+  if (shared_.is_stopping()) return false;
   is_searching_ = is_searching_ || shared_.idle.try_begin_search();
   if (!is_searching_) return false;
   found_by_search_ = search_all_queues();

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "scheduler/core.hpp"
-#include "scheduler/shared.hpp"
 
 namespace rouse::detail {
 
-/// Returns when the runtime stops.
+/// Returns when the runtime stops. The only way out is through `park`, after a tick has emptied the LIFO slot: even when
+/// every task is complete, the slot may hold the last reference to one.
 inline void run_worker(Core& core) noexcept {
   const Core::Guard guard(core);
-  while (!core.shared().is_stopping()) {
+  for (;;) {
     if (core.tick()) continue;
     while (!core.search()) {
       if (!core.park()) return;

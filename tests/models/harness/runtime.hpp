@@ -11,6 +11,7 @@
 
 #include "futures.hpp"
 #include "model.hpp"
+#include "scheduler/shared.hpp"
 #include "scheduler/worker.hpp"
 
 #define ROUSE_QUEUE_HEADER "concurrent_queue.hpp"
