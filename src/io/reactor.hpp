@@ -33,6 +33,7 @@ class Reactor final : public Driver {
  public:
   /// The reactor of the calling worker's runtime, which the first call makes. Throws `UsageError` outside a runtime.
   static Result<std::shared_ptr<Reactor>> current();
+  static Result<std::shared_ptr<Driver>> make();
 
   Reactor(OwnedFd epoll, OwnedFd eventfd) noexcept;
 
@@ -53,7 +54,6 @@ class Reactor final : public Driver {
   /// data is cached.
   static constexpr std::size_t events_per_call = 256;
 
-  static Result<std::shared_ptr<Driver>> make();
   void fetch_events(int timeout_ms) noexcept;
   void free_retired() noexcept;
 

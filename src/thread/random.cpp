@@ -9,23 +9,26 @@
 #include "thread/per_process.hpp"
 
 namespace rouse {
+namespace {
 
 // This function is not inlined, since a fiber may change threads between two calls, and must not reuse the address of a
 // `thread_local`.
-[[gnu::noinline]] std::uint64_t detail::unseeded_random() {
+[[gnu::noinline]] std::uint64_t unseeded_random() {
   static constinit thread_local std::uint64_t state = 0;
   static constinit thread_local std::optional<unsigned> seeded_in;
-  if (seeded_in != fork_generation()) {
+  if (seeded_in != detail::fork_generation()) {
     std::random_device device;
     state = std::uniform_int_distribution<std::uint64_t>()(device);
-    seeded_in = fork_generation();
+    seeded_in = detail::fork_generation();
   }
-  return split_mix(state);
+  return detail::split_mix(state);
 }
+
+}  // namespace
 
 std::uint64_t random() {
   detail::ThreadContext& here = detail::thread_context();
-  return here.services.simulation ? detail::split_mix(here.services.random_state) : detail::unseeded_random();
+  return here.services.simulation ? detail::split_mix(here.services.random_state) : unseeded_random();
 }
 
 std::uint64_t random(std::uint64_t bound) {

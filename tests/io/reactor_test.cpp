@@ -10,12 +10,26 @@
 
 #include <rouse/rouse.hpp>
 
+#include "io/reactor.hpp"
 #include "support/loopback.hpp"
 #include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
+
+TEST_CASE("a park in the reactor ends at its deadline or by an unpark") {
+  const std::shared_ptr<detail::Driver> driver = detail::Reactor::make().value();
+  const auto deadline = std::chrono::steady_clock::now() + 1500us;
+  driver->park(deadline);
+  CHECK(std::chrono::steady_clock::now() >= deadline);
+  driver->park(deadline - 1h);
+
+  driver->unpark();
+  driver->park(std::chrono::steady_clock::time_point::max());
+  driver->poll();
+  driver->stop();
+}
 
 TEST_CASE("a socket is served beside a task that is always ready") {
   Runtime runtime({.workers = 1});

@@ -1,5 +1,6 @@
 sources = files(
   'blocking_test.cpp',
+  'core_test.cpp',
   'exit_test.cpp',
   'join_handle_test.cpp',
   'lifecycle_test.cpp',

@@ -68,7 +68,7 @@ Task<> count_down_after(Gate gate, std::latch& latch) {
 // The scheduler's constants, from which the bounds on waiting follow.
 constexpr std::size_t local_queue_capacity = 4096;
 constexpr std::size_t backlog_from = 256;  ///< With this many tasks queued, a worker takes injected tasks singly.
-constexpr std::size_t polls_between_injected = 31;
+constexpr std::size_t polls_per_tick = 31;
 constexpr std::size_t injected_in_a_row = 256;  ///< Tasks taken from one producer before the next has its turn.
 
 /// How many polls three tasks had to wait for, and what was queued before them.
@@ -260,9 +260,9 @@ TEST_CASE("tasks that are always ready leave turns for timers, for local tasks a
     for (const int side : {0, 1}) runtime.spawn(rally.player(side));
   }
   check_waits(runtime, [](const Waits& waits) {
-    CHECK(waits.timer <= 2 * polls_between_injected);
-    CHECK(waits.outside <= 2 * polls_between_injected);
-    CHECK(waits.local <= polls_between_injected);
+    CHECK(waits.timer <= 2 * polls_per_tick);
+    CHECK(waits.outside <= 2 * polls_per_tick);
+    CHECK(waits.local <= polls_per_tick);
   });
   CHECK(runtime.metrics().tasks_alive > 0);
 }
@@ -274,8 +274,8 @@ TEST_CASE("a worker with a backlog leaves turns for timers, for local tasks and 
   check_waits(runtime, [](const Waits& waits) {
     REQUIRE(waits.queued > backlog_from);
     REQUIRE(waits.injected == 0);
-    CHECK(waits.timer <= 2 * polls_between_injected);
-    CHECK(waits.outside <= 2 * polls_between_injected);
+    CHECK(waits.timer <= 2 * polls_per_tick);
+    CHECK(waits.outside <= 2 * polls_per_tick);
     CHECK(waits.local <= busy + 3);  // one turn for each task
   });
 }
@@ -291,11 +291,11 @@ TEST_CASE("a worker whose local queue overflows leaves turns for timers, for loc
     REQUIRE(waits.injected >= busy - local_queue_capacity);
     // The worker, the timer thread and two outside threads have each put tasks in the injection queue.
     constexpr std::size_t producers = 4;
-    CHECK(waits.timer <= producers * injected_in_a_row * polls_between_injected);
-    CHECK(waits.outside <= producers * injected_in_a_row * polls_between_injected);
+    CHECK(waits.timer <= producers * injected_in_a_row * polls_per_tick);
+    CHECK(waits.outside <= producers * injected_in_a_row * polls_per_tick);
     // A task may go through the local queue, overflow just before its turn, and then wait behind the rest of the
     // overflow.
-    CHECK(waits.local <= 2 * local_queue_capacity + (busy - least_in_local_queue) * polls_between_injected);
+    CHECK(waits.local <= 2 * local_queue_capacity + (busy - least_in_local_queue) * polls_per_tick);
   });
 }
 

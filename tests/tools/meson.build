@@ -1,3 +1,5 @@
+test('layers', find_program('layers.sh'), suite: 'tools')
+
 if is_variable('stress_tool')
   test('stress', find_program('stress.sh'), args: stress_tool, suite: 'tools', timeout: 900, priority: 1)
 endif

@@ -3,10 +3,6 @@
 #include <cstdint>
 
 namespace rouse {
-namespace detail {
-/// Returns 64 random bits that do not depend on a simulation's seed.
-std::uint64_t unseeded_random();
-}  // namespace detail
 
 /// Returns 64 random bits, which are good for jitter and the like but not for secrets. In a simulation, the seed
 /// decides the bits. Elsewhere the bits differ between threads and between processes.
