@@ -1,22 +1,16 @@
 #include <rouse/detail/core/latch.hpp>
 
-#include <mutex>
-#include <utility>
-
 namespace rouse::detail {
 
 void Latch::open() noexcept {
-  std::unique_lock guard(lock_);
+  Locked locked(lock_);
   open_ = true;
-  Waker waiter = std::move(waker_);
-  guard.unlock();
-  waiter.wake();
+  waker_.wake(locked);
 }
 
 bool Latch::poll(const Waker& waker) noexcept {
-  Waker replaced;
-  const std::lock_guard guard(lock_);
-  if (!open_ && !waker_.will_wake(waker)) replaced = std::exchange(waker_, waker);
+  Locked locked(lock_);
+  if (!open_) waker_.set(waker, locked);
   return open_;
 }
 

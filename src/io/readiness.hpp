@@ -1,7 +1,10 @@
-// Whether a descriptor is worth trying, and who waits until it is.
+// Records whether a system call on a descriptor is worth trying, and which futures wait until it is.
 //
-// Events are edges, so none may be forgotten. A call notes how many had come, tries without the lock, and marks the
-// descriptor as not ready only if no further one has come since.
+// Any thread may make calls, report events or close the descriptor. One spin lock guards every field, and is released
+// for the system call itself.
+//
+// epoll is edge-triggered here, so an event that is forgotten never comes again. A caller therefore notes the count of
+// events before its system call, and after `EAGAIN` marks the descriptor as not ready only if the count is unchanged.
 #pragma once
 
 #include <array>
@@ -19,7 +22,7 @@
 
 namespace rouse::detail {
 
-/// The result of a call that does not block, as the kernel gives it: a count, or minus an `errno`.
+/// The result of a non-blocking system call, as the kernel gives it: a count, or a negated `errno`.
 using Raw = long;
 
 inline Result<std::size_t> to_result(Raw raw) {
@@ -32,12 +35,13 @@ class Readiness {
   struct Event {
     bool readable = false;
     bool writable = false;
-    bool unusual = false;  ///< A hang-up, an error or urgent data, any of which can end a read before the data does.
+    bool unusual = false;  ///< A hang-up, an error or urgent data. After those, a short read may leave more to read.
   };
 
-  /// Repeats `call` until it gives something other than `EAGAIN`, or has to wait. A count below `drained_below` shows
-  /// that nothing is left, which saves the call that would say so. After `EINTR` it is pending unless `may_retry()`,
-  /// which must then have arranged a wake.
+  /// Repeats `call` until it gives something other than `EAGAIN`, or until the descriptor is not ready and the future
+  /// has to wait. A positive count below `drained_below` shows that the kernel has no more data or room, which saves
+  /// the call that would give `EAGAIN`. After `EINTR` the call is repeated if `may_retry()` is true. Otherwise the
+  /// answer is pending, and `may_retry` must have arranged a wake.
   template <class Call, class MayRetry = std::true_type>
   Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, const Waker& waker, Call call,
                                     std::size_t drained_below = 0, MayRetry may_retry = {}) {
@@ -59,7 +63,7 @@ class Readiness {
       racy_point();
       {
         const std::lock_guard guard(lock_);
-        ++side.calls_ended;
+        side.end_call();
         const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;
         if ((result == -EAGAIN || is_short) && edges == side.edges) side.ready = false;
       }
@@ -68,7 +72,8 @@ class Readiness {
     }
   }
 
-  /// Makes a call that never has to wait, unless the descriptor is closed. It counts as a write.
+  /// Makes a call that never has to wait, or fails with `Errc::closed`. For `wait_for_calls` the call counts as a
+  /// write.
   template <class Call>
   Result<void> use(Call call) {
     std::unique_lock guard(lock_);
@@ -91,7 +96,7 @@ class Readiness {
     if (event.writable) side_of(Direction::out).signal(locked);
   }
 
-  /// Makes every attempt fail from now on. False if it was closed already.
+  /// Makes every attempt fail from now on. Returns false if the descriptor was closed already.
   bool fail(Errc failure) noexcept {
     Locked locked(lock_);
     if (failure_ == Errc::closed) return false;
@@ -100,7 +105,7 @@ class Readiness {
     return true;
   }
 
-  /// True for the first caller. No call is under way afterwards, so the descriptor's number can be given up.
+  /// Returns true for the first caller. No call is under way afterwards, so the file descriptor can be closed.
   bool close() noexcept {
     const bool is_first = fail(Errc::closed);
     wait_for_calls(Direction::in);
@@ -108,7 +113,7 @@ class Readiness {
     return is_first;
   }
 
-  /// Returns once as many calls in that direction have ended as had begun. None of them blocks, so that is soon.
+  /// Waits until as many calls in `direction` have ended as had begun on entry. No call blocks, so the wait is short.
   void wait_for_calls(Direction direction) noexcept {
     const Side& side = side_of(direction);
     std::optional<std::uint32_t> begun;
@@ -123,11 +128,12 @@ class Readiness {
   struct CallEnd {
     ~CallEnd() {
       const std::lock_guard guard(readiness.lock_);
-      ++readiness.side_of(Direction::out).calls_ended;
+      readiness.side_of(Direction::out).end_call();
     }
     Readiness& readiness;
   };
 
+  /// The state of one direction.
   struct Side {
     void signal(Locked& locked) noexcept {
       ready = true;
@@ -135,11 +141,16 @@ class Readiness {
       waiters.wake_all(locked);
     }
 
+    void end_call() noexcept {
+      ROUSE_ASSERT(calls_ended != calls_begun, "a call ends once, and only after it has begun");
+      ++calls_ended;
+    }
+
     WaitList waiters;
-    std::uint32_t edges = 0;
+    std::uint32_t edges = 0;  ///< The count of events.
     std::uint32_t calls_begun = 0;
     std::uint32_t calls_ended = 0;
-    bool ready = true;  ///< A first try is cheaper than waiting for the first event.
+    bool ready = true;  ///< Starts as true, because a first try is cheaper than waiting for the first event.
   };
 
   Side& side_of(Direction direction) noexcept { return sides_[static_cast<std::size_t>(direction)]; }

@@ -1,4 +1,6 @@
-// A handler may take no lock and call no waker. So it counts, and unparks a thread that wakes whoever waits.
+// A signal handler runs on any thread, and may neither take a lock nor call a waker. So the handler only counts the
+// delivery and unparks the signal thread, which wakes every waiting future. Each future then compares the counts with
+// those that its subscription has seen.
 #include <rouse/io/signals.hpp>
 
 #include <algorithm>
@@ -21,10 +23,11 @@ namespace rouse {
 namespace detail {
 namespace {
 
+/// The state of one signal number.
 struct Disposition {
   std::atomic<std::uint64_t> deliveries = 0;
-  std::size_t watchers = 0;
-  struct sigaction earlier{};
+  std::size_t subscribers = 0;
+  struct sigaction earlier{};  ///< The handler to restore when the last subscriber is gone.
 };
 
 constinit std::array<Disposition, NSIG> dispositions;
@@ -37,38 +40,41 @@ void count_signal(int number) {
   errno = saved;
 }
 
-struct Installing {
-  SpinLock lock;  ///< Guards the dispositions, but for their counts.
+struct DispositionsLock {
+  SpinLock lock;  ///< Guards every field of `dispositions` except `deliveries`.
 };
 
-/// An array, to be locked around a `fork()` as shards are: the child inherits the handlers.
-constinit std::array<Installing, 1> installing;
+/// The lock is an array of one shard, because shards are locked around a `fork()`. The child inherits the handlers, and
+/// so needs consistent dispositions.
+constinit std::array<DispositionsLock, 1> dispositions_lock;
 
-Result<void> add_watcher(int number) {
-  const std::lock_guard guard(own_shard<installing>().lock);
+Result<void> add_subscriber(int number) {
+  const std::lock_guard guard(own_shard<dispositions_lock>().lock);
   struct sigaction ours{};
   ours.sa_handler = count_signal;
   ours.sa_flags = SA_RESTART | SA_ONSTACK;  // the program's own blocking calls go on undisturbed
   Disposition& disposition = dispositions[number];
-  if (disposition.watchers == 0 && sigaction(number, &ours, &disposition.earlier) < 0) return last_error();
-  ++disposition.watchers;
+  if (disposition.subscribers == 0 && sigaction(number, &ours, &disposition.earlier) < 0) return last_error();
+  ++disposition.subscribers;
   return {};
 }
 
-void remove_watcher(int number) noexcept {
-  const std::lock_guard guard(own_shard<installing>().lock);
-  if (--dispositions[number].watchers == 0) sigaction(number, &dispositions[number].earlier, nullptr);
+void remove_subscriber(int number) noexcept {
+  const std::lock_guard guard(own_shard<dispositions_lock>().lock);
+  ROUSE_ASSERT(dispositions[number].subscribers > 0, "a subscriber is removed only after it was added");
+  if (--dispositions[number].subscribers == 0) sigaction(number, &dispositions[number].earlier, nullptr);
 }
 
-class SignalHub {
+/// Owns the signal thread, and the list of futures that wait for any signal.
+class SignalDispatcher {
  public:
-  /// Starts its thread, if this process has none yet.
-  static SignalHub& get() {
-    auto& hub = per_process<SignalHub>([] { return SignalHub(); });
-    const std::lock_guard guard(hub.starting_);
-    if (signal_thread != &hub.parker_) start_service_thread([&] { hub.run(); }).detach();
-    signal_thread = &hub.parker_;
-    return hub;
+  /// Also starts the signal thread, if this process has none yet.
+  static SignalDispatcher& get() {
+    auto& dispatcher = per_process<SignalDispatcher>([] { return SignalDispatcher(); });
+    const std::lock_guard guard(dispatcher.starting_);
+    if (signal_thread != &dispatcher.parker_) start_service_thread([&] { dispatcher.run(); }).detach();
+    signal_thread = &dispatcher.parker_;
+    return dispatcher;
   }
 
   void withdraw(Waiter& waiter) noexcept {
@@ -76,7 +82,7 @@ class SignalHub {
     waiters.leave(waiter);
   }
 
-  SpinLock lock;  ///< Guards `waiters`, and what each watch has seen.
+  SpinLock lock;  ///< Guards `waiters`, and what each subscription has seen.
   WaitList waiters;
 
  private:
@@ -92,77 +98,81 @@ class SignalHub {
   Parker parker_;
 };
 
-bool can_be_watched(int number) {
-  // A handler that returns from one of these only meets the fault again.
+bool can_be_handled(int number) {
+  // When a handler returns from one of these signals, the faulting instruction runs again.
   constexpr std::array faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   return number > 0 && number < NSIG && std::ranges::count(faults, number) == 0;
 }
 
 }  // namespace
 
-class SignalWatch {
+/// The state that the copies of one `Signals` share.
+class SignalSubscription {
  public:
-  SignalWatch() = default;
-  SignalWatch(const SignalWatch&) = delete;
-  SignalWatch& operator=(const SignalWatch&) = delete;
-  ~SignalWatch() {
-    for (const Watched& signal : watched_) remove_watcher(signal.number);
+  SignalSubscription() = default;
+  SignalSubscription(const SignalSubscription&) = delete;
+  SignalSubscription& operator=(const SignalSubscription&) = delete;
+  ~SignalSubscription() {
+    for (const Signal& signal : signals_) remove_subscriber(signal.number);
   }
 
   Result<void> add(int number) {
-    if (!can_be_watched(number)) return std::errc::invalid_argument;
-    if (std::ranges::count(watched_, number, &Watched::number) > 0) return {};
-    watched_.reserve(watched_.size() + 1);
-    const Watched signal{number, dispositions[number].deliveries};
-    SignalHub::get();  // the handler needs its thread
-    return add_watcher(number).transform([&] { watched_.push_back(signal); });
+    if (!can_be_handled(number)) return std::errc::invalid_argument;
+    if (std::ranges::count(signals_, number, &Signal::number) > 0) return {};
+    signals_.reserve(signals_.size() + 1);
+    const Signal signal{number, dispositions[number].deliveries};
+    SignalDispatcher::get();  // the signal thread must exist before the handler is installed
+    return add_subscriber(number).transform([&] { signals_.push_back(signal); });
   }
 
-  /// With the hub's lock held. The one that it gives goes to the back, so that a frequent one hides no other.
+  /// Returns a signal that has come since it was last taken. That signal moves to the back, so that a frequent signal
+  /// hides no other. The caller holds the dispatcher's lock.
   std::optional<int> take() noexcept {
-    for (auto signal = watched_.begin(); signal != watched_.end(); ++signal) {
+    for (auto signal = signals_.begin(); signal != signals_.end(); ++signal) {
       const std::uint64_t deliveries = dispositions[signal->number].deliveries;
       if (std::exchange(signal->seen, deliveries) == deliveries) continue;
-      std::rotate(signal, signal + 1, watched_.end());
-      return watched_.back().number;
+      std::rotate(signal, signal + 1, signals_.end());
+      return signals_.back().number;
     }
     return std::nullopt;
   }
 
  private:
-  struct Watched {
+  struct Signal {
     int number;
-    std::uint64_t seen;
+    std::uint64_t seen;  ///< The count of deliveries when this signal was added or last taken.
   };
 
-  std::vector<Watched> watched_;
+  std::vector<Signal> signals_;
 };
 
 namespace {
 
 class NextSignal {
  public:
-  explicit NextSignal(SignalWatch& watch) : watch_(watch), waiting_(SignalHub::get()) {}
+  explicit NextSignal(SignalSubscription& subscription)
+      : subscription_(subscription), waiting_(SignalDispatcher::get()) {}
 
   Poll<int> poll(Context& cx) {
     if (!cx.spend_budget()) return pending;
-    Locked locked(waiting_.core->lock);
-    if (const std::optional<int> number = watch_.take()) return *number;
-    waiting_.core->waiters.wait(waiting_.waiter, cx.waker(), locked);
+    Locked locked(waiting_.primitive->lock);
+    if (const std::optional<int> number = subscription_.take()) return *number;
+    waiting_.primitive->waiters.wait(waiting_.waiter, cx.waker(), locked);
     return pending;
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for("a signal"); }
 
  private:
-  SignalWatch& watch_;
-  Waiting<SignalHub> waiting_;
+  SignalSubscription& subscription_;
+  Waiting<SignalDispatcher> waiting_;
 };
 
-Task<int> next_signal(std::shared_ptr<SignalWatch> watch) {
+Task<int> next_signal(std::shared_ptr<SignalSubscription> subscription) {
   refuse_in_simulation("a signal");
-  if (!watch) throw_usage_error("this Signals is empty: it was moved from, or did not come from Signals::watch()");
-  co_return co_await NextSignal(*watch);
+  if (!subscription)
+    throw_usage_error("this Signals is empty: it was moved from, or did not come from Signals::watch()");
+  co_return co_await NextSignal(*subscription);
 }
 
 }  // namespace
@@ -171,14 +181,14 @@ Task<int> next_signal(std::shared_ptr<SignalWatch> watch) {
 Result<Signals> Signals::watch(std::initializer_list<int> signals) {
   detail::refuse_in_simulation("a signal");
   if (signals.size() == 0) return std::errc::invalid_argument;
-  Signals watching;
-  watching.watch_ = std::make_shared<detail::SignalWatch>();
+  Signals made;
+  made.subscription_ = std::make_shared<detail::SignalSubscription>();
   for (const int number : signals) {
-    if (const Result<void> added = watching.watch_->add(number); !added) return added.error();
+    if (const Result<void> added = made.subscription_->add(number); !added) return added.error();
   }
-  return watching;
+  return made;
 }
 
-Task<int> Signals::next() const { return detail::next_signal(watch_); }
+Task<int> Signals::next() const { return detail::next_signal(subscription_); }
 
 }  // namespace rouse

@@ -5,33 +5,34 @@
 
 namespace rouse::detail {
 
-std::shared_ptr<Feed> Feed::open(std::size_t capacity, bool keeps_latest) {
+std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest) {
   if (capacity == 0) throw std::invalid_argument("a broadcast channel's capacity must be at least 1");
-  return lease(std::make_shared<Feed>(capacity, keeps_latest), [](Feed& feed) {
-    Locked locked(feed.lock_);
-    feed.has_senders_ = false;
-    feed.readers_.wake_all(locked);
+  return share_among_ends(std::make_shared<BroadcastRing>(capacity, keeps_latest), [](BroadcastRing& ring) {
+    Locked locked(ring.lock_);
+    ring.has_senders_ = false;
+    ring.readers_.wake_all(locked);
   });
 }
 
-std::size_t& Feed::receivers_at(std::uint64_t position) noexcept {
+std::size_t& BroadcastRing::receivers_at(std::uint64_t position) noexcept {
   position = std::max(position, oldest());
   return position == published_ ? receivers_at_end_ : slots_[position - oldest()].receivers;
 }
 
-void Feed::move_cursor(Cursor& cursor, std::uint64_t position) noexcept {
+void BroadcastRing::move_cursor(Cursor& cursor, std::uint64_t position) noexcept {
+  ROUSE_ASSERT(receivers_at(cursor.next) > 0, "every receiver is counted at its position");
   --receivers_at(std::exchange(cursor.next, position));
   ++receivers_at(position);
 }
 
-Feed::Item Feed::take_unreachable() noexcept {
+BroadcastRing::Message BroadcastRing::take_unreachable() noexcept {
   if (keeps_latest_ || slots_.empty() || slots_.front().receivers > 0) return nullptr;
-  Item item = std::move(slots_.front().item);
+  Message message = std::move(slots_.front().message);
   slots_.pop_front();
-  return item;
+  return message;
 }
 
-Feed::Cursor Feed::subscribe(const Cursor* beside) noexcept {
+BroadcastRing::Cursor BroadcastRing::subscribe(const Cursor* beside) noexcept {
   const Locked locked(lock_);
   const Cursor cursor = beside ? *beside : Cursor{.next = published_};
   ++receivers_;
@@ -39,30 +40,32 @@ Feed::Cursor Feed::subscribe(const Cursor* beside) noexcept {
   return cursor;
 }
 
-void Feed::unsubscribe(const Cursor& cursor) noexcept {
+void BroadcastRing::unsubscribe(const Cursor& cursor) noexcept {
   {
     Locked locked(lock_);
+    ROUSE_ASSERT(receivers_at(cursor.next) > 0, "every receiver is counted at its position");
     --receivers_at(cursor.next);
     if (--receivers_ == 0) close_waiters_.wake_all(locked);
   }
+  // The messages that only this receiver could reach are destroyed one at a time, each after the lock is released.
   for (;;) {
-    Item unreachable;
+    Message unreachable;
     const Locked locked(lock_);
     unreachable = take_unreachable();
     if (!unreachable) return;
   }
 }
 
-// A message that is refused or overwritten ends up in `item`, which is destroyed after the lock is released.
-Result<void> Feed::publish(Item item) {
+// A message that is refused or overwritten ends up in the parameter, which is destroyed after the lock is released.
+Result<void> BroadcastRing::publish(Message message) {
   Locked locked(lock_);
   if (receivers_ == 0 && !keeps_latest_) return Errc::closed;
   Slot& added = slots_.emplace_back();
-  added.item.swap(item);
+  added.message.swap(message);
   added.receivers = std::exchange(receivers_at_end_, 0);
   ++published_;
   if (slots_.size() > capacity_) {
-    item = std::move(slots_[0].item);
+    message = std::move(slots_[0].message);
     slots_[1].receivers += slots_[0].receivers;
     slots_.pop_front();
   }
@@ -71,8 +74,9 @@ Result<void> Feed::publish(Item item) {
   return {};
 }
 
-Result<Feed::Item> Feed::read(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept {
-  Item unreachable;
+Result<BroadcastRing::Message> BroadcastRing::read(Cursor& cursor, bool skip, Waiter* waiter,
+                                                   const Waker& waker) noexcept {
+  Message unreachable;
   Locked locked(lock_);
   if (cursor.next == published_ && has_senders_) {
     if (waiter) readers_.wait(*waiter, waker, locked);
@@ -84,40 +88,41 @@ Result<Feed::Item> Feed::read(Cursor& cursor, bool skip, Waiter* waiter, const W
     cursor.missed = oldest() - std::exchange(cursor.next, oldest());
     if (!skip) return Errc::lagged;
   }
-  Item item = slots_[cursor.next - oldest()].item;
+  Message message = slots_[cursor.next - oldest()].message;
   move_cursor(cursor, cursor.next + 1);
   unreachable = take_unreachable();
-  return item;
+  return message;
 }
 
-Feed::Item Feed::latest(Cursor& cursor) noexcept {
+BroadcastRing::Message BroadcastRing::latest(Cursor& cursor) noexcept {
   const Locked locked(lock_);
+  ROUSE_ASSERT(keeps_latest_ && !slots_.empty(), "a watch channel always holds a value");
   move_cursor(cursor, published_);
-  return slots_.back().item;
+  return slots_.back().message;
 }
 
-bool Feed::has_news(const Cursor& cursor) const noexcept {
+bool BroadcastRing::has_unread(const Cursor& cursor) const noexcept {
   const Locked locked(lock_);
   return cursor.next != published_;
 }
 
-bool Feed::is_closed() const noexcept {
+bool BroadcastRing::is_closed() const noexcept {
   const Locked locked(lock_);
   return receivers_ == 0;
 }
 
-bool Feed::poll_closed(Waiter& waiter, const Waker& waker) noexcept {
+bool BroadcastRing::poll_closed(Waiter& waiter, const Waker& waker) noexcept {
   Locked locked(lock_);
   receivers_ == 0 ? close_waiters_.leave(waiter) : close_waiters_.wait(waiter, waker, locked);
   return receivers_ == 0;
 }
 
-void Feed::withdraw_reader(Waiter& waiter) noexcept {
+void BroadcastRing::withdraw_reader(Waiter& waiter) noexcept {
   const Locked locked(lock_);
   readers_.leave(waiter);
 }
 
-void Feed::withdraw(Waiter& close_waiter) noexcept {
+void BroadcastRing::withdraw(Waiter& close_waiter) noexcept {
   const Locked locked(lock_);
   close_waiters_.leave(close_waiter);
 }

@@ -6,11 +6,11 @@ using detail::Locked;
 
 Poll<void> Event::Wait::poll(Context& cx) noexcept {
   if (!cx.spend_budget()) return pending;
-  Event& event = *waiting_.core;
+  Event& event = *waiting_.primitive;
   detail::Waiter& waiter = waiting_.waiter;
   Locked locked(event.lock_);
-  // Only set() takes a waiter out of the list.
-  if (event.set_ || (waiter.enrolled && !waiter.is_linked())) {
+  // Only set() unlinks a waiter that is still waiting, so such a waiter is released even if reset() has followed.
+  if (event.set_ || (waiter.is_waiting && !waiter.is_linked())) {
     event.waiters_.leave(waiter);
     return ready;
   }

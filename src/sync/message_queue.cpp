@@ -5,17 +5,17 @@
 namespace rouse::detail {
 namespace {
 
-/// With its link, the largest block takes 512 bytes.
-constexpr std::size_t most_parcels_in_a_block = 63;
+/// With its pointer to the next block, the largest block takes 512 bytes.
+constexpr std::size_t most_slots_in_a_block = 63;
 
-Parcel* block_after(const Parcel* end) noexcept {
-  return reinterpret_cast<Parcel*>(*end);  // NOLINT(performance-no-int-to-ptr)
+MessageSlot* block_after(const MessageSlot* end) noexcept {
+  return reinterpret_cast<MessageSlot*>(*end);  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace
 
 MessageQueue::MessageQueue(std::size_t expected) noexcept
-    : block_size_(std::min(expected, most_parcels_in_a_block - 1) + 1) {}
+    : block_size_(std::min(expected, most_slots_in_a_block - 1) + 1) {}
 
 MessageQueue::~MessageQueue() {
   while (front_end_ != back_end_) drop_block();
@@ -23,7 +23,7 @@ MessageQueue::~MessageQueue() {
 }
 
 void MessageQueue::add_block() {
-  auto* block = static_cast<Parcel*>(pool_allocate((block_size_ + 1) * sizeof(Parcel)));
+  auto* block = static_cast<MessageSlot*>(pool_allocate((block_size_ + 1) * sizeof(MessageSlot)));
   if (back_end_) {
     *back_end_ = reinterpret_cast<std::uintptr_t>(block);
   } else {
@@ -39,8 +39,8 @@ void MessageQueue::drop_block() noexcept {
   free_block(std::exchange(front_end_, front_ + block_size_));
 }
 
-void MessageQueue::free_block(Parcel* end) const noexcept {
-  pool_free(end - block_size_, (block_size_ + 1) * sizeof(Parcel));
+void MessageQueue::free_block(MessageSlot* end) const noexcept {
+  pool_free(end - block_size_, (block_size_ + 1) * sizeof(MessageSlot));
 }
 
 }  // namespace rouse::detail

@@ -8,24 +8,24 @@
 namespace rouse::detail {
 namespace {
 
-/// A reservation forces a context switch, which this many operations pay for.
-constexpr std::uint32_t overtakings_before_reservation = 64;
-/// A waiter whose reservation was too short gets the next one sooner.
-constexpr std::uint32_t overtakings_after_lapse = 4;
-/// Longer than a woken task normally waits for a worker, and short enough to be no more than a hiccup.
-constexpr std::chrono::milliseconds lapse_tick{10};
-constexpr std::uint16_t most_lapses = 24;
+/// A waiter whose wake or reservation has expired gets its next reservation after this few overtakings.
+constexpr std::uint16_t overtakings_after_expiry = 4;
+/// The period of the timer. It is longer than a woken task normally waits for a worker, and short enough that the
+/// waiters behind an abandoned future are only briefly delayed.
+constexpr std::chrono::milliseconds expiry_tick{10};
+/// Limits the doubling of a reservation, to about two days, so that its count of ticks cannot overflow.
+constexpr std::uint16_t most_expiries = 24;
 
 constexpr std::size_t minus(std::size_t a, std::size_t b) noexcept { return a > b ? a - b : 0; }
 
 }  // namespace
 
 Permits::~Permits() {
-  if (loner_) line_up_loner();  // so that its list complains
+  if (sole_waiter_) enqueue_sole_waiter();  // the list's destructor then reports the user's mistake
   for (unsigned attempt = 0;; back_off(attempt++)) {
     const std::lock_guard guard(lock_);
     stop_timer();
-    if (!timer_set_in_) return;
+    if (!timer_armed_in_) return;
   }
 }
 
@@ -35,114 +35,121 @@ bool Permits::may_take(std::size_t count, const Waiter* taker) const noexcept {
 
 bool Permits::take_contended(std::size_t count, Locked& locked) noexcept {
   if (!may_take(count, nullptr)) return false;
-  if (loner_) line_up_loner();
+  if (sole_waiter_) enqueue_sole_waiter();
   available_ -= count;
   note_overtaking();
   if (reserver_) dispatch(locked);
   return true;
 }
 
-bool Permits::take_in_line(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
-  if (loner_) line_up_loner();
-  if (waiter.enrolled && may_take(count, &waiter)) {
+bool Permits::take_queued(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+  ROUSE_ASSERT(!waiter.is_waiting || waiter.wants == count, "a waiter wants the same count at every poll");
+  if (sole_waiter_) enqueue_sole_waiter();
+  if (waiter.is_waiting && may_take(count, &waiter)) {
     available_ -= count;
     if (contended_ && oldest() != &waiter) note_overtaking();
     leave(waiter, locked);
     return true;
   }
-  if (!std::exchange(waiter.enrolled, true)) {
+  if (!std::exchange(waiter.is_waiting, true)) {
     waiter.wants = count;
     waiter.ticket = tickets_++;
   }
-  waiter.set_waker(waker, locked);
-  if (waiter.woken) step_out(waiter);
-  if (!waiter.is_linked()) asleep_.add(waiter);
+  waiter.waker.set(waker, locked);
+  if (waiter.woken) dequeue(waiter);
+  if (!waiter.is_linked()) unwoken_.add(waiter);
   dispatch(locked);
   return false;
 }
 
 void Permits::leave(Waiter& waiter, Locked& locked) noexcept {
-  if (loner_) line_up_loner();
-  waiter.enrolled = false;
+  if (sole_waiter_) enqueue_sole_waiter();
+  waiter.is_waiting = false;
   if (waiter.is_linked()) {
     if (oldest() == &waiter) overtakings_ = 0;
     if (reserver_ == &waiter) reserver_ = nullptr;
-    step_out(waiter);
+    dequeue(waiter);
   }
-  // Even one that was out of the line may just have overtaken another, whose new reservation needs its timer.
+  // Even a waiter that was out of the queue may just have overtaken another waiter, whose new reservation needs the
+  // timer.
   if (contended_) dispatch(locked);
 }
 
 void Permits::wake_all(Locked& locked) noexcept {
-  if (loner_) line_up_loner();
+  if (sole_waiter_) enqueue_sole_waiter();
   reserver_ = nullptr;
   overtakings_ = 0;
-  while (Waiter* waiter = woken_.front()) step_out(*waiter);
-  while (Waiter* waiter = asleep_.oldest()) {
-    asleep_.remove(*waiter);
-    locked.wake_later(std::move(waiter->waker));
+  while (Waiter* waiter = woken_.front()) dequeue(*waiter);
+  while (Waiter* waiter = unwoken_.oldest()) {
+    unwoken_.remove(*waiter);
+    waiter->waker.wake(locked);
   }
   dispatch(locked);
 }
 
 Waiter* Permits::oldest() const noexcept {
   Waiter* woken = woken_.front();
-  Waiter* asleep = asleep_.oldest();
-  return woken != nullptr && (asleep == nullptr || woken->ticket < asleep->ticket) ? woken : asleep;
+  Waiter* unwoken = unwoken_.oldest();
+  return woken != nullptr && (unwoken == nullptr || woken->ticket < unwoken->ticket) ? woken : unwoken;
 }
 
 void Permits::note_overtaking() noexcept {
-  if (reserver_ != nullptr) return;
-  if (++overtakings_ < (has_ticked_ ? overtakings_after_lapse : overtakings_before_reservation)) return;
-  Waiter* overtaken = oldest();
-  if (overtaken->lapses == 0 && overtakings_ < overtakings_before_reservation) return;
+  if (reserver_ != nullptr || ++overtakings_ < overtaking_limit_) return;
   overtakings_ = 0;
-  reserver_ = overtaken;
-  reservation_ticks_ = 1 + (1U << overtaken->lapses);  // the first tick may come at once
+  reserver_ = oldest();
+  // One tick is added because the timer may be running already, so that its first tick comes at once.
+  reservation_ticks_ = 1 + (1U << reserver_->expiries);
 }
 
-void Permits::line_up_loner() noexcept {
-  Waiter& waiter = *std::exchange(loner_, nullptr);
+void Permits::enqueue_sole_waiter() noexcept {
+  ROUSE_ASSERT(unwoken_.is_empty() && woken_.is_empty() && reserver_ == nullptr,
+               "beside a sole waiter there is no other waiter and no reservation");
+  Waiter& waiter = *std::exchange(sole_waiter_, nullptr);
   waiter.ticket = tickets_++;
-  if (!waiter.woken) return asleep_.add(waiter);
+  if (!waiter.woken) return unwoken_.add(waiter);
   woken_.push_back(waiter);
-  promised_ += waiter.wants;
+  wanted_by_woken_ += waiter.wants;
 }
 
-void Permits::step_out(Waiter& waiter) noexcept {
-  if (!std::exchange(waiter.woken, false)) return asleep_.remove(waiter);
-  promised_ -= waiter.wants;
+void Permits::dequeue(Waiter& waiter) noexcept {
+  if (!std::exchange(waiter.woken, false)) return unwoken_.remove(waiter);
+  wanted_by_woken_ -= waiter.wants;
   woken_.remove(waiter);
 }
 
 void Permits::wake(Waiter& waiter, Locked& locked) noexcept {
-  asleep_.remove(waiter);
+  ROUSE_ASSERT(!waiter.woken, "a waiter is woken once between two polls");
+  unwoken_.remove(waiter);
   woken_.push_back(waiter);
   waiter.woken = true;
-  promised_ += waiter.wants;
-  locked.wake_later(std::move(waiter.waker));
+  wanted_by_woken_ += waiter.wants;
+  waiter.waker.wake(locked);
 }
 
 void Permits::dispatch(Locked& locked) noexcept {
-  if (!asleep_.is_empty() && available_ > 0) wake_those_who_fit(locked);
-  contended_ = !asleep_.is_empty() || !woken_.is_empty();
-  if (timer_set_in_) {
+  ROUSE_ASSERT(sole_waiter_ == nullptr, "the slow paths begin by moving a sole waiter to a list");
+  ROUSE_ASSERT(reserver_ == nullptr || reserver_->is_linked(), "the waiter with the reservation is in the queue");
+  if (!unwoken_.is_empty() && available_ > 0) wake_waiters_that_fit(locked);
+  contended_ = !unwoken_.is_empty() || !woken_.is_empty();
+  if (timer_armed_in_) {
     if (!contended_) stop_timer();
-  } else if ((reserver_ != nullptr || (!asleep_.is_empty() && !woken_.is_empty())) && !start_timer()) {
-    // Nothing can lapse without the timer, so nobody may hold another up: whoever could be served is woken.
+  } else if ((reserver_ != nullptr || (!unwoken_.is_empty() && !woken_.is_empty())) && !start_timer()) {
+    // Nothing can expire without the timer, so no waiter may hold up another. Every waiter that fits is woken.
     reserver_ = nullptr;
-    while (Waiter* waiter = asleep_.oldest(available_)) wake(*waiter, locked);
+    while (Waiter* waiter = unwoken_.oldest(available_)) wake(*waiter, locked);
   }
+  has_unwoken_ = !unwoken_.is_empty();
+  overtaking_limit_ = contended_ && oldest()->expiries > 0 ? overtakings_after_expiry : overtakings_before_reservation;
 }
 
-void Permits::wake_those_who_fit(Locked& locked) noexcept {
-  std::size_t spare = minus(available_, promised_);
+void Permits::wake_waiters_that_fit(Locked& locked) noexcept {
+  std::size_t spare = minus(available_, wanted_by_woken_);
   if (reserver_ != nullptr && !reserver_->woken) {
     spare = minus(spare, reserver_->wants);
     if (reserver_->wants <= available_) wake(*reserver_, locked);
   }
 
-  while (Waiter* waiter = asleep_.oldest(spare)) {
+  while (Waiter* waiter = unwoken_.oldest(spare)) {
     spare -= waiter->wants;
     wake(*waiter, locked);
   }
@@ -150,37 +157,38 @@ void Permits::wake_those_who_fit(Locked& locked) noexcept {
 
 bool Permits::start_timer() noexcept {
   try {
-    timer_set_in_ = &current_timers();
+    timer_armed_in_ = &current_timers();
   } catch (const std::exception&) {
     return false;
   }
-  const Clock::time_point now = timer_set_in_->now();
-  timer_.deadline = now + lapse_tick;
-  timer_set_in_->arm(timer_, Waker(this), now);
+  const Clock::time_point now = timer_armed_in_->now();
+  timer_.deadline = now + expiry_tick;
+  timer_armed_in_->arm(timer_, Waker(this), now);
   return true;
 }
 
-// It stays set if it has fired and its call is on the way.
+// If the timer has fired and its wake is under way, `timer_armed_in_` stays set until that wake clears it.
 void Permits::stop_timer() noexcept {
-  if (timer_set_in_ != nullptr && (timer_set_in_->disarm(timer_) || !timer_.fired)) timer_set_in_ = nullptr;
+  if (timer_armed_in_ != nullptr && (timer_armed_in_->disarm(timer_) || !timer_.fired)) timer_armed_in_ = nullptr;
 }
 
+// A tick of the timer. It expires every wake except the reserver's, and the reservation if its time is up.
 void Permits::wake_and_release() noexcept {
   Locked locked(lock_);
-  timer_set_in_ = nullptr;
-  if (loner_) return;  // the timer fired for waiters that have left
-  has_ticked_ = true;
+  timer_armed_in_ = nullptr;
+  if (sole_waiter_) return;  // the timer fired for waiters that have left
   if (reserver_ != nullptr && --reservation_ticks_ == 0) {
-    Waiter& lapsed = *std::exchange(reserver_, nullptr);
-    lapsed.lapses = std::min<std::uint16_t>(lapsed.lapses + 1, most_lapses);
-    if (!lapsed.woken) wake(lapsed, locked);  // if it is still polled, it comes back
+    Waiter& expired = *std::exchange(reserver_, nullptr);
+    expired.expiries = std::min<std::uint16_t>(expired.expiries + 1, most_expiries);
+    if (!expired.woken) wake(expired, locked);  // a future that is still polled then rejoins the queue
   }
   for (Waiter* next = woken_.front(); next != nullptr;) {
     Waiter& waiter = *std::exchange(next, woken_.after(*next));
     if (&waiter == reserver_) continue;
-    step_out(waiter);
-    // Or a task that always takes longer than a tick to run might never be in the line long enough to be overtaken.
-    waiter.lapses = std::max<std::uint16_t>(waiter.lapses, 1);
+    dequeue(waiter);
+    // This lowers the waiter's overtaking limit. Otherwise a task that always takes longer than a tick to run might
+    // never stay in the queue for long enough to get a reservation.
+    waiter.expiries = std::max<std::uint16_t>(waiter.expiries, 1);
   }
   dispatch(locked);
 }

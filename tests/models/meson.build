@@ -10,6 +10,7 @@ model_args = ['-fno-sized-deallocation', '-U_FORTIFY_SOURCE', '-UROUSE_CHAOS']
 harness_lib = static_library(
   'model_harness',
   'harness/relacy.cpp',
+  '../../src/core/assertion.cpp',
   include_directories: model_includes,
   cpp_args: model_args,
   override_options: 'optimization=2',

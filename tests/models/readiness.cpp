@@ -1,5 +1,5 @@
-// Readers, the reactor and a closer on one descriptor. An edge that is forgotten leaves a reader asleep beside its
-// data, which is a deadlock.
+// Readers, the reactor and a closer on one descriptor. If an event is forgotten, a reader waits for ever although
+// there is data, which shows up as a deadlock.
 #include "io/readiness.hpp"
 
 #include "futures.hpp"
@@ -36,7 +36,7 @@ class SharedSocket final : public Model {
 
   void read_until_closed(bool may_cancel) {
     while (const auto count = run(Read{*this}, may_cancel)) {
-      if (!*count) return check(count->error() == Errc::closed, "a read fails only once it is closed");
+      if (!*count) return check(count->error() == Errc::closed, "a read fails only once the socket is closed");
       received_ += **count;
       if (received_ == byte_count) close();
     }
@@ -76,6 +76,7 @@ class SharedSocket final : public Model {
 }  // namespace rouse::model
 
 int main() {
-  rouse::error_category();  // is allocated on first use, which in a schedule would look like a leak
+  // The category is allocated on first use, which inside a schedule would look like a leak.
+  rouse::error_category();
   return rouse::model::holds<rouse::model::SharedSocket>("readiness", 50'000) ? 0 : 1;
 }

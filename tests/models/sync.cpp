@@ -1,5 +1,5 @@
-// The wait list, the locks and the bounded channel, through their public interfaces. A task that cancels may leave for
-// good, so a wake that it does not pass on is a deadlock.
+// The wait list, the locks and the bounded channel, through their public interfaces. A task that cancels its wait may
+// never use the primitive again, so a wake that it fails to pass on shows up as a deadlock.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -16,12 +16,12 @@
 #include "futures.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
-#include "sync/channel_core.cpp"
+#include "sync/channel_state.cpp"
 #include "sync/event.cpp"
 #include "sync/message_queue.cpp"
 #include "sync/permits.cpp"
 #include "sync/semaphore.cpp"
-#include "sync/sleepers.cpp"
+#include "sync/weighted_wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {
@@ -36,7 +36,7 @@ class EventWaiters final : public Model {
     if (index < waiter_count) wait(index > 0);
     if (index != waiter_count) return;
     dawdle(16);
-    news_ = true;
+    written_ = true;
     event_->set();
   }
 
@@ -44,13 +44,14 @@ class EventWaiters final : public Model {
   static constexpr unsigned waiter_count = 3;
 
   void wait(bool may_cancel) {
-    if (run(event_->wait(), may_cancel)) check(news_, "a waiter sees what came before set()");
-    if (waiting_.fetch_sub(1, std::memory_order_acq_rel) == 1) event_.reset();  // pairs with itself
+    if (run(event_->wait(), may_cancel)) check(written_, "a waiter sees what came before set()");
+    // The decrements pair with each other, so every waiter's use of the event comes before its destruction.
+    if (waiting_.fetch_sub(1, std::memory_order_acq_rel) == 1) event_.reset();
   }
 
   std::unique_ptr<Event> event_ = std::make_unique<Event>();
   detail::Atomic<unsigned> waiting_{waiter_count};
-  Plain<bool> news_;
+  Plain<bool> written_;
 };
 
 /// Requests of several sizes, so that one release wakes several waiters or passes over one.
@@ -96,11 +97,11 @@ class MutexUsers : public Tasks {
     const unsigned before = **guard;
     dawdle();
     **guard = before + 1;
-    check(before == uses_++, "one holder at a time");
+    check(before == uses_++, "one task holds the lock at a time");
   }
 
   void tear_down() override {
-    check(mutex_->try_lock().has_value(), "it ends up free");
+    check(mutex_->try_lock().has_value(), "the mutex ends up free");
     mutex_.reset();
   }
 
@@ -110,13 +111,13 @@ class MutexUsers : public Tasks {
   unsigned uses_ = 0;
 };
 
-/// It starts with a waiter that has been woken, and overtaken until it has a reservation or nearly so. That waiter goes
-/// on, or cancels, or is never polled again, in which case only the timer lets the others through.
+/// The model starts with a waiter that has been woken, and overtaken until it has a reservation or nearly so. That
+/// waiter goes on, or cancels, or is never polled again, in which case only the timer lets the other tasks through.
 class OvertakenWaiter final : public MutexUsers {
  public:
   explicit OvertakenWaiter(bool abandoned = maybe()) : MutexUsers(abandoned || maybe()), abandoned_(abandoned) {
     std::optional<Mutex::Guard> guard = mutex_->try_lock();
-    check(Sleeper().poll(*overtaken_).is_pending(), "it waits for a mutex that is held");
+    check(Sleeper().poll(*overtaken_).is_pending(), "a lock() waits for a mutex that is held");
     for (unsigned left = detail::overtakings_before_reservation - choose(4); left > 0; --left) {
       guard.reset();
       guard = mutex_->try_lock();
@@ -140,15 +141,15 @@ class OvertakenWaiter final : public MutexUsers {
   std::optional<Mutex::Lock> overtaken_{mutex_->lock()};
 };
 
-/// A message that travels in a box. One that is not destroyed is a leak.
+/// A message that travels in a box. Relacy reports a leak if such a message is not destroyed.
 struct Boxed {
   explicit Boxed(unsigned number) : number(std::make_unique<unsigned>(number)) {}
   explicit operator unsigned() const { return *number; }
   std::unique_ptr<unsigned> number;
 };
 
-/// Two senders and two receivers. Closing wakes everybody, and so would hide a lost wake: half of the schedules close
-/// only once the last message has arrived.
+/// Two senders and two receivers. Closing wakes every waiter, and would hide a lost wake. So half of the schedules
+/// close the channel only once the last message has arrived.
 template <class Message>
 class ChannelUsers final : public Tasks {
  public:
@@ -182,7 +183,7 @@ class ChannelUsers final : public Tasks {
     receive_all(index - senders_.size());
   }
 
-  void tear_down() override {}  // the last end to go has done that
+  void tear_down() override {}  // the channel was destroyed with its last end
 
   void send_all(unsigned index) {
     const Sender sender = std::move(senders_[index]);
@@ -192,7 +193,7 @@ class ChannelUsers final : public Tasks {
       records_[number].sent = result && result->has_value();
       if (!records_[number].sent) settle(sender);
       if (result && !result->has_value() && result->error() == Errc::closed) {
-        check(ending_ == Ending::receivers_go || ending_ == Ending::closed_early, "it does not close by itself");
+        check(ending_ == Ending::receivers_go || ending_ == Ending::closed_early, "a channel does not close by itself");
       }
       if (ending_ == Ending::closed_early && choose(4) == 0) {
         sender.close();
@@ -202,7 +203,7 @@ class ChannelUsers final : public Tasks {
     if (ending_ == Ending::receivers_go || ending_ == Ending::closed_when_idle) run(sender.closed());
   }
 
-  /// Empty if it was cancelled.
+  /// Returns `std::nullopt` if the send was cancelled.
   std::optional<Result<void>> send(const Sender& sender, unsigned number) {
     const unsigned way = choose(4);
     if (way == 0) return sender.try_send(Message(number));
@@ -229,11 +230,11 @@ class ChannelUsers final : public Tasks {
         settle(receiver);
       }
       batch.clear();
-      if (choose(4) == 0) check(receiver.size() <= capacity_, "it holds no more than its capacity");
+      if (choose(4) == 0) check(receiver.size() <= capacity_, "a channel holds no more than its capacity");
     }
   }
 
-  /// False at the end, or if it was cancelled.
+  /// Returns false if the channel is closed and empty, or the receive was cancelled.
   bool receive(const Receiver& receiver, std::vector<Message>& batch, bool may_cancel) {
     const unsigned way = choose(4);
     if (way == 0) return run(receiver.recv_many(batch, 2), may_cancel).value_or(0) > 0;
@@ -247,7 +248,7 @@ class ChannelUsers final : public Tasks {
     return !batch.empty();
   }
 
-  /// One more message has arrived, or never will.
+  /// Counts a message that has arrived, or never will. In some endings the last such message closes the channel.
   template <class End>
   void settle(const End& end) {
     if (--unsettled_ == 0 && (ending_ == Ending::closed_when_idle || ending_ == Ending::receivers_go)) end.close();
@@ -261,7 +262,9 @@ class ChannelUsers final : public Tasks {
   std::size_t unsettled_ = records_.size();
 };
 
-/// Threads that have no memory put off their calls of one waker, and each call must still follow its caller's write.
+/// Several threads that are out of memory postpone their wakes of the same waker. A wake must still follow each
+/// thread's write. The model's own atomics are relaxed and pair with nothing, so only the waker's code can provide that
+/// order.
 class PostponedWakes final : public Model {
   static constexpr unsigned callers = 3;
 
@@ -290,7 +293,8 @@ class PostponedWakes final : public Model {
   detail::Atomic<unsigned> written_{0};
   detail::Atomic<unsigned> seen_{0};
   std::shared_ptr<Target> target_ = std::make_shared<Target>(Target{*this});
-  /// One more than the callers, so that none of them destroys it: the model does not see the count of references.
+  /// There is one more waker than callers, so that no caller destroys the target. Relacy does not see the reference
+  /// count, and would report that as a race.
   std::vector<Waker> wakers_{callers + 1, make_waker(target_)};
 };
 

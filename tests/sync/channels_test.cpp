@@ -43,7 +43,7 @@ TEST_CASE("a bounded channel holds its capacity and no more, and a refused messa
   CHECK(census.alive() == 2);
 
   rx = {};
-  CHECK(census.alive() == 1);  // what was queued went with the last receiver
+  CHECK(census.alive() == 1);  // the queued message was destroyed with the last receiver
   CHECK(tx.try_send(std::move(refused)).error() == Errc::closed);
   CHECK((refused != nullptr));
 }
@@ -153,15 +153,16 @@ TEST_CASE("sizes of zero and empty ends are refused with the reason") {
   CHECK_MISUSE(WatchReceiver<int>().get(), "is empty");
 }
 
-/// Calls a function whenever it is copied, moved or destroyed. It is over-aligned, and checks that too.
-struct alignas(64) Nosy {
-  explicit Nosy(const std::function<void()>& function) : hook(&function) {}
-  Nosy(const Nosy& other) : hook(other.hook) {
-    CHECK(reinterpret_cast<std::uintptr_t>(this) % alignof(Nosy) == 0);
+/// Calls a function whenever it is copied, moved or destroyed. The type is over-aligned, and a copy checks its own
+/// alignment.
+struct alignas(64) Hooked {
+  explicit Hooked(const std::function<void()>& function) : hook(&function) {}
+  Hooked(const Hooked& other) : hook(other.hook) {
+    CHECK(reinterpret_cast<std::uintptr_t>(this) % alignof(Hooked) == 0);
     (*hook)();
   }
-  Nosy& operator=(const Nosy&) = default;
-  ~Nosy() {
+  Hooked& operator=(const Hooked&) = default;
+  ~Hooked() {
     if (std::uncaught_exceptions() == 0) (*hook)();
   }
 
@@ -169,33 +170,33 @@ struct alignas(64) Nosy {
 };
 
 TEST_CASE("no message is copied, moved or destroyed under an internal lock") {
-  int visits = 0;
-  auto queue = channel<Nosy>(4);
-  auto feed = broadcast<Nosy>(1);
-  // These take the locks, and so would never return under one.
-  const std::function<void()> hook = [&] { visits += int{queue.first.size() <= 4 && !feed.first.is_closed()}; };
-  for (int i = 0; i < 4; ++i) block_on(queue.first.send(Nosy(hook))).value();
+  int calls = 0;
+  auto queue = channel<Hooked>(4);
+  auto ring = broadcast<Hooked>(1);
+  // The hook takes both channels' locks, and so would never return if it ran under either.
+  const std::function<void()> hook = [&] { calls += int{queue.first.size() <= 4 && !ring.first.is_closed()}; };
+  for (int i = 0; i < 4; ++i) block_on(queue.first.send(Hooked(hook))).value();
   CHECK(block_on(queue.second.recv()).has_value());
-  std::vector<Nosy> batch;
+  std::vector<Hooked> batch;
   CHECK(block_on(queue.second.recv_many(batch, 2)) == 2);
   batch.clear();
-  visits = 0;
+  calls = 0;
   queue.second = {};
-  CHECK(visits == 1);
+  CHECK(calls == 1);
 
-  for (int i = 0; i < 2; ++i) feed.first.send(Nosy(hook)).value();  // the second overwrites the first
-  CHECK(feed.second.try_recv().error() == Errc::lagged);
-  CHECK(feed.second.try_recv().has_value());
-  feed.first.send(Nosy(hook)).value();
-  visits = 0;
-  feed.second = feed.first.subscribe();  // the unread message goes with the old receiver
-  CHECK(visits == 1);
+  for (int i = 0; i < 2; ++i) ring.first.send(Hooked(hook)).value();  // the second overwrites the first
+  CHECK(ring.second.try_recv().error() == Errc::lagged);
+  CHECK(ring.second.try_recv().has_value());
+  ring.first.send(Hooked(hook)).value();
+  calls = 0;
+  ring.second = ring.first.subscribe();  // the unread message goes with the old receiver
+  CHECK(calls == 1);
 }
 
 TEST_CASE("a send that throws, or meets a close half-way, leaves no message and takes no room") {
-  auto ends = channel<Nosy>(1);
+  auto ends = channel<Hooked>(1);
   std::function<void()> hook = [] { throw std::runtime_error("no copy"); };
-  const Nosy message(hook);
+  const Hooked message(hook);
   CHECK_THROWS_WITH(static_cast<void>(ends.first.try_send(message)), "no copy");
   hook = [&] { ends.second.close(); };
   CHECK(ends.first.try_reserve().has_value());
@@ -216,7 +217,7 @@ TEST_CASE("a queued request is destroyed with the receiver, even if it holds a s
   CHECK(answer.try_recv().error() == Errc::closed);
 }
 
-TEST_CASE("a reservation lapses even if the last to overtake had lapsed itself") {
+TEST_CASE("a reservation expires even if the waiter that overtook last was out of the queue") {
   ManualClock clock;
   auto [tx, rx] = channel<int>(4);
   Poller poller;

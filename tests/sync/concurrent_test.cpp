@@ -1,4 +1,4 @@
-// Many callers at once: first in seeded random steps by hand, then for real on each executor.
+// Many callers at once: first polled by hand in seeded random steps, then as real tasks on each executor.
 #include <algorithm>
 #include <atomic>
 #include <deque>
@@ -38,7 +38,7 @@ struct Caller {
   int wakes_seen = 0;
 };
 
-TEST_CASE("random acquires, cancellations and lapses neither lose nor double a permit or a wake") {
+TEST_CASE("random acquires, cancellations and expiries neither lose nor double a permit or a wake") {
   constexpr std::size_t total = 5;
   for (int seed = 0; seed < scaled(1000); ++seed) {
     CAPTURE(seed);
@@ -55,18 +55,18 @@ TEST_CASE("random acquires, cancellations and lapses neither lose nor double a p
     for (int step = 0; step < 1000; ++step) {
       const std::size_t who = random() % callers.size();
       auto& caller = callers[who];
-      const auto dice = random() % 32;
-      if (dice < 6) {
+      const auto choice = random() % 32;
+      if (choice < 6) {
         if (!caller.future) caller.start(semaphore.acquire(wants[who] = 1 + random() % total));
-      } else if (dice < 12) {
+      } else if (choice < 12) {
         keep(caller.poll());
-      } else if (dice < 21) {
+      } else if (choice < 21) {
         if (!held.empty()) held.pop_front();
-      } else if (dice < 28) {
+      } else if (choice < 28) {
         keep(semaphore.try_acquire());
-      } else if (dice == 28) {
+      } else if (choice == 28) {
         caller.future.reset();
-      } else if (dice == 29) {
+      } else if (choice == 29) {
         clock.advance(10ms);
       } else {
         // Once every wake has been answered, only a reservation, which has a timer, may hold up a request that fits.
@@ -95,7 +95,7 @@ TEST_CASE("random acquires, cancellations and lapses neither lose nor double a p
   }
 }
 
-TEST_CASE("under random sends, receives, cancellations and lapses a channel is a queue of the sends that finished") {
+TEST_CASE("under random sends, receives, cancellations and expiries a channel is a queue of the sends that finished") {
   for (int seed = 0; seed < scaled(1000); ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
@@ -119,18 +119,18 @@ TEST_CASE("under random sends, receives, cancellations and lapses a channel is a
 
     for (int step = 0; step < 1000; ++step) {
       const std::size_t who = random() % senders.size();
-      const auto dice = random() % 16;
-      if (dice < 6) {
+      const auto choice = random() % 16;
+      if (choice < 6) {
         if (!senders[who].future) senders[who].start(tx.send(offered[who] = step));
         poll_sender(who);
-      } else if (dice < 12) {
+      } else if (choice < 12) {
         if (!receivers[who].future) receivers[who].start(rx.recv());
         poll_receiver(who);
-      } else if (dice == 12) {
+      } else if (choice == 12) {
         senders[who].future.reset();
-      } else if (dice == 13) {
+      } else if (choice == 13) {
         receivers[who].future.reset();
-      } else if (dice == 14) {
+      } else if (choice == 14) {
         clock.advance(10ms);
       } else {
         for (std::size_t i = 0; i < 10 * senders.size(); ++i) {  // enough turns for all six to finish
@@ -281,7 +281,7 @@ TEST_CASE("a task that keeps a half-awaited lock() can lock the same mutex again
           const auto both = co_await join(borrow(second), unlock());
         }
         held.unlock();
-        for (int i = 0; i < 200; ++i) {  // often enough for it to get a reservation
+        for (int i = 0; i < 200; ++i) {  // often enough for `abandoned` to get a reservation
           const auto guard = co_await mutex.lock();
           ++*guard;
         }
@@ -320,13 +320,13 @@ TEST_CASE("tasks share one initialisation, keep step at a barrier, and follow a 
     std::atomic<int> callers = 0;
     std::atomic<int> runs = 0;
     std::atomic<int> leaders = 0;
-    auto news = broadcast<int>(2);
+    auto broadcaster = broadcast<int>(2);
     auto progress = watch(0);
     for (int who = 0; who < parties; ++who) {
-      executor.start([&, heard = news.second]() mutable -> Task<> {
+      executor.start([&, receiver = broadcaster.second]() mutable -> Task<> {
         const auto make = [&]() -> Task<int> {
           const int run = ++runs;
-          while (callers < parties) co_await yield_now();  // so that the others find it under way
+          while (callers < parties) co_await yield_now();  // so that the other callers find this work under way
           co_return run;
         };
         ++callers;
@@ -337,9 +337,9 @@ TEST_CASE("tasks share one initialisation, keep step at a barrier, and follow a 
           if (leads) {
             progress.first.send(++leaders).value();
             notify.notify_all();
-            news.first.send(round).value();
+            broadcaster.first.send(round).value();
           }
-          const Result<int> got = co_await heard.recv();
+          const Result<int> got = co_await receiver.recv();
           CHECK(got.value() == round);
         }
       });

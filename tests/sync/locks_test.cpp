@@ -23,7 +23,7 @@ namespace {
 
 using doctest::Contains;
 
-/// Barges in until that is refused, and says how often it worked.
+/// Calls `barge` until it fails, and returns how often it succeeded.
 int barge_until_refused(const std::function<bool()>& barge) {
   int times = 0;
   while (barge()) REQUIRE(++times < 1000);
@@ -70,6 +70,52 @@ TEST_CASE("a release wakes waiters one by one, in order, and one that is overtak
   }
 }
 
+TEST_CASE("overtakings are counted while a waiter is not polled, and a later waiter starts from none") {
+  const ManualClock clock;
+  Mutex<> mutex;
+  Poller poller;
+  const auto barge = [&] { return mutex.try_lock().has_value(); };
+  const auto barge_by_polling = [&] {
+    auto lock = mutex.lock();
+    return poller.poll(lock).is_ready();
+  };
+  for (const bool waits_for_reservation : {false, true}) {
+    auto held = mutex.try_lock();
+    auto lock = mutex.lock();
+    CHECK(poller.poll(lock).is_pending());
+    held.reset();
+    for (int i = 0; i < 40; ++i) REQUIRE(barge_by_polling());
+    if (waits_for_reservation) {
+      for (int i = 0; i < 10; ++i) REQUIRE(barge());
+      CHECK(barge_until_refused(barge_by_polling) == 14);
+    }
+    CHECK(poller.poll(lock).is_ready());
+  }
+  CHECK(clock.armed() == 0);
+}
+
+TEST_CASE("a waiter whose wake has expired gets its reservation after fewer overtakings") {
+  ManualClock clock;
+  Mutex<> mutex;
+  Poller poller;
+  auto held = mutex.try_lock();
+  auto slow = mutex.lock();
+  std::optional other(mutex.lock());
+  CHECK(poller.poll(slow).is_pending());
+  CHECK(poller.poll(*other).is_pending());
+  held.reset();
+  clock.advance(10ms);
+  other.reset();
+  held = mutex.try_lock();
+  CHECK(poller.poll(slow).is_pending());
+  held.reset();
+  CHECK(barge_until_refused([&] {
+          auto lock = mutex.lock();
+          return poller.poll(lock).is_ready();
+        }) == 4);
+  CHECK(poller.poll(slow).is_ready());
+}
+
 TEST_CASE("a waiter that is overtaken again and again gets a reservation") {
   const ManualClock clock;
   Mutex<> mutex;
@@ -114,7 +160,7 @@ TEST_CASE("a writer among readers that hold on for longer than a reservation get
     REQUIRE(round < 10);
     barge_until_refused([&] { return lock.try_read().has_value(); });
     for (int tick = 0; tick < 10; ++tick) clock.advance(10ms);
-    slow_reader = lock.try_read();  // overlaps with the one before
+    slow_reader = lock.try_read();  // overlaps with the previous reader
   }
 
   auto guard = lock.try_write();
@@ -128,7 +174,7 @@ TEST_CASE("a writer among readers that hold on for longer than a reservation get
   for (auto& read : reads) CHECK(*guards.emplace_back(readers.poll(read).take()) == 2);
 }
 
-TEST_CASE("a wake that is not answered lapses, and the waiter can still come back") {
+TEST_CASE("a wake that is not answered expires, and the waiter can still come back") {
   ManualClock clock;
   Mutex<> mutex;
   Poller absent;
@@ -151,7 +197,7 @@ TEST_CASE("a wake that is not answered lapses, and the waiter can still come bac
   CHECK(absent.poll(abandoned).is_ready());
 }
 
-TEST_CASE("a reservation ends when it is cancelled, or else lapses for good") {
+TEST_CASE("a reservation ends when it is cancelled, or else expires for good") {
   ManualClock clock;
   Mutex<> mutex;
   Poller next;
@@ -165,7 +211,7 @@ TEST_CASE("a reservation ends when it is cancelled, or else lapses for good") {
   clock.advance(10ms);
   CHECK(next.wakes() == 0);
   SUBCASE("cancelled") { abandoned.reset(); }
-  SUBCASE("lapsed") { clock.advance(10ms); }
+  SUBCASE("expired") { clock.advance(10ms); }
   CHECK(next.wakes() == 1);
   CHECK(next.poll(lock).is_ready());
   for (int i = 0; i < 200; ++i) REQUIRE(mutex.try_lock().has_value());
@@ -321,7 +367,7 @@ TEST_CASE("a get_or_init that has finished no longer waits on its cell") {
   work.finish(1);
   CHECK(poller.poll(first).is_ready());
   CHECK(poller.poll(second).is_ready());
-  cell.reset();  // ends the program if one still does
+  cell.reset();  // ends the program if a future still waits on the cell
 }
 
 }  // namespace

@@ -20,45 +20,47 @@ std::size_t depth_below(const detail::WeightedWaiter* node) {
   return node ? 1 + std::max(depth_below(node->older), depth_below(node->younger)) : 0;
 }
 
-TEST_CASE("the oldest sleeper that fits is found for any mix of wants") {
+TEST_CASE("the oldest waiter that fits is found for any mix of wants") {
   for (std::uint32_t seed = 1; seed <= 20; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
     std::map<std::uint64_t, detail::WeightedWaiter> by_ticket;
-    detail::Sleepers sleepers;
+    detail::WeightedWaitList list;
     for (std::uint64_t ticket = 0; ticket < 500 || !by_ticket.empty(); ++ticket) {
       if (ticket < 500 && (by_ticket.empty() || random() % 3 != 0)) {
         detail::Waiter& added = by_ticket[ticket];
         added.ticket = ticket;
         added.wants = 1 + random() % (std::size_t{2} * seed);
-        sleepers.add(added);
+        list.add(added);
       } else {
-        const auto leaver = std::next(by_ticket.begin(), static_cast<std::ptrdiff_t>(random() % by_ticket.size()));
-        sleepers.remove(leaver->second);
-        by_ticket.erase(leaver);
+        const auto removed = std::next(by_ticket.begin(), static_cast<std::ptrdiff_t>(random() % by_ticket.size()));
+        list.remove(removed->second);
+        by_ticket.erase(removed);
       }
       const std::size_t count = random() % (std::size_t{2} * seed);
       const auto fits = std::ranges::find_if(by_ticket, [&](const auto& entry) { return entry.second.wants <= count; });
-      CHECK(sleepers.oldest(count) == (fits == by_ticket.end() ? nullptr : &fits->second));
-      CHECK(sleepers.is_empty() == by_ticket.empty());
+      CHECK(list.oldest(count) == (fits == by_ticket.end() ? nullptr : &fits->second));
+      CHECK(list.is_empty() == by_ticket.empty());
     }
   }
 }
 
-TEST_CASE("the tree of sleepers stays shallow, so that a release does not walk past the waiters that it cannot serve") {
+TEST_CASE(
+    "the tree of weighted waiters stays shallow, so that a release does not walk past the waiters that it cannot "
+    "serve") {
   for (const std::uint64_t stride : {1, 2, 89, 1024}) {
     std::deque<detail::WeightedWaiter> waiters(5000);
-    detail::Sleepers sleepers;
+    detail::WeightedWaitList list;
     std::uint64_t ticket = 0;
     for (detail::WeightedWaiter& waiter : waiters) {
       waiter.ticket = ticket += stride;
       waiter.wants = 2;
-      sleepers.add(waiter);
+      list.add(waiter);
     }
     std::size_t depth = 0;
     for (const detail::WeightedWaiter& waiter : waiters) depth = std::max(depth, depth_below(&waiter));
     CHECK(depth < 50);
-    for (detail::WeightedWaiter& waiter : waiters) sleepers.remove(waiter);
+    for (detail::WeightedWaiter& waiter : waiters) list.remove(waiter);
   }
 }
 

@@ -1,4 +1,4 @@
-// What every call that waits must do, checked on each of them.
+// The rules that every waiting call must follow, checked on each such call.
 #include <deque>
 #include <functional>
 #include <memory>
@@ -28,7 +28,7 @@ namespace {
 class AnyCall {
  public:
   template <Future F>
-  explicit AnyCall(F future) : future_(std::make_unique<Holder<F>>(std::move(future))) {}
+  explicit AnyCall(F future) : future_(std::make_unique<ErasedAs<F>>(std::move(future))) {}
 
   Poll<void> poll(Context& cx) { return future_->is_ready(cx) ? Poll<void>(ready) : pending; }
   void describe(Inspector& inspector) const { future_->describe(inspector); }
@@ -42,8 +42,8 @@ class AnyCall {
   };
 
   template <class F>
-  struct Holder final : Erased {
-    explicit Holder(F&& from) : future(std::move(from)) {}
+  struct ErasedAs final : Erased {
+    explicit ErasedAs(F&& from) : future(std::move(from)) {}
     bool is_ready(Context& cx) override { return future.poll(cx).is_ready(); }
     void describe(Inspector& inspector) const override { rouse::describe(future, inspector); }
     F future;
@@ -60,7 +60,7 @@ struct Blocked {
 };
 
 void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
-  const ManualClock clock;  // it stands still, so no lapse can make up for a lost wake
+  const ManualClock clock;  // the clock stands still, so no expiry can make up for a lost wake
   const auto check = [&](doctest::String name, const char* waits_for, auto call, std::function<void()> release) {
     CAPTURE(name);
     test({[&] { return AnyCall(call()); }, std::move(release), waits_for});
@@ -104,7 +104,7 @@ void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
       "get_or_init", "a OnceCell", [&] { return cell.get_or_init(poll_fn([](Context&) -> Poll<int> { return 1; })); },
       [&] { stuck.cancel(); });
 
-  // The channels for a call that waits for a message, for room, and for the end.
+  // Runs the test on a new channel, which is either full or empty.
   const auto on_channel = [&](const char* name, const char* waits_for, bool full, auto call, auto release) {
     auto ends = channel<int>(1);
     CHECK(ends.first.try_send(0).has_value());
@@ -129,9 +129,13 @@ void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
   auto reply = oneshot<int>();
   check("oneshot", "a oneshot", [&] { return reply.second.recv(); }, [&] { reply.first.send(1).value(); });
 
-  auto news = broadcast<int>(2);
-  check("broadcast", "a broadcast", [&] { return news.second.recv(); }, [&] { news.first.send(1).value(); });
-  check("unheard", "a channel's receivers to go", [&] { return news.first.closed(); }, [&] { news.second = {}; });
+  auto broadcaster = broadcast<int>(2);
+  check(
+      "broadcast", "a broadcast", [&] { return broadcaster.second.recv(); },
+      [&] { broadcaster.first.send(1).value(); });
+  check(
+      "broadcast, closed", "a channel's receivers to go", [&] { return broadcaster.first.closed(); },
+      [&] { broadcaster.second = {}; });
 
   auto setting = watch(0);
   check("watch", "a watched value", [&] { return setting.second.changed(); }, [&] { setting.first.send(1).value(); });
@@ -142,20 +146,20 @@ TEST_CASE("a call that is cancelled unpolled, waiting or woken leaves everything
   for (const Stage stage : {unpolled, waiting, woken}) {
     CAPTURE(stage);
     for_each_waiting_call([&](const Blocked& blocked) {
-      Poller quitter;
-      Poller heir;
+      Poller first_poller;
+      Poller second_poller;
       AnyCall first = blocked.call();
       AnyCall second = blocked.call();
-      if (stage != unpolled) CHECK(quitter.poll(first).is_pending());
-      CHECK(heir.poll(second).is_pending());
+      if (stage != unpolled) CHECK(first_poller.poll(first).is_pending());
+      CHECK(second_poller.poll(second).is_pending());
       if (stage != woken) first.cancel();
-      CHECK(heir.wakes() == 0);
+      CHECK(second_poller.wakes() == 0);
       blocked.release();
       first.cancel();
-      CHECK(quitter.wakes() == int{stage == woken});
-      CHECK(quitter.clones() == 0);
-      CHECK(heir.wakes() == 1);
-      CHECK(heir.poll(second).is_ready());
+      CHECK(first_poller.wakes() == int{stage == woken});
+      CHECK(first_poller.clones() == 0);
+      CHECK(second_poller.wakes() == 1);
+      CHECK(second_poller.poll(second).is_ready());
     });
   }
 }
@@ -209,40 +213,41 @@ TEST_CASE("a call that could be ready gives way once the budget is spent, and ta
   });
 }
 
-/// Uses the primitive when it is woken and when it is destroyed. Under the primitive's lock that would never return.
-struct Meddler {
-  Meddler(const Blocked& primitive, int& counter) : blocked(primitive), visits(counter) {}
-  ~Meddler() { wake(); }
+/// A waker's target that uses the primitive when it is woken and when it is destroyed. Either would deadlock under the
+/// primitive's lock.
+struct ReentrantWaker {
+  ReentrantWaker(const Blocked& primitive, int& counter) : blocked(primitive), calls(counter) {}
+  ~ReentrantWaker() { wake(); }
 
   void wake() const {
     AnyCall call = blocked.call();
     static_cast<void>(Poller().poll(call));
-    ++visits;
+    ++calls;
   }
 
   const Blocked& blocked;
-  int& visits;
+  int& calls;
 };
 
 TEST_CASE("no waker is called or destroyed under an internal lock") {
   for_each_waiting_call([](const Blocked& blocked) {
-    int visits = 0;
-    const auto poll_with_meddler = [&](AnyCall& call) {
-      const Waker waker = make_waker(std::make_shared<Meddler>(blocked, visits));
+    int calls = 0;
+    const auto poll_with_reentrant_waker = [&](AnyCall& call) {
+      const Waker waker = make_waker(std::make_shared<ReentrantWaker>(blocked, calls));
       Context cx(waker);
       CHECK(call.poll(cx).is_pending());
     };
     AnyCall cancelled = blocked.call();
-    poll_with_meddler(cancelled);
+    poll_with_reentrant_waker(cancelled);
     cancelled.cancel();
-    CHECK(visits == 1);
+    CHECK(calls == 1);
 
     AnyCall call = blocked.call();
-    poll_with_meddler(call);
-    poll_with_meddler(call);  // drops the one before
-    CHECK(visits == 2);
+    poll_with_reentrant_waker(call);
+    poll_with_reentrant_waker(call);  // drops the previous waker
+    CHECK(calls == 2);
     blocked.release();
-    CHECK(visits == 4);
+    CHECK(calls == 4);
   });
 }
 

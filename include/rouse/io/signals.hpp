@@ -8,7 +8,7 @@
 
 namespace rouse {
 namespace detail {
-class SignalWatch;
+class SignalSubscription;
 }
 
 /// Turns signals into futures. While one watches a signal, rouse's handler stands in for the earlier one, which comes
@@ -25,7 +25,7 @@ class Signals {
   Task<int> next() const;
 
  private:
-  std::shared_ptr<detail::SignalWatch> watch_;
+  std::shared_ptr<detail::SignalSubscription> subscription_;
 };
 
 }  // namespace rouse

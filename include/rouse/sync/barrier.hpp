@@ -7,11 +7,13 @@
 
 namespace rouse {
 
-/// Holds tasks until a given number have arrived, and then starts over. It must outlive its waiters.
+/// Makes tasks wait until a given number of them have arrived, releases them, and starts a new round. A barrier must
+/// outlive its waiters.
 class Barrier {
   void withdraw(detail::Waiter& waiter) noexcept;
 
  public:
+  /// The future of `wait`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Wait {
    public:
     explicit Wait(Barrier& barrier) noexcept : waiting_(barrier) {}
@@ -23,16 +25,18 @@ class Barrier {
     detail::Waiting<Barrier, &Barrier::withdraw> waiting_;
   };
 
-  /// Throws `std::invalid_argument` for none.
+  /// Throws `std::invalid_argument` if `parties` is 0.
   explicit Barrier(std::size_t parties);
 
-  /// Arrives at its first poll. It gives true to one task of each round, the last to arrive.
+  /// Waits until the round is complete. The task arrives when the future is first polled. The result is true for one
+  /// task of each round, the last to arrive.
   ///
-  /// Cancel safety: a cancelled call had no effect: its arrival is taken back. If the round is complete, it finishes.
+  /// Cancel safety: a cancelled call had no effect, because its arrival is taken back. If its round is already
+  /// complete, the call finishes instead.
   Wait wait() noexcept { return Wait(*this); }
 
  private:
-  /// False if its round is complete.
+  /// Returns false if the waiter's round is already complete.
   bool take_back_arrival(detail::Waiter& waiter) noexcept;
 
   detail::SpinLock lock_;

@@ -9,36 +9,39 @@
 
 namespace rouse {
 
-/// Gets a copy of each message. A copy of the receiver goes on from the same place by itself. One task uses each at a
-/// time, and must not move it while one of its futures lives.
+/// The receiving end of a `broadcast` channel, which gets a copy of each message. A copy of a receiver starts at the
+/// same position, and then reads independently. One task at a time may use a receiver, and must not move the receiver
+/// while one of its futures exists.
 template <class T>
-class BroadcastReceiver : public detail::FeedReceiver {
+class BroadcastReceiver : public detail::RingReceiver {
  public:
-  /// The next message. Fails with `Errc::closed` once every sender is gone and nothing is left. Fails with
-  /// `Errc::lagged` if messages were overwritten before it got to them; `missed` then says how many, and the next call
-  /// gives the oldest that is left.
+  /// Waits for the next message. Fails with `Errc::closed` once every sender is gone and no message is left. Fails with
+  /// `Errc::lagged` if messages were overwritten before this receiver read them; `missed` then says how many, and the
+  /// next call gives the oldest remaining message.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  detail::ReadFeed<T> recv() { return {core(), cursor_, false}; }
+  detail::RingRecv<T> recv() { return {state(), cursor_, false}; }
 
-  /// Also fails with `Errc::empty`.
-  Result<T> try_recv() { return detail::copy_out<T>(core().read(cursor_, false, nullptr, Waker())); }
+  /// Like `recv`, but fails with `Errc::empty` instead of waiting.
+  Result<T> try_recv() { return detail::copy_out<T>(state().read(cursor_, false, nullptr, Waker())); }
 
-  /// How many messages the latest `Errc::lagged` stood for.
+  /// How many messages this receiver had missed when it last failed with `Errc::lagged`.
   std::uint64_t missed() const noexcept { return cursor_.missed; }
 
  private:
-  friend detail::FeedSender<T, BroadcastReceiver>;
+  friend detail::RingSender<T, BroadcastReceiver>;
 };
 
+/// The sending end of a `broadcast` channel. It has `send`, `subscribe`, `is_closed` and `closed`.
 template <class T>
-using BroadcastSender = detail::FeedSender<T, BroadcastReceiver<T>>;
+using BroadcastSender = detail::RingSender<T, BroadcastReceiver<T>>;
 
-/// A channel in which every receiver sees every message. It keeps up to `capacity` that some receiver has yet to
-/// read, and a slow receiver never holds up a sender. Throws `std::invalid_argument` for a capacity of 0.
+/// Makes a channel in which every receiver sees every message. The channel keeps up to `capacity` messages that some
+/// receiver has yet to read, and a slow receiver never holds up a sender. Throws `std::invalid_argument` for a capacity
+/// of 0.
 template <std::copy_constructible T>
 std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(std::size_t capacity) {
-  BroadcastSender<T> sender(detail::Feed::open(capacity, false));
+  BroadcastSender<T> sender(detail::BroadcastRing::open(capacity, false));
   BroadcastReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};
 }

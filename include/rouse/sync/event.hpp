@@ -5,11 +5,13 @@
 
 namespace rouse {
 
-/// A flag that any number of tasks can wait for. It must outlive its waiters; one that it has released may destroy it.
+/// A flag that any number of tasks can wait for. An event must outlive its waiters, but a waiter that has been
+/// released may destroy the event even before `set` has returned.
 class Event {
   void withdraw(detail::Waiter& waiter) noexcept;
 
  public:
+  /// The future of `wait`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Wait {
    public:
     explicit Wait(Event& event) noexcept : waiting_(event) {}
@@ -20,12 +22,12 @@ class Event {
     detail::Waiting<Event, &Event::withdraw> waiting_;
   };
 
-  /// Releases every waiter, even if `reset` comes before they run.
+  /// Sets the flag and releases every waiter, even if `reset` is called before the waiters run.
   void set() noexcept;
   void reset() noexcept;
   bool is_set() const noexcept;
 
-  /// Ready while it is set. Cancel safety: a cancelled call had no effect.
+  /// Waits until the event is set. Cancel safety: a cancelled call had no effect.
   Wait wait() noexcept { return Wait(*this); }
 
  private:

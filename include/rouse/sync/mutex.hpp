@@ -8,8 +8,9 @@
 
 namespace rouse {
 
-/// A value that one task at a time can reach, and may hold across a `co_await`. It is not recursive. A running task may
-/// take it ahead of waiting ones, but no waiter that is still polled starves. It must outlive its guards and waiters.
+/// A value that one task at a time can reach. A task may hold the lock across a `co_await`. The lock is not recursive.
+/// A running task may take it ahead of waiting tasks, but no waiter that is still polled starves. A mutex must outlive
+/// its guards and waiters.
 template <class T = void>
 class Mutex {
  public:
@@ -22,10 +23,10 @@ class Mutex {
     requires std::constructible_from<Value<T>, Args...>
   explicit Mutex(std::in_place_t, Args&&... args) : value_(std::forward<Args>(args)...) {}
 
-  /// A future of a `Guard`. Cancel safety: a cancelled call had no effect.
+  /// Waits for the lock, and gives a `Guard`. Cancel safety: a cancelled call had no effect.
   Lock lock() noexcept { return {*this, 1}; }
 
-  /// Empty if it is held, or reserved for a waiter.
+  /// Returns `std::nullopt` if the lock is held, or is reserved for a waiter.
   std::optional<Guard> try_lock() noexcept { return lock().try_now(); }
 
  private:

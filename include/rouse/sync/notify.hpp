@@ -9,11 +9,12 @@
 
 namespace rouse {
 
-/// Tells tasks to look at some state again, as a condition variable does. It must outlive its waiters.
+/// Tells tasks to look at some state again, as a condition variable does. A `Notify` must outlive its waiters.
 class Notify {
   void withdraw(detail::Waiter& waiter) noexcept;
 
  public:
+  /// The future of `wait`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Wait {
    public:
     explicit Wait(Notify& notify) noexcept : waiting_(notify), broadcasts_seen_(notify.broadcasts_) {}
@@ -25,13 +26,15 @@ class Notify {
     std::uint64_t broadcasts_seen_;
   };
 
-  /// Lets one waiter through. If there is none, one notification is kept for the next.
+  /// Releases one waiter. If there is no waiter, a single notification is kept for the next `wait`.
   void notify_one() noexcept;
-  /// Lets through every `wait()` that has been called, polled or not, and keeps nothing. So call `wait()`, then check
-  /// the state, and then await.
+  /// Releases every future that `wait` has returned so far, polled or not, and keeps no notification. To miss no
+  /// change, call `wait()`, then check the state, and then await the future.
   void notify_all() noexcept;
 
-  /// Cancel safety: a cancelled call had no effect. A `notify_one` that was meant for it goes to the next.
+  /// Waits for a notification.
+  ///
+  /// Cancel safety: a cancelled call had no effect. A `notify_one` that was meant for it goes to the next waiter.
   Wait wait() noexcept { return Wait(*this); }
 
  private:
@@ -40,7 +43,7 @@ class Notify {
   detail::SpinLock lock_;
   detail::Permits notifications_{lock_, 0};
   std::size_t waiters_ = 0;
-  std::atomic<std::uint64_t> broadcasts_ = 0;
+  std::atomic<std::uint64_t> broadcasts_ = 0;  ///< Counts `notify_all`. `wait` reads it without the lock.
 };
 
 }  // namespace rouse

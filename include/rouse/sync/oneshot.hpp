@@ -9,7 +9,7 @@
 
 namespace rouse {
 
-/// Sends one value, from any thread. If it is dropped unused, the receiver gets `Errc::closed`.
+/// Sends one value, from any thread. If the sender is destroyed unused, the receiver gets `Errc::closed`.
 template <class T>
 class OneshotSender {
  public:
@@ -20,13 +20,14 @@ class OneshotSender {
   OneshotSender& operator=(OneshotSender&&) noexcept = default;
   ~OneshotSender() = default;
 
-  /// Never waits, and uses the sender up. Fails with `Errc::closed` if the receiver is gone, and the value then stays
-  /// with the caller.
+  /// Sends without waiting, and uses the sender up. Fails with `Errc::closed` if the receiver is gone, and the value
+  /// then stays with the caller.
   template <class U = Value<T>>
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
     if (std::exchange(used_, true)) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
-    // `sender_` keeps the channel alive for a `closed()`. This is a copy because the receiver may destroy us at once.
+    // The receiver may destroy this object as soon as the value arrives, so the send uses a local sender. That is a
+    // copy because `sender_` must keep the channel alive for a pending `closed()`.
     const Sender<Value<T>> sender = sender_;
     try {
       const Result<void> sent = sender.try_send(std::forward<U>(value));
@@ -38,9 +39,9 @@ class OneshotSender {
     }
   }
 
-  /// True once the receiver is gone, so that the work can be given up, and after `send`.
+  /// True once the receiver is gone, which lets the caller give up computing the value. Also true after `send`.
   bool is_closed() const { return sender_.is_closed(); }
-  /// Waits for that. Cancel safety: a cancelled call had no effect.
+  /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
   auto closed() const { return sender_.closed(); }
 
  private:
@@ -51,12 +52,13 @@ class OneshotSender {
 /// A future of a `Result<T>`: the value, or `Errc::closed` if there will be none.
 ///
 /// Cancel safety: a cancelled wait had no effect, but destroying the receiver closes the channel. Wait on `recv()` to
-/// keep it.
+/// keep the receiver.
 template <class T>
 class [[nodiscard("the sender finds the channel closed when this is destroyed")]] OneshotReceiver {
   using Inner = Receiver<Value<T>>;
 
  public:
+  /// The future of `recv`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Recv {
    public:
     explicit Recv(const Inner& receiver) : inner_(receiver.recv()) {}
@@ -92,7 +94,7 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
   Recv recv() const { return Recv(receiver_); }
 
-  /// Fails with `Errc::empty` if the value is yet to come.
+  /// Takes the value without waiting. Fails with `Errc::empty` if the value is yet to come.
   Result<T> try_recv() const {
     if constexpr (std::is_void_v<T>) {
       return receiver_.try_recv().transform([](std::monostate) {});
@@ -106,7 +108,7 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   std::optional<Recv> own_wait_;
 };
 
-/// A channel for one value, such as a reply.
+/// Makes a channel for one value, such as a reply.
 template <class T = void>
   requires Sendable<Value<T>>
 std::pair<OneshotSender<T>, OneshotReceiver<T>> oneshot() {

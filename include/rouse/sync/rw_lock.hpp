@@ -10,10 +10,12 @@
 
 namespace rouse {
 
-/// A value for many readers or one writer. Neither kind starves. It must outlive its guards and waiters.
+/// A value for many readers or one writer. Neither readers nor writers starve. The lock must outlive its guards and
+/// waiters.
 template <class T = void>
 class RwLock {
-  /// A reader takes one permit, and a writer all. There are few enough that the sum of waiters' wants cannot overflow.
+  /// A reader takes one permit, and a writer takes all of them. The number is low enough that the sum of what the
+  /// waiters want cannot overflow.
   static constexpr std::size_t most_readers = std::size_t{1} << (std::numeric_limits<std::size_t>::digits / 2);
 
  public:
@@ -28,12 +30,14 @@ class RwLock {
     requires std::constructible_from<Value<T>, Args...>
   explicit RwLock(std::in_place_t, Args&&... args) : value_(std::forward<Args>(args)...) {}
 
-  /// A future of a `ReadGuard`. Cancel safety: a cancelled call had no effect.
+  /// Waits for shared access, and gives a `ReadGuard`. Cancel safety: a cancelled call had no effect.
   Read read() noexcept { return {*this, 1}; }
-  /// A future of a `WriteGuard`. Cancel safety: a cancelled call had no effect.
+  /// Waits for exclusive access, and gives a `WriteGuard`. Cancel safety: a cancelled call had no effect.
   Write write() noexcept { return {*this, most_readers}; }
 
+  /// Returns `std::nullopt` if a writer holds the lock, or the lock is reserved for a waiting writer.
   std::optional<ReadGuard> try_read() noexcept { return read().try_now(); }
+  /// Returns `std::nullopt` if the lock is held, or is reserved for a waiter.
   std::optional<WriteGuard> try_write() noexcept { return write().try_now(); }
 
  private:

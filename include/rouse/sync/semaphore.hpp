@@ -10,8 +10,8 @@
 
 namespace rouse {
 
-/// Limits how many tasks do something at once. A large request among small ones does not starve. It must outlive its
-/// permits and waiters.
+/// Limits how many tasks do something at once. A large request among small ones does not starve. A semaphore must
+/// outlive its permits and waiters.
 class Semaphore {
  public:
   class Permit;
@@ -19,10 +19,10 @@ class Semaphore {
 
   static constexpr std::size_t most_permits = std::numeric_limits<std::size_t>::max() / 4;
 
-  /// Owns some permits, and returns them when it is destroyed. It can be moved to another task or thread.
+  /// Owns some permits, and returns them when it is destroyed. A `Permit` can be moved to another task or thread.
   class [[nodiscard("the permits go back when this is destroyed")]] Permit {
    public:
-    /// Owns none.
+    /// Owns no permits.
     Permit() noexcept = default;
     Permit(Permit&& other) noexcept : semaphore_(other.semaphore_), count_(std::exchange(other.count_, 0)) {}
     Permit& operator=(Permit&& other) noexcept {
@@ -35,11 +35,12 @@ class Semaphore {
 
     std::size_t count() const noexcept { return count_; }
 
+    /// Returns the permits to the semaphore now.
     void release() noexcept {
       if (count_ > 0) semaphore_->pool_.give(std::exchange(count_, 0));
     }
 
-    /// Uses them up. Only `add_permits` brings them back.
+    /// Gives up the permits without returning them to the semaphore. Only `add_permits` can replace them.
     void forget() noexcept {
       if (count_ > 0) semaphore_->existing_ -= std::exchange(count_, 0);
     }
@@ -53,11 +54,12 @@ class Semaphore {
   };
 
   explicit Semaphore(std::size_t permits) : Semaphore(permits, permits) {}
-  /// One that `add_permits` can bring up to `limit`. Throws `std::invalid_argument` unless
+  /// Makes a semaphore that `add_permits` can bring up to `limit`. Throws `std::invalid_argument` unless
   /// `permits <= limit <= most_permits`.
   Semaphore(std::size_t permits, std::size_t limit);
 
-  /// A future of a `Permit` for all `count` at once. Throws `std::invalid_argument` if that is more than the limit.
+  /// Waits until `count` permits can be taken at once, and gives a `Permit` that owns them. Throws
+  /// `std::invalid_argument` if `count` is more than the limit.
   ///
   /// Cancel safety: a cancelled call had no effect.
   Acquire acquire(std::size_t count = 1) {
@@ -65,10 +67,11 @@ class Semaphore {
     return {*this, count};
   }
 
-  /// Empty if there are too few just now, or they are reserved for a waiter. Throws as `acquire` does.
+  /// Returns `std::nullopt` if too few permits are available, or they are reserved for a waiter. Throws as `acquire`
+  /// does.
   std::optional<Permit> try_acquire(std::size_t count = 1) { return acquire(count).try_now(); }
 
-  /// Throws `std::invalid_argument` if there would be more than the limit, counting those that are held.
+  /// Throws `std::invalid_argument` if the semaphore would have more permits than its limit, held ones included.
   void add_permits(std::size_t count);
 
   std::size_t available() const noexcept { return pool_.available(); }
@@ -81,7 +84,7 @@ class Semaphore {
 
   detail::PermitPool pool_;
   const std::size_t limit_;
-  std::atomic<std::size_t> existing_;
+  std::atomic<std::size_t> existing_;  ///< The available permits plus the held ones.
 };
 
 }  // namespace rouse

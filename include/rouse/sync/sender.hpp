@@ -7,54 +7,57 @@
 #include <utility>
 
 #include <rouse/core/result.hpp>
-#include <rouse/detail/sync/channel_core.hpp>
-#include <rouse/detail/sync/end.hpp>
+#include <rouse/detail/sync/channel_end.hpp>
+#include <rouse/detail/sync/channel_state.hpp>
 
 namespace rouse {
 
-/// The sending end of a channel. It can be copied, and used from any thread. It must outlive the futures that it makes.
+/// The sending end of a channel. A sender can be copied, and used from any thread. It must outlive the futures that
+/// it makes.
 template <class T>
-class Sender : public detail::End<detail::ChannelCore> {
-  using Core = detail::ChannelCore;
-  using Status = Core::Status;
+class Sender : public detail::ChannelEnd<detail::ChannelState> {
+  using State = detail::ChannelState;
+  using Status = State::Status;
   using Packing = detail::Packing<T>;
-  using Waiting = detail::Waiting<Core, &Core::withdraw_sender>;
+  using Waiting = detail::Waiting<State, &State::withdraw_sender>;
 
  public:
-  /// Room for one message, which goes back if it is not used. It keeps the channel open, and can be moved to another
-  /// task.
+  /// Room for one message, which goes back to the channel if it is not used. A permit keeps the channel open as a
+  /// sender does, and can be moved to another task.
   class [[nodiscard("the room goes back when this is destroyed")]] Permit {
    public:
     Permit(Permit&&) noexcept = default;
     Permit& operator=(Permit&& other) noexcept {
       Permit old(std::move(other));
-      std::swap(core_, old.core_);
+      std::swap(state_, old.state_);
       return *this;
     }
     ~Permit() {
-      if (core_) core_->unreserve();
+      if (state_) state_->unreserve();
     }
 
-    /// Never waits. Fails only if the channel has been closed meanwhile.
+    /// Sends without waiting. Fails only if the channel has been closed since the room was reserved.
     Result<void> send(T message) {
-      if (!core_) detail::throw_usage_error("this permit has been used or moved from: each is good for one message");
-      return to_result(send_reserved(*std::exchange(core_, nullptr), std::move(message)));
+      if (!state_) detail::throw_usage_error("this permit has been used or moved from: each is good for one message");
+      return to_result(send_reserved(*std::exchange(state_, nullptr), std::move(message)));
     }
 
    private:
     friend Sender;
-    explicit Permit(std::shared_ptr<Core> core) noexcept : core_(std::move(core)) {}
+    explicit Permit(std::shared_ptr<State> state) noexcept : state_(std::move(state)) {}
 
-    std::shared_ptr<Core> core_;
+    std::shared_ptr<State> state_;
   };
 
+  /// The future of `send`.
   class [[nodiscard("a future does nothing until it is awaited: use try_send() outside a task")]] Send {
    public:
-    Send(Core& core, T&& message) : waiting_(core), message_(std::move(message)) {}
+    Send(State& state, T&& message) : waiting_(state), message_(std::move(message)) {}
 
     Poll<Result<void>> poll(Context& cx) {
       if (!cx.spend_budget()) return pending;
-      const Status status = offer(*waiting_.core, std::move(detail::unbox(message_)), &waiting_.waiter, cx.waker());
+      const Status status =
+          offer(*waiting_.primitive, std::move(detail::unbox(message_)), &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
       return to_result(status);
     }
@@ -66,9 +69,10 @@ class Sender : public detail::End<detail::ChannelCore> {
     detail::Stored<T> message_;
   };
 
+  /// The future of `reserve`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Reserve {
    public:
-    explicit Reserve(const Sender& sender) : sender_(sender.core_), waiting_(sender.core()) {}
+    explicit Reserve(const Sender& sender) : sender_(sender.state_), waiting_(sender.state()) {}
 
     Poll<Result<Permit>> poll(Context& cx) {
       if (!sender_) detail::throw_usage_error("reserve() was polled again after it had finished");
@@ -81,38 +85,39 @@ class Sender : public detail::End<detail::ChannelCore> {
     void describe(Inspector& inspector) const { inspector.waits_for("room in a channel"); }
 
    private:
-    std::shared_ptr<Core> sender_;
+    std::shared_ptr<State> sender_;
     Waiting waiting_;
   };
 
-  using End::End;
+  using ChannelEnd::ChannelEnd;
 
-  /// Waits for room. Fails with `Errc::closed` once the channel is closed or every receiver is gone.
+  /// Waits for room, and sends. Fails with `Errc::closed` once the channel is closed or every receiver is gone.
   ///
   /// Cancel safety: a cancelled call had no effect on the channel, and the message is destroyed with the future. To
-  /// keep it, use `reserve`.
-  Send send(T message) const { return {core(), std::move(message)}; }
+  /// keep the message, use `reserve`.
+  Send send(T message) const { return {state(), std::move(message)}; }
 
-  /// Fails with `Errc::full` or `Errc::closed`. A refused message stays with the caller.
+  /// Sends without waiting, or fails with `Errc::full` or `Errc::closed`. A refused message stays with the caller.
   template <class U = T>
     requires std::convertible_to<U, T>
   Result<void> try_send(U&& message) const {
-    return to_result(offer(core(), std::forward<U>(message), nullptr, Waker()));
+    return to_result(offer(state(), std::forward<U>(message), nullptr, Waker()));
   }
 
   /// Waits for room, and gives a `Permit` to fill it. Cancel safety: a cancelled call had no effect.
   Reserve reserve() const { return Reserve(*this); }
-  Result<Permit> try_reserve() const { return to_permit(core().reserve(nullptr, Waker()), core_); }
+  /// Reserves room without waiting, or fails with `Errc::full` or `Errc::closed`.
+  Result<Permit> try_reserve() const { return to_permit(state().reserve(nullptr, Waker()), state_); }
 
-  /// Closes the channel for all senders. What is queued can still be received.
-  void close() const { core().close(); }
-  /// True once it is closed or every receiver is gone.
-  bool is_closed() const { return core().is_closed(); }
-  /// Waits for that. Cancel safety: a cancelled call had no effect.
-  detail::Closed<Core> closed() const { return detail::Closed<Core>(core()); }
+  /// Closes the channel for all senders. The queued messages can still be received.
+  void close() const { state().close(); }
+  /// True once the channel is closed or every receiver is gone.
+  bool is_closed() const { return state().is_closed(); }
+  /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
+  detail::Closed<State> closed() const { return detail::Closed<State>(state()); }
 
-  /// The messages that are queued.
-  std::size_t size() const { return core().size(); }
+  /// The number of queued messages.
+  std::size_t size() const { return state().size(); }
 
  private:
   static Result<void> to_result(Status status) {
@@ -121,44 +126,45 @@ class Sender : public detail::End<detail::ChannelCore> {
     return status == Status::blocked ? Errc::full : Errc::closed;
   }
 
-  static Result<Permit> to_permit(Status status, std::shared_ptr<Core> core) {
-    if (status == Status::done) return Permit(std::move(core));
+  static Result<Permit> to_permit(Status status, std::shared_ptr<State> state) {
+    if (status == Status::done) return Permit(std::move(state));
     return to_result(status).error();
   }
 
-  /// Moves from `message` only if it is sent.
+  /// Tries to send. If the message is refused, it stays with the caller.
   template <class U>
-  static Status offer(Core& core, U&& message, detail::Waiter* waiter, const Waker& waker) {
+  static Status offer(State& state, U&& message, detail::Waiter* waiter, const Waker& waker) {
     if constexpr (Packing::is_inline) {
-      return core.send(Packing::pack(std::forward<U>(message)), waiter, waker);
+      return state.send(Packing::pack(std::forward<U>(message)), waiter, waker);
     } else {
-      const Status status = core.reserve(waiter, waker);
-      return status == Status::done ? send_reserved(core, std::forward<U>(message)) : status;
+      const Status status = state.reserve(waiter, waker);
+      return status == Status::done ? send_reserved(state, std::forward<U>(message)) : status;
     }
   }
 
   template <class U>
-  static Status send_reserved(Core& core, U&& message) {
-    detail::Parcel parcel = 0;
+  static Status send_reserved(State& state, U&& message) {
+    detail::MessageSlot slot = 0;
     try {
-      parcel = Packing::pack(std::forward<U>(message));
-      if (core.send_reserved(parcel)) return Status::done;
+      slot = Packing::pack(std::forward<U>(message));
+      if (state.send_reserved(slot)) return Status::done;
     } catch (...) {
-      core.unreserve();
-      if (parcel != 0) give_back<U>(parcel, message);
+      state.unreserve();
+      if (slot != 0) give_back<U>(slot, message);
       throw;
     }
-    give_back<U>(parcel, message);  // the channel was closed while the message was being packed
+    give_back<U>(slot, message);  // the channel was closed while the message was being packed
     return Status::closed;
   }
 
-  /// Undoes the packing of a message that was passed as a `U&&`, and was not sent.
+  /// Undoes the packing of a message that was not sent. If the caller passed an rvalue `T`, the message is moved back
+  /// into it where `T` allows that.
   template <class U>
-  static void give_back(detail::Parcel parcel, [[maybe_unused]] U& message) {
+  static void give_back(detail::MessageSlot slot, [[maybe_unused]] U& message) {
     if constexpr (std::same_as<U, T> && std::is_move_assignable_v<T>) {
-      Packing::unpack(parcel, [&](T&& packed) { message = std::move(packed); });
+      Packing::unpack(slot, [&](T&& packed) { message = std::move(packed); });
     } else {
-      Packing::discard(parcel);
+      Packing::discard(slot);
     }
   }
 };

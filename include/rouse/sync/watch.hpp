@@ -7,35 +7,38 @@
 
 namespace rouse {
 
-/// Sees the latest value, and knows which it saw last. A copy of the receiver goes on by itself. One task uses each at
-/// a time, and must not move it while one of its futures lives.
+/// The receiving end of a `watch` channel, which sees the latest value and remembers which value it saw last. A copy of
+/// a receiver reads independently. One task at a time may use a receiver, and must not move the receiver while one of
+/// its futures exists.
 template <class T>
-class WatchReceiver : public detail::FeedReceiver {
+class WatchReceiver : public detail::RingReceiver {
  public:
   /// A copy of the latest value, which then counts as seen.
-  T get() { return *static_cast<const T*>(core().latest(cursor_).get()); }
+  T get() { return *static_cast<const T*>(state().latest(cursor_).get()); }
 
-  bool has_changed() const { return core().has_news(cursor_); }
+  /// True if there is a value that this receiver has not seen.
+  bool has_changed() const { return state().has_unread(cursor_); }
 
-  /// Waits for a value that it has not seen, and gives the latest. Fails with `Errc::closed` once every sender is gone
-  /// and it has seen the last.
+  /// Waits for a value that this receiver has not seen, and gives the latest value. Fails with `Errc::closed` once
+  /// every sender is gone and the receiver has seen the last value.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  detail::ReadFeed<T> changed() { return {core(), cursor_, true}; }
+  detail::RingRecv<T> changed() { return {state(), cursor_, true}; }
 
  private:
-  friend detail::FeedSender<T, WatchReceiver>;
+  friend detail::RingSender<T, WatchReceiver>;
 };
 
-/// Its `send` stores the value even when it reports that nobody watches.
+/// The sending end of a `watch` channel. It has `send`, `subscribe`, `is_closed` and `closed`. `send` stores the value
+/// even when it fails because there is no receiver.
 template <class T>
-using WatchSender = detail::FeedSender<T, WatchReceiver<T>>;
+using WatchSender = detail::RingSender<T, WatchReceiver<T>>;
 
-/// A channel that holds only the latest value, such as a configuration. The first counts as seen.
+/// Makes a channel that holds only the latest value, such as a configuration. The initial value counts as seen.
 template <std::copy_constructible T>
 std::pair<WatchSender<T>, WatchReceiver<T>> watch(T initial) {
-  WatchSender<T> sender(detail::Feed::open(1, true));
-  static_cast<void>(sender.send(std::move(initial)));  // nobody watches yet
+  WatchSender<T> sender(detail::BroadcastRing::open(1, true));
+  static_cast<void>(sender.send(std::move(initial)));  // it fails only because there is no receiver yet
   WatchReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};
 }

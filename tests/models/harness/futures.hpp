@@ -16,6 +16,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
 #include "core/errors.cpp"
+#include "core/locked.cpp"
 #include "core/waker.cpp"
 #include "sync/wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)

@@ -2,20 +2,21 @@
 
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/core/waker_slot.hpp>
 
 namespace rouse::detail {
 
-/// A flag that any thread sets once, and one future waits for.
+/// A flag that any thread may set once, and that one future waits for.
 class Latch {
  public:
   void open() noexcept;
-  /// True if it is open. If not, `waker` will be called when it is, in place of any earlier one.
+  /// Returns true if the latch is open. Otherwise `waker` replaces any earlier waker, and `open` will call it.
   bool poll(const Waker& waker) noexcept;
 
  private:
   SpinLock lock_;
   bool open_ = false;
-  Waker waker_;
+  WakerSlot waker_;
 };
 
 }  // namespace rouse::detail

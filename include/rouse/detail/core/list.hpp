@@ -2,27 +2,31 @@
 
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 namespace rouse::detail {
 
-/// The links of a `List<T>` member, as a base class of `T`.
+/// The base class of a `T` that can be a node of a `List<T>`.
 template <class T>
 struct ListLinks {
-  T* next = nullptr;  ///< Null while it is in no list.
+  T* next = nullptr;  ///< Null while the node is in no list.
   T* previous = nullptr;
 
   bool is_linked() const noexcept { return next != nullptr; }
 };
 
-/// An intrusive circular list. It is one pointer, allocates nothing and owns nothing.
+/// An intrusive, circular, doubly linked list. The list is one pointer, allocates nothing and does not own its nodes.
+/// It is not thread-safe.
 template <class T>
 class List {
  public:
   bool is_empty() const noexcept { return front_ == nullptr; }
   T* front() const noexcept { return front_; }
-  /// Null after the last one.
+  /// The node that follows `node`, or null if `node` is the last.
   T* after(const T& node) const noexcept { return node.next == front_ ? nullptr : node.next; }
 
   void push_back(T& node) noexcept {
+    ROUSE_ASSERT(node.next == nullptr, "a node is in one list at a time");
     if (front_) {
       link_before(*front_, node);
     } else {
@@ -35,9 +39,13 @@ class List {
     front_ = &node;
   }
 
-  void insert_after(T& position, T& node) noexcept { link_before(*position.next, node); }
+  void insert_after(T& position, T& node) noexcept {
+    ROUSE_ASSERT(node.next == nullptr, "a node is in one list at a time");
+    link_before(*position.next, node);
+  }
 
   void remove(T& node) noexcept {
+    ROUSE_ASSERT(front_ != nullptr && node.next != nullptr, "a node is removed only from the list that it is in");
     if (front_ == &node) front_ = after(node);
     node.previous->next = node.next;
     node.next->previous = node.previous;

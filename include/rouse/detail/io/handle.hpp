@@ -66,7 +66,7 @@ class Access {
 
  private:
   void stop() noexcept {
-    if (waiter.enrolled) withdraw();
+    if (waiter.is_waiting) withdraw();
   }
   void withdraw() noexcept;
 

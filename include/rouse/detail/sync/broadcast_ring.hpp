@@ -1,5 +1,8 @@
-// The messages that some receiver has yet to read, for each to read at its own pace: the core of `broadcast` and
-// `watch`. Each message counts the receivers that would read it next. The oldest is destroyed once that count is zero.
+// The state behind `broadcast` and `watch`: the messages that some receiver has yet to read, each receiver at its own
+// pace. Each message counts the receivers that would read it next, and the oldest is destroyed once its count is zero.
+//
+// Any thread may use a ring, and one spin lock guards all of it. A `Cursor` belongs to one receiver, which one task
+// uses at a time.
 #pragma once
 
 #include <cstddef>
@@ -9,39 +12,41 @@
 #include <utility>
 
 #include <rouse/core/result.hpp>
-#include <rouse/detail/sync/end.hpp>
+#include <rouse/detail/sync/channel_end.hpp>
 
 namespace rouse::detail {
 
-class Feed : public std::enable_shared_from_this<Feed> {
+class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
  public:
-  /// Shared, so that a receiver copies the message after the lock is released.
-  using Item = std::shared_ptr<const void>;
+  /// A message is shared, so that a receiver can copy it after the lock is released.
+  using Message = std::shared_ptr<const void>;
 
   /// A receiver's position.
   struct Cursor {
-    std::uint64_t next = 0;
-    std::uint64_t missed = 0;
+    std::uint64_t next = 0;    ///< The position of the next message to read. The first ever published is at 0.
+    std::uint64_t missed = 0;  ///< How many messages the receiver lost when it last lagged.
   };
 
-  /// Returns the senders' pointer. With `keeps_latest` that message stays although everybody has read it. Throws
-  /// `std::invalid_argument` for a capacity of 0.
-  static std::shared_ptr<Feed> open(std::size_t capacity, bool keeps_latest);
-  Feed(std::size_t capacity, bool keeps_latest) : keeps_latest_(keeps_latest), capacity_(capacity) {}
+  /// Returns the pointer that the senders share. With `keeps_latest`, as for `watch`, the latest message stays after
+  /// every receiver has read it. Throws `std::invalid_argument` for a capacity of 0.
+  static std::shared_ptr<BroadcastRing> open(std::size_t capacity, bool keeps_latest);
+  BroadcastRing(std::size_t capacity, bool keeps_latest) : keeps_latest_(keeps_latest), capacity_(capacity) {}
 
-  /// Adds a receiver after the latest message, or else at the position of one that exists.
+  /// Adds a receiver at the position of `beside`, or after the latest message if `beside` is null.
   Cursor subscribe(const Cursor* beside) noexcept;
   void unsubscribe(const Cursor& cursor) noexcept;
 
-  /// Fails if nobody is subscribed.
-  Result<void> publish(Item item);
+  /// Fails with `Errc::closed` if there is no receiver. With `keeps_latest` the message is stored even then.
+  Result<void> publish(Message message);
 
-  /// Fails with `Errc::empty`, and then enrols the waiter if there is one; with `closed`; or with `lagged`, unless it
-  /// is to `skip` what it has missed.
-  Result<Item> read(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept;
-  /// Only with `keeps_latest`. It moves `cursor` past that message.
-  Item latest(Cursor& cursor) noexcept;
-  bool has_news(const Cursor& cursor) const noexcept;
+  /// Returns the next message, or one of these errors:
+  /// - `Errc::empty` if there is none yet. Unless `waiter` is null, `waker` will be called when that changes.
+  /// - `Errc::closed` if there is none and every sender is gone.
+  /// - `Errc::lagged` if messages were overwritten. With `skip`, the oldest remaining message is returned instead.
+  Result<Message> read(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept;
+  /// Returns the latest message, and moves `cursor` past it.
+  Message latest(Cursor& cursor) noexcept;
+  bool has_unread(const Cursor& cursor) const noexcept;
 
   bool is_closed() const noexcept;
   bool poll_closed(Waiter& waiter, const Waker& waker) noexcept;
@@ -51,16 +56,17 @@ class Feed : public std::enable_shared_from_this<Feed> {
 
  private:
   struct Slot {
-    Item item;
-    std::size_t receivers = 0;
+    Message message;
+    std::size_t receivers = 0;  ///< How many receivers would read this message next.
   };
 
   std::uint64_t oldest() const noexcept { return published_ - slots_.size(); }
   /// A receiver that has lagged counts as being at the oldest message.
   std::size_t& receivers_at(std::uint64_t position) noexcept;
   void move_cursor(Cursor& cursor, std::uint64_t position) noexcept;
-  /// Takes the oldest message out if no receiver can get to it. The caller destroys it without the lock.
-  Item take_unreachable() noexcept;
+  /// Removes and returns the oldest message if no receiver can reach it, and otherwise returns null. The caller
+  /// destroys the message after releasing the lock.
+  Message take_unreachable() noexcept;
 
   mutable SpinLock lock_;
   bool has_senders_ = true;
@@ -69,81 +75,86 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::deque<Slot> slots_;
   std::uint64_t published_ = 0;
   std::size_t receivers_ = 0;
-  std::size_t receivers_at_end_ = 0;
+  std::size_t receivers_at_end_ = 0;  ///< How many receivers have read every message.
   WaitList readers_;
   WaitList close_waiters_;
 };
 
-/// What the receivers share. Each has a place in the feed, which a copy starts from.
-class FeedReceiver : public End<Feed> {
+/// The base class of `BroadcastReceiver` and `WatchReceiver`. Each receiver has its own cursor, and a copy starts at
+/// the position of the original.
+class RingReceiver : public ChannelEnd<BroadcastRing> {
  public:
-  /// An empty one, to be assigned to.
-  FeedReceiver() noexcept = default;
-  FeedReceiver(const FeedReceiver& other) noexcept : End(other) {
-    if (core_) cursor_ = core_->subscribe(&other.cursor_);
+  /// Makes an empty receiver, which has no channel until another receiver is assigned to it.
+  RingReceiver() noexcept = default;
+  RingReceiver(const RingReceiver& other) noexcept : ChannelEnd(other) {
+    if (state_) cursor_ = state_->subscribe(&other.cursor_);
   }
-  FeedReceiver(FeedReceiver&&) noexcept = default;
-  FeedReceiver& operator=(FeedReceiver other) noexcept {
-    std::swap(core_, other.core_);
+  RingReceiver(RingReceiver&&) noexcept = default;
+  RingReceiver& operator=(RingReceiver other) noexcept {
+    std::swap(state_, other.state_);
     std::swap(cursor_, other.cursor_);
     return *this;
   }
-  ~FeedReceiver() {
-    if (core_) core_->unsubscribe(cursor_);
+  ~RingReceiver() {
+    if (state_) state_->unsubscribe(cursor_);
   }
 
  protected:
-  Feed::Cursor cursor_;
+  BroadcastRing::Cursor cursor_;
 };
 
-/// `tags` are what `Answer` needs to make a `Result<T>` in its place.
+/// Copies a message out of the ring. `tags` are the arguments that make `Answer` construct its `Result<T>` in place.
 template <class T, class Answer = Result<T>, class... Tags>
-Answer copy_out(const Result<Feed::Item>& item, Tags... tags) {
-  if (!item) return item.error();
-  return Answer(tags..., std::in_place, *static_cast<const T*>(item->get()));
+Answer copy_out(const Result<BroadcastRing::Message>& message, Tags... tags) {
+  if (!message) return message.error();
+  return Answer(tags..., std::in_place, *static_cast<const T*>(message->get()));
 }
 
+/// The future of `BroadcastReceiver::recv` and, with `skip`, of `WatchReceiver::changed`.
 template <class T>
-class [[nodiscard("a future does nothing until it is awaited or spawned")]] ReadFeed {
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] RingRecv {
  public:
-  ReadFeed(Feed& feed, Feed::Cursor& cursor, bool skip) noexcept : waiting_(feed), cursor_(&cursor), skip_(skip) {}
+  RingRecv(BroadcastRing& ring, BroadcastRing::Cursor& cursor, bool skip) noexcept
+      : waiting_(ring), cursor_(&cursor), skip_(skip) {}
 
   Poll<Result<T>> poll(Context& cx) {
     if (!cx.spend_budget()) return pending;
-    const Result<Feed::Item> item = waiting_.core->read(*cursor_, skip_, &waiting_.waiter, cx.waker());
-    if (!item && item.error() == Errc::empty) return pending;
-    return copy_out<T, Poll<Result<T>>>(item, std::in_place);
+    const Result<BroadcastRing::Message> message =
+        waiting_.primitive->read(*cursor_, skip_, &waiting_.waiter, cx.waker());
+    if (!message && message.error() == Errc::empty) return pending;
+    return copy_out<T, Poll<Result<T>>>(message, std::in_place);
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for(skip_ ? "a watched value" : "a broadcast"); }
 
  private:
-  Waiting<Feed, &Feed::withdraw_reader> waiting_;
-  Feed::Cursor* cursor_;
+  Waiting<BroadcastRing, &BroadcastRing::withdraw_reader> waiting_;
+  BroadcastRing::Cursor* cursor_;
   bool skip_;
 };
 
-/// It can be copied, and used from any thread. It must outlive the futures that it makes.
+/// The sending end of a `broadcast` or `watch` channel. A sender can be copied, and used from any thread. It must
+/// outlive the futures that it makes.
 template <class T, class Receiver>
-class FeedSender : public End<Feed> {
+class RingSender : public ChannelEnd<BroadcastRing> {
  public:
-  using End::End;
+  using ChannelEnd::ChannelEnd;
 
   /// Never waits. Fails with `Errc::closed` if there is no receiver just now.
-  Result<void> send(T message) const { return core().publish(std::make_shared<const T>(std::move(message))); }
+  Result<void> send(T message) const { return state().publish(std::make_shared<const T>(std::move(message))); }
 
-  /// A new receiver, to which only later messages are news.
+  /// Returns a new receiver, which counts every message sent so far as seen.
   Receiver subscribe() const {
     Receiver receiver;
-    receiver.core_ = core().shared_from_this();
-    receiver.cursor_ = core().subscribe(nullptr);
+    receiver.state_ = state().shared_from_this();
+    receiver.cursor_ = state().subscribe(nullptr);
     return receiver;
   }
 
   /// True while there is no receiver.
-  bool is_closed() const { return core().is_closed(); }
-  /// Waits for that. Cancel safety: a cancelled call had no effect.
-  Closed<Feed> closed() const { return Closed<Feed>(core()); }
+  bool is_closed() const { return state().is_closed(); }
+  /// Waits until there is no receiver. Cancel safety: a cancelled call had no effect.
+  Closed<BroadcastRing> closed() const { return Closed<BroadcastRing>(state()); }
 };
 
 }  // namespace rouse::detail

@@ -1,4 +1,4 @@
-// What the semaphore and the locks share: a future that takes permits, and an owner that gives them back.
+// What the semaphore and the locks share: a future that takes permits, and a guard that gives them back.
 #pragma once
 
 #include <cstddef>
@@ -11,20 +11,21 @@
 
 namespace rouse::detail {
 
-/// `Owner` has a `PermitPool pool_`. `Holder` is made from the owner and the count, once that is taken.
-template <class Owner, class Holder>
+/// Takes `count` permits from `owner.pool_`, which is a `PermitPool`. Its result is `Output(owner, count)`: a guard or
+/// a semaphore's `Permit`.
+template <class Owner, class Output>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acquire {
  public:
   Acquire(Owner& owner, std::size_t count) noexcept : waiting_(owner.pool_), owner_(&owner), count_(count) {}
 
-  Poll<Holder> poll(Context& cx) noexcept {
-    if (!cx.spend_budget() || !waiting_.core->take_or_wait(count_, waiting_.waiter, cx.waker())) return pending;
-    return Holder(*owner_, count_);
+  Poll<Output> poll(Context& cx) noexcept {
+    if (!cx.spend_budget() || !waiting_.primitive->take_or_wait(count_, waiting_.waiter, cx.waker())) return pending;
+    return Output(*owner_, count_);
   }
 
-  std::optional<Holder> try_now() noexcept {
-    if (!waiting_.core->try_take(count_)) return std::nullopt;
-    return Holder(*owner_, count_);
+  std::optional<Output> try_now() noexcept {
+    if (!waiting_.primitive->try_take(count_)) return std::nullopt;
+    return Output(*owner_, count_);
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for(Owner::description); }
@@ -35,7 +36,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acqu
   std::size_t count_;
 };
 
-/// Holds a lock, and gives access to its value as a `T`. It can be moved to another task or thread.
+/// Holds a lock, and gives access to the lock's value as a `T`. A guard can be moved to another task or thread.
 template <class Lock, class T, std::size_t permits>
 class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
  public:
@@ -47,7 +48,7 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
   }
   ~Guard() { unlock(); }
 
-  /// These throw `UsageError` once it has been unlocked or moved from.
+  /// `*` and `->` throw `UsageError` once the guard has been unlocked or moved from.
   T& operator*() const {
     if (!lock_) throw_usage_error("this guard no longer holds its lock: it was unlocked or moved from");
     return lock_->value_;

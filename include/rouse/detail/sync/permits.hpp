@@ -1,120 +1,163 @@
-// A count of something, and a fair line of those who wait for it: a semaphore's permits, a channel's room or messages.
+// A count, and a fair queue of the futures that wait to take from it. The count is a semaphore's or a lock's permits, a
+// channel's room or its messages, or the notifications of a `Notify`.
 //
-// Giving wakes as many waiters as could be served, and hands them nothing, so a running task may barge in and nobody
-// waits for a context switch. Two things keep that fair:
-//   The oldest waiter, once it has been overtaken too often, gets a reservation: what it wants is kept from others.
-//   Nothing waits for ever on a future that is no longer polled. A timer runs while a woken or reserving waiter holds
-//   others up. When it fires, that waiter is out of the line until it is polled again, and then has its old place. Each
-//   of a waiter's reservations lasts twice as long as the one before, so one of them is long enough.
+// Any thread may use a `Permits` while it holds the spin lock that was given to the constructor. The thread that fires
+// timers takes the same lock.
+//
+// `give` wakes as many waiters as could be served, but hands them no permits. A running task may therefore overtake
+// them, and the permits are not idle during a context switch. Two rules keep that fair:
+//   1. Once the oldest waiter has been overtaken too often, it gets a reservation: no other future may take the permits
+//      that it wants.
+//   2. A future that is no longer polled blocks no other for ever. A timer runs while a woken waiter or a reservation
+//      holds others up. When the wake or the reservation expires, its waiter is out of the queue until it is polled
+//      again, and then comes back with its old ticket. Each reservation of a waiter lasts about twice as long as its
+//      previous one, so a slow waiter gets a long enough reservation in the end.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include <rouse/detail/sync/sleepers.hpp>
 #include <rouse/detail/sync/wait_list.hpp>
+#include <rouse/detail/sync/weighted_wait_list.hpp>
 #include <rouse/detail/time/timers.hpp>
 
 namespace rouse::detail {
 
-/// Every member is called with the lock held. Those that may wake a waiter take a `Locked`.
+/// How often the oldest waiter is overtaken before it gets a reservation. A reservation forces a context switch, and
+/// this many operations make up for its cost.
+inline constexpr std::uint16_t overtakings_before_reservation = 64;
+
+/// Every member function is called with the lock held. A function that may wake a waiter takes a `Locked`.
 class Permits final : private Wakeable {
  public:
   Permits(SpinLock& lock, std::size_t count) noexcept : available_(count), lock_(lock) {}
   ~Permits();
 
-  /// Takes them only if that changes nothing for any waiter. So it may fail where `try_take` would not.
-  bool take_quietly(std::size_t count) noexcept {
+  /// The fast path of `try_take`. It also fails if taking the permits could wake a waiter or start a reservation.
+  bool take_fast(std::size_t count) noexcept {
     if (available_ < count) return false;
-    if (contended_ && (reserver_ == nullptr || available_ - count < reserver_->wants)) return false;
+    if (contended_) [[unlikely]] {
+      if (!overtake_fast(count)) return false;
+    }
     available_ -= count;
     return true;
   }
 
-  bool has_sleeper() const noexcept { return contended_ && (loner_ ? !loner_->woken : !asleep_.is_empty()); }
-  /// Only if it has no sleeper.
-  void give_quietly(std::size_t count) noexcept { available_ += count; }
-
-  bool try_take(std::size_t count, Locked& locked) noexcept {
-    return contended_ ? take_contended(count, locked) : take_quietly(count);
+  bool has_unwoken_waiter() const noexcept {
+    ROUSE_ASSERT(has_unwoken_ == (sole_waiter_ ? !sole_waiter_->woken : !unwoken_.is_empty()),
+                 "the summary of the queue is up to date whenever the lock is taken");
+    return has_unwoken_;
   }
 
-  /// If it fails, `waker` will be called when another try is worth making. A waiter for more than one must be a
-  /// `WeightedWaiter`.
+  /// The fast path of `give`.
+  void give_fast(std::size_t count) noexcept {
+    ROUSE_ASSERT(!has_unwoken_waiter(), "permits are given without a wake only if no waiter needs one");
+    available_ += count;
+  }
+
+  bool try_take(std::size_t count, Locked& locked) noexcept {
+    return contended_ ? take_contended(count, locked) : take_fast(count);
+  }
+
+  /// Returns true if the permits were taken. Otherwise `waker` will be called when another try is worth making. If
+  /// `count` is more than 1, `waiter` must be a `WeightedWaiter`.
   [[gnu::always_inline]] bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker,
                                            Locked& locked) noexcept {
-    if (&waiter == loner_ && available_ >= count) {
+    if (&waiter == sole_waiter_ && available_ >= count) {
       available_ -= count;
-      loner_ = nullptr;
-      contended_ = waiter.enrolled = waiter.woken = false;
+      sole_waiter_ = nullptr;
+      contended_ = has_unwoken_ = waiter.is_waiting = waiter.woken = false;
+      overtakings_ = 0;
       return true;
     }
-    if (!waiter.enrolled && try_take(count, locked)) return true;
-    if (contended_ || waiter.enrolled) return take_in_line(count, waiter, waker, locked);
-    loner_ = &waiter;
-    contended_ = waiter.enrolled = true;
+    if (!waiter.is_waiting && try_take(count, locked)) return true;
+    if (contended_ || waiter.is_waiting) return take_queued(count, waiter, waker, locked);
+    sole_waiter_ = &waiter;
+    contended_ = has_unwoken_ = waiter.is_waiting = true;
     waiter.wants = count;
-    waiter.set_waker(waker, locked);
+    waiter.waker.set(waker, locked);
     return false;
   }
 
   [[gnu::always_inline]] void give(std::size_t count, Locked& locked) noexcept {
     available_ += count;
-    if (!has_sleeper()) return;
-    if (!loner_) return dispatch(locked);
-    if (loner_->wants > available_) return;
-    loner_->woken = true;
-    locked.wake_later(std::move(loner_->waker));
+    if (!has_unwoken_waiter()) return;
+    if (!sole_waiter_) return dispatch(locked);
+    if (sole_waiter_->wants > available_) return;
+    has_unwoken_ = false;
+    sole_waiter_->woken = true;
+    sole_waiter_->waker.wake(locked);
   }
 
-  /// Passes on a wake that the waiter has not used.
+  /// Ends a wait. If the waiter was woken and has not taken its permits, the wake passes to another waiter.
   void leave(Waiter& waiter, Locked& locked) noexcept;
-  /// Also ends any reservation.
+  /// Empties the queue, wakes every waiter that was not woken yet, and ends any reservation.
   void wake_all(Locked& locked) noexcept;
 
   std::size_t available() const noexcept { return available_; }
 
  private:
+  /// Returns true, and counts the overtaking, if the caller may take `count` available permits ahead of the waiters
+  /// without any change to the queue.
+  bool overtake_fast(std::size_t count) noexcept {
+    if (reserver_) return available_ - count >= reserver_->wants;
+    if (overtakings_ + 1 >= overtaking_limit_) return false;
+    ++overtakings_;
+    return true;
+  }
+
   bool take_contended(std::size_t count, Locked& locked) noexcept;
-  bool take_in_line(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept;
+  bool take_queued(std::size_t count, Waiter& waiter, const Waker& waker, Locked& locked) noexcept;
   bool may_take(std::size_t count, const Waiter* taker) const noexcept;
   void note_overtaking() noexcept;
   Waiter* oldest() const noexcept;
 
-  void line_up_loner() noexcept;
-  void step_out(Waiter& waiter) noexcept;
+  void enqueue_sole_waiter() noexcept;
+  void dequeue(Waiter& waiter) noexcept;
   void wake(Waiter& waiter, Locked& locked) noexcept;
+  /// Follows every change to the queue. It wakes the waiters that can be served, starts or stops the timer, and updates
+  /// the summary.
   void dispatch(Locked& locked) noexcept;
-  void wake_those_who_fit(Locked& locked) noexcept;
+  void wake_waiters_that_fit(Locked& locked) noexcept;
 
-  /// False if the timer thread cannot be started.
+  /// Returns false if the timer thread cannot be started.
   bool start_timer() noexcept;
   void stop_timer() noexcept;
-  // The timer's waker. It counts no reference: the destructor waits for a call that is under way.
+  // This object is its timer's waker. It counts no references: the destructor waits for a wake that is under way.
   void retain() noexcept override {}
   void release() noexcept override {}
   void wake_by_ref() noexcept override {}
   void wake_and_release() noexcept override;
 
   std::size_t available_;
-  /// The only waiter, for as long as nobody else waits or overtakes it. It is in neither list, which is much cheaper.
-  Waiter* loner_ = nullptr;
-  bool contended_ = false;   ///< There is a waiter.
-  bool has_ticked_ = false;  ///< Until the timer first fires, no waiter can have lapsed.
-  std::uint32_t overtakings_ = 0;
-  std::uint32_t reservation_ticks_ = 0;
-  Sleepers asleep_;
-  WaitList woken_;
-  std::size_t promised_ = 0;  ///< What the woken want.
-  Waiter* reserver_ = nullptr;
+  /// The only waiter, which is then in neither list. It moves to a list when a second waiter arrives, or anything else
+  /// needs the slow path.
+  ///
+  /// This second way to wait is kept because it is measurably cheaper. Under callgrind, a round trip of
+  /// `rouse-yardstick ping_pong 1` takes 1,220 instructions with it, and 1,840 if every waiter goes through the lists
+  /// (g++ 12 at -O3, x86-64).
+  Waiter* sole_waiter_ = nullptr;
+  Waiter* reserver_ = nullptr;  ///< The waiter that has the reservation, or null.
+
+  // A summary of the queue, so that the fast paths need not look at the lists.
+  bool contended_ = false;         ///< There is a sole waiter, or a waiter in a list.
+  bool has_unwoken_ = false;       ///< One of those waiters has not been woken.
+  std::uint16_t overtakings_ = 0;  ///< How often the oldest waiter has been overtaken.
+  std::uint16_t overtaking_limit_ = overtakings_before_reservation;  ///< The overtaking that starts a reservation.
+
+  std::uint32_t reservation_ticks_ = 0;  ///< The timer's ticks until the reservation expires.
+  WeightedWaitList unwoken_;
+  WaitList woken_;                   ///< The waiters that have been woken and not polled since.
+  std::size_t wanted_by_woken_ = 0;  ///< The sum of `wants` over `woken_`.
   std::uint64_t tickets_ = 0;
 
   SpinLock& lock_;
-  Timers* timer_set_in_ = nullptr;
+  Timers* timer_armed_in_ = nullptr;  ///< Null unless the timer is armed, or its wake is under way.
   TimerEntry timer_;
 };
 
-/// `Permits` with a lock of their own. A call that concerns no waiter does without a `Locked`, which is faster.
+/// `Permits` with a lock of their own, for any thread. The fast paths wake no waiter, so they save the cost of a
+/// `Locked`. The functions named `..._and_unlock` are the slow paths, and are entered with the lock held.
 class PermitPool {
  public:
   explicit PermitPool(std::size_t count) noexcept : permits_(lock_, count) {}
@@ -126,15 +169,15 @@ class PermitPool {
 
   bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) noexcept {
     lock_.lock();
-    if (waiter.enrolled || !permits_.take_quietly(count)) return take_or_wait_and_unlock(count, waiter, waker);
+    if (waiter.is_waiting || !permits_.take_fast(count)) return take_or_wait_and_unlock(count, waiter, waker);
     lock_.unlock();
     return true;
   }
 
   void give(std::size_t count) noexcept {
     lock_.lock();
-    if (permits_.has_sleeper()) return give_and_unlock(count);
-    permits_.give_quietly(count);
+    if (permits_.has_unwoken_waiter()) return give_and_unlock(count);
+    permits_.give_fast(count);
     lock_.unlock();
   }
 

@@ -1,4 +1,4 @@
-#include <rouse/detail/sync/sleepers.hpp>
+#include <rouse/detail/sync/weighted_wait_list.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -8,7 +8,7 @@ namespace {
 
 using Tree = WeightedWaiter*;
 
-/// A node is above those of lower rank. Any well mixed function of the ticket will do.
+/// A node's rank is higher than that of every node below it. Any well-mixed function of the ticket would do.
 std::uint64_t rank_of(const Waiter& waiter) noexcept {
   constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
   const std::uint64_t mixed = waiter.ticket * odd_multiplier;
@@ -24,7 +24,7 @@ Tree with_children(Tree node, Tree older, Tree younger) noexcept {
   return node;
 }
 
-/// Every waiter of the first tree is older than those of the second.
+/// Every waiter in `older` must be older than every waiter in `younger`.
 Tree merge_trees(Tree older, Tree younger) noexcept {
   if (older == nullptr || younger == nullptr) return older ? older : younger;
   if (rank_of(*older) > rank_of(*younger)) {
@@ -38,7 +38,7 @@ struct Halves {
   Tree younger = nullptr;
 };
 
-/// The waiter that has this very ticket, if any, is in neither half.
+/// Splits a tree at `ticket`. A waiter that has exactly that ticket ends up in neither half.
 Halves split_tree(Tree tree, std::uint64_t ticket) noexcept {
   if (tree == nullptr) return {};
   if (tree->ticket == ticket) return {tree->older, tree->younger};
@@ -51,34 +51,36 @@ Halves split_tree(Tree tree, std::uint64_t ticket) noexcept {
 }
 
 Waiter* oldest_in_tree(Tree tree, std::size_t count) noexcept {
-  const auto has_one = [count](Tree part) { return part != nullptr && part->least_wanted <= count; };
-  if (!has_one(tree)) return nullptr;
-  while (has_one(tree->older) || tree->wants > count) tree = has_one(tree->older) ? tree->older : tree->younger;
+  const auto has_fit = [count](Tree part) { return part != nullptr && part->least_wanted <= count; };
+  if (!has_fit(tree)) return nullptr;
+  while (has_fit(tree->older) || tree->wants > count) tree = has_fit(tree->older) ? tree->older : tree->younger;
   return tree;
 }
 
 }  // namespace
 
-void Sleepers::add(Waiter& waiter) noexcept {
+void WeightedWaitList::add(Waiter& waiter) noexcept {
+  ROUSE_ASSERT(!waiter.is_linked(), "a waiter is in one list at a time");
   if (waiter.wants == 1) {
-    // Only older waiters ever go in front of one, so each reaches the front.
+    // A waiter that comes back with an old ticket goes to one end, so the list is not strictly sorted. Only an older
+    // waiter is ever put in front of another, so every waiter reaches the front in the end.
     const Waiter* first = wanting_one_.front();
     return first && waiter.ticket < first->ticket ? wanting_one_.push_front(waiter) : wanting_one_.push_back(waiter);
   }
-  waiter.next = &waiter;
+  waiter.next = &waiter;  // for is_linked()
   const Halves others = split_tree(root_, waiter.ticket);
   Tree alone = with_children(static_cast<WeightedWaiter*>(&waiter), nullptr, nullptr);
   root_ = merge_trees(merge_trees(others.older, alone), others.younger);
 }
 
-void Sleepers::remove(Waiter& waiter) noexcept {
+void WeightedWaitList::remove(Waiter& waiter) noexcept {
   if (waiter.wants == 1) return wanting_one_.remove(waiter);
   waiter.next = nullptr;
   const Halves others = split_tree(root_, waiter.ticket);
   root_ = merge_trees(others.older, others.younger);
 }
 
-Waiter* Sleepers::oldest_of_both(std::size_t count) const noexcept {
+Waiter* WeightedWaitList::oldest_of_both(std::size_t count) const noexcept {
   Waiter* one = wanting_one_.front();
   Waiter* more = oldest_in_tree(root_, count);
   return one == nullptr || (more != nullptr && more->ticket < one->ticket) ? more : one;

@@ -1,0 +1,58 @@
+// What the senders and receivers of every kind of channel have in common.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <rouse/core/future.hpp>
+#include <rouse/detail/sync/wait_list.hpp>
+
+namespace rouse::detail {
+
+/// Returns a pointer to `state` with a reference count of its own, for all the senders or all the receivers. The
+/// pointer keeps `state` alive, and calls `on_last` when its last copy is gone.
+template <class State, class OnLast>
+std::shared_ptr<State> share_among_ends(const std::shared_ptr<State>& state, OnLast on_last) {
+  return {state.get(), [owner = state, on_last](State*) { on_last(*owner); }};
+}
+
+/// The base class of a sender or a receiver.
+template <class State>
+class ChannelEnd {
+ public:
+  /// Makes an empty end, which has no channel until another end is assigned to it.
+  ChannelEnd() noexcept = default;
+  /// Not for users.
+  explicit ChannelEnd(std::shared_ptr<State> state) noexcept : state_(std::move(state)) {}
+
+  /// False if this end is empty. Every other operation on an empty end throws `UsageError`.
+  explicit operator bool() const noexcept { return state_ != nullptr; }
+
+ protected:
+  State& state() const {
+    if (!state_) [[unlikely]]
+      throw_usage_error("this end of a channel is empty: it was moved from, used up, or never had a channel");
+    return *state_;
+  }
+
+  std::shared_ptr<State> state_;
+};
+
+/// The future of a sender's `closed()`.
+template <class State>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] Closed {
+ public:
+  explicit Closed(State& state) noexcept : waiting_(state) {}
+
+  Poll<void> poll(Context& cx) noexcept {
+    if (cx.spend_budget() && waiting_.primitive->poll_closed(waiting_.waiter, cx.waker())) return ready;
+    return pending;
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a channel's receivers to go"); }
+
+ private:
+  Waiting<State> waiting_;
+};
+
+}  // namespace rouse::detail

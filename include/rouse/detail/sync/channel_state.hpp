@@ -1,0 +1,131 @@
+// The part of a channel that does not depend on the message type.
+//
+// Any thread may use a channel, and one spin lock guards all of its state. Because there is a single queue, each
+// sender's messages stay in order even when its task moves between threads.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <span>
+
+#include <rouse/detail/sync/message_queue.hpp>
+#include <rouse/detail/sync/permits.hpp>
+
+namespace rouse::detail {
+
+class ChannelState {
+ public:
+  enum class Status { done, blocked, closed };
+  /// Small enough to be returned in registers.
+  struct Received {
+    Status status;
+    MessageSlot slot = 0;  ///< The message, if the status is `done`.
+  };
+  /// Destroys a message that will never be received.
+  using Discard = void (*)(MessageSlot) noexcept;
+
+  static constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
+
+  /// The channel closes when the last copy of `sender` or the last copy of `receiver` is gone.
+  struct Ends {
+    std::shared_ptr<ChannelState> sender;
+    std::shared_ptr<ChannelState> receiver;
+  };
+
+  /// Throws `std::invalid_argument` for a capacity of 0.
+  static Ends open(std::size_t capacity, Discard discard);
+  ChannelState(std::size_t capacity, Discard discard) noexcept;
+
+  // If `waiter` is not null, the status `blocked` means that `waker` will be called. If `waiter` is null, the call does
+  // not wait, and ignores `waker`.
+
+  /// Takes room and fills it in one critical section. The message must be inline, because a slot that is not sent is
+  /// simply forgotten.
+  Status send(MessageSlot slot, Waiter* waiter, const Waker& waker) {
+    lock_.lock();
+    if (closed_ || !queue_.has_room() || !transfer_fast(room_, messages_, waiter))
+      return send_and_unlock(slot, waiter, waker);
+    queue_.push(slot);
+    lock_.unlock();
+    return Status::done;
+  }
+
+  /// Takes room for one message. After `done`, the caller must call `send_reserved` or `unreserve`.
+  Status reserve(Waiter* waiter, const Waker& waker) noexcept;
+  /// Returns false if the channel has been closed since `reserve`. In that case, and if this function throws, the
+  /// caller still owns the message.
+  bool send_reserved(MessageSlot slot);
+  void unreserve() noexcept;
+
+  Received receive(Waiter* waiter, const Waker& waker) noexcept {
+    lock_.lock();
+    // The fast path does not look at `closed_`, because a closed channel still delivers its messages.
+    if (!transfer_fast(messages_, room_, waiter)) return receive_and_unlock(waiter, waker);
+    const MessageSlot slot = queue_.pop();
+    lock_.unlock();
+    return {Status::done, slot};
+  }
+
+  /// Fills `slots` with as many messages as can be taken without waiting, and returns their number.
+  std::size_t receive_more(std::span<MessageSlot> slots) noexcept;
+
+  /// Returns true if the channel is closed. Otherwise `waker` will be called when it closes.
+  bool poll_closed(Waiter& waiter, const Waker& waker) noexcept;
+
+  void withdraw_sender(Waiter& waiter) noexcept;
+  void withdraw_receiver(Waiter& waiter) noexcept;
+  void withdraw(Waiter& close_waiter) noexcept;
+
+  void close() noexcept;
+  bool is_closed() const noexcept;
+  std::size_t size() const noexcept;
+
+ private:
+  /// Takes one permit from `source` and gives one to `sink`, unless that needs a change to the waiters of either.
+  static bool transfer_fast(Permits& source, Permits& sink, const Waiter* waiter) noexcept {
+    if ((waiter != nullptr && waiter->is_waiting) || sink.has_unwoken_waiter() || !source.take_fast(1)) return false;
+    sink.give_fast(1);
+    return true;
+  }
+
+  // The slow paths, which are entered with the lock held.
+  Status send_and_unlock(MessageSlot slot, Waiter* waiter, const Waker& waker);
+  Received receive_and_unlock(Waiter* waiter, const Waker& waker) noexcept;
+
+  static Status take(Permits& permits, Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
+    const bool taken = waiter ? permits.take_or_wait(1, *waiter, waker, locked) : permits.try_take(1, locked);
+    return taken ? Status::done : Status::blocked;
+  }
+
+  Status take_room(Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
+    if (!closed_) [[likely]]
+      return take(room_, waiter, waker, locked);
+    if (waiter) room_.leave(*waiter, locked);
+    return Status::closed;
+  }
+
+  Status take_message(Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
+    if (!closed_) [[likely]]
+      return take(messages_, waiter, waker, locked);
+    if (waiter) messages_.leave(*waiter, locked);
+    return messages_.try_take(1, locked) ? Status::done : Status::closed;
+  }
+
+  void deliver(MessageSlot slot, Locked& locked) noexcept {
+    queue_.push(slot);
+    messages_.give(1, locked);
+  }
+
+  void discard_messages() noexcept;
+
+  mutable SpinLock lock_;
+  bool closed_ = false;
+  MessageQueue queue_;
+  Permits messages_;  ///< One permit for each message in `queue_`.
+  Permits room_;      ///< The capacity, less the messages and the room that senders have reserved.
+  WaitList close_waiters_;
+  Discard discard_;
+};
+
+}  // namespace rouse::detail

@@ -1,0 +1,113 @@
+#include <rouse/detail/sync/channel_state.hpp>
+
+#include <array>
+#include <stdexcept>
+
+#include <rouse/detail/sync/channel_end.hpp>
+
+namespace rouse::detail {
+
+ChannelState::Ends ChannelState::open(std::size_t capacity, Discard discard) {
+  if (capacity == 0)
+    throw std::invalid_argument("a channel's capacity must be at least 1: there is no rendezvous channel");
+  const auto state = std::make_shared<ChannelState>(capacity, discard);
+  return {.sender = share_among_ends(state, [](ChannelState& channel) { channel.close(); }),
+          .receiver = share_among_ends(state, [](ChannelState& channel) { channel.discard_messages(); })};
+}
+
+ChannelState::ChannelState(std::size_t capacity, Discard discard) noexcept
+    : queue_(capacity), messages_(lock_, 0), room_(lock_, capacity), discard_(discard) {}
+
+ChannelState::Status ChannelState::send_and_unlock(MessageSlot slot, Waiter* waiter, const Waker& waker) {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  queue_.make_room();
+  const Status status = take_room(waiter, waker, locked);
+  if (status == Status::done) deliver(slot, locked);
+  return status;
+}
+
+ChannelState::Received ChannelState::receive_and_unlock(Waiter* waiter, const Waker& waker) noexcept {
+  Locked locked(lock_, Locked::AlreadyHeld());
+  const Status status = take_message(waiter, waker, locked);
+  if (status != Status::done) return {status};
+  const MessageSlot slot = queue_.pop();
+  room_.give(1, locked);
+  return {status, slot};
+}
+
+ChannelState::Status ChannelState::reserve(Waiter* waiter, const Waker& waker) noexcept {
+  Locked locked(lock_);
+  return take_room(waiter, waker, locked);
+}
+
+bool ChannelState::send_reserved(MessageSlot slot) {
+  Locked locked(lock_);
+  if (closed_) return false;
+  queue_.make_room();
+  deliver(slot, locked);
+  return true;
+}
+
+void ChannelState::unreserve() noexcept {
+  Locked locked(lock_);
+  room_.give(1, locked);
+}
+
+std::size_t ChannelState::receive_more(std::span<MessageSlot> slots) noexcept {
+  Locked locked(lock_);
+  std::size_t count = 0;
+  while (count < slots.size() && messages_.try_take(1, locked)) slots[count++] = queue_.pop();
+  room_.give(count, locked);
+  return count;
+}
+
+bool ChannelState::poll_closed(Waiter& waiter, const Waker& waker) noexcept {
+  Locked locked(lock_);
+  closed_ ? close_waiters_.leave(waiter) : close_waiters_.wait(waiter, waker, locked);
+  return closed_;
+}
+
+void ChannelState::withdraw_sender(Waiter& waiter) noexcept {
+  Locked locked(lock_);
+  room_.leave(waiter, locked);
+}
+
+void ChannelState::withdraw_receiver(Waiter& waiter) noexcept {
+  Locked locked(lock_);
+  messages_.leave(waiter, locked);
+}
+
+void ChannelState::withdraw(Waiter& close_waiter) noexcept {
+  const Locked locked(lock_);
+  close_waiters_.leave(close_waiter);
+}
+
+void ChannelState::close() noexcept {
+  Locked locked(lock_);
+  closed_ = true;
+  messages_.wake_all(locked);
+  room_.wake_all(locked);
+  close_waiters_.wake_all(locked);
+}
+
+// Runs when the last receiver is gone. The destructor would be too late: a message may hold a sender that keeps this
+// very channel alive, or a oneshot's sender that some task waits on.
+void ChannelState::discard_messages() noexcept {
+  close();
+  std::array<MessageSlot, 64> slots;
+  while (const std::size_t count = receive_more(slots)) {
+    for (const MessageSlot slot : std::span(slots).first(count)) discard_(slot);
+  }
+}
+
+bool ChannelState::is_closed() const noexcept {
+  const Locked locked(lock_);
+  return closed_;
+}
+
+std::size_t ChannelState::size() const noexcept {
+  const Locked locked(lock_);
+  return messages_.available();
+}
+
+}  // namespace rouse::detail
