@@ -7,15 +7,16 @@
 namespace rouse::detail {
 
 void ChildSet::adopt(std::unique_ptr<Child> child, TaskHeader& task) noexcept {
+  ROUSE_ASSERT(child->set.get() == this && child->task == nullptr, "an entry is made for one set and one task");
   child->task = &task;
   task.add_listener(*child);
   {
     const std::lock_guard guard(lock_);
-    child->cancelled = cancels_newcomers_;
-    if (child->cancelled) task.cancel();  // it is not started, so this only sets a flag
+    child->cancelled = cancels_new_children_;
+    if (child->cancelled) task.cancel();  // the task has not started, so this only sets a flag
     (child->cancelled ? cancelled_ : running_).push_back(*child);
   }
-  static_cast<void>(child.release());  // child_done() gets it
+  static_cast<void>(child.release());  // child_done() takes the entry over
   task.scheduler->start(task);
 }
 
@@ -27,16 +28,16 @@ void ChildSet::cancel_children() noexcept {
     child->cancelled = true;
     cancelled_.push_back(*child);
     TaskHeader& task = *child->task;
-    task.retain();
+    task.retain();  // the child may finish, and lose its handle, as soon as the lock is released
     guard.unlock();
     task.cancel();
     task.release();
   }
 }
 
-// The brood holds the handle of a scope's child, so the child's entry is its only listener.
+// No user has the join handle of a scope's child, so the child's entry is the task's only listener.
 bool ChildSet::has_child(const TaskHeader& task) const noexcept {
-  return task.is_scope_child && static_cast<const Child*>(task.latest_listener())->brood.get() == this;
+  return task.is_scope_child && static_cast<const Child*>(task.latest_listener())->set.get() == this;
 }
 
 }  // namespace rouse::detail

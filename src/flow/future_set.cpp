@@ -1,3 +1,5 @@
+// Only the task that polls a set touches the set and its branches. A branch's waker may be called from any thread, so
+// the table's lock guards the queue of woken slots and the waker of that task.
 #include <rouse/detail/flow/future_set.hpp>
 
 #include <deque>
@@ -6,39 +8,45 @@
 
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/core/waker_slot.hpp>
 
 namespace rouse::detail {
 
-/// A branch's waker. A seat is reused, so a stale waker can cause a needless poll of a later branch.
-struct FutureSet::Seat final : Wakeable, ListLinks<Seat> {
-  Seat(Seats& all, std::size_t position) noexcept : seats(all), index(position) {}
+/// The place of one branch, and that branch's waker. Slots are reused, so a stale waker can cause a needless poll of a
+/// later branch.
+struct FutureSet::Slot final : Wakeable, ListLinks<Slot> {
+  Slot(SlotTable& all, std::size_t position) noexcept : table(all), index(position) {}
 
   void retain() noexcept override;
   void release() noexcept override;
   void wake_by_ref() noexcept override;
   void wake_under_lock(CountedWakeable*& postponed) noexcept override;
 
-  Seats& seats;
+  SlotTable& table;
   std::size_t index;
   Branch* branch = nullptr;
-  Seat* next_vacant = nullptr;
+  Slot* next_vacant = nullptr;
 };
 
-/// Wakers keep this alive after the crowd is gone. Waking it wakes the crowd's task.
-class FutureSet::Seats final : public CountedWakeable {
+/// The slots of a set. The branches' wakers keep the table alive, even after the set is gone. Waking the table wakes
+/// the task that polls the set.
+class FutureSet::SlotTable final : public CountedWakeable {
  public:
-  void wake_by_ref() noexcept override { exchange_owner({}).wake(); }
-
-  Waker exchange_owner(Waker owner) noexcept {
-    const std::lock_guard guard(lock_);
-    return std::exchange(owner_, std::move(owner));
+  void wake_by_ref() noexcept override {
+    Locked locked(lock_);
+    owner_.wake(locked);
   }
 
-  /// False if it was marked already.
-  bool mark_woken(Seat& seat) noexcept {
+  void set_owner(const Waker& owner) noexcept {
+    Locked locked(lock_);
+    owner_.set(owner, locked);
+  }
+
+  /// Queues the slot for a poll. Returns false if the slot was queued already.
+  bool mark_woken(Slot& slot) noexcept {
     const std::lock_guard guard(lock_);
-    if (seat.is_linked()) return false;
-    woken_.push_back(seat);
+    if (slot.is_linked()) return false;
+    woken_.push_back(slot);
     ++woken_count_;
     return true;
   }
@@ -48,41 +56,41 @@ class FutureSet::Seats final : public CountedWakeable {
     return woken_count_;
   }
 
-  /// There must be one.
-  Seat& take_woken() noexcept {
+  Slot& take_woken() noexcept {
     const std::lock_guard guard(lock_);
+    ROUSE_ASSERT(woken_count_ > 0 && !woken_.is_empty(), "the set takes no more woken slots than it has counted");
     --woken_count_;
     return *woken_.pop_front();
   }
 
-  // Only the crowd touches these three.
-  Seat& add() { return all.emplace_back(*this, all.size()); }
-  std::deque<Seat> all;
-  Seat* vacant = nullptr;
+  // Only the set uses these three members, and it does so without the lock.
+  Slot& add() { return all.emplace_back(*this, all.size()); }
+  std::deque<Slot> all;
+  Slot* vacant = nullptr;
 
  private:
   SpinLock lock_;
-  List<Seat> woken_;
+  List<Slot> woken_;
   std::size_t woken_count_ = 0;
-  Waker owner_;
+  WakerSlot owner_;
 };
 
-void FutureSet::Seat::retain() noexcept { seats.retain(); }
-void FutureSet::Seat::release() noexcept { seats.release(); }
-void FutureSet::Seat::wake_by_ref() noexcept {
-  if (seats.mark_woken(*this)) seats.wake_by_ref();
+void FutureSet::Slot::retain() noexcept { table.retain(); }
+void FutureSet::Slot::release() noexcept { table.release(); }
+void FutureSet::Slot::wake_by_ref() noexcept {
+  if (table.mark_woken(*this)) table.wake_by_ref();
 }
-void FutureSet::Seat::wake_under_lock(CountedWakeable*& postponed) noexcept {
-  seats.mark_woken(*this) ? seats.wake_under_lock(postponed) : seats.release();
-}
-
-void FutureSet::Leave::operator()(Seats* seats) const noexcept {
-  seats->exchange_owner({});
-  seats->release();
+void FutureSet::Slot::wake_under_lock(CountedWakeable*& postponed) noexcept {
+  table.mark_woken(*this) ? table.wake_under_lock(postponed) : table.release();
 }
 
-FutureSet::FutureSet(std::size_t limit, std::size_t prepared) : seats_(new Seats), limit_(limit) {
-  for (Seat** end = &seats_->vacant; seats_->all.size() < prepared; end = &(*end)->next_vacant) *end = &seats_->add();
+void FutureSet::ReleaseTable::operator()(SlotTable* table) const noexcept {
+  table->set_owner({});
+  table->release();
+}
+
+FutureSet::FutureSet(std::size_t limit, std::size_t prepared) : table_(new SlotTable), limit_(limit) {
+  for (Slot** end = &table_->vacant; table_->all.size() < prepared; end = &(*end)->next_vacant) *end = &table_->add();
 }
 
 bool FutureSet::step(Context& cx, bool cancel) noexcept {
@@ -91,39 +99,41 @@ bool FutureSet::step(Context& cx, bool cancel) noexcept {
   } else if (entry_.must_yield(cx)) {
     return false;
   }
-  if (!seats_) return true;  // it was moved from
+  if (!table_) return true;  // the set was moved from
   const BranchBudget budget(cx);
-  seats_->exchange_owner(cx.waker());
+  table_->set_owner(cx.waker());
 
-  // Those that are woken from now on wait for the next poll, or a branch that yields would keep this one going.
-  std::size_t woken = seats_->woken_count();
+  // A branch that is woken from now on waits for the next poll. Otherwise a branch that yields would keep this loop
+  // going for ever.
+  std::size_t woken = table_->woken_count();
   for (bool is_first = true;; is_first = false) {
     if (rule_.is_giving_up() && !std::exchange(draining_, true)) {
-      for (Seat& seat : seats_->all) seats_->mark_woken(seat);
-      woken = seats_->woken_count();
+      for (Slot& slot : table_->all) table_->mark_woken(slot);
+      woken = table_->woken_count();
     }
     const bool has_room = !exhausted_ && under_way_ < limit_;
     if (woken == 0 && !has_room) return exhausted_ && under_way_ == 0;
     if (!is_first && !cx.spend_budget()) return false;
 
-    // One of each in turn, so that neither kind starves the other.
+    // Woken branches and new branches take turns, so that neither kind starves the other.
     if (woken > 0) {
       --woken;
-      advance(seats_->take_woken(), cx);
+      advance(table_->take_woken(), cx);
     }
-    if (Seat* seat = has_room ? seat_next_branch() : nullptr) advance(*seat, cx);
+    if (Slot* slot = has_room ? place_next_branch() : nullptr) advance(*slot, cx);
   }
 }
 
-FutureSet::Seat* FutureSet::seat_next_branch() noexcept {
+FutureSet::Slot* FutureSet::place_next_branch() noexcept {
   try {
-    if (!seats_->vacant) seats_->vacant = &seats_->add();
-    Seat& seat = *seats_->vacant;
-    seat.branch = next_branch(seat.index);
-    if (seat.branch) {
-      seats_->vacant = seat.next_vacant;
+    if (!table_->vacant) table_->vacant = &table_->add();
+    Slot& slot = *table_->vacant;
+    ROUSE_ASSERT(slot.branch == nullptr, "a vacant slot holds no branch");
+    slot.branch = next_branch(slot.index);
+    if (slot.branch) {
+      table_->vacant = slot.next_vacant;
       ++under_way_;
-      return &seat;
+      return &slot;
     }
   } catch (...) {
     rule_.fail(std::current_exception());
@@ -132,20 +142,20 @@ FutureSet::Seat* FutureSet::seat_next_branch() noexcept {
   return nullptr;
 }
 
-void FutureSet::advance(Seat& seat, Context& cx) noexcept {
-  if (!seat.branch) return;
-  const LentWaker waker(seat);
+void FutureSet::advance(Slot& slot, Context& cx) noexcept {
+  if (!slot.branch) return;
+  const LentWaker waker(slot);
   Context own = cx.with_waker(waker.get());
-  if (!seat.branch->take_turn(own, rule_.is_giving_up())) return;
-  rule_.note(*std::exchange(seat.branch, nullptr));
-  seat.next_vacant = std::exchange(seats_->vacant, &seat);
+  if (!slot.branch->take_turn(own, rule_.is_giving_up())) return;
+  rule_.note(*std::exchange(slot.branch, nullptr));
+  slot.next_vacant = std::exchange(table_->vacant, &slot);
   --under_way_;
 }
 
 void FutureSet::describe(Inspector& inspector) const {
-  if (!seats_) return;
-  for (const Seat& seat : seats_->all) {
-    if (seat.branch) describe_as_branch(*seat.branch, inspector);
+  if (!table_) return;
+  for (const Slot& slot : table_->all) {
+    if (slot.branch) describe_as_branch(*slot.branch, inspector);
   }
 }
 

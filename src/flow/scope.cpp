@@ -1,3 +1,6 @@
+// The owner of a scope is the task that polls the scope's future. Any thread may spawn into the scope or cancel it, and
+// children finish on any thread, so the `ChildSet`'s lock guards the private fields of `ScopeState`. The public fields
+// are set when the scope is made. Only `locals` changes later: the owner clears it once no child can be spawned.
 #include <rouse/flow/scope.hpp>
 
 #include <mutex>
@@ -24,93 +27,82 @@ class ScopeState final : public ChildSet {
 
   using ChildSet::adopt;
 
-  /// Undoes `reserve`.
-  void release(std::unique_lock<SpinLock> guard) noexcept {
-    if (--children_ > 0) return;
-    Waker owner = waits_for_children_ ? std::move(owner_) : Waker();
-    while (IdleWaiter* waiter = children_ == 0 ? idle_waiters_.pop_front() : nullptr) {
-      Waker waker = std::move(waiter->waker);
-      guard.unlock();
-      waker.wake();
-      guard.lock();
-    }
-    guard.unlock();
-    owner.wake();
+  /// Undoes `reserve`, for a child that was never started.
+  void unreserve() noexcept {
+    Locked locked(lock_);
+    uncount_child(locked);
   }
 
-  std::unique_lock<SpinLock> lock() const noexcept { return std::unique_lock(lock_); }
-
-  void cancel(bool from_outside) noexcept {
+  /// Cancels the children, present and future. `is_drain` means that the whole scope is being cancelled.
+  void cancel(bool is_drain) noexcept {
     {
-      const auto guard = lock();
-      if (std::exchange(cancels_newcomers_, true)) return;
-      drained_ = from_outside;
+      const std::lock_guard guard(lock_);
+      if (std::exchange(cancels_new_children_, true)) return;
+      drained_ = is_drain;
     }
     cancel_children();
   }
 
-  /// False, and nothing is done, if it is not the first exception.
+  /// Keeps the scope's first exception, and cancels the scope. For a later exception it does nothing, and returns
+  /// false.
   bool fail(const std::exception_ptr& exception) noexcept {
-    auto guard = lock();
+    std::unique_lock guard(lock_);
     if (failure_) return false;
     failure_ = exception;
-    Waker owner = std::move(owner_);
+    Waker owner = owner_.take();
     guard.unlock();
     cancel(false);
     owner.wake();
     return true;
   }
 
-  /// Registers the scope's own task. True if the body is to be cancelled.
-  bool watch_for_failure(const Waker& waker) noexcept {
-    Waker replaced;
-    const auto guard = lock();
-    if (!owner_.will_wake(waker)) replaced = std::exchange(owner_, waker);
+  /// Returns true if the scope has failed, so that the body must be cancelled. Otherwise a failure will call `waker`.
+  bool poll_failure(const Waker& waker) noexcept {
+    Locked locked(lock_);
+    owner_.set(waker, locked);
     return failure_ != nullptr;
   }
 
-  /// For when the body has ended. True if the scope has too; if not, `waker` will be called when it can.
+  /// Called once the body has ended. If no child is left, it ends the scope and returns true. Otherwise `waker` will be
+  /// called when the last child has ended.
   bool try_to_end(const Waker& waker) noexcept {
-    Waker replaced;
-    const auto guard = lock();
+    Locked locked(lock_);
     waits_for_children_ = true;
     ended_ = children_ == 0;
-    replaced = std::exchange(owner_, ended_ ? Waker() : waker);
+    ended_ ? owner_.clear(locked) : owner_.set(waker, locked);
     return ended_;
   }
 
-  bool conclude() {
-    auto guard = lock();
+  bool finish() {
+    std::unique_lock guard(lock_);
+    ROUSE_ASSERT(ended_ && children_ == 0, "a scope gives its result only after every child has ended");
     const std::exception_ptr failure = std::move(failure_);
     guard.unlock();
     if (failure) std::rethrow_exception(failure);
     return !cut_short_;
   }
 
-  bool poll_idle(IdleWaiter& waiter, const Waker& waker) {
+  bool poll_idle(Waiter& waiter, const Waker& waker) {
     const auto* task = static_cast<const TaskHeader*>(thread_context().poll.task);
     if (task != nullptr && has_child(*task)) {
       throw_usage_error("a scope's child awaited idle(), which would wait for that child itself: await it in the body");
     }
-    Waker replaced;
-    const auto guard = lock();
-    if (children_ == 0) return true;
-    if (!waiter.is_linked()) idle_waiters_.push_back(waiter);
-    replaced = std::exchange(waiter.waker, waker);
-    return false;
+    Locked locked(lock_);
+    children_ == 0 ? idle_waiters_.leave(waiter) : idle_waiters_.wait(waiter, waker, locked);
+    return children_ == 0;
   }
 
-  void forget(IdleWaiter& waiter) noexcept {
-    const auto guard = lock();
-    if (waiter.is_linked()) idle_waiters_.remove(waiter);
+  void withdraw(Waiter& idle_waiter) noexcept {
+    const std::lock_guard guard(lock_);
+    idle_waiters_.leave(idle_waiter);
   }
 
   std::size_t size() const noexcept {
-    const auto guard = lock();
+    const std::lock_guard guard(lock_);
     return children_;
   }
 
-  // Those of the scope's own task. The scheduler is valid until the scope ends.
+  // These describe the owner, and the children inherit them. The scheduler is valid until the scope ends.
   Scheduler* const scheduler = thread_context().services.scheduler;
   const std::uint64_t task_id =
       thread_context().poll.task ? static_cast<const TaskHeader*>(thread_context().poll.task)->id() : 0;
@@ -119,93 +111,100 @@ class ScopeState final : public ChildSet {
   std::shared_ptr<const LocalBinding> locals = share_locals();
 
  private:
+  void uncount_child(Locked& locked) noexcept {
+    ROUSE_ASSERT(children_ > 0 && !ended_, "a scope does not end while a child is counted");
+    if (--children_ > 0) return;
+    idle_waiters_.wake_all(locked);
+    if (waits_for_children_) owner_.wake(locked);
+  }
+
   void child_done(Child& child) noexcept override {
-    const std::unique_ptr<Child> owned(&child);  // keeps this alive
+    const std::unique_ptr<Child> owned(&child);  // the entry keeps this scope alive
     TaskHeader& task = *child.task;
-    // The result and the exception may borrow too, so they are dealt with before the child stops counting.
+    // Like the child itself, its result and its exception may borrow from the scope's caller. So they are dealt with
+    // while the child is still counted.
     const bool was_cancelled = !task.has_outcome();
     if (const std::exception_ptr exception = task.discard_outcome();
         exception && (child.isolated || !fail(exception))) {
       scheduler->report({.exception = exception, .task_name = task.name(), .spawned_at = task.spawned_at});
     }
-    auto guard = lock();
-    unlink(child);
-    if (was_cancelled && drained_) cut_short_ = true;
-    release(std::move(guard));
+    {
+      Locked locked(lock_);
+      unlink(child);
+      if (was_cancelled && drained_) cut_short_ = true;
+      uncount_child(locked);
+    }
     task.drop_handle();
   }
 
-  std::size_t children_ = 0;
+  std::size_t children_ = 0;  ///< The unfinished children, including those that are only reserved.
   std::exception_ptr failure_;
-  Waker owner_;
-  List<IdleWaiter> idle_waiters_;
-  bool waits_for_children_ = false;
+  WakerSlot owner_;
+  WaitList idle_waiters_;
+  bool waits_for_children_ = false;  ///< The body has ended.
   bool ended_ = false;
-  bool drained_ = false;  ///< The children were cancelled because the whole scope was.
-  bool cut_short_ = false;
+  bool drained_ = false;    ///< The children were cancelled because the whole scope was.
+  bool cut_short_ = false;  ///< That cancellation stopped a child before it had finished.
 };
 
-ChildTicket::ChildTicket(const std::shared_ptr<ScopeState>& scope, bool isolated)
+ChildReservation::ChildReservation(const std::shared_ptr<ScopeState>& scope, bool isolated)
     : scope_(*scope), child_(std::make_unique<ChildSet::Child>()) {
-  child_->brood = scope;
+  child_->set = scope;
   child_->isolated = isolated;
   scope_.reserve();
 }
 
-ChildTicket::~ChildTicket() {
-  if (child_) scope_.release(scope_.lock());
+ChildReservation::~ChildReservation() {
+  if (child_) scope_.unreserve();
 }
 
-Scheduler& ChildTicket::scheduler() const noexcept { return *scope_.scheduler; }
+Scheduler& ChildReservation::scheduler() const noexcept { return *scope_.scheduler; }
 
-std::shared_ptr<const LocalBinding> ChildTicket::locals() const {
+std::shared_ptr<const LocalBinding> ChildReservation::locals() const {
   return thread_context().services.locals ? share_locals() : scope_.locals;
 }
 
-bool ChildTicket::is_shielded() const noexcept { return scope_.shielded; }
+bool ChildReservation::is_shielded() const noexcept { return scope_.shielded; }
 
-std::uint64_t ChildTicket::parent_id() const noexcept { return scope_.task_id; }
+std::uint64_t ChildReservation::parent_id() const noexcept { return scope_.task_id; }
 
-void ChildTicket::start(TaskHeader& task) noexcept {
+void ChildReservation::start(TaskHeader& task) noexcept {
   task.is_scope_child = true;
   task.exempt_from_shutdown = true;
   task.has_parent_on_worker = scope_.is_on_worker;
   scope_.adopt(std::move(child_), task);
 }
 
-Scope& ScopeDriver::scope() {
-  if (!scope_.state_) scope_.state_ = std::make_shared<ScopeState>();
-  return scope_;
-}
+std::shared_ptr<ScopeState> make_scope_state() { return std::make_shared<ScopeState>(); }
 
-bool ScopeDriver::step(Branch& body, Context& cx, bool cancel) noexcept {
-  ScopeState& state = *scope_.state_;
-  under_way_.open("scope");
+bool step_scope(ScopeState& state, Branch& body, DrainGuard& under_way, Context& cx, bool cancel) noexcept {
+  under_way.open("scope");
   if (cancel) state.cancel(true);
   if (!body.has_ended()) {
-    const bool failed = state.watch_for_failure(cx.waker());
+    const bool failed = state.poll_failure(cx.waker());
     if (!body.advance(cx, cancel || failed)) return false;
     if (std::exception_ptr exception = body.take_exception(); exception && !state.fail(exception)) {
       report_here(std::move(exception));
     }
   }
   if (!state.try_to_end(cx.waker())) return false;
-  state.locals.reset();  // the values may borrow, and the last child or a copy of the scope can outlive this
-  under_way_.close();
+  // The task-local values may borrow from the caller, and the last child or a copy of the `Scope` may keep the state
+  // alive after the caller has returned.
+  state.locals.reset();
+  under_way.close();
   return true;
 }
 
-bool ScopeDriver::conclude() { return scope_.state_->conclude(); }
+bool finish_scope(ScopeState& state) { return state.finish(); }
 
 }  // namespace detail
 
-Scope::Idle::~Idle() {
-  if (has_waited_ && state_) state_->forget(waiter_);
+void Scope::Idle::stop_waiting() noexcept {
+  if (waiter_.is_waiting) state_->withdraw(waiter_);
 }
 
 Poll<void> Scope::Idle::poll(Context& cx) {
   if (!cx.spend_budget()) return pending;
-  has_waited_ = true;
   if (state_->poll_idle(waiter_, cx.waker())) return ready;
   return pending;
 }

@@ -1,18 +1,18 @@
-#include <rouse/flow/task_set.hpp>
+#include <rouse/detail/flow/task_set_state.hpp>
 
-#include <mutex>
+#include <utility>
 
 namespace rouse::detail {
 namespace {
 
-/// Returns the child's handle.
-TaskHeader& dissolve(ChildSet::Child& child) noexcept { return *std::unique_ptr<ChildSet::Child>(&child)->task; }
+/// Frees a child's entry, and returns its task. The caller takes over the join handle.
+TaskHeader& delete_child(ChildSet::Child& child) noexcept { return *std::unique_ptr<ChildSet::Child>(&child)->task; }
 
 }  // namespace
 
 std::unique_ptr<ChildSet::Child> TaskSetState::make_child() {
   auto child = std::make_unique<Child>();
-  child->brood = shared_from_this();
+  child->set = shared_from_this();
   return child;
 }
 
@@ -22,38 +22,41 @@ void TaskSetState::start(std::unique_ptr<Child> child, TaskHeader& task) noexcep
 }
 
 void TaskSetState::child_done(Child& child) noexcept {
-  std::unique_lock guard(lock_);
-  unlink(child);
-  if (abandoned_) {
-    guard.unlock();
-    return dissolve(child).drop_handle();
+  {
+    Locked locked(lock_);
+    unlink(child);
+    if (!abandoned_) {
+      finished_.push_back(child);
+      return owner_.wake(locked);
+    }
   }
-  finished_.push_back(child);
-  Waker owner = std::move(owner_);
-  guard.unlock();
-  owner.wake();
+  delete_child(child).drop_handle();
 }
 
 TaskHeader* TaskSetState::take_finished(const Waker& waker) noexcept {
-  Waker replaced;
-  std::unique_lock guard(lock_);
-  Child* child = finished_.pop_front();
-  if (!child) {
-    replaced = std::exchange(owner_, waker);
-    return nullptr;
+  ROUSE_ASSERT(size > 0, "the owner waits only while some task's result has not been taken");
+  Child* child = nullptr;
+  {
+    Locked locked(lock_);
+    child = finished_.pop_front();
+    if (!child) {
+      owner_.set(waker, locked);
+      return nullptr;
+    }
   }
-  guard.unlock();
   --size;
-  return &dissolve(*child);
+  return &delete_child(*child);
 }
 
 void TaskSetState::abandon() noexcept {
-  std::unique_lock guard(lock_);
-  abandoned_ = true;
-  List<Child> untaken = std::exchange(finished_, {});
-  const Waker forgotten = std::move(owner_);
-  guard.unlock();
-  while (Child* child = untaken.pop_front()) dissolve(*child).drop_handle();
+  List<Child> untaken;
+  {
+    Locked locked(lock_);
+    abandoned_ = true;
+    std::swap(untaken, finished_);
+    owner_.clear(locked);
+  }
+  while (Child* child = untaken.pop_front()) delete_child(*child).drop_handle();
   cancel_children();
 }
 

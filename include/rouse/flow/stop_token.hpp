@@ -9,6 +9,7 @@
 
 namespace rouse {
 
+/// The future of `until_stopped`.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] UntilStopped {
  public:
   explicit UntilStopped(std::stop_token token) noexcept : token_(std::move(token)) {}
@@ -33,9 +34,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unti
   std::optional<std::stop_callback<Open>> callback_;
 };
 
-/// Ready once a stop is requested; never, for a token that cannot be stopped. `race` it against the work to be stopped.
+/// Waits until a stop is requested, which is for ever if the token cannot be stopped. To make some work stoppable,
+/// `race` it against this future.
 ///
-/// Cancel safety: it has no effect.
+/// Cancel safety: a cancelled call had no effect.
 inline UntilStopped until_stopped(std::stop_token token) noexcept { return UntilStopped(std::move(token)); }
 
 }  // namespace rouse

@@ -7,38 +7,18 @@
 #include <source_location>
 #include <utility>
 
-#include <rouse/detail/flow/child_set.hpp>
+#include <rouse/detail/flow/task_set_state.hpp>
 #include <rouse/runtime/spawn.hpp>
 
 namespace rouse {
-namespace detail {
 
-class TaskSetState final : public ChildSet, public std::enable_shared_from_this<TaskSetState> {
- public:
-  std::unique_ptr<Child> make_child();
-  void start(std::unique_ptr<Child> child, TaskHeader& task) noexcept;
-  /// The handle of the task that finished first. If it is null, `waker` will be called when there is one.
-  TaskHeader* take_finished(const Waker& waker) noexcept;
-  /// For when the set is gone.
-  void abandon() noexcept;
-
-  std::size_t size = 0;  ///< Only the set's owner touches it.
-
- private:
-  void child_done(Child& child) noexcept override;
-
-  List<Child> finished_;
-  Waker owner_;
-  bool abandoned_ = false;
-};
-
-}  // namespace detail
-
-/// Tasks whose results are taken in the order in which they finish. They must borrow nothing: the destructor cancels
-/// them without waiting, and sends exceptions that were not taken to the handler. One task or thread uses it at a time.
+/// A set of tasks whose results are taken in the order in which the tasks finish. The tasks must borrow nothing,
+/// because the destructor cancels them without waiting. Exceptions that were not taken go to the runtime's exception
+/// handler. One task or thread at a time may use a set.
 template <class T = void>
 class TaskSet {
  public:
+  /// The future of `next`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Next {
    public:
     explicit Next(TaskSet& set) noexcept : set_(&set) {}
@@ -57,9 +37,9 @@ class TaskSet {
     TaskSet* set_;
   };
 
-  /// Spawns on the runtime of whichever task calls `spawn`.
+  /// Makes a set that spawns on the runtime of whichever task calls `spawn`.
   TaskSet() noexcept = default;
-  /// Spawns on that spawner's runtime, and so works outside a task too.
+  /// Makes a set that spawns on the runtime of `spawner`, and so works outside a task too.
   explicit TaskSet(Spawner spawner) noexcept : spawner_(std::move(spawner)) {}
 
   TaskSet(TaskSet&&) noexcept = default;
@@ -73,7 +53,7 @@ class TaskSet {
     if (state_) state_->abandon();
   }
 
-  /// Throws as `rouse::spawn` does.
+  /// Starts a task in the set. Throws as `rouse::spawn` does.
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
   void spawn(W&& work, const SpawnOptions& options = {}, std::source_location place = std::source_location::current()) {
@@ -85,18 +65,18 @@ class TaskSet {
     state_->start(std::move(child), task);
   }
 
-  /// The next result, or nothing if the set is empty. It throws as that task's `JoinHandle` would, and the set can be
-  /// used again afterwards.
+  /// Waits for the next result, or gives `std::nullopt` if the set is empty. If the task threw or was cancelled, the
+  /// future throws as the task's `JoinHandle` would, and the set can still be used afterwards.
   ///
   /// Cancel safety: no result is lost, and no task is cancelled.
   Next next() noexcept { return Next(*this); }
 
-  /// Cancels the tasks that are in the set now. Each still comes out of `next`.
+  /// Cancels the tasks that are in the set now. `next` still reports each of them.
   void cancel() noexcept {
     if (state_) state_->cancel_children();
   }
 
-  /// The tasks whose results have not been taken.
+  /// The number of tasks whose results have not been taken.
   std::size_t size() const noexcept { return state_ ? state_->size : 0; }
   bool empty() const noexcept { return size() == 0; }
 

@@ -1,3 +1,5 @@
+// Any thread may add or cancel children, and a child finishes on any thread. `lock_` guards the lists and the flags of
+// the set, each child's links and `cancelled`, and the shared state of the derived class.
 #pragma once
 
 #include <cstddef>
@@ -9,37 +11,38 @@
 
 namespace rouse::detail {
 
-/// The running tasks of a scope or a task set, whose handles it holds.
+/// The unfinished tasks of a scope or a task set. The child set holds each task's join handle.
 class ChildSet {
  public:
+  /// A task's entry in the set.
   struct Child final : DoneListener, ListLinks<Child>, Pooled {
-    void task_done() noexcept override { brood->child_done(*this); }
+    void task_done() noexcept override { set->child_done(*this); }
 
-    std::shared_ptr<ChildSet> brood;
+    std::shared_ptr<ChildSet> set;  ///< Keeps the set alive for as long as the entry exists.
     TaskHeader* task = nullptr;
-    bool isolated = false;
-    bool cancelled = false;
+    bool isolated = false;   ///< The task's exception does not fail its scope.
+    bool cancelled = false;  ///< The entry went to `cancelled_`, and is not in `running_`.
   };
 
-  /// Cancels the children that there are now.
+  /// Cancels every child that is still running.
   void cancel_children() noexcept;
 
  protected:
   ChildSet() = default;
   ~ChildSet() = default;
 
-  /// Starts a task as a child. With `cancels_newcomers_` it is drained without being polled.
+  /// Starts a task as a child. If `cancels_new_children_` is set, the task is drained without being polled.
   void adopt(std::unique_ptr<Child> child, TaskHeader& task) noexcept;
-  /// The child's task is complete. The callee owns the child and the handle.
+  /// Called when the child's task is complete. The callee must unlink the entry, and then owns it and the join handle.
   virtual void child_done(Child& child) noexcept = 0;
 
-  /// For a task that is running.
+  /// True if `task` is a child of this scope. The task must be the one that this thread is polling.
   bool has_child(const TaskHeader& task) const noexcept;
-  /// With the lock held.
+  /// The caller holds the lock.
   void unlink(Child& child) noexcept { (child.cancelled ? cancelled_ : running_).remove(child); }
 
   mutable SpinLock lock_;
-  bool cancels_newcomers_ = false;
+  bool cancels_new_children_ = false;
 
  private:
   List<Child> running_;

@@ -7,37 +7,38 @@
 
 namespace rouse::detail {
 
-/// Drives many branches within one task. Each has a waker of its own, so a wake polls only the branch that it is for.
+/// Polls many branches within one task. Each branch has its own waker, so only the branches that were woken are polled.
 class FutureSet {
  public:
-  /// True once no branch is left and no more are to come.
+  /// Polls or drains the branches. Returns true once every branch has ended and `next_branch` has no more.
   bool step(Context& cx, bool cancel) noexcept;
   void describe(Inspector& inspector) const;
 
  protected:
-  /// At most `limit` branches are under way at once. The first `prepared` of them start without an allocation, so that
-  /// branches which exist already can always be drained.
+  /// At most `limit` branches are under way at once. `prepared` slots are allocated now, so that branches which exist
+  /// already can be drained even if memory runs out later.
   FutureSet(std::size_t limit, std::size_t prepared);
   FutureSet(FutureSet&&) noexcept = default;
   ~FutureSet() = default;
 
-  /// Null once there are no more. `seat` is the place that it will take: that of a branch that has ended, or else the
-  /// count of places so far.
-  virtual Branch* next_branch(std::size_t seat) = 0;
+  /// Returns the next branch to start, or null once there are no more. `slot` is the index that the branch will have.
+  /// That is either the index of a branch that has ended, or the lowest index that has not been used yet.
+  virtual Branch* next_branch(std::size_t slot) = 0;
 
   AllOrNothing rule_;
 
  private:
-  class Seats;
-  struct Seat;
-  struct Leave {
-    void operator()(Seats* seats) const noexcept;
+  class SlotTable;
+  struct Slot;
+  struct ReleaseTable {
+    void operator()(SlotTable* table) const noexcept;
   };
 
-  Seat* seat_next_branch() noexcept;
-  void advance(Seat& seat, Context& cx) noexcept;
+  /// Puts the next branch in a vacant slot. Returns null if there is no next branch, or if making it threw.
+  Slot* place_next_branch() noexcept;
+  void advance(Slot& slot, Context& cx) noexcept;
 
-  std::unique_ptr<Seats, Leave> seats_;
+  std::unique_ptr<SlotTable, ReleaseTable> table_;
   std::size_t limit_;
   std::size_t under_way_ = 0;
   EntryCheck entry_;
