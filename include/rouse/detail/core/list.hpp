@@ -25,8 +25,8 @@ class List {
   /// The node that follows `node`, or null if `node` is the last.
   T* after(const T& node) const noexcept { return node.next == front_ ? nullptr : node.next; }
 
+  /// Overwrites the node's links. The node must be in no list, or in one that is never used again, as after a `fork()`.
   void push_back(T& node) noexcept {
-    ROUSE_ASSERT(node.next == nullptr, "a node is in one list at a time");
     if (front_) {
       link_before(*front_, node);
     } else {
@@ -39,13 +39,11 @@ class List {
     front_ = &node;
   }
 
-  void insert_after(T& position, T& node) noexcept {
-    ROUSE_ASSERT(node.next == nullptr, "a node is in one list at a time");
-    link_before(*position.next, node);
-  }
+  void insert_after(T& position, T& node) noexcept { link_before(*position.next, node); }
 
+  /// The node may also be in another list, as long as it is not the front of that list. The timer wheel relies on that.
   void remove(T& node) noexcept {
-    ROUSE_ASSERT(front_ != nullptr && node.next != nullptr, "a node is removed only from the list that it is in");
+    ROUSE_ASSERT(node.next != nullptr, "a node is removed only while it is in a list");
     if (front_ == &node) front_ = after(node);
     node.previous->next = node.next;
     node.next->previous = node.previous;
