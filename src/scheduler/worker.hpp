@@ -5,8 +5,8 @@
 
 namespace rouse::detail {
 
-/// Returns when the runtime stops. The only way out is through `park`, after a tick has emptied the LIFO slot: even when
-/// every task is complete, the slot may hold the last reference to one.
+/// Returns when the runtime stops. The only way out is through `park`, after a tick has emptied the LIFO slot: even
+/// when every task is complete, the slot may hold the last reference to one.
 inline void run_worker(Core& core) noexcept {
   const Core::Guard guard(core);
   for (;;) {

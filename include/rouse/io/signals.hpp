@@ -8,7 +8,7 @@
 
 namespace rouse {
 namespace detail {
-class SignalWatch;
+class SignalSubscription;
 }
 
 /// Turns signals into futures. While any `Signals` is subscribed to a signal, rouse's handler replaces the earlier
@@ -28,7 +28,7 @@ class Signals {
   Task<int> next() const;
 
  private:
-  std::shared_ptr<detail::SignalWatch> watch_;
+  std::shared_ptr<detail::SignalSubscription> subscription_;
 };
 
 }  // namespace rouse

@@ -2,26 +2,30 @@
 
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
+
 namespace rouse::detail {
 
-/// The links of a `List<T>` member, as a base class of `T`.
+/// The base class of a `T` that can be a node of a `List<T>`.
 template <class T>
 struct ListLinks {
-  T* next = nullptr;  ///< Null while it is in no list.
+  T* next = nullptr;  ///< Null while the node is in no list.
   T* previous = nullptr;
 
   bool is_linked() const noexcept { return next != nullptr; }
 };
 
-/// An intrusive circular list. It is one pointer, allocates nothing and owns nothing.
+/// An intrusive, circular, doubly linked list. The list is one pointer, allocates nothing and does not own its nodes.
+/// It is not thread-safe.
 template <class T>
 class List {
  public:
   bool is_empty() const noexcept { return front_ == nullptr; }
   T* front() const noexcept { return front_; }
-  /// Null after the last one.
+  /// The node that follows `node`, or null if `node` is the last.
   T* after(const T& node) const noexcept { return node.next == front_ ? nullptr : node.next; }
 
+  /// Overwrites the node's links. The node must be in no list, or in one that is never used again, as after a `fork()`.
   void push_back(T& node) noexcept {
     if (front_) {
       link_before(*front_, node);
@@ -37,7 +41,9 @@ class List {
 
   void insert_after(T& position, T& node) noexcept { link_before(*position.next, node); }
 
+  /// The node may also be in another list, as long as it is not the front of that list. The timer wheel relies on that.
   void remove(T& node) noexcept {
+    ROUSE_ASSERT(node.next != nullptr, "a node is removed only while it is in a list");
     if (front_ == &node) front_ = after(node);
     node.previous->next = node.next;
     node.next->previous = node.previous;

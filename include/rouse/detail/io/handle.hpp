@@ -68,7 +68,7 @@ class Access {
 
  private:
   void stop() noexcept {
-    if (waiter.enrolled) withdraw();
+    if (waiter.is_waiting) withdraw();
   }
   void withdraw() noexcept;
 
