@@ -8,11 +8,9 @@
 
 namespace rouse::detail {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_unwinding = false;
-
 // The function is not inlined, because a fiber may change threads between two calls.
 [[gnu::noinline]] bool is_unwinding(const Context& cx) noexcept {
-  return cx.poll_state() != nullptr ? cx.is_unwinding() : thread_is_unwinding;
+  return cx.poll_state() != nullptr ? cx.is_unwinding() : tls_context.poll.is_unwinding;
 }
 
 bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {

@@ -1,22 +1,22 @@
 // Tells the futures inside a drain whether the coroutine or fiber that awaits them is about to unwind.
 //
 // The `Context` carries that fact. But a user's combinator may give its children a fresh `Context(waker)`, which
-// carries nothing, so the thread keeps a copy for such contexts. Only that thread touches the copy.
+// carries nothing, so the thread's `PollState` keeps a copy for such contexts.
 #pragma once
 
 #include <rouse/core/context.hpp>
 #include <rouse/detail/core/override.hpp>
 
-namespace rouse::detail {
+#include "thread/tls_context.hpp"
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool thread_is_unwinding;
+namespace rouse::detail {
 
 /// Decides what `is_unwinding` answers for the futures that are polled with `context`, or with a fresh context, while
 /// this object lives. The object must not span a fiber's wait.
 class UnwindingScope {
  public:
   UnwindingScope(const Context& outer, bool value) noexcept
-      : context(outer.with_unwinding(value)), on_thread_(thread_is_unwinding, value) {}
+      : context(outer.with_unwinding(value)), on_thread_(tls_context.poll.is_unwinding, value) {}
 
   Context context;
 

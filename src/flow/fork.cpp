@@ -15,8 +15,9 @@ namespace rouse::detail {
 namespace {
 
 /// A fork that runs out of budget again and again may be spinning until a later fork acts, so the later forks must be
-/// started in the end. They start once the weights of the pauses add up to this limit. A pause of a fork that is still
-/// forking weighs far less, because starting the later forks early would make memory grow with the size of the tree.
+/// started in the end. Each pause for lack of budget adds a weight to a score, and the later forks start when the score
+/// reaches this limit. A fork that is still forking adds far less, because starting the later forks early would make
+/// memory grow with the size of the tree.
 constexpr unsigned short most_pause_weight = 4096;
 constexpr unsigned short weight_of_pause_with_forks = 1;
 constexpr unsigned short weight_of_pause_without_forks = 256;
@@ -141,8 +142,8 @@ bool ForkJoin::step(std::span<Fork* const> forks, Context& cx, bool cancel) noex
   }
   if (here->forks.depth > 0) return advance(forks, cx);
 
-  // This is the outermost `parallel`. Each computation keeps its own count of forks between readings of the clock. The
-  // time slice belongs to the poll, so that a row of short computations also comes to the end of a slice.
+  // This is the outermost `parallel`. Each such call keeps its own count of forks between readings of the clock. The
+  // time slice belongs to the poll, so that a row of short calls also comes to the end of a slice.
   if (!started_ && !cx.spend_budget()) return false;
   here->forks.until_check = 0;
   here->forks.between_checks = forks_between_checks_;

@@ -21,8 +21,9 @@
 
 namespace rouse::detail {
 
-/// One socket or pipe. Its calls never block. A call that would block gives `-EAGAIN`, and the back end notifies
-/// `readiness` when the call is worth trying again. A call that should be repeated at once gives `-EINTR`.
+/// A file descriptor that epoll accepts, or a simulated socket. Its calls never block. A call that would block gives
+/// `-EAGAIN`, and the back end notifies `readiness` when the call is worth trying again. A call that should be repeated
+/// at once gives `-EINTR`.
 class Descriptor {
  public:
   enum class Kind : unsigned char { stream_socket, message_socket, not_a_socket };

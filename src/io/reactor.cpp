@@ -45,8 +45,7 @@ Result<std::shared_ptr<Reactor>> Reactor::current() {
   if (here.services.scheduler == nullptr) {
     throw_usage_error(
         "a socket was first polled with no runtime, so it has no reactor to register with: use it inside a task, or "
-        "with "
-        "Runtime::block_on()");
+        "with Runtime::block_on()");
   }
   if (here.services.core == nullptr) return Errc::runtime_gone;
   return here.services.core->shared().driver(make).transform(

@@ -31,7 +31,8 @@ class BusyTime {
     sum_.store(sum_.load(std::memory_order_relaxed) + change.count(), std::memory_order_relaxed);
   }
 
-  /// The times of all pauses, less those of all resumes. It is negative while the core is awake.
+  /// The sum of the pauses' timestamps, minus the sum of the resumes' timestamps. It is negative while the core is
+  /// awake.
   std::atomic<std::int64_t> sum_ = 0;
   mutable std::atomic<std::int64_t> shown_ = 0;  ///< The largest total that a reader has been given.
 };

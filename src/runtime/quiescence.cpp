@@ -41,8 +41,8 @@ void WorkerPool::wake_waiters() noexcept {
   waiters_wake_.notify_all();
 }
 
-// The counts only grow, and the ends are read before the beginnings. If the two sums are equal, nothing was alive
-// at the moment between the two readings.
+// The counts only grow, and the counts of what has finished are read before the counts of what has started. If the two
+// sums are equal, nothing was alive at the moment between the two readings.
 bool WorkerPool::has_reached(Until until) const noexcept {
   const bool with_spawners = until == Until::no_tasks_or_spawners;
   const std::uint64_t ended = sum_over_cores(&CoreStatistics::finished) + (with_spawners ? leases_ended_.load() : 0);

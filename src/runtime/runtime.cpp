@@ -111,7 +111,7 @@ bool Runtime::shutdown(Duration patience) { return shutdown(patience.after(Clock
 bool Runtime::shutdown(Deadline deadline) {
   detail::refuse_to_block_a_worker("Runtime::shutdown()", "tell an ordinary thread, such as main, to call it");
   pool_->check_usable();
-  // The metrics decide too, because the last task's handle may be finished while its worker is still tidying up.
+  // `tasks_alive` is checked too, because a handle can be ready before its worker has counted the task as finished.
   const bool all_finished =
       pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch())) ||
       metrics().tasks_alive == 0;

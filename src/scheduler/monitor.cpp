@@ -11,6 +11,7 @@ void Monitor::run() noexcept {
 void Monitor::check() noexcept {
   for (Remote* remote : shared_.remotes()) {
     const std::uint64_t polls = remote->current_poll.polls();
+    // This is true of a parked core too, but such a core has nothing to take.
     const bool is_stuck = std::exchange(polls_at_last_check_[remote->index], polls) == polls;
     if (!is_stuck) continue;
     // The monitor has no core, so this wake sends the task to the injection queue.

@@ -2,7 +2,8 @@
 // Any thread may call `turn_on` and `stop`. Only the monitor's thread calls `wait`.
 //
 // A core leaves the parked state, and later reads the switch. The monitor turns the switch off, and then reads whether
-// all cores are parked. All four operations are sequentially consistent, so one of the two turns the switch on again.
+// all cores are parked. All four operations are sequentially consistent, so the core or the monitor turns the switch on
+// again.
 #pragma once
 
 #include <chrono>

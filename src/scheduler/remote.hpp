@@ -1,4 +1,4 @@
-// A remote is what other threads may touch of a core: thieves, wakers, the monitor and reports.
+// A remote is what other threads may touch of a core: thieves, waking threads, the monitor and reports.
 //
 // Who may touch what:
 //   the functions                      Any thread.
@@ -62,7 +62,7 @@ class Remote {
   /// Empties the LIFO slot. The caller must complete the wake of the task that it gets; see `LifoSlot`.
   TaskHeader* steal_lifo_task() noexcept { return lifo_slot_.take(); }
 
-  // For wakers.
+  // For waking threads.
 
   /// Ends the core's current park, or else its next one, whether that is on the futex or in the driver.
   void unpark() noexcept {
@@ -87,7 +87,7 @@ class Remote {
   /// How many tasks the core has yet to take back after a dump. This is only a hint, so its accesses are relaxed.
   std::atomic<std::size_t> taken_for_dump = 0;
 
-  // The core writes the fields above at each poll, so what thieves and wakers use is on other cache lines.
+  // The core writes the fields above at each poll, so what thieves and waking threads use is on other cache lines.
   alignas(cache_line) Parker parker;
   alignas(cache_line) const std::size_t index;
 

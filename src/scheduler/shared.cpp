@@ -44,8 +44,8 @@ void Shared::start(TaskHeader& task) noexcept {
 
   const std::size_t shard = thread_number() % injection_shard_count;
   std::unique_lock guard(shards_[shard].lock);
-  // After a halt only the exiting thread has its tasks cancelled. Another thread might answer `Cancelled` by ending the
-  // process in its own way.
+  // After `halt`, only the exiting thread's spawns are drained. Any other thread that caught `Cancelled` might call
+  // `exit` or `abort` itself.
   if ((closed_.load() && !task.has_parent_on_worker) || (is_stopping() && own_thread_is_exiting())) {
     guard.unlock();
     return drain_on_this_thread(task);

@@ -1,10 +1,12 @@
 // What the cores of one runtime share. Any thread may touch all of it, except that `core(index)` is for the one thread
 // that is to have that core.
 //
-// Why no wake-up is lost. Two parties each write, then pass a full fence, and then read what the other one writes:
+// Why no wake-up is lost. Two parties each write, and then read what the other one writes, in a sequentially consistent
+// order:
 //
 //   1. A thread that has queued a task reads the counts in `Idle`. If no core is searching and some core is parked, it
-//      unparks one. This is `notify`.
+//      unparks one. This is `notify_without_fence`. A push on the injection queue needs no fence before it, because the
+//      push ends with a sequentially consistent write.
 //   2. A core that has found a task, or is about to park, changes those counts. If it leaves no core searching and some
 //      core parked, it looks at every queue, and unparks a core if it sees a task. This is `notify_if_tasks_are_left`.
 //
@@ -12,8 +14,9 @@
 // core is parked. An unparked core counts as searching from the moment it is picked, so a burst of tasks unparks the
 // cores one after another, each by the one before it.
 //
-// A core that pushes on its own queue leaves out the fence of step 1, and one that fills its LIFO slot leaves out the
-// whole step. That core is awake, and so gets to the task itself. If it is stuck in a poll, `Monitor` steps in.
+// A push on a core's own queue has no such write, so there step 1 may miss a peer that is just parking. A core that
+// fills its LIFO slot leaves out the whole step. In both cases the core is awake, and so gets to the task itself. If it
+// is stuck in a poll, `Monitor` does step 1 for it, behind a fence.
 #pragma once
 
 #include <array>
@@ -43,8 +46,8 @@ namespace rouse::detail {
 
 class Core;
 
-/// This class starts no thread. A derived class, such as `WorkerPool`, gives the cores to threads. The links are for
-/// the list in `observe/debuggers.hpp`.
+/// This class starts no thread. A derived class, such as `WorkerPool`, gives the cores to threads. The `ListLinks`
+/// base puts the runtime on the list that gdb reads; see `observe/debuggers.hpp`.
 class Shared : public Scheduler, public ListLinks<Shared> {
  public:
   struct Options {
@@ -71,16 +74,15 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   // Unparking cores.
 
   /// Step 1 above. Call this after queueing a task.
-  void notify() noexcept {
-    full_fence();
-    notify_without_fence();
-  }
-  /// This is as good as `notify` after a push on the injection queue, which ends with a sequentially consistent write.
-  /// After any other push it may miss a core that is just parking.
   void notify_without_fence() noexcept {
     racy_point();
     if (idle.counts().needs_searcher()) [[unlikely]]
       unpark_one();
+  }
+  /// Step 1 above, for the monitor, which has seen a task in another thread's queue.
+  void notify() noexcept {
+    full_fence();
+    notify_without_fence();
   }
   /// Step 2 above. `counts` is the result of the caller's own change to `Idle`.
   void notify_if_tasks_are_left(Idle::Counts counts) noexcept;
@@ -114,8 +116,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   /// Takes the place of those four in a process that is exiting. Each core stops after its current poll, and the tasks
   /// are left as they are.
   void halt() noexcept;
-  /// True after `stop` or `halt`. If tasks are left, `is_cancelling` is true too, so a core reads one flag for each
-  /// poll.
+  /// True after `stop` or `halt`. `halt` also sets `is_cancelling`, so `tick` tests only that flag before each poll.
   bool is_stopping() const noexcept { return stopping_.load(); }
 
   InjectionQueue injection_queue;
@@ -145,7 +146,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
 
   std::vector<std::unique_ptr<Core>> cores_;
   std::vector<Remote*> remotes_;
-  const unsigned fork_generation_;
+  const unsigned fork_generation_;  ///< `fork_generation()` differs from this in the child of a `fork()`.
   Atomic<bool> closed_{false};
   Atomic<bool> stopping_{false};
 

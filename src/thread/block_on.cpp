@@ -39,7 +39,7 @@ void block_until(bool (*step)(void*, Context&), void* state) {
   ThreadWaker* thread = nullptr;
   Waker waker;
   ThreadContext& here = thread_context();
-  Context cx(waker, &here.poll);
+  Context cx(waker, &here.poll, here.poll.is_unwinding);
   for (unsigned attempt = 0;;) {
     if (thread == nullptr) {
       thread = new (std::nothrow) ThreadWaker;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "flow/steps.hpp"
+#include "support/gate.hpp"
 
 namespace rouse::test {
 namespace {
@@ -79,6 +80,26 @@ TEST_CASE("only a scope's own child is refused its idle()") {
       CHECK_MISUSE(static_cast<void>(Poller().poll(own)), "would wait for that child itself");
     }));
     co_return;
+  }));
+}
+
+TEST_CASE("a scope's idle() that is moved after a poll waits again, and its old place is forgotten") {
+  Runtime runtime({.workers = 1});
+  runtime.block_on(scope([](Scope& children) -> Task<> {
+    const Gate gate;
+    children.spawn(gate.wait());
+    Poller before_move;
+    Poller after_move;
+    Scope::Idle first = children.idle();
+    CHECK(before_move.poll(first).is_pending());
+    Scope::Idle second(std::move(first));
+    CHECK(after_move.poll(second).is_pending());
+
+    gate.open();
+    co_await children.idle();
+    CHECK(before_move.wakes() == 0);
+    CHECK(after_move.wakes() == 1);
+    CHECK(after_move.poll(second).is_ready());
   }));
 }
 

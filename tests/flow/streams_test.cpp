@@ -162,6 +162,34 @@ TEST_CASE("a combinator that makes a fresh context does not change when a genera
   }
 }
 
+TEST_CASE("a simulation that runs inside a Task's drain does not take itself for a part of that drain") {
+  struct SimulatesWhenCancelled {
+    static Poll<int> poll(Context&) { return pending; }
+    Drain<int> poll_cancel(Context&) const {
+      simulate(1, []() -> Task<> {
+        Poller task;
+        const Lingering slow;
+        Generator<int> items = one_and(linger(slow));
+        CHECK(co_await items.next() == 1);
+        auto next = items.next();
+        CHECK(task.poll(next).is_pending());
+        CHECK(task.cancel(next));
+        slow.finish(2);
+        CHECK(co_await items.next() == 2);
+      });
+      ++*simulations;
+      return std::optional<int>();
+    }
+    int* simulations;
+  };
+  int simulations = 0;
+  Poller task;
+  auto outer = as_task(SimulatesWhenCancelled{&simulations});
+  CHECK(task.poll(outer).is_pending());
+  CHECK(task.cancel(outer));
+  CHECK(simulations == 1);
+}
+
 template <class Source>
 Task<> read_for_ever(Source source) {
   for (;;) co_await source.next();

@@ -30,8 +30,9 @@ class StuckCores final : public Model {
   void work(unsigned core) {
     for (int round = 0; round < 2; ++round) {
       for (unsigned pauses = choose(12); pauses > 0; --pauses) spin(1);
-      idle_.cancel_park(core);
+      // The two counts enclose the calls of `Idle`, so while they are equal every core is really parked.
       ++unparks_;
+      idle_.cancel_park(core);
       is_stuck_[core] = true;
       switch_.turn_on();
       taken_over_[core].park();

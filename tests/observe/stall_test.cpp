@@ -9,7 +9,7 @@
 namespace rouse::test {
 namespace {
 
-/// Follows the thread that reports stalls, so that a test knows when a missing report was held back and is not late.
+/// Follows the thread that reports stalls, so that a test can tell a suppressed report from a delayed one.
 class Reporter {
  public:
   /// Call this in `on_stall`.

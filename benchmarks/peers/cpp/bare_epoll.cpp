@@ -1,5 +1,5 @@
 // The echo workload with no runtime at all: the floor that the kernel sets for an epoll design.
-// Each worker owns an epoll set and both ends of its connections, so nothing crosses a core.
+// Each worker owns an epoll set and both ends of its connections, so nothing crosses from one CPU to another.
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>

@@ -1,4 +1,5 @@
-// Runs futures on a model's threads, and stands in for the timer thread and the pool. For one file of a program.
+// Runs futures on a model's threads, and stands in for the timer thread and the pool. Include this in only one
+// translation unit of a program.
 #pragma once
 
 #include <cstddef>

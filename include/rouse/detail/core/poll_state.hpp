@@ -18,7 +18,7 @@ inline constexpr std::int64_t slice_nanoseconds = 250'000;
 struct PollState {
   /// The task that is being polled, or null between tasks.
   Wakeable* task = nullptr;
-  /// When a computation's time slice ends, in nanoseconds on the clock. Zero while no slice has begun.
+  /// When the time slice of `parallel` ends, in nanoseconds on the clock. Zero while no slice has begun.
   std::int64_t slice_end = 0;
   /// How many more primitives may be ready. It is negative once a future has been refused for the lack of budget.
   int budget = 0;
@@ -34,7 +34,10 @@ struct PollState {
   // A combinator sets one of these around the poll of a future that it owns.
   bool shielded = false;      ///< The future is inside a `shield`, so a shutdown spares what it spawns.
   bool is_in_select = false;  ///< The future is inside a branch of a `select` or a `race`.
-  bool shares_slice = false;  ///< The future is part of a computation, whose branches all use one time slice.
+  bool shares_slice = false;  ///< The future is inside a `parallel`, whose branches all use one time slice.
+
+  /// A copy of `Context::is_unwinding`, which stands in when a user's combinator makes a context from a bare waker.
+  bool is_unwinding = false;
 };
 
 }  // namespace rouse::detail

@@ -52,7 +52,7 @@ class TaskState {
   }
 
   /// Returns true if the caller must enqueue the task. The word is written even if `notified` is set already, so that
-  /// the coming poll sees what the waker wrote before.
+  /// the coming poll sees what the waking thread wrote before.
   bool wake() noexcept { return is_idle(word_.fetch_or(notified, acq_rel)); }
 
   /// Does `wake` and `release` in one operation.

@@ -10,7 +10,8 @@ struct ForkState {
   unsigned depth = 0;          ///< How many calls of `parallel` are on the stack.
   /// How many forks run between two readings of the clock.
   unsigned between_checks = 0;
-  /// How many are left until the next reading. Next to `depth`, g++ would load both at once, which stalls the CPU.
+  /// How many are left until the next reading. Keep this field away from `depth`: g++ would merge the two loads, which
+  /// stalls the CPU.
   unsigned until_check = 0;
   unsigned pauses = 0;  ///< Counts the forks that have yielded because a time slice had ended.
 };
