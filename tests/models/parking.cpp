@@ -71,32 +71,40 @@ class Workers : public Model {
     if (--tasks_left == 0) runtime.stop_threads();
   }
 
-  /// Spawns a task that waits to be woken once, and returns when `waker` holds that task's waker.
+  /// Spawns a task that waits to be woken once, and returns when `waker_` holds that task's waker.
   void spawn_waiting_task(bool installs_driver) {
     runtime.spawn_future(poll_fn([=, this, has_waited = false](Context& cx) mutable -> Poll<void> {
       if (std::exchange(has_waited, true)) {
+        check(message_ == 1, "a poll sees what was written before its wake");
         task_done();
         return ready;
       }
       if (installs_driver) driver = static_cast<EventSource*>(runtime.driver(make_driver)->get());
-      waker = cx.waker();
+      waker_ = cx.waker();
       has_waker_.unpark();
       return pending;
     }));
     has_waker_.park();
   }
 
+  /// Wakes the waiting task, directly or by an event.
+  void send_message(bool through_driver) {
+    message_ = 1;
+    through_driver ? driver->raise(waker_) : waker_.wake();
+  }
+
   const unsigned cores;
   Runtime runtime;
   unsigned tasks_left = 0;
-  Waker waker;
   EventSource* driver = nullptr;
 
  private:
   static Result<std::shared_ptr<detail::Driver>> make_driver() { return std::make_shared<EventSource>(); }
 
   const bool has_monitor_;
+  Waker waker_;
   Parker has_waker_;
+  detail::Plain<int> message_;
 };
 
 /// Spawns, wakes and events from outside, and spawns that overflow a local queue. No task is stuck, so none of this may
@@ -114,7 +122,7 @@ class ShortTasks final : public Workers {
       task_done();
     });
     dawdle(40);
-    driver != nullptr&& maybe() ? driver -> raise(waker) : waker.wake();
+    send_message(driver != nullptr && maybe());
   }
 
   const unsigned children_ = maybe() ? 0 : choose(detail::local_queue_capacity + 3);
@@ -153,10 +161,14 @@ class StuckCore final : public Workers {
     if (work_ != Work::local_queue) spawn_waiting_task(work_ == Work::driver);
     dawdle(40);
     runtime.spawn([this] {
+      // A switch that is on already orders nothing, so the work itself must publish what the monitor hands on.
+      if (maybe()) runtime.monitor_switch.turn_on();
       dawdle(20);
-      if (work_ == Work::local_queue) runtime.spawn([this] { task_done(); });  // This is the push without a fence.
-      if (work_ == Work::lifo_slot) waker.wake();
-      if (work_ == Work::driver) driver->raise(waker);
+      if (work_ == Work::local_queue) {
+        runtime.spawn([this] { task_done(); });  // This is the push without a fence.
+      } else {
+        send_message(work_ == Work::driver);
+      }
       work_done_.park();
       task_done();
     });

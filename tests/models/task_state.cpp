@@ -59,6 +59,14 @@ class TaskLife final : public Model {
     WorkersInUse model_;
   };
 
+  /// Whoever frees the task must have seen all that the holders of the other references did with it.
+  struct Cell final : detail::TaskCell<Subject> {
+    using TaskCell::TaskCell;
+    ~Cell() override { canary = 0; }
+
+    Plain<int> canary = 1;
+  };
+
   static constexpr int destroyed = -1;
 
   Poll<Outcome> poll_subject(Context& cx) {
@@ -118,6 +126,7 @@ class TaskLife final : public Model {
       check(before != destroyed && future_state_ == before, "an inspected future stays as it is");
       task_.state.end_inspection();
     }
+    check(task_.canary == 1, "a reference keeps the task alive");
     reference_ = {};
   }
 
@@ -133,7 +142,7 @@ class TaskLife final : public Model {
   Parker has_cloned_;
 
   Runtime runtime_{2};
-  detail::TaskHeader& task_ = *new detail::TaskCell<Subject>(runtime_, std::source_location::current(), Subject(this));
+  Cell& task_ = *new Cell(runtime_, std::source_location::current(), Subject(this));
   Waker reference_ = detail::LentWaker(task_).get();  ///< The inspector holds this.
   Waker waker_;
 };
