@@ -19,8 +19,12 @@ struct Core::Runner {
   [[gnu::always_inline]] bool poll(TaskHeader& task, Context& cx, bool cancelled) const noexcept {
     Remote& remote = core.remote_;
     task.is_registered ? remote.current_poll.begin(task) : begin_first_poll(task);
-    const bool has_ended =
-        remote.probe.is_on() ? remote.probe.advance(task, cx, cancelled) : task.advance(cx, cancelled);
+    bool has_ended = false;
+    if (remote.probe.is_on()) [[unlikely]] {
+      has_ended = remote.probe.advance(task, cx, cancelled);
+    } else {
+      has_ended = task.advance(cx, cancelled);
+    }
     if (tls_context.poll.task == nullptr) [[unlikely]]
       fatal("the child of a fork() went on with the task that forked, but has no runtime: end it with exec or _exit()");
     ROUSE_ASSERT(core.deque.is_empty(), "no fork stays in the deque after its poll");
@@ -194,7 +198,7 @@ void Core::push_lifo(TaskHeader& task) noexcept {
   lifo_slot_.put(task);
 }
 
-void Core::enqueue(TaskHeader& task) noexcept {
+[[gnu::always_inline]] inline void Core::enqueue(TaskHeader& task) noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its local queue");
   ROUSE_ASSERT(task.scheduler == &shared_, "a core queues only the tasks of its own runtime");
   if (!queue_.push(&task)) [[unlikely]]
@@ -219,10 +223,13 @@ void Core::enqueue(TaskHeader& task) noexcept {
 
 // A fence here would slow every spawn and wake. Without it the call may miss a peer that is just parking, but this core
 // gets to the task itself. If this core is stuck in a poll instead, the monitor notifies the peer.
-void Core::notify_peers() noexcept {
-  shared_.monitor_switch.turn_on();
-  shared_.notify_without_fence();
+[[gnu::always_inline]] inline void Core::notify_peers() noexcept {
+  Shared& shared = shared_;  // Each atomic load would make the compiler read the member again.
+  shared.monitor_switch.turn_on();
+  shared.notify_without_fence();
 }
+
+void Core::announce_forks() noexcept { notify_peers(); }
 
 // Takes this core's share of the injection queue. Returns the first of those tasks, or null.
 TaskHeader* Core::take_injected() noexcept {

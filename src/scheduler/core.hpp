@@ -63,7 +63,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   /// Takes over a reference to the task, and puts the task in the LIFO slot.
   void push_lifo(TaskHeader& task) noexcept;
 
-  void announce_forks() noexcept override { notify_peers(); }
+  void announce_forks() noexcept override;
 
  private:
   struct Runner;

@@ -23,7 +23,11 @@ class BasicErasedFuture : public Base {
   /// Takes one step of `poll_cancel`. The outcome stays empty unless the future finishes in spite of the cancellation,
   /// or throws.
   virtual bool drain(Context& cx) noexcept = 0;
-  bool advance(Context& cx, bool cancel) noexcept { return cancel ? drain(cx) : poll(cx); }
+  bool advance(Context& cx, bool cancel) noexcept {
+    if (cancel) [[unlikely]]
+      return drain(cx);
+    return poll(cx);
+  }
 
   /// Returns false only if the future has no `poll_cancel`, so that `drain` does nothing.
   virtual bool needs_drain() const noexcept { return true; }
