@@ -21,7 +21,8 @@ namespace rouse::detail {
 template <class T>
 class Outcome {
   struct ClearOnExit {
-    ~ClearOnExit() { outcome->clear(); }
+    // A call of this on the path of an exception would keep the guard in memory on every other path too.
+    [[gnu::always_inline]] ~ClearOnExit() { outcome->clear(); }
     Outcome* outcome;
   };
 
