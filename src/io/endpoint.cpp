@@ -105,6 +105,8 @@ Result<Addresses> addresses_to_bind(const Endpoint& endpoint) {
 
 }  // namespace detail
 
+Endpoint::Endpoint(SocketAddress address) noexcept : place_(address) {}
+
 Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint) {
   using namespace detail;
   const Result<HostAndPort> parts = split_endpoint(endpoint);

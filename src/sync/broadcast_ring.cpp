@@ -1,9 +1,25 @@
 #include <rouse/detail/sync/broadcast_ring.hpp>
 
 #include <algorithm>
+#include <deque>
 #include <stdexcept>
 
 namespace rouse::detail {
+
+struct RingSlot {
+  BroadcastRing::Message message;
+  std::size_t receivers = 0;  ///< How many receivers would read this message next.
+};
+
+/// The header only declares this type, so that users' programs do not pay for compiling a deque.
+struct BroadcastRing::Slots : std::deque<RingSlot> {};
+
+BroadcastRing::BroadcastRing(std::size_t capacity, bool keeps_latest)
+    : keeps_latest_(keeps_latest), capacity_(capacity), slots_(std::make_unique<Slots>()) {}
+
+BroadcastRing::~BroadcastRing() = default;
+
+std::uint64_t BroadcastRing::oldest() const noexcept { return published_ - slots_->size(); }
 
 std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest) {
   if (capacity == 0) throw std::invalid_argument("a broadcast channel's capacity must be at least 1");
@@ -16,7 +32,7 @@ std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool ke
 
 std::size_t& BroadcastRing::receivers_at(std::uint64_t position) noexcept {
   position = std::max(position, oldest());
-  return position == published_ ? receivers_at_end_ : slots_[position - oldest()].receivers;
+  return position == published_ ? receivers_at_end_ : (*slots_)[position - oldest()].receivers;
 }
 
 void BroadcastRing::move_cursor(Cursor& cursor, std::uint64_t position) noexcept {
@@ -26,9 +42,9 @@ void BroadcastRing::move_cursor(Cursor& cursor, std::uint64_t position) noexcept
 }
 
 BroadcastRing::Message BroadcastRing::take_unreachable() noexcept {
-  if (keeps_latest_ || slots_.empty() || slots_.front().receivers > 0) return nullptr;
-  Message message = std::move(slots_.front().message);
-  slots_.pop_front();
+  if (keeps_latest_ || slots_->empty() || slots_->front().receivers > 0) return nullptr;
+  Message message = std::move(slots_->front().message);
+  slots_->pop_front();
   return message;
 }
 
@@ -60,14 +76,14 @@ void BroadcastRing::unsubscribe(const Cursor& cursor) noexcept {
 Result<void> BroadcastRing::publish(Message message) {
   Locked locked(lock_);
   if (receivers_ == 0 && !keeps_latest_) return Errc::closed;
-  Slot& added = slots_.emplace_back();
+  RingSlot& added = slots_->emplace_back();
   added.message.swap(message);
   added.receivers = std::exchange(receivers_at_end_, 0);
   ++published_;
-  if (slots_.size() > capacity_) {
-    message = std::move(slots_[0].message);
-    slots_[1].receivers += slots_[0].receivers;
-    slots_.pop_front();
+  if (slots_->size() > capacity_) {
+    message = std::move((*slots_)[0].message);
+    (*slots_)[1].receivers += (*slots_)[0].receivers;
+    slots_->pop_front();
   }
   readers_.wake_all(locked);
   if (receivers_ == 0) return Errc::closed;
@@ -88,7 +104,7 @@ Result<BroadcastRing::Message> BroadcastRing::read(Cursor& cursor, bool skip, Wa
     cursor.missed = oldest() - std::exchange(cursor.next, oldest());
     if (!skip) return Errc::lagged;
   }
-  Message message = slots_[cursor.next - oldest()].message;
+  Message message = (*slots_)[cursor.next - oldest()].message;
   move_cursor(cursor, cursor.next + 1);
   unreachable = take_unreachable();
   return message;
@@ -96,9 +112,9 @@ Result<BroadcastRing::Message> BroadcastRing::read(Cursor& cursor, bool skip, Wa
 
 BroadcastRing::Message BroadcastRing::latest(Cursor& cursor) noexcept {
   const Locked locked(lock_);
-  ROUSE_ASSERT(keeps_latest_ && !slots_.empty(), "a watch channel always holds a value");
+  ROUSE_ASSERT(keeps_latest_ && !slots_->empty(), "a watch channel always holds a value");
   move_cursor(cursor, published_);
-  return slots_.back().message;
+  return slots_->back().message;
 }
 
 bool BroadcastRing::has_unread(const Cursor& cursor) const noexcept {

@@ -24,17 +24,19 @@ bool should_run_next(const TaskHeader& task) noexcept {
 
 }  // namespace
 
-void DeleteExtras::operator()(TaskExtras* extras) const noexcept { delete extras; }
+TaskExtras* OwnedExtras::make_named(std::string_view name) { return new TaskExtras{.name = std::string(name)}; }
 
-TaskExtras* TaskName::copy(std::string_view name) { return new TaskExtras{.name = std::string(name)}; }
+void OwnedExtras::try_make() noexcept {
+  if (!pointer_) pointer_ = new (std::nothrow) TaskExtras;
+}
+
+void OwnedExtras::destroy() noexcept { delete pointer_; }
 
 std::string_view TaskHeader::name() const noexcept { return is_named ? extras_->name : std::string_view(); }
 
 std::uint64_t TaskHeader::id() const noexcept { return scheduler->task_id(registry, serial); }
 
-void TaskHeader::make_room_for_wake_time() noexcept {
-  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
-}
+void TaskHeader::make_room_for_wake_time() noexcept { extras_.try_make(); }
 
 void TaskHeader::note_wake_time(std::int64_t now) noexcept {
   if (extras_ && extras_->woken_at.load(std::memory_order_relaxed) == 0) {
@@ -159,7 +161,7 @@ void TaskHeader::drop_handle() noexcept {
 }
 
 void TaskHeader::remember_handler(const std::exception_ptr& exception) noexcept {
-  if (!extras_) extras_.reset(new (std::nothrow) TaskExtras);
+  extras_.try_make();
   if (extras_ && !scheduler->comes_from_shutdown(exception)) extras_->handler = scheduler->handler();
 }
 

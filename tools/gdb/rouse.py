@@ -190,7 +190,7 @@ def stack_of(future: gdb.Value) -> list[str]:
 def label(task: gdb.Value, registries: int) -> str:
     text = f"#{int(task['serial']) * registries + int(task['registry']) + 1}"
     if task["is_named"]:
-        name = owned(task["extras_"])["name"]
+        name = task["extras_"]["pointer_"]["name"]
         text += f" {text_at(word_in(name), int(name['_M_string_length']))!r}"
     return text
 

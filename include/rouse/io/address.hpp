@@ -57,7 +57,7 @@ std::ostream& operator<<(std::ostream& out, const SocketAddress& address);
 /// With no host, `bind` takes every interface and `connect` goes to this machine.
 class Endpoint {
  public:
-  Endpoint(SocketAddress address) noexcept : place_(address) {}
+  Endpoint(SocketAddress address) noexcept;
   template <std::convertible_to<std::string_view> Text>
   Endpoint(const Text& text) : place_(std::string(std::string_view(text))) {}
 

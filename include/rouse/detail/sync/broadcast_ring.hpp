@@ -7,7 +7,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <utility>
 
@@ -30,7 +29,8 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   /// Returns the pointer that the senders share. With `keeps_latest`, as for `watch`, the latest message stays after
   /// every receiver has read it. Throws `std::invalid_argument` for a capacity of 0.
   static std::shared_ptr<BroadcastRing> open(std::size_t capacity, bool keeps_latest);
-  BroadcastRing(std::size_t capacity, bool keeps_latest) : keeps_latest_(keeps_latest), capacity_(capacity) {}
+  BroadcastRing(std::size_t capacity, bool keeps_latest);
+  ~BroadcastRing();
 
   /// Adds a receiver at the position of `beside`, or after the latest message if `beside` is null.
   Cursor subscribe(const Cursor* beside) noexcept;
@@ -55,12 +55,9 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   void withdraw(Waiter& close_waiter) noexcept;
 
  private:
-  struct Slot {
-    Message message;
-    std::size_t receivers = 0;  ///< How many receivers would read this message next.
-  };
+  struct Slots;
 
-  std::uint64_t oldest() const noexcept { return published_ - slots_.size(); }
+  std::uint64_t oldest() const noexcept;
   /// A receiver that has lagged counts as being at the oldest message.
   std::size_t& receivers_at(std::uint64_t position) noexcept;
   void move_cursor(Cursor& cursor, std::uint64_t position) noexcept;
@@ -72,7 +69,7 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   bool has_senders_ = true;
   const bool keeps_latest_;
   const std::size_t capacity_;
-  std::deque<Slot> slots_;
+  const std::unique_ptr<Slots> slots_;
   std::uint64_t published_ = 0;
   std::size_t receivers_ = 0;
   std::size_t receivers_at_end_ = 0;  ///< How many receivers have read every message.

@@ -38,9 +38,9 @@ class Admission {
   Cell& make_task(const SpawnOptions& options, std::source_location place, Args&&... args) {
     if (is_refused()) [[unlikely]]
       throw_system_error(Errc::too_many_tasks);
-    TaskName name(options.name);
+    OwnedExtras named(options.name);
     auto* task = new Cell(scheduler_, place, std::forward<Args>(args)...);
-    task->set_name(std::move(name));
+    task->set_name(std::move(named));
     task->holds_admission = std::exchange(held_, false);
     return *task;
   }

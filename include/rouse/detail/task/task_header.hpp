@@ -39,20 +39,32 @@ struct RegistryLink : ListLinks<RegistryLink> {
 
 /// The fields that few tasks need, which are allocated separately.
 struct TaskExtras;
-struct DeleteExtras {
-  void operator()(TaskExtras* extras) const noexcept;
-};
-using OwnedExtras = std::unique_ptr<TaskExtras, DeleteExtras>;
 
-/// A copy of a name, made before the task so that nothing can fail once the task exists.
-class TaskName {
+/// Owns a task's extras, if it has any. A `unique_ptr` would add 2% to the time that a small program takes to compile.
+class OwnedExtras {
  public:
-  explicit TaskName(std::string_view name) : extras_(name.empty() ? nullptr : copy(name)) {}
+  OwnedExtras() noexcept = default;
+  /// Copies the name, unless it is empty. This comes before the task is made, so that nothing can fail afterwards.
+  explicit OwnedExtras(std::string_view name) : pointer_(name.empty() ? nullptr : make_named(name)) {}
+  OwnedExtras(const OwnedExtras&) = delete;
+  OwnedExtras& operator=(OwnedExtras&& other) noexcept {
+    std::swap(pointer_, other.pointer_);
+    return *this;
+  }
+  ~OwnedExtras() {
+    if (pointer_) destroy();
+  }
+
+  /// Makes the extras, unless they exist already or there is no memory.
+  void try_make() noexcept;
+  explicit operator bool() const noexcept { return pointer_ != nullptr; }
+  TaskExtras* operator->() const noexcept { return pointer_; }
 
  private:
-  friend class TaskHeader;
-  static TaskExtras* copy(std::string_view name);
-  OwnedExtras extras_;
+  static TaskExtras* make_named(std::string_view name);
+  void destroy() noexcept;
+
+  TaskExtras* pointer_ = nullptr;
 };
 
 /// A task's waker points to this header.
@@ -89,9 +101,9 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   virtual void* outcome() noexcept = 0;
 
   /// Call this only before the task is started.
-  void set_name(TaskName name) noexcept {
-    extras_ = std::move(name.extras_);
-    is_named = extras_ != nullptr;
+  void set_name(OwnedExtras&& named) noexcept {
+    extras_ = std::move(named);
+    is_named = static_cast<bool>(extras_);
   }
   std::string_view name() const noexcept;
   /// Valid once `registry` is set, and for as long as the scheduler lives.
