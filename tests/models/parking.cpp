@@ -54,32 +54,33 @@ class EventSource final : public detail::Driver {
 class Workers : public Model {
  public:
   void thread(unsigned index) final {
-    if (index < cores) run_worker(runtime.core(index));
+    if (index < cores_) run_worker(runtime_.core(index));
     if (index == most_cores) outside_thread();
-    if (index == most_cores + 1 && has_monitor_) detail::Monitor(runtime).run();
+    if (index == most_cores + 1 && has_monitor_) detail::Monitor(runtime_).run();
   }
 
-  void verify() final { check(tasks_left == 0, "every task runs"); }
+  void verify() final { check(tasks_left_ == 0, "every task runs"); }
 
  protected:
   static constexpr unsigned most_cores = 3;
 
-  Workers(unsigned core_count, bool has_monitor) : cores(core_count), runtime(core_count), has_monitor_(has_monitor) {}
+  Workers(unsigned core_count, bool has_monitor)
+      : cores_(core_count), runtime_(core_count), has_monitor_(has_monitor) {}
 
   virtual void outside_thread() = 0;
   virtual void task_done() {
-    if (--tasks_left == 0) runtime.stop_threads();
+    if (--tasks_left_ == 0) runtime_.stop_threads();
   }
 
   /// Spawns a task that waits to be woken once, and returns when `waker_` holds that task's waker.
   void spawn_waiting_task(bool installs_driver) {
-    runtime.spawn_future(poll_fn([=, this, has_waited = false](Context& cx) mutable -> Poll<void> {
+    runtime_.spawn_future(poll_fn([=, this, has_waited = false](Context& cx) mutable -> Poll<void> {
       if (std::exchange(has_waited, true)) {
         check(message_ == 1, "a poll sees what was written before its wake");
         task_done();
         return ready;
       }
-      if (installs_driver) driver = static_cast<EventSource*>(runtime.driver(make_driver)->get());
+      if (installs_driver) driver_ = static_cast<EventSource*>(runtime_.driver(make_driver)->get());
       waker_ = cx.waker();
       has_waker_.unpark();
       return pending;
@@ -90,13 +91,13 @@ class Workers : public Model {
   /// Wakes the waiting task, directly or by an event.
   void send_message(bool through_driver) {
     message_ = 1;
-    through_driver ? driver->raise(waker_) : waker_.wake();
+    through_driver ? driver_->raise(waker_) : waker_.wake();
   }
 
-  const unsigned cores;
-  Runtime runtime;
-  unsigned tasks_left = 0;
-  EventSource* driver = nullptr;
+  const unsigned cores_;
+  Runtime runtime_;
+  unsigned tasks_left_ = 0;
+  EventSource* driver_ = nullptr;
 
  private:
   static Result<std::shared_ptr<detail::Driver>> make_driver() { return std::make_shared<EventSource>(); }
@@ -111,18 +112,18 @@ class Workers : public Model {
 /// need the monitor.
 class ShortTasks final : public Workers {
  public:
-  ShortTasks() : Workers(1 + choose(most_cores), false) { tasks_left = 2 + children_; }
+  ShortTasks() : Workers(1 + choose(most_cores), false) { tasks_left_ = 2 + children_; }
 
  private:
   void outside_thread() override {
     spawn_waiting_task(maybe());
     dawdle(40);
-    runtime.spawn([this] {
-      for (unsigned child = 0; child < children_; ++child) runtime.spawn([this] { task_done(); });
+    runtime_.spawn([this] {
+      for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); });
       task_done();
     });
     dawdle(40);
-    send_message(driver != nullptr && maybe());
+    send_message(driver_ != nullptr && maybe());
   }
 
   const unsigned children_ = maybe() ? 0 : choose(detail::local_queue_capacity + 3);
@@ -132,13 +133,13 @@ class ShortTasks final : public Workers {
 /// must see to it that another core finds the second.
 class InjectedPair final : public Workers {
  public:
-  InjectedPair() : Workers(most_cores, false) { tasks_left = 2; }
+  InjectedPair() : Workers(most_cores, false) { tasks_left_ = 2; }
 
  private:
   void outside_thread() override {
     for (unsigned task = 0; task < 2; ++task) {
       dawdle(40);
-      runtime.spawn([this, task] {
+      runtime_.spawn([this, task] {
         begun_[task].unpark();
         begun_[1 - task].park();
         task_done();
@@ -152,7 +153,7 @@ class InjectedPair final : public Workers {
 /// A task makes work that only its own core is sure to find, and then keeps its worker until that work is done.
 class StuckCore final : public Workers {
  public:
-  StuckCore() : Workers(2 + choose(most_cores - 1), true) { tasks_left = 2; }
+  StuckCore() : Workers(2 + choose(most_cores - 1), true) { tasks_left_ = 2; }
 
  private:
   enum class Work { local_queue, lifo_slot, driver };
@@ -160,12 +161,12 @@ class StuckCore final : public Workers {
   void outside_thread() override {
     if (work_ != Work::local_queue) spawn_waiting_task(work_ == Work::driver);
     dawdle(40);
-    runtime.spawn([this] {
+    runtime_.spawn([this] {
       // A switch that is on already orders nothing, so the work itself must publish what the monitor hands on.
-      if (maybe()) runtime.monitor_switch.turn_on();
+      if (maybe()) runtime_.monitor_switch.turn_on();
       dawdle(20);
       if (work_ == Work::local_queue) {
-        runtime.spawn([this] { task_done(); });  // This is the push without a fence.
+        runtime_.spawn([this] { task_done(); });  // This is the push without a fence.
       } else {
         send_message(work_ == Work::driver);
       }

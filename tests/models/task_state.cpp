@@ -131,7 +131,7 @@ class TaskLife final : public Model {
   }
 
   const bool waker_is_own_clone_ = maybe();
-  const Cancel cancel_ = maybe() ? Cancel::never : maybe() ? Cancel::by_handle : Cancel::by_shutdown;
+  const Cancel cancel_ = maybe() ? Cancel::never : static_cast<Cancel>(1 + choose(2));
   unsigned yields_left_ = choose(3);
   unsigned users_of_workers_ = 2;  ///< They are the task's future and its waker.
   int listeners_added_ = 0;

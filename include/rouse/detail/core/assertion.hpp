@@ -13,5 +13,5 @@ namespace rouse::detail {
 #define ROUSE_ASSERT(condition, invariant) \
   ((condition) ? void() : ::rouse::detail::assertion_failed(invariant, __FILE__, __LINE__))
 #else
-#define ROUSE_ASSERT(condition, invariant) static_cast<void>(sizeof(!(condition)))
+#define ROUSE_ASSERT(condition, invariant) static_cast<void>(sizeof(static_cast<bool>(condition)))
 #endif
