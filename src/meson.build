@@ -32,6 +32,7 @@ batches = {
     'core/assertion.cpp',
     'core/atomics.cpp',
     'thread/block_on.cpp',
+    'thread/blocking_region.cpp',
     'core/chaos.cpp',
     'core/errors.cpp',
     'thread/exit.cpp',
@@ -100,6 +101,7 @@ batches = {
   'runtime': [
     'runtime/blocking_pool.cpp',
     'runtime/cpu_count.cpp',
+    'task/group_table.cpp',
     'scheduler/injection_queue.cpp',
     'observe/inspection.cpp',
     'probe/probe.cpp',

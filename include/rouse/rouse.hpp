@@ -37,7 +37,9 @@
 #include <rouse/io/unix.hpp>
 #include <rouse/observe/dump.hpp>
 #include <rouse/observe/formats.hpp>
+#include <rouse/runtime/block_in_place.hpp>
 #include <rouse/runtime/blocking.hpp>
+#include <rouse/runtime/group.hpp>
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/yield_now.hpp>

@@ -93,6 +93,7 @@ TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
   try {
     task = new TaskCell<AsFuture>(scheduler, std::source_location::current(), *this);
     task->exempt_from_shutdown = true;
+    task->choose_group(group_);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the parent then runs the fork itself
   }
   task_ = task;

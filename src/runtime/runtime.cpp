@@ -8,6 +8,7 @@
 #include <rouse/observe/formats.hpp>
 
 #include "runtime/worker_pool.hpp"
+#include "task/group_table.hpp"
 #include "thread/exit.hpp"
 
 namespace rouse {
@@ -98,6 +99,10 @@ detail::Scheduler& Runtime::scheduler() const {
 }
 
 Spawner Runtime::spawner() { return Spawner(scheduler().lease()); }
+
+Group Runtime::group(const GroupOptions& options) { return scheduler().add_group(options); }
+
+Group Runtime::default_group() { return pool_->groups().handle(0); }
 
 void Runtime::run() {
   detail::refuse_to_block_a_worker("Runtime::run()",

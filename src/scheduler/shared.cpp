@@ -38,6 +38,7 @@ inline Core* Shared::core_of_this_thread() const noexcept {
 
 void Shared::start(TaskHeader& task) noexcept {
   if (Core* core = core_of_this_thread()) [[likely]] {
+    task.choose_group(tls_context.services.group);
     if (tls_context.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
     return core->push_spawned(task);
   }

@@ -57,6 +57,7 @@ Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
   if (!job || !std::exchange(job->while_queued, nullptr)) co_return;
   {
     const Override<Scheduler*> as_on_the_pool(thread_context().services.scheduler, nullptr);
+    const Override<GroupIndex> in_no_group(thread_context().services.group, 0);
     job->run();
   }
   co_await sleep(length);
@@ -166,6 +167,7 @@ void Simulation::poll(SimTask& simulated) {
   const bool cancelled = task.state.begin_poll() || cancels(task);
   const int budget = simulated_budgets[random_.below(simulated_budgets.size())];
   ThreadContext& here = thread_context();
+  here.services.group = task.state.group();
   here.poll.branch_budget = budget;
   here.forks.depth = random_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
@@ -174,6 +176,7 @@ void Simulation::poll(SimTask& simulated) {
 
 void Simulation::start(TaskHeader& task) noexcept {
   if (thread_context().services.simulation == this && !has_ended_) {
+    task.choose_group(thread_context().services.group);
     if (thread_context().poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
     try {
       return admit_task(task);

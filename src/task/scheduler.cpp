@@ -5,6 +5,7 @@
 #include <rouse/core/block_on.hpp>
 #include <rouse/detail/task/task_header.hpp>
 
+#include "task/group_table.hpp"
 #include "task/run_task.hpp"
 #include "thread/tls_context.hpp"
 
@@ -37,12 +38,22 @@ struct RunToEnd {
 Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler)
     : max_tasks_(max_tasks),
       registry_count_(registry_count),
+      groups_(std::make_shared<GroupTable>()),
       handler_(std::make_shared<const ExceptionHandler>(std::move(handler))),
       late_cancelling_(std::make_shared<std::atomic<bool>>()),
       late_handler_(std::make_shared<const ExceptionHandler>(
           [own = handler_, cancelling = late_cancelling_](const UnhandledException& unhandled) {
             if (!*cancelling || !is_cancelled_exception(unhandled.exception)) detail::report(*own, unhandled);
           })) {}
+
+Group Scheduler::add_group(const GroupOptions& options) {
+  return groups_->add(options, [this](const GroupState& group) { prepare_group(group); });
+}
+
+GroupIndex Scheduler::index_of(const GroupState& group) const {
+  if (&group.table == groups_.get()) return group.index;
+  throw UsageError("the group \"" + group.name + "\" belongs to another runtime: make a group of this one");
+}
 
 bool Scheduler::begin_cancelling() noexcept {
   *late_cancelling_ = true;

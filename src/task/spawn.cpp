@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "task/group_table.hpp"
 #include "thread/tls_context.hpp"
 
 namespace rouse {
@@ -26,6 +27,14 @@ detail::Scheduler& Spawner::scheduler() const {
   if (!lease_) detail::throw_usage_error("this Spawner is empty: it was moved from, or never had a runtime");
   lease_->check_usable();
   return *lease_;
+}
+
+Group Spawner::group(const GroupOptions& options) const { return scheduler().add_group(options); }
+
+Group Spawner::default_group() const { return scheduler().groups().handle(0); }
+
+Group current_group() {
+  return detail::current_scheduler("rouse::current_group()").groups().handle(detail::tls_context.services.group);
 }
 
 Spawner current_spawner() { return Spawner(detail::current_scheduler("rouse::current_spawner()").lease()); }

@@ -24,6 +24,7 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
     throw UsageError(std::string(call) +
                      " was called inside a fiber, where it would block the thread: use rouse::wait()");
   }
+  if (thread_context().services.may_block) return;
   if (thread_context().services.simulation != nullptr) {
     throw UsageError(std::string(call) +
                      " was called inside a simulation, and would block its only thread: " + instead + " instead");

@@ -12,6 +12,7 @@ layer_of() {
     rouse/core/block_on.hpp | rouse/core/random.hpp) layer=thread ;;
     rouse/runtime/join_handle.hpp | rouse/runtime/scheduler.hpp | rouse/runtime/spawn.hpp) layer=task ;;
     rouse/runtime/spawn_options.hpp | rouse/runtime/unhandled.hpp | rouse/runtime/yield_now.hpp) layer=task ;;
+    rouse/runtime/group.hpp) layer=task ;;
     rouse/runtime/metrics.hpp | rouse/runtime/stall.hpp | rouse/runtime/trace.hpp) layer=probe ;;
     *)
       layer=${1#rouse/}

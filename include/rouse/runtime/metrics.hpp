@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace rouse {
@@ -16,6 +17,14 @@ struct WorkerMetrics {
   std::uint64_t parks = 0;   ///< How often the worker has parked.
   std::size_t queue_depth = 0;
   std::chrono::nanoseconds busy_time = {};  ///< How long the worker has not been parked, up to this moment.
+};
+
+/// One scheduling group's figures.
+struct GroupMetrics {
+  std::string name;
+  unsigned shares = 0;
+  std::size_t queue_depth = 0;             ///< How many of the group's tasks are ready and wait for a worker.
+  std::chrono::nanoseconds run_time = {};  ///< How long the workers have spent on the group's tasks.
 };
 
 /// The pool behind `spawn_blocking`, at this moment.
@@ -50,6 +59,10 @@ struct Metrics {
   std::optional<Histogram> poll_time;  ///< How long polls took. Present only with `RuntimeOptions::histograms`.
   /// The time from a task's spawn or wake to its poll. Present only with `RuntimeOptions::histograms`.
   std::optional<Histogram> wake_delay;
+  std::vector<GroupMetrics> groups;  ///< The default group comes first, and the others in the order of their making.
+  /// How many futures were destroyed while they needed draining, and were drained there and then.
+  std::uint64_t undrained_futures = 0;
+  std::size_t blocked_in_place = 0;  ///< How many threads are inside `block_in_place`, or wait for such a drain.
 };
 
 }  // namespace rouse

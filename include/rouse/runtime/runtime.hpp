@@ -61,6 +61,9 @@ struct RuntimeOptions {
   Duration stall_report_gap = std::chrono::seconds(1);
   /// A trace keeps at least this many of each worker's latest records, at 40 bytes each.
   std::size_t trace_events = 65'535;
+  /// Binds each worker to one of the CPUs that it would otherwise be free to run on: the first worker to the first of
+  /// those CPUs, and so on, starting over if there are more workers than CPUs.
+  bool pin_workers = false;
 };
 
 /// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. The
@@ -104,6 +107,12 @@ class Runtime {
 
   /// A `Spawner` for this runtime, which other threads and tasks may keep.
   Spawner spawner();
+
+  /// Makes a scheduling group, which lasts as long as the runtime. Throws `UsageError` for shares of 0, and if the
+  /// runtime has `GroupOptions::most_groups` already.
+  Group group(const GroupOptions& options);
+  /// The group that a task is in unless it is given another or inherits one. It starts with 1000 shares.
+  Group default_group();
 
   /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
   void run();

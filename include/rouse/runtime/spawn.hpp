@@ -51,6 +51,11 @@ class Spawner {
     return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
   }
 
+  /// As `Runtime::group`. In a simulation, `current_spawner().group(...)` is the way to make a group.
+  Group group(const GroupOptions& options) const;
+  /// As `Runtime::default_group`.
+  Group default_group() const;
+
   /// Not for users.
   detail::Scheduler& scheduler() const;
 

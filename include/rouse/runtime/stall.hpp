@@ -16,6 +16,9 @@ struct Stall {
   std::size_t worker = 0;
   /// How long the poll has run so far. The poll may have begun up to a quarter of the threshold earlier.
   std::chrono::nanoseconds stuck_for = {};
+  /// If the poll has destroyed a future that needed draining, and waits for that drain, this names the future, as in
+  /// "scope". The worker is then free, but the task's other futures wait. Otherwise this is empty.
+  std::string undrained = {};
 };
 
 }  // namespace rouse

@@ -23,6 +23,7 @@
 #include "scheduler/monitor.cpp"
 #include "scheduler/search.cpp"
 #include "scheduler/shared.cpp"
+#include "task/group_table.cpp"
 #include "task/registry.cpp"
 #include "task/scheduler.cpp"
 #include "task/task_header.cpp"

@@ -15,6 +15,7 @@
 #include <rouse/detail/core/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
+#include <rouse/detail/task/task_state.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {
@@ -66,10 +67,12 @@ class Fork : public Branch, public Stealable {
   void inherit(const ThreadContext& here) noexcept {
     locals_ = here.services.locals;
     shielded_ = here.poll.shielded;
+    group_ = here.services.group;
   }
   bool wait_for_thief() noexcept;
 
   bool shielded_;
+  GroupIndex group_;
   std::atomic<StealResult> steal_result_ = StealResult::unknown;
   const LocalBinding* locals_;
   TaskHeader* task_;

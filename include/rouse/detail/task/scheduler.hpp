@@ -9,12 +9,14 @@
 
 #include <rouse/detail/core/atomics.hpp>
 #include <rouse/detail/task/task_header.hpp>
+#include <rouse/runtime/group.hpp>
 #include <rouse/runtime/scheduler.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse::detail {
 
 class BlockingQueue;
+class GroupTable;
 
 /// All that a task knows of whatever runs it.
 class Scheduler {
@@ -37,6 +39,13 @@ class Scheduler {
   virtual void check_usable() const {}
   /// Tells one of the library's threads that is inside `exit()` whether any other thread is left to run tasks.
   virtual bool runs_during_exit() const noexcept { return true; }
+
+  // Scheduling groups.
+
+  GroupTable& groups() const noexcept { return *groups_; }
+  Group add_group(const GroupOptions& options);
+  /// Throws `UsageError` if the group belongs to another scheduler.
+  GroupIndex index_of(const GroupState& group) const;
 
   // The limit of `max_tasks`.
 
@@ -70,6 +79,9 @@ class Scheduler {
   Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler);
   ~Scheduler() = default;
 
+  /// Makes whatever the scheduler needs to queue the tasks of a new group.
+  virtual void prepare_group(const GroupState&) {}
+
   /// Drains a new task on the calling thread. This is for a task that is spawned when nothing is left to run it.
   void drain_on_this_thread(TaskHeader& task) noexcept;
 
@@ -80,6 +92,7 @@ class Scheduler {
   std::size_t max_tasks_;
   std::size_t registry_count_;
   Atomic<bool> cancelling_{false};
+  std::shared_ptr<GroupTable> groups_;
   std::shared_ptr<const ExceptionHandler> handler_;
   std::shared_ptr<std::atomic<bool>> late_cancelling_;  ///< A copy of `cancelling_` that the late handler keeps alive.
   std::shared_ptr<const ExceptionHandler> late_handler_;

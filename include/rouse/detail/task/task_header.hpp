@@ -105,6 +105,11 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
     extras_ = std::move(named);
     is_named = static_cast<bool>(extras_);
   }
+  /// Call this only before the task is started. Only the first call has an effect.
+  void choose_group(GroupIndex group) noexcept {
+    if (!has_group) state.set_group(group);
+    has_group = true;
+  }
   std::string_view name() const noexcept;
   /// Valid once `registry` is set, and for as long as the scheduler lives.
   std::uint64_t id() const noexcept;
@@ -125,6 +130,8 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   bool holds_admission : 1 = false;
   /// A shutdown does not cancel the task, because its parent will, or because shielded code spawned it meanwhile.
   bool exempt_from_shutdown : 1 = false;
+  /// The task's group has been chosen, so the task does not inherit one.
+  bool has_group : 1 = false;
   /// A task on a worker waits for this task, so the workers still run when it is spawned after the runtime has closed.
   bool has_parent_on_worker : 1 = false;
   bool is_named : 1 = false;

@@ -1,4 +1,5 @@
-// A task's state word: its flags and its reference count. Any thread may touch it, and each transition is one function.
+// A task's state word: its flags, its scheduling group and its reference count. Any thread may touch it, and each
+// transition is one function.
 //
 //   spawn --> notified --begin_poll--> running --finish--> complete
 //                ^                        |
@@ -30,6 +31,9 @@
 
 namespace rouse::detail {
 
+/// A group's place in its scheduler's `GroupTable`.
+using GroupIndex = std::uint8_t;
+
 class TaskState {
  public:
   /// What the caller of a transition must do with the task next.
@@ -39,6 +43,15 @@ class TaskState {
     bool has_listeners;  ///< If so, the task still holds its own reference, to be released after they are called.
     bool was_last_reference;
   };
+
+  // The group is here only because the word has room for it. It is set once at most, before the task is started, so
+  // these accesses are relaxed.
+  GroupIndex group() const noexcept {
+    return static_cast<GroupIndex>(word_.load(std::memory_order_relaxed) / one_group);
+  }
+  void set_group(GroupIndex group) noexcept {
+    word_.store(word_.load(std::memory_order_relaxed) + group * one_group, std::memory_order_relaxed);
+  }
 
   // For any thread that holds a reference.
 
@@ -188,7 +201,8 @@ class TaskState {
   static constexpr Word handle = 16;     ///< A `JoinHandle` exists.
   static constexpr Word listening = 32;  ///< Whoever completes the task must wake its joiner and call its listeners.
   static constexpr Word inspected = 64;  ///< A dump is reading the future.
-  static constexpr Word reference = 128;
+  static constexpr Word one_group = 256;
+  static constexpr Word reference = one_group << 8 * sizeof(GroupIndex);
 
   static constexpr std::memory_order acq_rel = std::memory_order_acq_rel;
 

@@ -7,6 +7,7 @@ namespace rouse::detail {
 
 // This layer only stores these pointers. The layer that defines each type is the one that uses it.
 class Core;
+class Executor;
 class FiberState;
 class Network;
 class Scheduler;
@@ -25,10 +26,14 @@ struct Services {
   // Whoever runs tasks on the thread sets these fields: a `Core::Guard`, or a simulation.
   Scheduler* scheduler = nullptr;  ///< Where `spawn` sends a task.
   Core* core = nullptr;            ///< The core of `scheduler` that this thread has, if it has one.
+  Executor* executor = nullptr;
   Simulation* simulation = nullptr;
   Timers* timers = nullptr;    ///< Null stands for the system's clock and the timer thread.
   Network* network = nullptr;  ///< Null stands for the system's network.
   std::uint64_t random_state = 0;
+  std::uint8_t group = 0;  ///< The scheduling group of the task that is being polled, as a `GroupIndex`.
+
+  bool may_block = false;  ///< The thread is inside a `BlockingRegion`.
 
   // A future sets one of these while it polls the futures inside it.
   FiberState* fiber = nullptr;           ///< The innermost fiber that is being polled.
