@@ -12,7 +12,6 @@
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
-#include "scheduler/core.hpp"
 #include "scheduler/shared.hpp"
 #include "thread/per_process.hpp"
 
@@ -47,8 +46,11 @@ Result<std::shared_ptr<Reactor>> Reactor::current() {
         "a socket was first polled with no runtime, so it has no reactor to register with: use it inside a task, or "
         "with Runtime::block_on()");
   }
-  if (here.services.core == nullptr) return Errc::runtime_gone;
-  return here.services.core->shared().driver(make).transform(
+  // A task that blocks in place has no core for the time being. A late spawn has none because the runtime has gone.
+  auto* shared =
+      here.services.core || here.services.may_block ? dynamic_cast<Shared*>(here.services.scheduler) : nullptr;
+  if (shared == nullptr) return Errc::runtime_gone;
+  return shared->driver(make).transform(
       [](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
 }
 
@@ -66,7 +68,7 @@ Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd) noexcept
 
 bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
-// Only a worker calls this, so the reactor has not stopped yet.
+// Only a task calls this, so the reactor has not stopped yet.
 Result<void> Reactor::add(int fd, Registration& entry, std::shared_ptr<Readiness> target) {
   epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = target.get()}};
   if (epoll_ctl(epoll_->get(), EPOLL_CTL_ADD, fd, &interest) < 0) return explain_refusal(last_error());

@@ -1,6 +1,6 @@
 // The driver for sockets and other descriptors: one edge-triggered epoll set for each runtime.
 //
-// `scheduler/driver.hpp` says who may call the functions of `Driver`. Only a worker calls `add`; any thread may
+// `scheduler/driver.hpp` says who may call the functions of `Driver`. Only a task calls `add`; any thread may
 // `remove`.
 #pragma once
 

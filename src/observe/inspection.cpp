@@ -28,7 +28,7 @@ std::vector<TaskHeader*> take_all(Depth depth, Take take) {
 }
 
 /// The tasks go back in batches, so that the cores can run the first of them while the rest are registered.
-void register_and_inject(Shared& shared, std::span<TaskHeader* const> tasks) noexcept {
+void register_and_inject(Shared& shared, GroupIndex group, std::span<TaskHeader* const> tasks) noexcept {
   const std::size_t last_registry = shared.remotes().size();
   Registry& unpolled = shared.registry(last_registry);
   while (!tasks.empty()) {
@@ -40,8 +40,29 @@ void register_and_inject(Shared& shared, std::span<TaskHeader* const> tasks) noe
       unpolled.number(*task, last_registry);
       unpolled.add(*task);
     }
-    shared.inject_again(batch);
+    shared.inject_again(group, batch);
   }
+}
+
+// A queue cannot be read in place, so this takes its tasks as a thief would, and injects them again.
+void register_group(Shared& shared, GroupIndex group) {
+  const auto visit_local_queues = [&] {
+    for (const Remote* remote : shared.remotes()) {
+      RunQueues& queues = remote->queues(group);
+      for (LocalTaskQueue* queue : {&queues.events, &queues.ready, &queues.yielded}) {
+        register_and_inject(
+            shared, group,
+            take_all([&] { return queue->size(); }, [&](std::span<TaskHeader*> out) { return queue->take_half(out); }));
+      }
+    }
+  };
+  InjectionQueue& injected = shared.injection_queue(group);
+  const std::size_t last_consumer = shared.remotes().size();
+  visit_local_queues();
+  register_and_inject(shared, group,
+                      take_all([&] { return injected.size(); },
+                               [&](std::span<TaskHeader*> out) { return injected.pop(last_consumer, out); }));
+  visit_local_queues();  // The cores may have taken injected tasks meanwhile.
 }
 
 }  // namespace
@@ -53,7 +74,18 @@ Metrics scheduler_metrics(const Shared& shared) {
   metrics.tasks_spawned = shared.tasks_spawned();
   metrics.tasks_alive = metrics.tasks_spawned - ended;
   metrics.tasks_cancelled = shared.sum_over_cores(&CoreStatistics::cancelled);
-  metrics.injection_queue_depth = shared.injection_queue.size();
+  metrics.undrained_futures = shared.blocked_polls.undrained_futures;
+  metrics.blocked_in_place = shared.blocked_polls.size();
+  for (std::size_t group = 0; group < shared.groups().size(); ++group) {
+    const GroupState& state = shared.groups()[group];
+    GroupMetrics& figures = metrics.groups.emplace_back(
+        GroupMetrics{.name = state.name, .shares = state.shares, .queue_depth = shared.injection_queue(group).size()});
+    metrics.injection_queue_depth += figures.queue_depth;
+    for (const Remote* remote : shared.remotes()) {
+      figures.queue_depth += remote->queues(group).size();
+      figures.run_time += std::chrono::nanoseconds(remote->queues(group).run_time.get());
+    }
+  }
   metrics.timers = system_timers_set();
   // The child of a fork() may have inherited the driver's own lock from a thread that it does not have.
   const Driver* driver = shared.driver_lock.driver();
@@ -69,20 +101,9 @@ Metrics scheduler_metrics(const Shared& shared) {
   return metrics;
 }
 
-// A queue cannot be read in place, so this takes its tasks as a thief would, and injects them again.
 void register_queued_tasks(Shared& shared) {
-  const auto visit_local_queues = [&] {
-    for (Remote* remote : shared.remotes()) {
-      register_and_inject(shared, take_all([&] { return remote->queue_depth(); },
-                                           [&](std::span<TaskHeader*> out) { return remote->take_for_dump(out); }));
-    }
-  };
-  InjectionQueue& injected = shared.injection_queue;
-  const std::size_t last_consumer = shared.remotes().size();
-  visit_local_queues();
-  register_and_inject(shared, take_all([&] { return injected.size(); },
-                                       [&](std::span<TaskHeader*> out) { return injected.pop(last_consumer, out); }));
-  visit_local_queues();  // The cores may have taken injected tasks meanwhile.
+  for (std::size_t group = 0; group < shared.groups().size(); ++group)
+    register_group(shared, static_cast<GroupIndex>(group));
 }
 
 std::optional<TaskLabel> label_of_poll(Shared& shared, const Remote& remote, const CurrentPoll::Snapshot& poll) {

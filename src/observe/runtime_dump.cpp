@@ -2,6 +2,7 @@
 // itself.
 #include "observe/runtime_dump.hpp"
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -34,6 +35,7 @@ class TaskCollector {
         builder.add_first_poll(shared_.task_id(remote->index, poll->serial), poll->spawned_at, remote->index);
       }
     }
+    shared_.blocked_polls.for_each([&](const BlockedPoll& poll) { blocked_.emplace(poll.task, poll.core); });
     shared_.for_each_registered_task([&](TaskHeader& task) { add(task, builder); });
   }
 
@@ -55,12 +57,14 @@ class TaskCollector {
     for (const Remote* remote : shared_.remotes()) {
       if (const auto poll = remote->current_poll.read(); poll && poll->registered_task == &task) return remote->index;
     }
-    return std::nullopt;
+    const auto blocked = blocked_.find(&task);
+    return blocked == blocked_.end() ? std::nullopt : std::optional(blocked->second);
   }
 
   Shared& shared_;
   std::lock_guard<std::mutex> guard_;
   std::set<const TaskHeader*> in_lifo_slots_;
+  std::map<const TaskHeader*, std::size_t> blocked_;  ///< The tasks that block in place, with their cores.
   unsigned attempts_ = 0;  ///< Counts from the last success, so that many tasks that cannot be inspected cost one wait.
 };
 

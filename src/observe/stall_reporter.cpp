@@ -26,12 +26,22 @@ StallReporter::StallReporter(Shared& shared, std::function<void(const Stall&)> o
 
 void StallReporter::run() noexcept {
   const Clock::duration interval = std::min(threshold_ / checks_in_a_threshold, longest_stall_interval);
-  while (shared_.stall_switch.wait(shared_.idle, interval)) {
-    for (const Remote* remote : shared_.remotes()) check(*remote);
+  MonitorSwitch& power = shared_.stall_switch;
+  for (;;) {
+    // A poll blocks in place only while its core is awake, so the list is read after the cores.
+    power.wait_until_on([&] { return shared_.idle.all_parked() && shared_.blocked_polls.size() == 0; });
+    power.sleep(interval);
+    if (power.is_stopped()) return;
+    try {
+      for (const Remote* remote : shared_.remotes()) check(*remote);
+      check_drains();
+    } catch (...) {
+      shared_.report({.exception = std::current_exception(), .task_name = "on_stall", .spawned_at = {}});
+    }
   }
 }
 
-void StallReporter::check(const Remote& remote) noexcept {
+void StallReporter::check(const Remote& remote) {
   const std::optional<CurrentPoll::Snapshot> poll = remote.current_poll.read();
   if (!poll) return;
   const Clock::time_point now = system_time();
@@ -39,14 +49,34 @@ void StallReporter::check(const Remote& remote) noexcept {
   if (last.number != poll->number) last = {.number = poll->number, .first_seen = now};
   if (last.is_reported || now - last.first_seen < threshold_ || now < next_report_) return;
   last.is_reported = true;
-  try {
-    const std::optional<TaskLabel> task = label_of_poll(shared_, remote, *poll);
-    if (!task) return;
-    next_report_ = gap_.after(system_time());
-    on_stall_({task->id, task->name, task->spawned_at, remote.index, now - last.first_seen});
-  } catch (...) {
-    shared_.report({.exception = std::current_exception(), .task_name = "on_stall", .spawned_at = {}});
-  }
+  if (const std::optional<TaskLabel> task = label_of_poll(shared_, remote, *poll))
+    report({task->id, task->name, task->spawned_at, remote.index, now - last.first_seen});
+}
+
+// `block_in_place` is no stall, since the program has asked for it. A drain in a destructor is.
+void StallReporter::check_drains() {
+  if (system_time() < next_report_) return;
+  const auto now = steady_now();
+  std::optional<Stall> stall;
+  shared_.blocked_polls.for_each([&](BlockedPoll& poll) {
+    if (stall || !poll.undrained || poll.is_reported || now - poll.since < threshold_) return;
+    poll.is_reported = true;
+    stall = {.task_name = {},
+             .spawned_at = {},
+             .worker = poll.core,
+             .stuck_for = now - poll.since,
+             .undrained = poll.undrained};
+    if (!poll.task) return;
+    stall->task_id = poll.task->id();
+    stall->task_name = poll.task->name();
+    stall->spawned_at = poll.task->spawned_at;
+  });
+  if (stall) report(*stall);
+}
+
+void StallReporter::report(const Stall& stall) {
+  next_report_ = gap_.after(system_time());
+  on_stall_(stall);
 }
 
 }  // namespace rouse::detail

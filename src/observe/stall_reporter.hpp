@@ -28,7 +28,9 @@ class StallReporter {
     bool is_reported = false;
   };
 
-  void check(const Remote& remote) noexcept;
+  void check(const Remote& remote);
+  void check_drains();
+  void report(const Stall& stall);
 
   Shared& shared_;
   std::function<void(const Stall&)> on_stall_;

@@ -62,7 +62,7 @@ Runtime::Runtime(const RuntimeOptions& options) {
   validate(options);
   pool_ = std::make_shared<WorkerPool>(options);
   try {
-    pool_->start_threads(options);
+    pool_->start_threads();
   } catch (...) {
     pool_->stop_threads();
     throw;
@@ -108,6 +108,7 @@ void Runtime::run() {
   detail::refuse_to_block_a_worker("Runtime::run()",
                                    "call it from an ordinary thread, or co_await the tasks' handles,");
   pool_->check_usable();
+  pool_->refuse_own_task("Runtime::run()");
   pool_->wait(WorkerPool::Until::no_tasks_or_spawners, {});
 }
 
@@ -116,6 +117,7 @@ bool Runtime::shutdown(Duration patience) { return shutdown(patience.after(Clock
 bool Runtime::shutdown(Deadline deadline) {
   detail::refuse_to_block_a_worker("Runtime::shutdown()", "tell an ordinary thread, such as main, to call it");
   pool_->check_usable();
+  pool_->refuse_own_task("Runtime::shutdown()");
   // `tasks_alive` is checked too, because a handle can be ready before its worker has counted the task as finished.
   const bool all_finished =
       pool_->wait(WorkerPool::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch())) ||

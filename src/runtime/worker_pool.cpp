@@ -1,7 +1,7 @@
 #include "runtime/worker_pool.hpp"
 
-#include <exception>
-#include <future>
+#include <sys/prctl.h>
+
 #include <string>
 #include <utility>
 
@@ -12,7 +12,6 @@
 #include "observe/runtime_dump.hpp"
 #include "observe/stall_reporter.hpp"
 #include "scheduler/monitor.hpp"
-#include "scheduler/worker.hpp"
 #include "thread/tls_context.hpp"
 
 namespace rouse::detail {
@@ -23,7 +22,8 @@ WorkerPool::WorkerPool(const RuntimeOptions& options)
               .histograms = options.histograms,
               .on_unhandled_exception = options.on_unhandled_exception}),
       tracer(*this, options.trace_events),
-      blocking_(std::make_shared<BlockingPool>(options, thread_settings_)) {}
+      settings_{options},
+      blocking_(std::make_shared<BlockingPool>(options, settings_.thread)) {}
 
 void WorkerPool::check_usable() const {
   if (!belongs_to_this_process()) {
@@ -38,18 +38,25 @@ void WorkerPool::refuse_in_simulation() {
   }
 }
 
+void WorkerPool::refuse_own_task(const char* call) const {
+  if (tls_context.services.scheduler != this) return;
+  throw UsageError(std::string(call) +
+                   " was called inside block_in_place() in one of the runtime's own tasks, and would wait for that "
+                   "task: call it from an ordinary thread instead");
+}
+
 bool WorkerPool::waits_for_this_thread() const noexcept {
   return tls_context.services.scheduler == this || stall_reporter_.get_id() == std::this_thread::get_id() ||
          blocking_->waits_for_this_thread();
 }
 
 bool WorkerPool::runs_during_exit() const noexcept {
-  return !is_stopping() && (workers_.size() > 1 || workers_.front().get_id() != std::this_thread::get_id());
+  return !is_stopping() && (workers_.size() > 1 || !workers_.front().is_run_by_this_thread());
 }
 
 // A late spawn is drained on an outside thread, perhaps after the runtime's own blocking threads have been joined.
 std::shared_ptr<BlockingQueue> WorkerPool::blocking_queue() noexcept {
-  return tls_context.services.core ? blocking_ : nullptr;
+  return tls_context.services.core || tls_context.services.may_block ? blocking_ : nullptr;
 }
 
 Metrics WorkerPool::metrics() const {
@@ -61,65 +68,45 @@ Metrics WorkerPool::metrics() const {
 
 Dump WorkerPool::dump() { return dump_tasks(*this, dumping_); }
 
-void WorkerPool::start_threads(const RuntimeOptions& options) {
-  workers_.reserve(options.workers);
-  for (std::size_t index = 0; index < options.workers; ++index) start_worker(index, options);
-  if (options.workers > 1) start_monitor(options);
-  if (options.on_stall) start_stall_reporter(options);
+void WorkerPool::start_threads() {
+  while (workers_.size() < parallelism()) {
+    const Priority priority = workers_.emplace_back(*this, workers_.size(), settings_).start();
+    if (priority != settings_.thread.priority && !thread_starter_) start_thread_starter();
+  }
+  start_monitor();
+  if (settings_.options.on_stall) start_stall_reporter();
   show_to_debuggers(*this);
 }
 
-// This returns once `on_thread_start` has run, so the worker may use `options` until then.
-void WorkerPool::start_worker(std::size_t index, const RuntimeOptions& options) {
-  const auto started = std::make_shared<std::promise<Priority>>();
-  std::future<Priority> priority = started->get_future();
-  workers_.push_back(start_thread(thread_settings_, [this, index, &options, on_stop = options.on_thread_stop, started] {
-    try {
-      name_this_thread(options.thread_name, std::to_string(index));
-      if (options.on_thread_start) options.on_thread_start(index);
-    } catch (...) {
-      return started->set_exception(std::current_exception());
-    }
-    started->set_value(Priority::of_thread(0));
-    start_threads_through(&run_on_thread_starter_);
-    run_worker(core(index));
-    try {
-      if (on_stop) on_stop(index);
-    } catch (...) {
-      report({.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
-    }
-  }));
-  if (priority.get() != thread_settings_.priority && !thread_starter_) start_thread_starter(options);
-}
-
 // Programs may look for the thread by the name that it was released with, so its suffix is not "monitor".
-void WorkerPool::start_monitor(const RuntimeOptions& options) {
+void WorkerPool::start_monitor() {
   monitor_ = start_service_thread(
-      [name = options.thread_name, monitor = Monitor(*this)]() mutable {
-        name_this_thread(name, "watch");
+      [this, monitor = Monitor(*this)]() mutable {
+        name_this_thread(settings_.options.thread_name, "watch");
+        prctl(PR_SET_TIMERSLACK, 1UL);  // the default slack of 50 µs is longer than the shortest interval
         monitor.run();
       },
-      thread_settings_);
+      settings_.thread);
 }
 
 // This thread runs users' code, so it gets the workers' signal mask, which it would pass on to any child process.
-void WorkerPool::start_stall_reporter(const RuntimeOptions& options) {
+void WorkerPool::start_stall_reporter() {
+  const RuntimeOptions& options = settings_.options;
   StallReporter reporter(*this, options.on_stall, options.stall_threshold.get(), options.stall_report_gap);
-  stall_reporter_ =
-      start_thread(thread_settings_, [name = options.thread_name, reporter = std::move(reporter)]() mutable {
-        name_this_thread(name, "stalls");
-        reporter.run();
-      });
+  stall_reporter_ = start_thread(settings_.thread, [&options, reporter = std::move(reporter)]() mutable {
+    name_this_thread(options.thread_name, "stalls");
+    reporter.run();
+  });
 }
 
-void WorkerPool::start_thread_starter(const RuntimeOptions& options) {
+void WorkerPool::start_thread_starter() {
   thread_starter_ = std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1,
-                                                                  .thread_name = options.thread_name,
+                                                                  .thread_name = settings_.options.thread_name,
                                                                   .max_blocking_threads = 1,
                                                                   .blocking_idle_time = Clock::duration::max()},
-                                                   thread_settings_);
+                                                   settings_.thread);
   thread_starter_->run([] {});  // This starts its thread now, with the caller's priority.
-  run_on_thread_starter_ = [this](const std::function<void()>& call) { thread_starter_->run(call); };
+  settings_.run_on_thread_starter = [this](const std::function<void()>& call) { thread_starter_->run(call); };
 }
 
 void WorkerPool::stop_threads() noexcept {
@@ -129,6 +116,8 @@ void WorkerPool::stop_threads() noexcept {
   finish_shutdown();
   blocking_->stop({});
   if (thread_starter_) thread_starter_->stop({});
+  settings_.options = {.workers =
+                           0};  // A spawner may outlive the runtime, but what the callbacks have captured must not.
 }
 
 void WorkerPool::halt_threads(WakeTime deadline) noexcept {
@@ -143,7 +132,7 @@ void WorkerPool::join_threads(WakeTime deadline) noexcept {
   monitor_switch.stop();
   join_thread(stall_reporter_, deadline);
   join_thread(monitor_, deadline);
-  for (std::thread& worker : workers_) join_thread(worker, deadline);
+  for (Worker& worker : workers_) worker.join(deadline);
 }
 
 }  // namespace rouse::detail

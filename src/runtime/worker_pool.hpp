@@ -7,15 +7,16 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <thread>
-#include <vector>
 
 #include <rouse/runtime/runtime.hpp>
 
 #include "observe/tracer.hpp"
 #include "runtime/blocking_pool.hpp"
+#include "runtime/worker.hpp"
 #include "scheduler/shared.hpp"
 #include "thread/threads.hpp"
 
@@ -33,11 +34,13 @@ class WorkerPool final : public Shared, public std::enable_shared_from_this<Work
   void on_all_parked() noexcept override;
 
   static void refuse_in_simulation();
+  /// Throws `UsageError` inside one of this runtime's own tasks, even within `block_in_place`.
+  void refuse_own_task(const char* call) const;
   /// True if a shutdown would have to wait for the calling thread.
   bool waits_for_this_thread() const noexcept;
 
   /// If this throws, `stop_threads` must still follow.
-  void start_threads(const RuntimeOptions& options);
+  void start_threads();
   /// Joins every thread. Call this only once the pool is closed and has no tasks.
   void stop_threads() noexcept;
   /// Takes the place of a shutdown in a process that is exiting. Each thread ends after its current poll or call, so
@@ -56,25 +59,23 @@ class WorkerPool final : public Shared, public std::enable_shared_from_this<Work
   Tracer tracer;
 
  private:
-  void start_worker(std::size_t index, const RuntimeOptions& options);
-  void start_monitor(const RuntimeOptions& options);
-  void start_stall_reporter(const RuntimeOptions& options);
-  void start_thread_starter(const RuntimeOptions& options);
+  void start_monitor();
+  void start_stall_reporter();
+  void start_thread_starter();
   void join_threads(WakeTime deadline) noexcept;
 
   // `quiescence.cpp` has these.
   void wake_waiters() noexcept;
   bool has_reached(Until until) const noexcept;
 
-  const ThreadSettings thread_settings_ = ThreadSettings::of_caller();
-  std::vector<std::thread> workers_;
+  WorkerSettings settings_;
+  std::deque<Worker> workers_;
   std::thread monitor_;
   std::thread
       stall_reporter_;  ///< This is not the monitor's thread, so that a slow `on_stall` cannot delay the monitor.
   const std::shared_ptr<BlockingPool> blocking_;
   /// A thread that starts threads for the workers. It exists only if `on_thread_start` has changed a worker's priority.
   std::shared_ptr<BlockingPool> thread_starter_;
-  RunElsewhere run_on_thread_starter_;
   std::shared_ptr<WorkerPool> leaked_;
   std::mutex dumping_;  ///< Lets one dump run at a time.
 

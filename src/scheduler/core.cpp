@@ -1,7 +1,6 @@
-// How a core picks its next task, runs it, and fills its local queue. All of it runs on the thread that has the core.
+// How a core runs its tasks, and fills its local queues. All of it runs on the thread that has the core.
 #include "scheduler/core.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -60,9 +59,6 @@ struct Core::Runner {
       // Another poll is enough to cancel the task, since `tick` looks at the shutdown's flag before each poll.
       if (register_task(task) && !cancelled) tls_context.poll.woke_self = true;
     }
-    // A poll that has spent its whole budget took as long as many, so it ends the tick.
-    if (tls_context.poll.budget <= 0) [[unlikely]]
-      core.polls_left_in_tick_ = 0;
   }
 
   bool keeps_running_flag() const noexcept { return !core.remote_.probe.is_dumping(); }
@@ -71,57 +67,100 @@ struct Core::Runner {
 };
 
 Core::Core(Shared& shared, std::size_t index, bool has_peers, bool histograms)
-    : remote_(index, queue_, lifo_slot_, deque, shared.driver_lock, histograms),
+    : remote_(index, shared.groups(), lifo_slot_, deque, shared.driver_lock, histograms),
       shared_(shared),
       index_(index),
       lifo_slot_(has_peers),
+      last_peer_(index),
       has_peers_(has_peers) {}
 
-Core::Guard::Guard(Core& core) noexcept
+Core::Guard::Guard(Core& core, Executor* executor) noexcept
     : core_(core),
-      context_(tls_context, {.forks = {.queue = core.has_peers_ ? &core : nullptr},
-                             .services = {.scheduler = &core.shared_, .core = &core, .random_state = core.index_}}) {
-  ROUSE_ASSERT(!core.has_thread_, "one thread at a time has a core");
-  core.has_thread_ = true;
-  core.remote_.statistics.busy.resume(steady_now());
-  core.shared_.stall_switch.turn_on();
+      context_(tls_context,
+               {.poll = {.is_interrupted = &core.remote_.is_interrupted},
+                .services = {.scheduler = &core.shared_, .executor = executor, .random_state = core.index_}}) {
+  core.attach_thread();
 }
 
-Core::Guard::~Guard() {
-  core_.remote_.statistics.busy.pause(steady_now());
-  core_.has_thread_ = false;
-}
+Core::Guard::~Guard() { core_.detach_thread(); }
 
 bool Core::belongs_to_this_thread() const noexcept { return tls_context.services.core == this; }
+
+void Core::attach_thread() noexcept {
+  ROUSE_ASSERT(!has_thread_, "one thread at a time has a core");
+  has_thread_ = true;
+  tls_context.services.core = this;
+  tls_context.services.core_timers = &remote_.timers;
+  tls_context.forks.queue = has_peers_ ? this : nullptr;
+  remote_.statistics.busy.resume(steady_now());
+  shared_.stall_switch.turn_on();
+}
+
+void Core::detach_thread() noexcept {
+  ROUSE_ASSERT(!is_searching_ || shared_.is_stopping(), "a core changes threads only while it counts as running");
+  remote_.timers.leave_to_timer_thread();
+  remote_.statistics.busy.pause(steady_now());
+  tls_context.services.core = nullptr;
+  tls_context.services.core_timers = nullptr;
+  tls_context.forks.queue = nullptr;
+  has_thread_ = false;
+}
+
+// The core must look to the next thread as it does between two ticks.
+void Core::suspend_poll() noexcept {
+  ROUSE_ASSERT(can_suspend_poll(), "a core is not given up while it holds the driver lock");
+  auto* task = static_cast<TaskHeader*>(tls_context.poll.task);
+  // Other polls are about to take this one's place in `current_poll`, so dumps and a shutdown need the registry.
+  if (task && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
+  remote_.current_poll.end();
+  while (!deque.is_empty()) {
+    if (TaskHeader* fork = make_task_of(deque.steal())) enqueue(queues_->ready, *fork);
+  }
+  empty_lifo_slot();
+  if (remote_.has_work_to_steal()) notify_peers();
+  charge_time();
+  end_tick();
+  detach_thread();
+}
+
+// The tick in which the poll began is over, so the rest of the poll is a tick of its own.
+void Core::resume_poll() noexcept {
+  attach_thread();
+  empty_lifo_slot();
+  if (remote_.has_work_to_steal()) notify_peers();
+  virtual_time_at_pick_ = 0;
+  enter_group(remote_.queues(tls_context.services.group), steady_now());
+  tick_end_ = last_reading_;
+  polls_at_next_reading_ = 0;
+  if (auto* task = static_cast<TaskHeader*>(tls_context.poll.task)) remote_.current_poll.begin(*task);
+}
 
 bool Core::tick() noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core runs its tasks");
   ROUSE_ASSERT(!is_searching_, "a core ends its search before it runs a task");
-  TaskHeader* preferred = polls_left_in_tick_ == 0 ? begin_tick() : std::exchange(found_by_search_, nullptr);
-  do {
-    Runnable next = next_runnable(std::exchange(preferred, nullptr));
-    if (next.task == nullptr) return false;
+  if (!begin_tick()) return false;
+  for (TaskHeader* preferred = std::exchange(found_by_search_, nullptr);; preferred = nullptr) {
+    Runnable next = next_runnable(preferred);
+    if (next.task == nullptr) {
+      // A tick that has run out of tasks may say that polls are slow, but not that they are quick.
+      if (const std::chrono::nanoseconds elapsed = charge_time(); elapsed > clock_interval)
+        pacer_.note_reading(elapsed);
+      break;
+    }
     if (shared_.is_cancelling()) [[unlikely]] {
       if (shared_.is_stopping()) {
-        enqueue(*next.task);  // The process is exiting. A leak checker finds the task in the queue.
+        enqueue(queues_->ready, *next.task);  // The process is exiting. A leak checker finds the task in the queue.
         return false;
       }
       next.cancelled = next.cancelled || shared_.cancels(*next.task);
     }
-    --polls_left_in_tick_;
     run(next);
-  } while (polls_left_in_tick_ > 0);
+    if (--polls_left_in_turn_ == 0 || remote_.is_interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (!end_turn()) break;
+    }
+  }
+  end_tick();
   return true;
-}
-
-// Each tick begins with the work from outside, which a core that never runs out of tasks would otherwise starve. Only
-// every other tick polls the driver, since that takes a system call.
-TaskHeader* Core::begin_tick() noexcept {
-  ROUSE_ASSERT(found_by_search_ == nullptr, "a core searches only after a tick has run out of tasks");
-  polls_left_in_tick_ = polls_per_tick;
-  tick_polls_driver_ = !tick_polls_driver_;
-  if (tick_polls_driver_) try_poll_driver();
-  return take_injected();
 }
 
 [[gnu::always_inline]] inline Core::Runnable Core::next_runnable(TaskHeader* preferred) noexcept {
@@ -129,11 +168,11 @@ TaskHeader* Core::begin_tick() noexcept {
   if (!task) {
     if (const Runnable runnable = take_lifo_task(); runnable.task) return runnable;
     lifo_polls_ = 0;
-    task = queue_.pop();
+    task = queue_->pop();
   }
-  if (!task) [[unlikely]] {
-    task = refill();
-    if (!task) return {};
+  while (!task) [[unlikely]] {
+    if (!begin_turn()) return {};
+    task = queue_->pop();
   }
   racy_point();
   return {.task = task, .cancelled = task->state.begin_poll()};
@@ -145,23 +184,19 @@ TaskHeader* Core::begin_tick() noexcept {
   if (!task) return {};
   if (++lifo_polls_ > most_lifo_polls) [[unlikely]] {
     task->deliver_wake();
-    return {};
-  }
-  const Action action = task->state.wake_and_begin_poll();
-  if (action == Action::poll || action == Action::drain) [[likely]]
+  } else if (const Action action = task->state.wake_and_begin_poll(); action == Action::poll || action == Action::drain)
+      [[likely]] {
     return {.task = task, .cancelled = action == Action::drain};
-  task->apply(action);
+  } else {
+    task->apply(action);
+  }
+  // The task is in `ready` now, and a task that yields later must not go ahead of it.
+  if (queue_ != &queues_->ready) begin_turn();
   return {};
 }
 
-// Returns a task for a core whose own queues are empty, or null. While tasks are rare the driver is left to `park`,
-// which would find the same events.
-TaskHeader* Core::refill() noexcept {
-  if (TaskHeader* task = take_injected()) return task;
-  return spinning_pays_ && try_poll_driver() ? queue_.pop() : nullptr;
-}
-
 [[gnu::always_inline]] inline void Core::run(Runnable runnable) noexcept {
+  ROUSE_ASSERT(runnable.task->state.group() == queues_->group, "a tick runs the tasks of one group");
   switch (run_task(Runner{*this}, *runnable.task, runnable.cancelled, poll_budget)) {
     case RunResult::complete:
       return remote_.statistics.finished.add();
@@ -169,103 +204,72 @@ TaskHeader* Core::refill() noexcept {
       return;
     case RunResult::notified:
       remote_.probe.note_requeue(*runnable.task);
-      return enqueue_between_polls(*runnable.task);
+      return enqueue_between_polls(tls_context.poll.woke_self ? queues_->yielded : queues_->events, *runnable.task);
   }
 }
 
 void Core::push_spawned(TaskHeader& task) noexcept {
   remote_.statistics.spawned.add();
   remote_.probe.note_spawn(task);
-  enqueue(task);
+  enqueue(remote_.queues(task.state.group()).ready, task);
   notify_peers();
 }
 
 void Core::push_woken(TaskHeader& task) noexcept {
   racy_point();
-  shared_.monitor_switch.turn_on();
   remote_.probe.note_wake(task);
-  if (tls_context.poll.task == nullptr) return enqueue_between_polls(task);
-  enqueue(task);
+  RunQueues& queues = remote_.queues(task.state.group());
+  if (is_collecting_) return enqueue(queues.events, task);  // The tick that follows tells the peers.
+  if (tls_context.poll.task == nullptr && &queues == queues_) return enqueue_between_polls(queues.ready, task);
+  enqueue(queues.ready, task);
   notify_peers();
 }
 
 void Core::push_lifo(TaskHeader& task) noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its LIFO slot");
-  shared_.monitor_switch.turn_on();
+  if (task.state.group() != tls_context.services.group) [[unlikely]]
+    return task.deliver_wake();
+  if (has_peers_) shared_.monitor_switch.turn_on();
   remote_.probe.note_wake(task);
-  if (TaskHeader* displaced = lifo_slot_.take()) displaced->deliver_wake();
+  empty_lifo_slot();
   racy_point();
   lifo_slot_.put(task);
 }
 
-[[gnu::always_inline]] inline void Core::enqueue(TaskHeader& task) noexcept {
-  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its local queue");
+[[gnu::always_inline]] inline void Core::empty_lifo_slot() noexcept {
+  if (TaskHeader* task = lifo_slot_.take()) task->deliver_wake();
+}
+
+// A push on another queue than the one whose turn it is may change which queue goes next, so it ends the turn.
+[[gnu::always_inline]] inline void Core::enqueue(LocalTaskQueue& queue, TaskHeader& task) noexcept {
+  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its local queues");
   ROUSE_ASSERT(task.scheduler == &shared_, "a core queues only the tasks of its own runtime");
-  if (!queue_.push(&task)) [[unlikely]]
+  if (&queue != queue_) polls_left_in_turn_ = 1;
+  if (!queue.push(&task)) [[unlikely]]
     overflow(task);
 }
 
-// A task that is alone in the queue is about to run here, so a peer could only take it away.
-[[gnu::always_inline]] inline void Core::enqueue_between_polls(TaskHeader& task) noexcept {
-  enqueue(task);
-  if (queue_.size() > 1) notify_peers();
+// A task that is alone on the core is about to run here, so a peer could only take it away. If another queue has tasks,
+// the start of a turn tells the peers.
+[[gnu::always_inline]] inline void Core::enqueue_between_polls(LocalTaskQueue& queue, TaskHeader& task) noexcept {
+  enqueue(queue, task);
+  if (queue.size() > 1) notify_peers();
 }
 
-// Moves a batch of the oldest tasks to the injection queue, to make room for `task`.
 [[gnu::noinline]] void Core::overflow(TaskHeader& task) noexcept {
-  std::array<TaskHeader*, batch_size> moved;
-  std::size_t count = queue_.take_half(std::span(moved).first(batch_size - 1));
-  // While a thief is copying, no task can be taken and the ring has no room, so `task` itself overflows.
-  if (count == 0 || !queue_.push(&task)) moved[count++] = &task;
-  shared_.injection_queue.push(index_, std::span(moved).first(count));
+  shared_.injection_queue(task.state.group()).push(index_, std::array{&task});
   shared_.notify_without_fence();
 }
 
 // A fence here would slow every spawn and wake. Without it the call may miss a peer that is just parking, but this core
 // gets to the task itself. If this core is stuck in a poll instead, the monitor notifies the peer.
 [[gnu::always_inline]] inline void Core::notify_peers() noexcept {
+  if (!has_peers_) return;
   Shared& shared = shared_;  // Each atomic load would make the compiler read the member again.
   shared.monitor_switch.turn_on();
   shared.notify_without_fence();
 }
 
 void Core::announce_forks() noexcept { notify_peers(); }
-
-// Takes this core's share of the injection queue. Returns the first of those tasks, or null.
-TaskHeader* Core::take_injected() noexcept {
-  const std::size_t waiting = shared_.injection_queue.size();
-  if (waiting == 0) return nullptr;
-  // A core with a backlog takes one task, since more would only overflow again. The tasks that a dump has moved to the
-  // injection queue had room here before, so the core takes those back until it is nearly full.
-  const std::size_t dumped = remote_.taken_for_dump.load(std::memory_order_relaxed);
-  const bool has_backlog = queue_.size() >= (dumped > 0 ? local_queue_capacity - batch_size : batch_size);
-  const std::size_t share = has_backlog ? 1 : std::min(waiting / shared_.remotes().size() + 1, batch_size);
-  std::array<TaskHeader*, batch_size> taken;
-  const std::size_t count = shared_.injection_queue.pop(index_, std::span(taken).first(share));
-  if (dumped > 0) remote_.taken_for_dump.store(dumped - std::min(dumped, count), std::memory_order_relaxed);
-  return count == 0 ? nullptr : enqueue_all_but_first(std::span(taken).first(count));
-}
-
-// Returns the first task, which the caller is about to run.
-TaskHeader* Core::enqueue_all_but_first(std::span<TaskHeader*> tasks) noexcept {
-  for (TaskHeader* task : tasks.subspan(1)) enqueue(*task);
-  if (tasks.size() > 1) notify_peers();
-  return tasks.front();
-}
-
-// Returns false if there is no driver, or if another core has it.
-bool Core::try_poll_driver() noexcept {
-  Driver* driver = shared_.driver_lock.try_lock();
-  if (driver) poll_and_unlock(*driver);
-  return driver != nullptr;
-}
-
-// The driver calls its wakers on this thread, so their tasks go straight to this core's local queue.
-void Core::poll_and_unlock(Driver& driver) noexcept {
-  driver.poll();
-  shared_.driver_lock.unlock();
-  // If this core now stays busy, the monitor unparks another core to wait in the driver.
-  shared_.monitor_switch.turn_on();
-}
 
 }  // namespace rouse::detail

@@ -39,7 +39,7 @@ class Driver {
 /// parked in the driver.
 class DriverLock {
  public:
-  /// A core calls this, at most once. The release pairs with the acquire in driver().
+  /// Call this at most once. The release pairs with the acquire in driver().
   void install(Driver& driver) noexcept { driver_.store(&driver, std::memory_order_release); }
   /// Null if the runtime has no driver.
   Driver* driver() const noexcept { return driver_.load(std::memory_order_acquire); }

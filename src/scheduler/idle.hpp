@@ -76,8 +76,8 @@ class Idle {
     return core;
   }
 
-  /// A core calls this when an event has ended its park, and then counts as searching. Returns false if `take_parked`
-  /// has picked the core already, so that an unpark is on its way.
+  /// Counts this particular core as searching. The core calls this when an event has ended its park, and any other
+  /// caller must then unpark it. Returns false if the core is not parked, or if another caller has picked it already.
   bool cancel_park(std::size_t core) noexcept {
     const std::lock_guard guard(lock_);
     const auto place = std::ranges::find(parked_, core);

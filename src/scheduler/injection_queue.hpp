@@ -14,8 +14,8 @@ namespace rouse::detail {
 class Registry;
 class TaskHeader;
 
-/// The queue that all cores share. It takes the tasks that outside threads spawn or wake, and the tasks that overflow a
-/// local queue. It is first in, first out for each producer, and takes turns between producers.
+/// A group's queue that all cores share. It takes the tasks that outside threads spawn or wake, and those for which a
+/// local queue could not grow. It is first in, first out for each producer, and takes turns between producers.
 class InjectionQueue {
  public:
   /// `registry` finds a registry by its index, which the queue needs when it is out of memory.

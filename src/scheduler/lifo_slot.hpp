@@ -14,8 +14,8 @@ class TaskHeader;
 /// wake the task and begin its poll in one atomic operation. Whoever takes the task out must complete that wake.
 class LifoSlot {
  public:
-  /// A runtime with one core has no monitor, so its slot needs no atomic exchange.
-  explicit LifoSlot(bool has_monitor) noexcept : has_monitor_(has_monitor) {}
+  /// The monitor leaves the slot of a core without peers alone, so that slot needs no atomic exchange.
+  explicit LifoSlot(bool has_peers) noexcept : has_peers_(has_peers) {}
 
   /// The slot must be empty. The release pairs with the exchange in take().
   void put(TaskHeader& task) noexcept { task_.store(&task, std::memory_order_release); }
@@ -24,7 +24,7 @@ class LifoSlot {
   TaskHeader* take() noexcept {
     TaskHeader* task = peek();
     if (!task) return nullptr;
-    if (has_monitor_) return task_.exchange(nullptr, std::memory_order_acquire);
+    if (has_peers_) return task_.exchange(nullptr, std::memory_order_acquire);
     task_.store(nullptr, std::memory_order_relaxed);
     return task;
   }
@@ -34,7 +34,7 @@ class LifoSlot {
 
  private:
   Atomic<TaskHeader*> task_{nullptr};
-  const bool has_monitor_;
+  const bool has_peers_;
 };
 
 }  // namespace rouse::detail

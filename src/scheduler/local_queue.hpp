@@ -1,59 +1,74 @@
-// A core's local queue, which is a ring of fixed size. Only its owner, the thread that has the core, pushes and pops.
-// Any thread may steal. Everybody takes from the head, so tasks leave in the order in which they came.
+// A core's local queue, which is a ring that grows. Only its owner, the thread that has the core, pushes, pops and
+// resizes. Any thread may steal. Everybody takes from the head, so tasks leave in the order in which they came.
 //
 // The head is two indices in one word. A thief first claims its tasks by moving `next`, and copies them afterwards, so
 // a busy owner cannot make the thief start over. `in_use` stays behind until the copy is done, which keeps the owner
-// from reusing those slots and turns other thieves away.
+// from reusing those slots and turns other thieves away. To replace the ring, the owner turns thieves away likewise.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <new>
 #include <span>
 
 #include <rouse/detail/core/atomics.hpp>
 
 #include "core/chaos.hpp"
+#include "scheduler/tuning.hpp"
 
 namespace rouse::detail {
 
-/// `T` is a pointer. `capacity` is a power of two, because the indices wrap.
-template <class T, std::uint32_t capacity>
-class LocalQueue {
-  static_assert((capacity & (capacity - 1)) == 0);
-
+/// `T` is a pointer. The capacity is a power of two, because the indices wrap.
+template <class T>
+class alignas(cache_line) LocalQueue {
  public:
-  /// Owner only. Returns false if the queue is full.
+  LocalQueue() : slots_(new Plain<T>[first_queue_capacity]) {}
+  LocalQueue(const LocalQueue&) = delete;
+  LocalQueue& operator=(const LocalQueue&) = delete;
+  ~LocalQueue() { delete[] slots(); }
+
+  /// Owner only. Returns false if the ring is full and cannot grow now, for lack of memory or because of a thief.
   bool push(T item) noexcept {
-    const std::uint32_t tail = own_tail();
-    if (tail == known_limit_) {
-      // Pairs with the release in take_half(): the thief has finished reading the slots that are reused.
-      known_limit_ = Head(head_.load(std::memory_order_acquire)).in_use + capacity;
-      if (tail == known_limit_) return false;
-    }
-    slots_[tail % capacity] = item;
+    const std::uint32_t tail = pushed();
+    if (tail == known_limit_ && !make_room()) [[unlikely]]
+      return false;
+    slots()[tail & mask_] = item;
     tail_.store(tail + 1, std::memory_order_release);  // pairs with the acquire in take_half()
     return true;
   }
 
   /// Owner only. Returns null if the queue is empty. Relaxed is enough, since the owner wrote the slots itself.
   T pop() noexcept {
-    const std::uint32_t tail = own_tail();
+    const std::uint32_t tail = pushed();
     for (std::uint64_t word = head_.load(std::memory_order_relaxed);;) {
       const Head head(word);
       if (head.next == tail) return nullptr;
       const Head moved(head.is_being_stolen_from() ? head.in_use : head.next + 1, head.next + 1);
-      if (head_.compare_exchange_weak(word, moved.word(), std::memory_order_relaxed))
-        return slots_[head.next % capacity];
+      if (head_.compare_exchange_weak(word, moved.word(), std::memory_order_relaxed)) return slots()[head.next & mask_];
     }
+  }
+
+  /// Owner only. Gives back the memory that a burst has taken.
+  void shrink() noexcept {
+    if (capacity() > kept_queue_capacity && size() <= capacity() / 8) [[unlikely]]
+      resize(size() == 0 ? kept_queue_capacity : std::max(capacity() / 4, kept_queue_capacity));
+  }
+
+  /// Owner only. How many items have been pushed. The count wraps. The load is relaxed, as only the owner writes it.
+  std::uint32_t pushed() const noexcept { return tail_.load(std::memory_order_relaxed); }
+  /// Owner only. How many items are still queued of those that were pushed until `pushed()` gave `mark`.
+  std::uint32_t left_before(std::uint32_t mark) const noexcept {
+    const std::uint32_t next = Head(head_.load(std::memory_order_relaxed)).next;
+    return mark - next <= pushed() - next ? mark - next : 0;
   }
 
   /// From any thread. Moves the older half of the items, rounded up, to `out`, or as many as fit there. Returns how
   /// many it moved, which is none while another thread is stealing.
   std::size_t take_half(std::span<T> out) noexcept {
-    // The head's acquires pair with its releases, so that the tail read next is no older than the last thief's. The
-    // owner's pops release nothing, so the tail may still seem to be behind the head.
+    // The head's acquires pair with its releases, so that the tail read next is no older than the last thief's, and the
+    // ring is the latest. The owner's pops release nothing, so the tail may still seem to be behind the head.
     std::uint64_t word = head_.load(std::memory_order_acquire);
     std::uint32_t first = 0;
     std::uint32_t count = 0;
@@ -66,7 +81,7 @@ class LocalQueue {
     } while (!head_.compare_exchange_weak(word, Head(first, first + count).word(), std::memory_order_acquire));
 
     racy_point();
-    for (std::uint32_t i = 0; i < count; ++i) out[i] = slots_[(first + i) % capacity];
+    for (std::uint32_t i = 0; i < count; ++i) out[i] = slots()[(first + i) & mask_];
 
     word = Head(first, first + count).word();
     while (!head_.compare_exchange_weak(word, Head(Head(word).next, Head(word).next).word(), std::memory_order_release,
@@ -78,7 +93,7 @@ class LocalQueue {
   /// From any thread. The answer may be out of date, unless a fence comes before the call.
   std::size_t size() const noexcept {
     const Head head(head_.load(std::memory_order_relaxed));
-    return static_cast<std::size_t>(std::max(static_cast<std::int32_t>(own_tail() - head.next), 0));
+    return static_cast<std::size_t>(std::max(static_cast<std::int32_t>(pushed() - head.next), 0));
   }
 
  private:
@@ -94,13 +109,44 @@ class LocalQueue {
     std::uint32_t next;    ///< The oldest item that nobody has claimed.
   };
 
-  // Relaxed is enough for the owner, which is the only thread that writes the tail.
-  std::uint32_t own_tail() const noexcept { return tail_.load(std::memory_order_relaxed); }
+  /// The difference of two indices must fit in a signed integer.
+  static constexpr std::uint32_t largest_capacity = 1U << 30;
 
-  alignas(cache_line) Atomic<std::uint64_t> head_{0};
+  Plain<T>* slots() const noexcept { return slots_; }
+  std::uint32_t capacity() const noexcept { return mask_ + 1; }
+
+  [[gnu::noinline]] bool make_room() noexcept {
+    // Pairs with the release in take_half(): the thief has finished reading the slots that are reused.
+    known_limit_ = Head(head_.load(std::memory_order_acquire)).in_use + capacity();
+    return pushed() != known_limit_ || (capacity() < largest_capacity && resize(2 * capacity()));
+  }
+
+  /// Changes nothing, and returns false, if there is no memory or a thief is at work.
+  [[gnu::noinline]] bool resize(std::uint32_t new_capacity) noexcept {
+    std::uint64_t word = head_.load(std::memory_order_relaxed);
+    const Head head(word);
+    if (head.is_being_stolen_from()) return false;
+    std::unique_ptr<Plain<T>[]> ring(new (std::nothrow) Plain<T>[new_capacity]);  // NOLINT(modernize-avoid-c-arrays)
+    // The acquire pairs with the release in take_half(): the last thief has finished with the old ring.
+    if (!ring || !head_.compare_exchange_strong(word, Head(head.next - 1, head.next).word(), std::memory_order_acquire))
+      return false;
+    racy_point();
+    for (std::uint32_t i = head.next; i != pushed(); ++i) ring[i & (new_capacity - 1)] = slots()[i & mask_];
+    Plain<T>* const old = slots();
+    slots_ = ring.release();
+    mask_ = new_capacity - 1;
+    known_limit_ = head.next + new_capacity;
+    head_.store(word, std::memory_order_release);  // pairs with the acquire in take_half()
+    delete[] old;
+    return true;
+  }
+
+  Atomic<std::uint64_t> head_{0};
   Atomic<std::uint32_t> tail_{0};
-  std::uint32_t known_limit_ = capacity;  ///< The owner may push up to this index without reading the head again.
-  alignas(cache_line) std::array<Plain<T>, capacity> slots_{};
+  /// The owner may push up to this index without reading the head again.
+  std::uint32_t known_limit_ = first_queue_capacity;
+  Plain<Plain<T>*> slots_;
+  Plain<std::uint32_t> mask_ = first_queue_capacity - 1;
 };
 
 }  // namespace rouse::detail

@@ -1,15 +1,17 @@
 // A remote is what other threads may touch of a core: thieves, waking threads, the monitor and reports.
 //
 // Who may touch what:
-//   the functions                      Any thread.
-//   registry                           Any thread, under the registry's own lock.
-//   current_poll, probe, statistics    The thread that has the core writes them, and any thread reads them.
-//   parker                             The thread that has the core parks in it. Others call `unpark`.
+//   the functions, the queues, the timers    As each of them says.
+//   registry                                 Any thread, under the registry's own lock.
+//   current_poll, probe, statistics, tick    The thread that has the core writes them, and any thread reads them.
+//   parker                                   The thread that has the core parks in it. Others call `unpark`.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
-#include <span>
+#include <memory>
 
 #include <rouse/detail/core/atomics.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
@@ -22,13 +24,12 @@
 #include "probe/probe.hpp"
 #include "scheduler/driver.hpp"
 #include "scheduler/lifo_slot.hpp"
-#include "scheduler/local_queue.hpp"
-#include "scheduler/tuning.hpp"
+#include "scheduler/run_queues.hpp"
+#include "task/group_table.hpp"
 #include "task/registry.hpp"
+#include "time/core_timers.hpp"
 
 namespace rouse::detail {
-
-using LocalTaskQueue = LocalQueue<TaskHeader*, local_queue_capacity>;
 
 struct CoreStatistics {
   BusyTime busy;
@@ -40,27 +41,44 @@ struct CoreStatistics {
   Counter cancelled;
 };
 
+/// The tick that a core is in, or was in last. These are only hints for thieves, so all accesses are relaxed.
+struct CurrentTick {
+  std::atomic<std::chrono::steady_clock::time_point> began;
+  std::atomic<GroupIndex> group = 0;
+};
+
 class Remote {
  public:
-  Remote(std::size_t own_index, LocalTaskQueue& queue, LifoSlot& lifo_slot, ForkQueue::Deque& forks,
+  Remote(std::size_t own_index, const GroupTable& groups, LifoSlot& lifo_slot, ForkQueue::Deque& forks,
          const DriverLock& driver_lock, bool histograms)
       : probe(histograms),
         index(own_index),
-        queue_(queue),
+        groups_(groups),
         lifo_slot_(lifo_slot),
         forks_(forks),
         driver_lock_(driver_lock) {}
 
-  // For thieves and the monitor.
+  RunQueues& queues(std::size_t group) const noexcept { return *queues_[group]; }
+  /// Call this before the group is in the `GroupTable`, which then publishes the queues.
+  void add_queues(GroupIndex group) { queues_[group] = std::make_unique<RunQueues>(group); }
 
-  /// The answer may be out of date, unless a fence comes before the call. The LIFO slot does not count.
-  bool has_work_to_steal() const noexcept { return queue_.size() > 0 || !forks_.is_empty(); }
-  /// Moves the older half of the local queue to `out`, and returns how many tasks that was.
-  std::size_t steal_tasks(std::span<TaskHeader*> out) noexcept { return queue_.take_half(out); }
+  // For thieves and the monitor. The answers may be out of date, unless a fence comes before the call.
+
+  /// The LIFO slot does not count.
+  std::size_t queue_depth() const noexcept {
+    std::size_t depth = 0;
+    for (std::size_t group = 0, count = groups_.size(); group < count; ++group) depth += queues(group).size();
+    return depth;
+  }
+  bool has_work_to_steal() const noexcept { return queue_depth() > 0 || !forks_.is_empty(); }
+  bool has_forks_of(GroupIndex group) const noexcept {
+    return !forks_.is_empty() && (groups_.size() == 1 || tick.group.load(std::memory_order_relaxed) == group);
+  }
   /// Returns the oldest fork of the running task, or null.
-  Stealable* steal_fork() noexcept { return forks_.is_empty() ? nullptr : forks_.steal(); }
+  Stealable* steal_fork() noexcept { return forks_.steal(); }
   /// Empties the LIFO slot. The caller must complete the wake of the task that it gets; see `LifoSlot`.
   TaskHeader* steal_lifo_task() noexcept { return lifo_slot_.take(); }
+  const TaskHeader* peek_lifo_task() const noexcept { return lifo_slot_.peek(); }
 
   // For waking threads.
 
@@ -69,33 +87,28 @@ class Remote {
     if (parker.unpark()) driver_lock_.driver()->unpark();
   }
 
-  // For reports. These answers may be out of date.
-
-  std::size_t queue_depth() const noexcept { return queue_.size(); }
-  const TaskHeader* peek_lifo_task() const noexcept { return lifo_slot_.peek(); }
-  /// As `steal_tasks`, for a dump, which will put the tasks in the injection queue.
-  std::size_t take_for_dump(std::span<TaskHeader*> out) noexcept {
-    const std::size_t count = steal_tasks(out);
-    taken_for_dump.fetch_add(count, std::memory_order_relaxed);
-    return count;
-  }
-
   Registry registry;
   CurrentPoll current_poll;
+  /// Any thread may set this, to make the core read the clock after its current poll, and `yield_if_due` at its next
+  /// call. It is only a hint, so its accesses are relaxed.
+  std::atomic<bool> is_interrupted = false;
   Probe probe;
   CoreStatistics statistics;
-  /// How many tasks the core has yet to take back after a dump. This is only a hint, so its accesses are relaxed.
-  std::atomic<std::size_t> taken_for_dump = 0;
 
   // The core writes the fields above at each poll, so what thieves and waking threads use is on other cache lines.
+  alignas(cache_line) CurrentTick tick;
   alignas(cache_line) Parker parker;
+  /// Set while another thread waits to have the core; see `Shared::recall`.
+  Atomic<bool> is_recalled{false};
   alignas(cache_line) const std::size_t index;
+  CoreTimers timers;
 
  private:
-  LocalTaskQueue& queue_;
+  const GroupTable& groups_;
   LifoSlot& lifo_slot_;
   ForkQueue::Deque& forks_;
   const DriverLock& driver_lock_;
+  std::array<std::unique_ptr<RunQueues>, GroupOptions::most_groups> queues_;
 };
 
 }  // namespace rouse::detail

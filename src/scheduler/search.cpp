@@ -1,6 +1,8 @@
-// What a core does when it has run out of tasks: it searches the other cores' queues, and then it parks. All of it runs
-// on the thread that has the core. `shared.hpp` says why no wake-up is lost.
+// How a core steals, and what it does when it has run out of tasks: it searches the other cores' queues, and then it
+// parks. All of it runs on the thread that has the core. `shared.hpp` says why no wake-up is lost.
+#include <algorithm>
 #include <array>
+#include <span>
 
 #include <rouse/detail/core/assertion.hpp>
 
@@ -17,8 +19,10 @@ bool Core::search() noexcept {
   if (shared_.is_stopping()) return false;
   is_searching_ = is_searching_ || shared_.idle.try_begin_search();
   if (!is_searching_) return false;
-  found_by_search_ = search_all_queues();
-  if (found_by_search_ == nullptr) return false;
+  if (!remote_.is_recalled.load()) {
+    found_by_search_ = search_all_queues();
+    if (found_by_search_ == nullptr) return false;
+  }
 
   racy_point();
   is_searching_ = false;
@@ -26,57 +30,87 @@ bool Core::search() noexcept {
   return true;
 }
 
+// Each thief starts at a random victim, so that thieves do not all go for the same one.
 TaskHeader* Core::search_all_queues() noexcept {
+  const std::span<Remote* const> remotes = shared_.remotes();
   for (unsigned round = 1;; ++round) {
-    if (TaskHeader* task = queue_.pop()) return task;  // The driver's wakers fill this queue.
-    if (TaskHeader* task = take_injected()) return task;
-    if (TaskHeader* task = steal()) return task;
+    if (TaskHeader* task = take_first_task(nullptr)) return task;
+    const std::size_t first = tls_context.services.random_below(remotes.size());
+    for (std::size_t i = 0; i < remotes.size(); ++i) {
+      Remote* victim = remotes[(first + i) % remotes.size()];
+      if (victim == &remote_ || !victim->has_work_to_steal()) continue;
+      if (TaskHeader* task = take_first_task(victim)) return task;
+    }
     if (round == search_rounds || !spinning_pays_) return nullptr;
     spin(pauses_between_rounds);
     try_poll_driver();
   }
 }
 
-// Each thief starts at a random victim, so that thieves do not all go for the same one.
-TaskHeader* Core::steal() noexcept {
-  std::array<TaskHeader*, batch_size> stolen;
-  const std::span<Remote* const> remotes = shared_.remotes();
-  const std::size_t first = tls_context.services.random_below(remotes.size());
-  for (std::size_t i = 0; i < remotes.size(); ++i) {
-    Remote& victim = *remotes[(first + i) % remotes.size()];
-    if (&victim == &remote_) continue;
-    if (const std::size_t count = victim.steal_tasks(stolen); count > 0) {
-      remote_.statistics.steals.add(count);
-      remote_.probe.note(TraceRecord::Kind::steal, victim.index, count);
-      return enqueue_all_but_first(std::span(stolen).first(count));
-    }
-    if (TaskHeader* task = steal_fork(victim)) return task;
+// Returns null only if this core's own queues are empty.
+TaskHeader* Core::take_first_task(Remote* victim) noexcept {
+  while (RunQueues* queues = pick_group(victim)) {
+    LocalTaskQueue* queue = queues->next_turn().queue;
+    if (TaskHeader* task = queue ? queue->pop() : nullptr) return task;
   }
   return nullptr;
 }
 
-TaskHeader* Core::steal_fork(Remote& victim) noexcept {
-  Stealable* fork = victim.steal_fork();
-  TaskHeader* task = fork ? fork->become_task(shared_) : nullptr;
-  if (task) {
-    remote_.statistics.spawned.add();
-    remote_.statistics.steals.add();
-    remote_.probe.note(TraceRecord::Kind::steal, victim.index, 1);
+// Takes the older half of the victim's first queue that has tasks of the group, or else its oldest fork. Those tasks
+// were about to run, so the ones that had yielded do not wait behind this core's.
+void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
+  RunQueues& theirs = victim.queues(queues.group);
+  std::array<TaskHeader*, batch_size> stolen;
+  std::size_t count = 0;
+  for (LocalTaskQueue* source : {&theirs.events, &theirs.ready, &theirs.yielded}) {
+    if (count > 0 || source->size() == 0) continue;
+    count = source->take_half(std::span(stolen).first(std::min(most, batch_size)));
+    LocalTaskQueue& queue = source == &theirs.events ? queues.events : queues.ready;
+    for (TaskHeader* task : std::span(stolen).first(count)) enqueue(queue, *task);
   }
+  if (count == 0 && victim.has_forks_of(queues.group)) {
+    TaskHeader* task = make_task_of(victim.steal_fork());
+    if (task) enqueue(remote_.queues(task->state.group()).ready, *task);
+    count = task ? 1 : 0;
+  }
+  if (count == 0) return;
+  remote_.statistics.steals.add(count);
+  remote_.probe.note(TraceRecord::Kind::steal, victim.index, count);
+}
+
+TaskHeader* Core::make_task_of(Stealable* fork) noexcept {
+  TaskHeader* task = fork ? fork->become_task(shared_) : nullptr;
+  if (task) remote_.statistics.spawned.add();
   return task;
+}
+
+// A core that has tasks of its own steals too: from a peer that is stuck, and now and then from one whose queues are
+// clearly longer, so that tasks get equal turns whichever core they are on.
+void Core::relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept {
+  const std::chrono::nanoseconds peers_tick = now - peer.tick.began.load(std::memory_order_relaxed);
+  if (peers_tick >= stuck_tick && peers_tick >= 2 * last_tick_length_) return steal(peer, queues);
+  if (now < queues.next_balance) return;
+  queues.next_balance = now + balance_interval;
+  const std::size_t own = queues.size();
+  const std::size_t theirs = peer.queues(queues.group).size();
+  if (theirs > own + own / 8) steal(peer, queues, (theirs - own + 1) / 2);
 }
 
 bool Core::park() noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core parks it");
-  ROUSE_ASSERT(shared_.is_stopping() || (queue_.size() == 0 && !lifo_slot_.peek() && !found_by_search_),
+  ROUSE_ASSERT(shared_.is_stopping() || (remote_.queue_depth() == 0 && !lifo_slot_.peek() && !found_by_search_),
                "a core parks only when it has no task");
   remote_.statistics.parks.add();
+  remote_.timers.leave_to_timer_thread();
+  pacer_.restart();
   Driver* driver = shared_.driver_lock.try_lock();
   racy_point();
   const Idle::Counts counts = shared_.idle.begin_park(index_, is_searching_, driver != nullptr);
   // A task may have been queued since the search. If so, this call may pick this very core to be unparked.
   shared_.notify_if_tasks_are_left(counts);
-  if (counts.parked() == shared_.remotes().size()) shared_.on_all_parked();
+  // A thread that has recalled the core or made the driver since the search may have found the core not yet parked.
+  if (remote_.is_recalled.load() || (!driver && shared_.driver_lock.is_free())) shared_.unpark(index_);
+  counts.parked() == shared_.remotes().size() ? shared_.on_all_parked() : shared_.monitor_switch.note_park();
 
   const auto parked_at = steady_now();
   remote_.statistics.busy.pause(parked_at);

@@ -13,11 +13,8 @@
 
 namespace rouse::detail {
 
-// The injection queue's producers are the cores and then the shards. Its consumers are the cores and then a dump.
 Shared::Shared(const Options& options)
     : Scheduler(options.max_tasks, options.cores + 1, options.on_unhandled_exception),
-      injection_queue(options.cores + injection_shard_count, options.cores + 1,
-                      [this](std::size_t index) -> Registry& { return registry(index); }),
       idle(options.cores),
       outside_probe(options.histograms),
       fork_generation_(fork_generation()) {
@@ -25,9 +22,18 @@ Shared::Shared(const Options& options)
     cores_.push_back(std::make_unique<Core>(*this, index, options.cores > 1, options.histograms));
     remotes_.push_back(&cores_.back()->remote());
   }
+  prepare_group(groups()[0]);
 }
 
 Shared::~Shared() = default;
+
+// An injection queue's producers are the cores and then the shards. Its consumers are the cores and then a dump.
+void Shared::prepare_group(const GroupState& group) {
+  injection_queues_[group.index] =
+      std::make_unique<InjectionQueue>(remotes_.size() + injection_shard_count, remotes_.size() + 1,
+                                       [this](std::size_t index) -> Registry& { return registry(index); });
+  for (Remote* remote : remotes_) remote->add_queues(group.index);
+}
 
 bool Shared::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
@@ -37,23 +43,27 @@ inline Core* Shared::core_of_this_thread() const noexcept {
 }
 
 void Shared::start(TaskHeader& task) noexcept {
-  if (Core* core = core_of_this_thread()) [[likely]] {
-    task.choose_group(tls_context.services.group);
+  // A task that blocks in place has no core, but it keeps the workers running.
+  const Services& here = tls_context.services;
+  const bool is_in_task = here.scheduler == this && (here.core != nullptr || here.may_block);
+  if (is_in_task) [[likely]] {
+    if (here.group != 0) task.choose_group(here.group);
     if (tls_context.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
-    return core->push_spawned(task);
+    if (here.core) [[likely]]
+      return here.core->push_spawned(task);
   }
 
   const std::size_t shard = thread_number() % injection_shard_count;
   std::unique_lock guard(shards_[shard].lock);
   // After `halt`, only the exiting thread's spawns are drained. Any other thread that caught `Cancelled` might call
   // `exit` or `abort` itself.
-  if ((closed_.load() && !task.has_parent_on_worker) || (is_stopping() && own_thread_is_exiting())) {
+  if ((closed_.load() && !is_in_task && !task.has_parent_on_worker) || (is_stopping() && own_thread_is_exiting())) {
     guard.unlock();
     return drain_on_this_thread(task);
   }
   shards_[shard].spawned.add();
   outside_probe.note_spawn(task);
-  inject(shard, std::array{&task});
+  inject(shard, task.state.group(), std::array{&task});
 }
 
 void Shared::schedule(TaskHeader& task) noexcept {
@@ -65,7 +75,7 @@ void Shared::schedule(TaskHeader& task) noexcept {
   racy_point();
   const std::lock_guard guard(shards_[shard].lock);
   outside_probe.note_wake(task);
-  inject(shard, std::array{&task});
+  inject(shard, task.state.group(), std::array{&task});
 }
 
 void Shared::wake_next(TaskHeader& task) noexcept {
@@ -73,14 +83,14 @@ void Shared::wake_next(TaskHeader& task) noexcept {
   tls_context.services.core->push_lifo(task);
 }
 
-void Shared::inject_again(std::span<TaskHeader* const> tasks) noexcept {
+void Shared::inject_again(GroupIndex group, std::span<TaskHeader* const> tasks) noexcept {
   const std::lock_guard guard(shards_.front().lock);
-  inject(0, tasks);
+  inject(0, group, tasks);
 }
 
 // The caller holds the shard's lock.
-void Shared::inject(std::size_t shard, std::span<TaskHeader* const> tasks) noexcept {
-  injection_queue.push(remotes_.size() + shard, tasks);
+void Shared::inject(std::size_t shard, GroupIndex group, std::span<TaskHeader* const> tasks) noexcept {
+  injection_queue(group).push(remotes_.size() + shard, tasks);
   notify_without_fence();
 }
 
@@ -92,7 +102,10 @@ void Shared::notify_if_tasks_are_left(Idle::Counts counts) noexcept {
 }
 
 bool Shared::has_queued_tasks() const noexcept {
-  return injection_queue.size() > 0 || std::ranges::any_of(remotes_, &Remote::has_work_to_steal);
+  for (std::size_t group = 0, count = groups().size(); group < count; ++group) {
+    if (injection_queue(group).size() > 0) return true;
+  }
+  return std::ranges::any_of(remotes_, &Remote::has_work_to_steal);
 }
 
 [[gnu::noinline]] void Shared::unpark_one() noexcept {
@@ -101,16 +114,26 @@ bool Shared::has_queued_tasks() const noexcept {
   if (core) remotes_[*core]->unpark();
 }
 
+void Shared::unpark(std::size_t core) noexcept {
+  if (idle.cancel_park(core)) remotes_[core]->unpark();
+}
+
+void Shared::recall(std::size_t core) noexcept {
+  remotes_[core]->is_recalled.store(true);
+  racy_point();
+  unpark(core);
+}
+
 Result<std::shared_ptr<Driver>> Shared::driver(Result<std::shared_ptr<Driver>> (*make)()) {
   if (driver_lock.driver()) return driver_;
-  ROUSE_ASSERT(core_of_this_thread() != nullptr, "a core installs the driver, so that an awake core knows of it");
   const std::lock_guard guard(making_driver_);
   if (!driver_) {
     Result<std::shared_ptr<Driver>> made = make();
     if (!made) return made;
     driver_ = *std::move(made);
     driver_lock.install(*driver_);
-    monitor_switch.turn_on();
+    // Some core that is awake must know of the driver. If that core gets stuck, the monitor unparks another.
+    core_of_this_thread() ? monitor_switch.turn_on() : unpark(0);
   }
   return driver_;
 }

@@ -20,6 +20,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,7 @@
 #include <rouse/detail/task/scheduler.hpp>
 
 #include "core/chaos.hpp"
+#include "scheduler/blocked_polls.hpp"
 #include "scheduler/driver.hpp"
 #include "scheduler/idle.hpp"
 #include "scheduler/injection_queue.hpp"
@@ -63,13 +65,15 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   /// False in the child of a `fork()`, where none of the runtime's threads exists.
   bool belongs_to_this_process() const noexcept;
 
-  // Queueing tasks. A task goes to the calling thread's core if it has one here, and else to the injection queue.
+  // Queueing tasks. A task goes to the calling thread's core if it has one here, and else to its group's injection
+  // queue.
 
+  InjectionQueue& injection_queue(std::size_t group) const noexcept { return *injection_queues_[group]; }
   void start(TaskHeader& task) noexcept final;
   void schedule(TaskHeader& task) noexcept final;
   void wake_next(TaskHeader& task) noexcept final;
-  /// Puts tasks that a dump has taken from the queues in the injection queue.
-  void inject_again(std::span<TaskHeader* const> tasks) noexcept;
+  /// Puts tasks that a dump has taken from the queues in their group's injection queue.
+  void inject_again(GroupIndex group, std::span<TaskHeader* const> tasks) noexcept;
 
   // Unparking cores.
 
@@ -86,10 +90,20 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   }
   /// Step 2 above. `counts` is the result of the caller's own change to `Idle`.
   void notify_if_tasks_are_left(Idle::Counts counts) noexcept;
+  /// Unparks this particular core, if it is parked.
+  void unpark(std::size_t core) noexcept;
+  /// Makes `run_worker` return on the thread that has the core, after its current poll. The caller clears
+  /// `Remote::is_recalled` once it has the core. A core reads that flag again after it has told `Idle` that it parks.
+  void recall(std::size_t core) noexcept;
   /// The last core to park calls this before it sleeps.
   virtual void on_all_parked() noexcept {}
 
-  /// Returns the runtime's one driver. The first call that succeeds makes it, and must be on a thread that has a core.
+  /// A core calls this after a long poll, to make the monitor check often. It is only a hint, so it is relaxed.
+  void note_long_poll() noexcept {
+    if (!has_seen_long_poll.load(std::memory_order_relaxed)) has_seen_long_poll.store(true, std::memory_order_relaxed);
+  }
+
+  /// Returns the runtime's one driver. The first call that succeeds makes it. Only a task may call this.
   Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
 
   // Finding and counting tasks.
@@ -119,12 +133,13 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   /// True after `stop` or `halt`. `halt` also sets `is_cancelling`, so `tick` tests only that flag before each poll.
   bool is_stopping() const noexcept { return stopping_.load(); }
 
-  InjectionQueue injection_queue;
   Idle idle;
   DriverLock driver_lock;
   MonitorSwitch monitor_switch;  ///< A core turns this on when it holds work that no other core is sure to find.
   MonitorSwitch stall_switch;    ///< A core turns this on whenever it is unparked, for the stall reports.
   SharedProbe outside_probe;     ///< Records the spawns and wakes that come from outside threads.
+  BlockedPolls blocked_polls;
+  alignas(cache_line) std::atomic<bool> has_seen_long_poll = false;
 
  protected:
   explicit Shared(const Options& options);
@@ -138,18 +153,21 @@ class Shared : public Scheduler, public ListLinks<Shared> {
     Counter spawned;
   };
 
+  void prepare_group(const GroupState& group) final;
   Core* core_of_this_thread() const noexcept;
-  void inject(std::size_t shard, std::span<TaskHeader* const> tasks) noexcept;
+  void inject(std::size_t shard, GroupIndex group, std::span<TaskHeader* const> tasks) noexcept;
   void wait_for_outside_threads() noexcept;
   void unpark_one() noexcept;
   bool has_queued_tasks() const noexcept;
 
-  std::vector<std::unique_ptr<Core>> cores_;
+  alignas(cache_line) std::vector<std::unique_ptr<Core>> cores_;
   std::vector<Remote*> remotes_;
   const unsigned fork_generation_;  ///< `fork_generation()` differs from this in the child of a `fork()`.
   Atomic<bool> closed_{false};
   Atomic<bool> stopping_{false};
 
+  /// The `GroupTable` publishes each entry.
+  std::array<std::unique_ptr<InjectionQueue>, GroupOptions::most_groups> injection_queues_;
   Registry unpolled_;
   std::array<InjectionShard, injection_shard_count> shards_;
   std::mutex making_driver_;

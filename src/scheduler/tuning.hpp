@@ -8,19 +8,49 @@
 
 namespace rouse::detail {
 
-/// A burst of a few thousand spawns stays on its core. The ring takes 32 kB.
-inline constexpr std::uint32_t local_queue_capacity = 4096;
+// Queues.
+
+/// A local queue starts small, because a core has three for each group.
+inline constexpr std::uint32_t first_queue_capacity = 256;
+/// A local queue that has grown past this size, which is 32 kB, shrinks again after the burst.
+inline constexpr std::uint32_t kept_queue_capacity = 4096;
 /// The most tasks that move from one queue to another at once. They pass through an array on the stack.
 inline constexpr std::size_t batch_size = 256;
-/// Outside threads are spread over this many shards of the injection queue, so that few of them share a lock.
+/// Outside threads are spread over this many shards of an injection queue, so that few of them share a lock.
 inline constexpr std::size_t injection_shard_count = 32;
-
-/// A tick is at most this many polls, so a busy core looks at the injection queue this often. The number is a prime, so
-/// that it does not fall in step with a workload.
-inline constexpr unsigned polls_per_tick = 31;
-/// Tasks that keep waking each other get this many polls in a row from the LIFO slot, and then go to the local queue.
+/// Tasks that keep waking each other get this many polls in a row from the LIFO slot, and then go to a local queue.
 inline constexpr unsigned most_lifo_polls = 8;
 
+// Ticks.
+
+/// A busy core looks at the driver and the injection queues this often. A look costs some 300 ns.
+inline constexpr std::chrono::microseconds tick_length{50};
+/// A core reads the clock about this often, so that the readings take under 1% of its time.
+inline constexpr std::chrono::microseconds clock_interval{4};
+/// However quick its polls are, a core reads the clock after this many.
+inline constexpr unsigned most_polls_between_readings = 128;
+/// A core that makes more polls than this between readings has the monitor watch it.
+inline constexpr unsigned most_unmonitored_polls = 8;
+/// A long poll lets the core read the clock more often afterwards, for as many readings as would fit in the poll, or in
+/// this time.
+inline constexpr std::chrono::milliseconds most_saved_reading_time{10};
+
+// Sharing the time.
+
+/// A queue that goes first keeps the core for this long, or for as long as the other queues' last poll if that is
+/// longer, before it shares the time equally with them.
+inline constexpr std::chrono::milliseconds head_start{1};
+/// After a long poll, a queue that goes first lets the other queues run for this long at most.
+inline constexpr std::chrono::microseconds longest_pause{100};
+/// A core adds to a group's virtual time, which all cores share, once the group has run there for this long.
+inline constexpr std::chrono::microseconds group_report_interval{200};
+
+// Stealing and parking.
+
+/// A busy core takes the tasks of a peer whose tick has lasted this long, and twice as long as its own last tick.
+inline constexpr std::chrono::microseconds stuck_tick{500};
+/// A busy core evens out its queues with a peer's this often. More often would move tasks out of their caches.
+inline constexpr std::chrono::milliseconds balance_interval{2};
 /// A searching core looks at all queues this many times before it parks, since an unpark costs several microseconds.
 inline constexpr unsigned search_rounds = 8;
 /// Each round takes cache lines from whoever is filling the queues. A gap of about 2 µs lets a batch build up.
@@ -28,7 +58,15 @@ inline constexpr unsigned pauses_between_rounds = 64;
 /// A core that was parked for longer than this takes tasks to be rare, and searches for only one round next time.
 inline constexpr std::chrono::microseconds short_park{100};
 
-/// A core counts as stuck when two checks in a row find it in the same poll, so its tasks wait two intervals at most.
-inline constexpr std::chrono::milliseconds monitor_interval{3};
+// The monitor.
+
+/// The time between the monitor's checks, while a core is parked and long polls have been seen.
+inline constexpr std::chrono::microseconds shortest_monitor_interval{40};
+/// The time between its checks while all cores are busy, since each check then takes a CPU from a worker.
+inline constexpr std::chrono::milliseconds longest_monitor_interval{1};
+/// The interval doubles after this many checks without a long poll, so that a program without any pays little.
+inline constexpr unsigned checks_before_backing_off = 256;
+/// A poll of this length sets the monitor back to its shortest interval.
+inline constexpr std::chrono::microseconds long_poll{150};
 
 }  // namespace rouse::detail

@@ -60,6 +60,15 @@ std::size_t CpuSet::size() const noexcept {
 
 // A thread that has once been given a mask no longer follows its cpuset when the cpuset grows, so a mask that equals
 // the current mask is not set. If the cpuset has lost all of these CPUs, the call fails, and the thread keeps its mask.
+CpuSet CpuSet::nth(std::size_t index) const noexcept {
+  CpuSet one;
+  index %= size();
+  for (std::size_t cpu = 0; cpu < 8 * sizeof mask_; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask_, mask_.data()) && index-- == 0) CPU_SET_S(cpu, sizeof mask_, one.mask_.data());
+  }
+  return one;
+}
+
 void CpuSet::apply() const noexcept {
   const CpuSet own = of_thread(0);
   if (!CPU_EQUAL_S(sizeof mask_, mask_.data(), own.mask_.data())) sched_setaffinity(0, sizeof mask_, mask_.data());

@@ -21,6 +21,8 @@ class CpuSet {
   static CpuSet of_caller() noexcept;
 
   std::size_t size() const noexcept;
+  /// The set of this set's CPU with the given index, which wraps around. An empty set gives an empty set.
+  CpuSet nth(std::size_t index) const noexcept;
   /// Restricts the calling thread to these CPUs.
   void apply() const noexcept;
 

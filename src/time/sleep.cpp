@@ -5,6 +5,7 @@
 #include <rouse/detail/core/assertion.hpp>
 
 #include "thread/tls_context.hpp"
+#include "time/core_timers.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse {
@@ -21,7 +22,9 @@ void detail::refuse_real_time_in_simulation() {
 }
 
 detail::Timers& detail::current_timers() {
-  return tls_context.services.timers ? *tls_context.services.timers : system_timers();
+  const Services& here = tls_context.services;
+  if (here.core_timers) return here.core_timers->get();
+  return here.timers ? *here.timers : common_timers();
 }
 
 Poll<void> Sleep::poll(Context& cx) {
@@ -47,7 +50,7 @@ bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now
   detail::Timers& timers = detail::current_timers();
   // The timer can stay as it is if it is armed with the same waker, and has not fired. A timer that has fired since the
   // clock was read has given up its reference to the waker. An equal address could then belong to another task or
-  // thread, so the timer is armed again.
+  // thread, so the timer is armed again. So is a timer whose task has moved to another core.
   if (armed_in_ == &timers && entry_.waker == detail::WakerAccess::target(waker) && !entry_.fired) return false;
   stop();
   ROUSE_ASSERT(!counts_from_first_poll_, "a timer is armed only with an absolute deadline");

@@ -3,17 +3,24 @@
 #include <chrono>
 #include <cstddef>
 
+#include <rouse/detail/core/atomics.hpp>
 #include <rouse/detail/time/timers.hpp>
 
 namespace rouse::detail {
 
-inline Clock::time_point system_time() noexcept {
-  return Clock::time_point(std::chrono::steady_clock::now().time_since_epoch());
-}
+class TimerShard;
 
-/// The process's timers. The first call starts the timer thread, and so does the first call in the child of a `fork()`.
-/// Throws `std::system_error` if the thread cannot be started.
-Timers& system_timers();
+inline Clock::time_point system_time() noexcept { return Clock::time_point(steady_now().time_since_epoch()); }
+
+// The first call of either of these two starts the timer thread, and so does the first in the child of a `fork()`. They
+// throw `std::system_error` if the thread cannot be started.
+
+/// The shard for the calling thread, which has no core. Other threads may use the same shard.
+Timers& common_timers();
+/// A shard for one core alone, until `return_timer_shard`.
+TimerShard& take_timer_shard();
+
+void return_timer_shard(TimerShard& shard) noexcept;
 
 /// How many of the process's timers are armed.
 std::size_t system_timers_set() noexcept;

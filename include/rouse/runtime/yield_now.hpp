@@ -5,6 +5,10 @@
 #include <rouse/core/future.hpp>
 
 namespace rouse {
+namespace detail {
+/// Reads the clock for `yield_if_due`. Returns true, and has called the waker, if the poll has had its time.
+bool wake_if_due(Context& cx) noexcept;
+}  // namespace detail
 
 /// The future of `yield_now`.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] YieldNow {
@@ -21,5 +25,30 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Yiel
 
 /// Lets the tasks that are queued on this worker run first. Cancel safety: a cancelled call has no effect.
 inline YieldNow yield_now() noexcept { return {}; }
+
+/// The future of `yield_if_due`.
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] YieldIfDue {
+ public:
+  Poll<void> poll(Context& cx) noexcept {
+    detail::PollState* state = cx.poll_state();
+    if (state != nullptr && state->calls_until_reading > 0 && !state->is_interrupted->load(std::memory_order_relaxed))
+        [[likely]] {
+      --state->calls_until_reading;
+      return ready;
+    }
+    if (yielded_ || !detail::wake_if_due(cx)) return ready;
+    yielded_ = true;
+    return pending;
+  }
+
+ private:
+  bool yielded_ = false;
+};
+
+/// Yields if the task has computed for 100 µs since the first such call in this poll. Otherwise the call is nearly
+/// free, so a loop that computes can make it at each step. In a simulation, the seed decides when it yields.
+///
+/// Cancel safety: a cancelled call has no effect.
+inline YieldIfDue yield_if_due() noexcept { return {}; }
 
 }  // namespace rouse

@@ -11,8 +11,8 @@
 
 #include "futures.hpp"
 #include "model.hpp"
+#include "scheduler/run_worker.hpp"
 #include "scheduler/shared.hpp"
-#include "scheduler/worker.hpp"
 
 #define ROUSE_QUEUE_HEADER "concurrent_queue.hpp"
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics

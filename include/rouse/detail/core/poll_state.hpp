@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace rouse::detail {
@@ -12,6 +13,9 @@ inline constexpr int poll_budget = 256;
 
 /// How long `parallel` computes before other tasks get their turns. Resuming it costs a poll for each level.
 inline constexpr std::int64_t slice_nanoseconds = 250'000;
+
+/// Stands in for a core's flag, on a thread that has none. It is never set.
+inline constinit std::atomic<bool> never_interrupted = false;
 
 /// The state of the poll that a thread is in. The executor resets it before each poll, and futures reach it through
 /// their `Context`.
@@ -31,6 +35,10 @@ struct PollState {
   int own_references = 0;
   bool woke_self = false;
 
+  // `yield_if_due` reads the clock at its first call in a poll, and then less and less often while its calls are quick.
+  std::uint8_t calls_until_reading = 0;
+  std::uint8_t calls_between_readings = 0;  ///< Zero until the first call.
+
   // A combinator sets one of these around the poll of a future that it owns.
   bool shielded = false;      ///< The future is inside a `shield`, so a shutdown spares what it spawns.
   bool is_in_select = false;  ///< The future is inside a branch of a `select` or a `race`.
@@ -38,6 +46,12 @@ struct PollState {
 
   /// A copy of `Context::is_unwinding`, which stands in when a user's combinator makes a context from a bare waker.
   bool is_unwinding = false;
+
+  // These two are nanoseconds on the clock, and mean something only after the first call of `yield_if_due`.
+  std::int64_t first_reading = 0;
+  std::int64_t last_reading = 0;
+  /// The monitor sets this flag now and then, so that calls that have become slow lead to a reading all the same.
+  std::atomic<bool>* is_interrupted = &never_interrupted;
 };
 
 }  // namespace rouse::detail

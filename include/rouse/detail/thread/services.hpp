@@ -7,6 +7,7 @@ namespace rouse::detail {
 
 // This layer only stores these pointers. The layer that defines each type is the one that uses it.
 class Core;
+class CoreTimers;
 class Executor;
 class FiberState;
 class Network;
@@ -24,11 +25,12 @@ struct Services {
   std::size_t random_below(std::size_t bound) noexcept { return split_mix(random_state) % bound; }
 
   // Whoever runs tasks on the thread sets these fields: a `Core::Guard`, or a simulation.
-  Scheduler* scheduler = nullptr;  ///< Where `spawn` sends a task.
-  Core* core = nullptr;            ///< The core of `scheduler` that this thread has, if it has one.
+  Scheduler* scheduler = nullptr;     ///< Where `spawn` sends a task.
+  Core* core = nullptr;               ///< The core of `scheduler` that this thread has, if it has one.
+  CoreTimers* core_timers = nullptr;  ///< The timers of `core`.
   Executor* executor = nullptr;
   Simulation* simulation = nullptr;
-  Timers* timers = nullptr;    ///< Null stands for the system's clock and the timer thread.
+  Timers* timers = nullptr;    ///< Null stands for the system's clock and its timers.
   Network* network = nullptr;  ///< Null stands for the system's network.
   std::uint64_t random_state = 0;
   std::uint8_t group = 0;  ///< The scheduling group of the task that is being polled, as a `GroupIndex`.

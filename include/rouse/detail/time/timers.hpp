@@ -1,4 +1,4 @@
-// The interface between a `Sleep` and whatever fires its timer: the timer thread, or a simulation.
+// The interface between a `Sleep` and whatever holds its timer: a shard of the process's timers, or a simulation.
 #pragma once
 
 #include <atomic>
@@ -18,8 +18,7 @@ struct TimerEntry : ListLinks<TimerEntry> {
   /// Holds a reference to the waker while the timer is armed. The thread that takes the entry out of its wheel takes
   /// over the reference, and leaves the pointer unchanged.
   Wakeable* waker = nullptr;
-  std::uint16_t shard = 0;  ///< Which of the timer thread's wheels holds the entry.
-  std::uint16_t slot = 0;   ///< The entry's slot in that wheel. A simulation keeps a random tie-breaker here.
+  std::uint16_t slot = 0;  ///< The entry's slot in its wheel. A simulation keeps a random tie-breaker here.
   /// Setting this flag is the last thing that the firing thread does to the entry.
   std::atomic<bool> fired = false;
 };
@@ -37,7 +36,8 @@ class Timers {
   ~Timers() = default;
 };
 
-/// The executor's timers, or else the process's. Throws `std::system_error` if the timer thread cannot be started.
+/// The simulation's timers, or else this thread's shard of the process's. Throws `std::system_error` if the timer
+/// thread cannot be started.
 Timers& current_timers();
 
 }  // namespace rouse::detail

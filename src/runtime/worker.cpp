@@ -1,0 +1,219 @@
+#include "runtime/worker.hpp"
+
+#include <exception>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include <rouse/detail/core/assertion.hpp>
+#include <rouse/detail/thread/block_until.hpp>
+#include <rouse/detail/thread/executor.hpp>
+
+#include "scheduler/run_worker.hpp"
+#include "thread/tls_context.hpp"
+#include "time/timer_thread.hpp"
+
+namespace rouse::detail {
+
+/// What the tasks on one of the worker's threads use to block in place.
+class Worker::ThreadExecutor final : public Executor {
+ public:
+  ThreadExecutor(Worker& worker, Thread& thread) noexcept : worker_(worker), thread_(thread) {}
+
+  void hand_off() override {
+    if (!can_give_up_core()) return;
+    const ForkState forks = tls_context.forks;
+    begin_blocking(region_, nullptr);
+    try {
+      worker_.hand_off();
+    } catch (...) {
+      worker_.shared_.blocked_polls.remove(region_);
+      throw;
+    }
+    forks_ = forks;
+    tls_context.forks = {};
+    // The thread that takes over needs the worker's CPU.
+    if (worker_.settings_.options.pin_workers) worker_.settings_.thread.cpus.apply();
+  }
+
+  void take_back() noexcept override {
+    if (!region_.is_linked()) return;
+    worker_.pin();
+    worker_.take_back(thread_);
+    tls_context.forks = forks_;
+    worker_.shared_.blocked_polls.remove(region_);
+  }
+
+  // Each step runs with the core, as it would have in a poll. So a drain that never has to wait needs no second thread.
+  void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override {
+    if (undrained) ++worker_.shared_.blocked_polls.undrained_futures;
+    if (!can_give_up_core()) return block_until(step, state);
+    BlockedPoll poll;
+    begin_blocking(poll, undrained);
+    unsigned failures = 0;
+    block_until([&](Context& cx) {
+      if (tls_context.services.core == nullptr) worker_.take_back(thread_);
+      if (step(state, cx)) return true;
+      try {
+        worker_.hand_off();
+      } catch (const std::exception&) {
+        // The drain may be waiting for a task on this core, so the thread goes on trying to start another.
+        back_off(failures++);
+        cx.waker().wake_by_ref();
+      }
+      return false;
+    });
+    worker_.shared_.blocked_polls.remove(poll);
+  }
+
+ private:
+  static bool can_give_up_core() noexcept {
+    return tls_context.services.core != nullptr && tls_context.services.core->can_suspend_poll();
+  }
+
+  void begin_blocking(BlockedPoll& poll, const char* undrained) const noexcept {
+    poll.task = static_cast<const TaskHeader*>(tls_context.poll.task);
+    poll.core = worker_.index_;
+    poll.undrained = undrained;
+    poll.since = steady_now();
+    worker_.shared_.blocked_polls.add(poll);
+  }
+
+  Worker& worker_;
+  Thread& thread_;
+  BlockedPoll region_;
+  ForkState forks_;
+};
+
+Priority Worker::start() {
+  const auto started = std::make_shared<std::promise<Priority>>();
+  std::future<Priority> priority = started->get_future();
+  std::unique_lock guard(mutex_);
+  add_spare([this, started] {
+    try {
+      prepare_thread();
+    } catch (...) {
+      started->set_exception(std::current_exception());
+      return false;
+    }
+    started->set_value(Priority::of_thread(0));
+    return true;
+  });
+  guard.unlock();
+  return priority.get();
+}
+
+void Worker::add_spare(std::function<bool()> prepare) {
+  Threads added(1);
+  added.front().handle = start_thread(settings_.thread, [this, self = added.begin(), prepare = std::move(prepare)] {
+    if (prepare()) serve(self);
+  });
+  spares_.push_front(added.front());
+  threads_.splice(threads_.end(), added);
+}
+
+void Worker::prepare_thread() const {
+  name_this_thread(settings_.options.thread_name, std::to_string(index_));
+  pin();
+  if (settings_.options.on_thread_start) settings_.options.on_thread_start(index_);
+}
+
+void Worker::pin() const noexcept {
+  if (settings_.options.pin_workers) settings_.thread.cpus.nth(index_).apply();
+}
+
+void Worker::serve(Threads::iterator self) noexcept {
+  start_threads_through(&settings_.run_on_thread_starter);
+  ThreadExecutor executor(*this, *self);
+  std::unique_lock guard(mutex_);
+  while (wait_as_spare(*self, guard)) {
+    guard.unlock();
+    const bool is_recalled = run_worker(shared_.core(index_), &executor);
+    guard.lock();
+    is_stopping_ = is_stopping_ || !is_recalled;
+    spares_.push_front(*self);
+    free_core();
+  }
+  std::thread earlier;
+  if (!is_stopping_) {
+    earlier = std::exchange(last_retired_, std::move(self->handle));
+    threads_.erase(self);
+  }
+  guard.unlock();
+  try {
+    if (settings_.options.on_thread_stop) settings_.options.on_thread_stop(index_);
+  } catch (...) {
+    shared_.report({.exception = std::current_exception(), .task_name = "on_thread_stop", .spawned_at = {}});
+  }
+  join_thread(earlier, {});
+}
+
+bool Worker::wait_as_spare(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
+  const auto has_turn = [&] { return holder_ == std::thread::id() && next_thread() == &self; };
+  const Clock::time_point until =
+      &self == &threads_.front() ? Clock::time_point::max() : settings_.options.blocking_idle_time.after(system_time());
+  self.core_is_free.wait_until(guard, std::chrono::steady_clock::time_point(until.time_since_epoch()),
+                               [&] { return is_stopping_ || has_turn(); });
+  const bool takes_core = has_turn() && !is_stopping_;
+  spares_.remove(self);
+  if (takes_core) holder_ = std::this_thread::get_id();
+  return takes_core;
+}
+
+void Worker::free_core() noexcept {
+  holder_ = {};
+  if (Thread* next = next_thread()) next->core_is_free.notify_one();
+}
+
+void Worker::hand_off() {
+  const std::lock_guard guard(mutex_);
+  ROUSE_ASSERT(holder_ == std::this_thread::get_id(), "only the thread that has a core hands it off");
+  try {
+    if (!next_thread() && !is_stopping_) {
+      add_spare([this] {
+        try {
+          prepare_thread();
+        } catch (...) {
+          // The tasks must go on, and no constructor is left to throw from.
+          shared_.report({.exception = std::current_exception(), .task_name = "on_thread_start", .spawned_at = {}});
+        }
+        return true;
+      });
+    }
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), "block_in_place cannot start a thread");
+  }
+  shared_.core(index_).suspend_poll();
+  free_core();
+}
+
+// If no spare has got round to taking the core, this thread simply has it again.
+void Worker::take_back(Thread& self) noexcept {
+  Core& core = shared_.core(index_);
+  std::unique_lock guard(mutex_);
+  returning_.push_back(self);
+  if (holder_ != std::thread::id()) shared_.recall(index_);
+  self.core_is_free.wait(guard, [&] { return holder_ == std::thread::id() && next_thread() == &self; });
+  returning_.remove(self);
+  holder_ = std::this_thread::get_id();
+  core.remote().is_recalled.store(!returning_.is_empty());
+  guard.unlock();
+  core.resume_poll();
+}
+
+bool Worker::is_run_by_this_thread() const noexcept {
+  const std::lock_guard guard(mutex_);
+  return holder_ == std::this_thread::get_id();
+}
+
+void Worker::join(WakeTime deadline) noexcept {
+  {
+    const std::lock_guard guard(mutex_);
+    is_stopping_ = true;
+    for (Thread& thread : threads_) thread.core_is_free.notify_one();
+  }
+  for (Thread& thread : threads_) join_thread(thread.handle, deadline);
+  join_thread(last_retired_, deadline);
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,37 @@
+// Only the thread that has the core touches its pacer.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "scheduler/tuning.hpp"
+
+namespace rouse::detail {
+
+/// Decides how many polls a core makes between two readings of the clock, since a reading costs more than a quick poll.
+///
+/// The count drops at once when polls become slow. It grows again only when the readings have come more often than
+/// `clock_interval` on average, so a core that has quick and slow tasks goes on reading the clock after each poll.
+class ClockPacer {
+ public:
+  unsigned polls() const noexcept { return polls_; }
+
+  /// `elapsed` is the time since the last reading.
+  void note_reading(std::chrono::nanoseconds elapsed) noexcept {
+    saved_ = std::clamp<std::chrono::nanoseconds>(saved_ + elapsed - clock_interval, {}, most_saved_reading_time);
+    if (saved_ == std::chrono::nanoseconds::zero()) {
+      polls_ = std::min(2 * polls_, most_polls_between_readings);
+    } else if (elapsed > 2 * clock_interval) {
+      polls_ = std::max(static_cast<unsigned>(polls_ * clock_interval / elapsed), 1U);
+    }
+  }
+
+  /// The tasks that end a park may be unlike those before it.
+  void restart() noexcept { polls_ = 1; }
+
+ private:
+  unsigned polls_ = 1;
+  std::chrono::nanoseconds saved_ = {};
+};
+
+}  // namespace rouse::detail
