@@ -30,6 +30,14 @@ const std::map<std::string, workloads::Measurement (*)(Runtime&)> rows = {
     {"fiber_yield", [](Runtime& runtime) { return workloads::fiber_yield(runtime, 200, 50'000); }},
     {"fiber_spawn", [](Runtime& runtime) { return workloads::fiber_spawn(runtime, 200, 1'000); }},
     {"fiber_sleepers", [](Runtime& runtime) { return workloads::fiber_sleepers(runtime, 100'000); }},
+    {"actor", [](Runtime& runtime) { return workloads::actor(runtime, 100, 20'000); }},
+    {"broadcast", [](Runtime& runtime) { return workloads::broadcast(runtime, 200, 10'000); }},
+    {"blocking", [](Runtime& runtime) { return workloads::blocking(runtime, 64, 1'000); }},
+    {"file_read", [](Runtime& runtime) { return workloads::file_read(runtime, 64, 1'000); }},
+    {"timer_storm", [](Runtime& runtime) { return workloads::timer_storm(runtime, 50'000, 10); }},
+    {"busy_timer", [](Runtime& runtime) { return workloads::busy_timer(runtime, 100); }},
+    {"busy_echo", [](Runtime& runtime) { return workloads::busy_echo(runtime, 100); }},
+    {"pipeline", [](Runtime& runtime) { return workloads::pipeline(runtime, 2'000); }},
 };
 
 }  // namespace

@@ -10,11 +10,6 @@ using Time = std::chrono::steady_clock::time_point;
 
 constexpr std::size_t listeners = 1024;
 
-void spin_until(Time end) {
-  while (std::chrono::steady_clock::now() < end) {
-  }
-}
-
 rouse::Task<std::vector<double>> serve_events(rouse::Receiver<Time> events, std::chrono::nanoseconds work) {
   for (std::vector<double> delays;;) {
     const std::optional<Time> due = co_await events.recv();

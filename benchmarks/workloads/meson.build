@@ -6,6 +6,7 @@ workloads_dep = declare_dependency(
     'fibers.cpp',
     'forks.cpp',
     'latency.cpp',
+    'service.cpp',
     'sockets.cpp',
     'sync.cpp',
     'tasks.cpp',

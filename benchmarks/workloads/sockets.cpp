@@ -33,13 +33,18 @@ rouse::Task<std::uint64_t> call_echo(rouse::SocketAddress address, std::uint64_t
 }
 
 rouse::Task<std::uint64_t> echo_both_ends(std::uint64_t connections, std::uint64_t round_trips) {
-  rouse::TcpListener listener = *rouse::TcpListener::bind("127.0.0.1:0");
-  const rouse::SocketAddress address = listener.local_address();
-  rouse::spawn(serve_echo(std::move(listener), connections));
+  const rouse::SocketAddress address = co_await start_echo_server(connections);
   co_return co_await fan_out(connections, [=](std::uint64_t) { return call_echo(address, round_trips); });
 }
 
 }  // namespace
+
+rouse::Task<rouse::SocketAddress> start_echo_server(std::uint64_t connections) {
+  rouse::TcpListener listener = *rouse::TcpListener::bind("127.0.0.1:0");
+  const rouse::SocketAddress address = listener.local_address();
+  rouse::spawn(serve_echo(std::move(listener), connections));
+  co_return address;
+}
 
 Measurement tcp_echo(rouse::Runtime& runtime, std::uint64_t connections, std::uint64_t round_trips) {
   return timed(runtime, connections * round_trips, echo_both_ends(connections, round_trips));

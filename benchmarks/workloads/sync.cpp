@@ -1,4 +1,3 @@
-#include <ctime>
 #include <optional>
 #include <thread>
 
@@ -64,8 +63,6 @@ rouse::Task<std::uint64_t> increment_together(std::uint64_t tasks, std::uint64_t
   const auto guard = co_await counter.lock();
   co_return *guard;
 }
-
-double process_cpu_nanoseconds() { return static_cast<double>(std::clock()) * 1e9 / CLOCKS_PER_SEC; }
 
 }  // namespace
 

@@ -18,18 +18,6 @@ rouse::Task<std::uint64_t> yields_in_time(std::uint64_t count) {
   co_return in_time;
 }
 
-rouse::Task<Measurement> median_lateness(std::uint64_t sleeps) {
-  constexpr auto nap = 200us;
-  std::vector<double> late;
-  while (late.size() < sleeps) {
-    const auto due = std::chrono::steady_clock::now() + nap;
-    co_await rouse::sleep(nap);
-    late.push_back(nanoseconds_since(due));
-  }
-  std::ranges::sort(late);
-  co_return Measurement{late[late.size() / 2], late.size()};
-}
-
 rouse::Task<std::uint64_t> sleeper() {
   co_await rouse::sleep(2s);
   co_return 1;
@@ -48,8 +36,20 @@ Measurement timeout(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t 
                fan_out(tasks, [timeouts](std::uint64_t) { return yields_in_time(timeouts); }));
 }
 
+rouse::Task<std::vector<double>> lateness_of_sleeps(std::chrono::nanoseconds nap, std::uint64_t sleeps) {
+  std::vector<double> late;
+  while (late.size() < sleeps) {
+    const auto due = std::chrono::steady_clock::now() + nap;
+    co_await rouse::sleep(nap);
+    late.push_back(nanoseconds_since(due));
+  }
+  co_return late;
+}
+
 Measurement lateness(rouse::Runtime& runtime, std::uint64_t sleeps) {
-  return runtime.block_on(median_lateness(sleeps));
+  std::vector<double> late = runtime.block_on(lateness_of_sleeps(200us, sleeps));
+  std::ranges::sort(late);
+  return {late[late.size() / 2], late.size()};
 }
 
 Measurement sleepers(rouse::Runtime& runtime, std::uint64_t tasks) {

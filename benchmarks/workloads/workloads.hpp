@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,13 @@ struct Measurement {
 
 inline double nanoseconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline double process_cpu_nanoseconds() { return static_cast<double>(std::clock()) * 1e9 / CLOCKS_PER_SEC; }
+
+inline void spin_until(std::chrono::steady_clock::time_point end) {
+  while (std::chrono::steady_clock::now() < end) {
+  }
 }
 
 /// Runs `root`, and returns the nanoseconds for each operation, with the result of `root` as the checksum.
@@ -47,6 +55,8 @@ Measurement yield(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t yi
 
 // timers.cpp
 Measurement timeout(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t timeouts);
+/// Sleeps for `nap` again and again, and returns the nanoseconds by which each sleep was late.
+rouse::Task<std::vector<double>> lateness_of_sleeps(std::chrono::nanoseconds nap, std::uint64_t sleeps);
 /// The median of the nanoseconds by which a sleep is late.
 Measurement lateness(rouse::Runtime& runtime, std::uint64_t sleeps);
 /// The growth of the peak resident bytes, for each task.
@@ -66,7 +76,23 @@ std::vector<double> wake_delays(rouse::Runtime& runtime, std::chrono::nanosecond
                                 std::size_t events);
 
 // sockets.cpp
+/// Spawns a server on loopback that accepts this many connections, and returns its address.
+rouse::Task<rouse::SocketAddress> start_echo_server(std::uint64_t connections);
 Measurement tcp_echo(rouse::Runtime& runtime, std::uint64_t connections, std::uint64_t round_trips);
+
+// service.cpp
+Measurement actor(rouse::Runtime& runtime, std::uint64_t clients, std::uint64_t requests);
+Measurement broadcast(rouse::Runtime& runtime, std::uint64_t receivers, std::uint64_t messages);
+Measurement blocking(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t calls);
+Measurement file_read(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t reads);
+/// The whole process's CPU time for each timer that fires.
+Measurement timer_storm(rouse::Runtime& runtime, std::uint64_t tasks, std::uint64_t sleeps);
+/// The 90th percentile of a sleep's lateness, beside tasks that keep every worker busy until the runtime ends.
+Measurement busy_timer(rouse::Runtime& runtime, std::uint64_t sleeps);
+/// The 90th percentile of a round trip from an outside thread, beside tasks that keep every worker busy until the
+/// runtime ends.
+Measurement busy_echo(rouse::Runtime& runtime, std::uint64_t round_trips);
+Measurement pipeline(rouse::Runtime& runtime, std::uint64_t items);
 
 // fibers.cpp
 Measurement fiber_yield(rouse::Runtime& runtime, std::uint64_t fibers, std::uint64_t yields);

@@ -43,7 +43,7 @@ run_compare() {
 
   mkdir -p "$peers/bin"
   build_tokio_peer
-  CGO_ENABLED=0 go build -o "$peers/bin/go" benchmarks/peers/go/main.go
+  CGO_ENABLED=0 go build -o "$peers/bin/go" benchmarks/peers/go/*.go
   build_peer tbb -ltbb
   build_peer asio
   build_peer boost_fiber -lboost_fiber -lboost_context
