@@ -47,6 +47,15 @@ rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Durati
   }
 }
 
+/// Stands in for a handler that computes without yielding. It holds its worker, so that a benchmark can see what that
+/// does to the other requests.
+std::string compute_for_a_millisecond() {
+  const auto end = std::chrono::steady_clock::now() + 1ms;
+  while (std::chrono::steady_clock::now() < end) {
+  }
+  return "Computed for 1 ms\n";
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -54,6 +63,7 @@ int main(int argc, char** argv) {
   http::Site site;
   double idle_seconds = 30;
   bool histograms = false;
+  bool compute_page = false;
   CLI::App app("An HTTP/1.1 server. On SIGTERM it stops accepting, finishes what is in flight, and exits.");
   options.add_to(app);
   app.add_option("--max-header-bytes", site.max_header_bytes, "Limits the request line, and also the fields")
@@ -62,12 +72,14 @@ int main(int argc, char** argv) {
   app.add_option("--idle-seconds", idle_seconds, "Limits the time for idling, for a request, and for a response")
       ->check(CLI::Range(0.001, 1e6));
   app.add_flag("--histograms", histograms, "Adds poll times and delays to /metrics");
+  app.add_flag("--compute-page", compute_page, "Adds /compute, which keeps a worker busy for 1 ms");
   CLI11_PARSE(app, argc, argv);
 
   rouse::Runtime runtime({.workers = options.workers, .histograms = histograms, .on_stall = rouse::print_stall});
   site.pages["/metrics"] = {"text/plain; version=0.0.4", [&] { return rouse::to_prometheus(runtime.metrics()); }};
   site.pages["/tasks"] = {"text/plain; charset=utf-8", [&] { return rouse::to_string(runtime.dump()); }};
   site.pages["/tasks.json"] = {"application/json", [&] { return rouse::to_json(runtime.dump()); }};
+  if (compute_page) site.pages["/compute"] = {"text/plain", compute_for_a_millisecond};
   const rouse::Duration time_limit = std::chrono::duration<double>(idle_seconds);
   return serving::run(runtime, options,
                       {.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, time_limit); },
