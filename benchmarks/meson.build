@@ -17,6 +17,8 @@ foreach name : ['yardstick', 'connections', 'growth', 'observing']
   )
 endforeach
 
+open_load = executable('open-load', 'open_load.cpp', dependencies: [fmt_dep, cli_dep])
+
 if is_variable('conversation_dep')
   executable('asio-http-server', 'asio_http_server.cpp', dependencies: [conversation_dep, cli_dep, threads_dep])
 endif

@@ -16,6 +16,9 @@ endforeach
 
 foreach name, server : get_variable('servers', {})
   test(name, find_program(name + '.sh'), args: server, suite: 'servers', timeout: 180)
+  if name == 'http_server' and is_variable('open_load')
+    test('open_load', find_program('open_load.sh'), args: [open_load, server], suite: 'servers', timeout: 180)
+  endif
   if name == 'http_server' and find_program('prometheus', required: false).found()
     test('prometheus', find_program('prometheus.sh'), args: server, suite: 'servers', timeout: 180)
   endif
