@@ -138,6 +138,15 @@ TEST_CASE("faults in fibers and blocking calls") {
   });
 }
 
+TEST_CASE("faults in block_in_place and in making a group") {
+  check_under_faults([](Witness& witness) -> Task<bool> {
+    const Group group = current_spawner().group({.name = long_text});
+    const int number = block_in_place([&] { return block_on(witness.job(1)); });
+    const int more = co_await spawn(detached_job(witness.detached.token()), {.group = group});
+    co_return number + more == 2;
+  });
+}
+
 TEST_CASE("faults in channels and locks") {
   check_under_faults([](Witness& witness) -> Task<bool> {
     auto queue = channel<Census::Token>(2);

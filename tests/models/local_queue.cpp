@@ -1,4 +1,4 @@
-// An owner and two thieves on a ring so small that its slots are reused, with indices that are about to wrap.
+// An owner and two thieves on a ring so small that its slots are reused and it grows and shrinks, with indices that are about to wrap.
 #include "scheduler/local_queue.hpp"
 
 #include <array>
@@ -12,7 +12,7 @@ namespace {
 using namespace rouse::detail;
 using namespace rouse::model;
 
-constexpr std::uint32_t capacity = 4;
+constexpr std::uint32_t capacity = first_queue_capacity;
 
 struct Item {
   Plain<int> times_taken;
@@ -36,23 +36,20 @@ class OwnerAndThieves final : public Model {
   void verify() override {
     check(queue_.size() == 0, "the queue ends empty");
     for (const Item& item : items_) check(item.times_taken == (item.was_pushed ? 1 : 0), "each item is taken once");
-    for (std::uint32_t i = 0; i < capacity; ++i) check(queue_.push(items_.data()), "every slot is given back");
-    check(!queue_.push(items_.data()), "a full queue refuses an item");
+    for (Item& item : items_) check(queue_.push(&item), "without thieves, the queue takes every item");
   }
 
  private:
-  using Queue = LocalQueue<Item*, capacity>;
+  using Queue = LocalQueue<Item*>;
 
   void own() {
     const Item* last = nullptr;
     for (Item& item : items_) {
       item.times_taken = 0;  // a write that whoever takes the item must see
       item.was_pushed = queue_.push(&item);
-      if (!item.was_pushed) take_half(last);  // as a worker does when it overflows
       if (choose(4) == 0) pop(last);
     }
-    while (pop(last)) {
-    }
+    while (pop(last)) queue_.shrink();
   }
 
   void rob() {
@@ -70,9 +67,8 @@ class OwnerAndThieves final : public Model {
   }
 
   void take_half(const Item*& last) {
-    std::array<Item*, capacity> loot{};
-    const std::size_t count = queue_.take_half(std::span(loot).first(1 + choose(capacity)));
-    check(count <= capacity / 2, "a thief takes half at most");
+    std::array<Item*, 3> loot{};
+    const std::size_t count = queue_.take_half(std::span(loot).first(1 + choose(loot.size())));
     for (Item* item : std::span(loot).first(count)) take(*item, last);
   }
 
@@ -83,7 +79,7 @@ class OwnerAndThieves final : public Model {
   }
 
   Queue queue_;
-  std::array<Item, 2 * capacity + 1> items_;
+  std::array<Item, 4 * capacity + 1> items_;
 };
 
 }  // namespace

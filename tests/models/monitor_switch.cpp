@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model.hpp"
+#include "scheduler/idle.hpp"
 
 namespace {
 
@@ -38,12 +39,16 @@ class StuckCores final : public Model {
       taken_over_[core].park();
       idle_.begin_park(core, true, false);
       ++parks_;
+      switch_.note_park();
     }
     if (++cores_done_ == cores) switch_.stop();
   }
 
   void monitor() {
-    for (int idle_since = -1; switch_.wait(idle_, std::chrono::milliseconds(1));) {
+    for (int idle_since = -1;;) {
+      switch_.wait_until_on([&] { return idle_.all_parked(); });
+      switch_.sleep(std::chrono::milliseconds(1), maybe());
+      if (switch_.is_stopped()) return;
       check(idle_since != unparks_, "the monitor does not check twice while all cores are parked");
       idle_since = unparks_ == parks_ ? unparks_ : -1;
       for (unsigned core = 0; core < cores; ++core) {

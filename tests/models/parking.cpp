@@ -80,13 +80,15 @@ class Workers : public Model {
         task_done();
         return ready;
       }
-      if (installs_driver) driver_ = static_cast<EventSource*>(runtime_.driver(make_driver)->get());
+      if (installs_driver) install_driver();
       waker_ = cx.waker();
       has_waker_.unpark();
       return pending;
     }));
     has_waker_.park();
   }
+
+  void install_driver() { driver_ = static_cast<EventSource*>(runtime_.driver(make_driver)->get()); }
 
   /// Wakes the waiting task, directly or by an event.
   void send_message(bool through_driver) {
@@ -118,15 +120,19 @@ class ShortTasks final : public Workers {
   void outside_thread() override {
     spawn_waiting_task(maybe());
     dawdle(40);
+    if (driver_ == nullptr && maybe()) install_driver();  // as a task does that blocks in place
     runtime_.spawn([this] {
-      for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); });
+      for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); }, some_group());
       task_done();
-    });
+    }, some_group());
     dawdle(40);
     send_message(driver_ != nullptr && maybe());
   }
 
-  const unsigned children_ = maybe() ? 0 : choose(detail::local_queue_capacity + 3);
+  SpawnOptions some_group() const { return {.group = maybe() ? group_ : GroupView()}; }
+
+  const Group group_ = maybe() ? runtime_.add_group({.shares = 100}) : Group();
+  const unsigned children_ = maybe() ? 0 : choose(2 * detail::first_queue_capacity + 3);
 };
 
 /// Two injected tasks, each of which keeps its worker until the other has begun. So the core that finds the first task
@@ -184,12 +190,53 @@ class StuckCore final : public Workers {
   Parker work_done_;
 };
 
+/// A task gives up its core in the middle of a poll, and recalls it once the outside thread, which stands in for a spare
+/// thread, has run a child on it. The recall must reach that thread whether it is searching, parking or parked.
+class BlockInPlace final : public Workers {
+ public:
+  BlockInPlace() : Workers(1 + choose(2), false) { tasks_left_ = 2; }
+
+ private:
+  void outside_thread() override {
+    runtime_.spawn([this] { block(*detail::tls_context.services.core); });
+    core_is_free_.park();
+    check(run_worker(*core_), "the spare thread is recalled");
+    core_is_back_.unpark();
+  }
+
+  void block(detail::Core& core) {
+    if (maybe()) install_driver();
+    const auto child = [this] {
+      task_done();
+      child_done_.unpark();
+    };
+    const bool spawns_before = maybe();
+    if (spawns_before) runtime_.spawn(child);
+    core.suspend_poll();
+    core_ = &core;
+    core_is_free_.unpark();
+    if (!spawns_before) runtime_.spawn(child);
+    child_done_.park();
+    dawdle(40);
+    runtime_.recall(core.remote().index);
+    core_is_back_.park();
+    core.remote().is_recalled.store(false);
+    core.resume_poll();
+    task_done();
+  }
+
+  detail::Plain<detail::Core*> core_;
+  Parker core_is_free_;
+  Parker core_is_back_;
+  Parker child_done_;
+};
+
 }  // namespace
 }  // namespace rouse::model
 
 int main() {
   using namespace rouse::model;
   const bool all_hold = holds<ShortTasks>("short tasks", 30'000) && holds<InjectedPair>("injected pair", 30'000) &&
-                        holds<StuckCore>("stuck core", 30'000);
+                        holds<StuckCore>("stuck core", 30'000) && holds<BlockInPlace>("block in place", 30'000);
   return all_hold ? 0 : 1;
 }

@@ -43,13 +43,13 @@ TEST_CASE("a tick runs the tasks that are ready, and does not wait for the other
   CHECK_FALSE(quick.is_finished());
 
   const Core::Guard guard(shared.core(0));
-  CHECK_FALSE(shared.core(0).tick());
+  tick_until_idle(shared.core(0));
   CHECK(quick.take() == 7);
   CHECK_FALSE(waiting.is_finished());
 
   std::thread([&] { event.set(); }).join();
-  CHECK(shared.injection_queue.size() == 1);
-  CHECK_FALSE(shared.core(0).tick());
+  CHECK(shared.injection_queue(0).size() == 1);
+  tick_until_idle(shared.core(0));
   CHECK(waiting.is_finished());
 }
 
@@ -63,12 +63,12 @@ TEST_CASE("a tick returns although a task is always ready") {
     }
   });
   const Core::Guard guard(shared.core(0));
-  for (unsigned ticks = 1; ticks <= 3; ++ticks) {
+  for (int ticks = 0; ticks < 3; ++ticks) {
     CHECK(shared.core(0).tick());
-    CHECK(polls == ticks * detail::polls_per_tick);
+    CHECK(std::exchange(polls, 0) > 0);
   }
   endless.cancel();
-  CHECK_FALSE(shared.core(0).tick());
+  tick_until_idle(shared.core(0));
   CHECK(endless.is_finished());
 }
 
@@ -77,8 +77,9 @@ TEST_CASE("a core is handed to another thread with the tasks in its queue") {
   Core& core = shared.core(0);
   std::vector<std::thread::id> polled_on;
   auto task = shared.spawn([&]() -> Task<> {
-    while (polled_on.size() < detail::polls_per_tick + 5) {
+    while (polled_on.size() < 5) {
       polled_on.push_back(std::this_thread::get_id());
+      std::this_thread::sleep_for(detail::tick_length);
       co_await yield_now();
     }
   });
@@ -95,11 +96,11 @@ TEST_CASE("a core is handed to another thread with the tasks in its queue") {
     tick_until_idle(core);
   }).join();
   CHECK(task.is_finished());
-  CHECK(polled_on.size() == detail::polls_per_tick + 5);
-  CHECK(std::ranges::count(polled_on, std::this_thread::get_id()) == detail::polls_per_tick);
+  CHECK(polled_on.size() == 5);
+  CHECK(std::ranges::count(polled_on, std::this_thread::get_id()) == 1);
 }
 
-TEST_CASE("only a search takes tasks from another core, and it takes the older half") {
+TEST_CASE("a core without tasks steals only in a search, and takes the older half") {
   CoresWithoutThreads shared(2);
   std::vector<int> ran;
   {
@@ -117,12 +118,40 @@ TEST_CASE("only a search takes tasks from another core, and it takes the older h
     CHECK_FALSE(thief.tick());
     CHECK(ran.empty());
     REQUIRE(thief.search());
+    CHECK(thief.remote().queue_depth() == 2);  // The first is kept for the next tick.
+    CHECK(shared.core(0).remote().queue_depth() == 3);
     tick_until_idle(thief);
+    ran.resize(3);  // If that took several ticks, the thief has gone on to relieve a core that seems stuck.
     CHECK(ran == std::vector{0, 1, 2});
   }
   const Core::Guard guard(shared.core(0));
   tick_until_idle(shared.core(0));
-  CHECK(ran == std::vector{0, 1, 2, 3, 4, 5});
+  CHECK(shared.sum_over_cores(&detail::CoreStatistics::finished) == 6);
+}
+
+TEST_CASE("two busy cores even out their queues") {
+  CoresWithoutThreads shared(2);
+  const auto endless = []() -> Task<> {
+    for (;;) {
+      std::this_thread::sleep_for(detail::balance_interval);  // Each core is as slow as the other, so neither is stuck.
+      co_await yield_now();
+    }
+  };
+  for (const auto& [core, tasks] : {std::pair(0, 100), std::pair(1, 2)}) {
+    const Core::Guard guard(shared.core(core));
+    for (int task = 0; task < tasks; ++task) shared.spawn(endless);
+  }
+  const auto tick = [&](int core) {
+    const Core::Guard guard(shared.core(core));
+    return shared.core(core).tick();
+  };
+  const auto depth = [&](int core) { return shared.core(core).remote().queue_depth(); };
+  for (int rounds = 0; rounds < 50 && (depth(1) < 45 || depth(1) > 57); ++rounds) CHECK((tick(0) && tick(1)));
+  CHECK(depth(1) == doctest::Approx(51).epsilon(0.12));
+
+  shared.cancel_tasks();
+  while (tick(0) || tick(1)) {
+  }
 }
 
 TEST_CASE("a core that parks after a task was injected unparks itself") {
@@ -137,7 +166,7 @@ TEST_CASE("a core that parks after a task was injected unparks itself") {
   std::thread([&] { task = shared.spawn([]() -> Task<> { co_return; }); }).join();
   REQUIRE(core.park());
   REQUIRE(core.search());
-  CHECK_FALSE(core.tick());
+  CHECK(core.tick());
   CHECK(task.is_finished());
 }
 

@@ -23,11 +23,14 @@
 #include "scheduler/monitor.cpp"
 #include "scheduler/search.cpp"
 #include "scheduler/shared.cpp"
+#include "scheduler/tick.cpp"
 #include "task/group_table.cpp"
 #include "task/registry.cpp"
 #include "task/scheduler.cpp"
 #include "task/task_header.cpp"
 #include "task/unhandled.cpp"
+#include "time/timer_shard.cpp"
+#include "time/wheel.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {
@@ -41,16 +44,16 @@ class Runtime final : public detail::Shared {
 
   /// Spawns a task whose one poll calls `body`.
   template <class Body>
-  void spawn(Body body) {
+  void spawn(Body body, const SpawnOptions& options = {}) {
     spawn_future(poll_fn([body = std::move(body)](Context&) mutable -> Poll<void> {
       body();
       return ready;
-    }));
+    }), options);
   }
 
   template <Future F>
-  void spawn_future(F future) {
-    detail::Admission(*this).spawn(std::move(future), {}, std::source_location::current());
+  void spawn_future(F future, const SpawnOptions& options = {}) {
+    detail::Admission(*this).spawn(std::move(future), options, std::source_location::current());
   }
 
   /// Makes the workers and the monitor return. Call this once the last task is in its last poll.
@@ -70,6 +73,7 @@ unsigned fork_generation() noexcept { return 0; }
 bool own_thread_is_exiting() noexcept { return false; }
 const Wakeable* exiting_task() noexcept { return nullptr; }
 std::size_t system_timers_set() noexcept { return 0; }
+void return_timer_shard(TimerShard&) noexcept {}
 void block_until(bool (*)(void*, Context&), void*) { model::check(false, "no task is spawned late"); }
 }  // namespace rouse::detail
 // NOLINTEND(misc-definitions-in-headers)

@@ -1,5 +1,6 @@
-// Takes the place of the library's header of this name. With these values a local queue overflows, a tick ends and the
-// LIFO slot runs out within the few tasks of a model.
+// Takes the place of the library's header of this name. With these values a local queue grows and shrinks, and the LIFO
+// slot runs out, within the few tasks of a model. Two readings of a model's clock are equal or 1 ms apart, so each of
+// the intervals below passes at random.
 #pragma once
 
 #include <chrono>
@@ -8,14 +9,31 @@
 
 namespace rouse::detail {
 
-inline constexpr std::uint32_t local_queue_capacity = 4;
+inline constexpr std::uint32_t first_queue_capacity = 2;
+inline constexpr std::uint32_t kept_queue_capacity = 2;
 inline constexpr std::size_t batch_size = 2;
 inline constexpr std::size_t injection_shard_count = 2;
-inline constexpr unsigned polls_per_tick = 3;
 inline constexpr unsigned most_lifo_polls = 1;
+
+inline constexpr std::chrono::microseconds tick_length{500};
+inline constexpr std::chrono::microseconds clock_interval{500};
+inline constexpr unsigned most_polls_between_readings = 2;
+inline constexpr unsigned most_unmonitored_polls = 2;
+inline constexpr std::chrono::milliseconds most_saved_reading_time{1};
+
+inline constexpr std::chrono::milliseconds head_start{1};
+inline constexpr std::chrono::microseconds longest_pause{500};
+inline constexpr std::chrono::microseconds group_report_interval{500};
+
+inline constexpr std::chrono::microseconds stuck_tick{500};
+inline constexpr std::chrono::milliseconds balance_interval{1};
 inline constexpr unsigned search_rounds = 2;
 inline constexpr unsigned pauses_between_rounds = 1;
 inline constexpr std::chrono::microseconds short_park{100};
-inline constexpr std::chrono::milliseconds monitor_interval{3};
+
+inline constexpr std::chrono::milliseconds shortest_monitor_interval{1};
+inline constexpr std::chrono::milliseconds longest_monitor_interval{2};
+inline constexpr unsigned checks_before_backing_off = 2;
+inline constexpr std::chrono::microseconds long_poll{500};
 
 }  // namespace rouse::detail

@@ -1,0 +1,405 @@
+// How long ready work waits beside other work. The waits are counted in polls that are each longer than a tick, so a
+// slow machine does not change the counts.
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <functional>
+#include <latch>
+#include <thread>
+#include <vector>
+
+#include <rouse/rouse.hpp>
+
+#include "support/resting.hpp"
+#include "support/runtimes.hpp"
+#include "support/support.hpp"
+
+namespace rouse::test {
+namespace {
+
+constexpr auto slow_poll = 200us;
+
+/// Tasks that yield for ever, and count their polls.
+struct Load {
+  Task<> yielder() {
+    for (;;) {
+      ++polls;
+      if (is_slow) std::this_thread::sleep_for(poll_length);
+      if (action) std::exchange(action, nullptr)();
+      co_await yield_now();
+    }
+  }
+
+  void spawn_yielders(int count) {
+    for (; count > 0; --count) spawn(yielder());
+  }
+
+  std::chrono::microseconds poll_length = slow_poll;
+  std::atomic<bool> is_slow = true;
+  std::atomic<long> polls = 0;
+  std::function<void()> action = {};  ///< The next yielder that runs calls this. Use it only with one worker.
+};
+
+/// The ways in which a task becomes ready.
+enum class Source { timer, socket, outside_wake, wake, spawn };
+constexpr std::array all_sources{Source::timer, Source::socket, Source::outside_wake, Source::wake, Source::spawn};
+
+/// A task that calls `then` once it has been made ready through one source.
+class Trigger {
+ public:
+  Trigger(Source source, std::function<void()> then, const Group& group = {})
+      : source_(source), then_(std::move(then)), group_(group) {}
+
+  /// Ends once the task waits.
+  Task<> prepare() {
+    if (source_ == Source::spawn) co_return;
+    task_ = spawn(wait_and_call(), {.group = group_});
+    while (!is_waiting_) co_await yield_now();
+  }
+
+  void pull() {
+    if (source_ == Source::timer) timer_.reset(0s);
+    if (source_ == Source::socket) CHECK(write(sockets_.second.native_handle(), "x", 1) == 1);
+    if (source_ == Source::outside_wake) std::jthread([&] { event_.set(); }).join();
+    if (source_ == Source::wake) event_.set();
+    if (source_ == Source::spawn) task_ = spawn(wait_and_call(), {.group = group_});
+  }
+
+  JoinHandle<>& task() { return task_; }
+
+ private:
+  Task<> wait_and_call() {
+    Task<> wait = wait_for_source();
+    auto announced = poll_fn([&](Context& cx) {
+      Poll<> answer = wait.poll(cx);
+      is_waiting_ = true;
+      return answer;
+    });
+    co_await announced;
+    then_();
+  }
+
+  Task<> wait_for_source() {
+    std::array<char, 1> byte{};
+    if (source_ == Source::timer) co_await timer_;
+    if (source_ == Source::socket) (co_await sockets_.first.read(byte)).value();
+    if (source_ == Source::outside_wake || source_ == Source::wake) co_await event_.wait();
+  }
+
+  const Source source_;
+  const std::function<void()> then_;
+  const Group group_;
+  Sleep timer_ = sleep(1h);
+  std::pair<UnixStream, UnixStream> sockets_ = *UnixStream::pair();
+  Event event_;
+  std::atomic<bool> is_waiting_ = false;
+  JoinHandle<> task_;
+};
+
+/// How many more polls of the load begin before a task that one of them has made ready.
+Task<long> polls_waited(Load& load, Source source, std::function<void()> before_pull = [] {}, Group group = {}) {
+  long pulled_at = 0;
+  long ran_at = 0;
+  Event ran;
+  Trigger trigger(source, [&] {
+        ran_at = load.polls;
+        ran.set();
+      }, group);
+  co_await trigger.prepare();
+  load.action = [&] {
+    before_pull();
+    pulled_at = load.polls;
+    trigger.pull();
+  };
+  co_await ran.wait();
+  co_await trigger.task();
+  co_return ran_at - pulled_at;
+}
+
+TEST_CASE("a task that becomes ready goes ahead of slow tasks that yield, however many there are") {
+  for (const int yielders : {1, 8, 300}) {
+    Load load;
+    Runtime runtime({.workers = 1});
+    runtime.block_on([&]() -> Task<> {
+      load.spawn_yielders(yielders);
+      for (const Source source : all_sources) {
+        CAPTURE(yielders);
+        CAPTURE(source);
+        const long waited = co_await polls_waited(load, source);
+        // A head start may have run out, or the timer thread may have the timer in its hands.
+        CHECK(waited <= (source == Source::timer ? 100 : 1));
+      }
+    });
+  }
+}
+
+TEST_CASE("a timer, a socket and an outside thread go ahead of a backlog of spawned tasks") {
+  for (const Source source : {Source::timer, Source::socket, Source::outside_wake}) {
+    CAPTURE(source);
+    Load load;
+    Runtime runtime({.workers = 1});
+    const auto spawn_backlog = [&] { load.spawn_yielders(10'000); };
+    runtime.block_on([&]() -> Task<> {
+      load.spawn_yielders(1);
+      Task<long> measure = polls_waited(load, source, spawn_backlog);
+      const long waited = co_await measure;
+      CHECK(waited <= 100);
+    });
+  }
+}
+
+TEST_CASE("a core notices when quick polls turn into slow ones") {
+  Load load{.poll_length = 20ms, .is_slow = false};
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    load.spawn_yielders(4);
+    for (int round = 0; round < 5; ++round) {
+      load.is_slow = false;
+      for (int turn = 0; turn < 5000; ++turn) co_await yield_now();
+      const auto slow_down = [&] { load.is_slow = true; };
+      Task<long> measure = polls_waited(load, Source::socket, slow_down);
+      const long waited = co_await measure;
+      CHECK(waited <= 20);  // A count of polls that suited the quick ones would give up to 128.
+    }
+    load.is_slow = false;
+  });
+}
+
+TEST_CASE("thousands of due timers and of outside spawns get their turns beside hundreds of tasks that yield") {
+  static constexpr int many = 5000;
+  Load load{.poll_length = 1us};
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    std::vector<Sleep> timers;
+    std::vector<JoinHandle<>> tasks;
+    timers.reserve(many);
+    const auto wait_for = [](Sleep& timer) -> Task<> { co_await timer; };
+    while (timers.size() < many) tasks.push_back(spawn(wait_for(timers.emplace_back(sleep(1h)))));
+    load.spawn_yielders(300);
+    co_await yield_now();
+
+    const long before = load.polls;
+    for (Sleep& timer : timers) timer.reset(0s);
+    std::jthread([&] {
+      for (int count = 0; count < many; ++count) tasks.push_back(runtime.spawn([]() -> Task<> { co_return; }));
+    }).join();
+    co_await join_all(std::move(tasks));
+    CHECK(load.polls - before < 2 * many);
+  });
+}
+
+TEST_CASE("a flood from outside starves neither a task that yields, nor a spawned task, a timer or a socket") {
+  std::atomic<int> queued = 0;
+  Runtime runtime({.workers = 1});
+  const std::jthread flood([&](const std::stop_token& stop) {
+    // Each task lasts until more have come, so the injection queue is never empty.
+    while (!stop.stop_requested()) {
+      for (; queued < 2000; ++queued) {
+        runtime.spawn([&]() -> Task<> {
+          while (queued < 1000 && !stop.stop_requested()) std::this_thread::yield();
+          --queued;
+          co_return;
+        });
+      }
+      std::this_thread::yield();
+    }
+    runtime.run();
+  });
+  Load load{.is_slow = false};
+  runtime.block_on([&]() -> Task<> {
+    JoinHandle<> yielder = spawn(load.yielder());
+    for (const Source source : all_sources) co_await polls_waited(load, source);
+    co_await poll_fn([&](Context& cx) { return yielder.poll_cancel(cx); });
+  });
+  CHECK(load.polls >= std::ssize(all_sources));
+}
+
+TEST_CASE("yield_now lets every task that was queued run first, even when those tasks have used up their head start") {
+  Runtime runtime({.workers = 1});
+  runtime.block_on([]() -> Task<> {
+    int ran = 0;
+    const auto slow = [&]() -> Task<> {
+      std::this_thread::sleep_for(slow_poll);
+      ++ran;
+      co_return;
+    };
+    for (int round = 1; round <= 3; ++round) {
+      for (int count = 0; count < 20; ++count) spawn(slow);
+      co_await yield_now();
+      CHECK(ran == 20 * round);
+    }
+  });
+}
+
+TEST_CASE("work behind a stuck worker moves to a peer, whether that peer is idle or busy") {
+  for (const int busy_tasks : {0, 1, 50}) {
+    for (const bool in_other_group : {false, true}) {
+      Load load{.is_slow = false};
+      Runtime runtime({.workers = 2});
+      const Group group = in_other_group ? runtime.group({.shares = 100}) : Group();
+      runtime.block_on([&]() -> Task<> {
+        load.spawn_yielders(busy_tasks);
+        for (const Source source : all_sources) {
+          std::latch ran(1);
+          Trigger trigger(source, [&] { ran.count_down(); }, group);
+          co_await trigger.prepare();
+          trigger.pull();
+          ran.wait();
+          co_await trigger.task();
+        }
+
+        std::latch fork_ran(1);
+        const auto stuck = [&]() -> Task<> {
+          fork_ran.wait();
+          co_return;
+        };
+        const auto fork = [&]() -> Task<> {
+          fork_ran.count_down();
+          co_return;
+        };
+        co_await parallel(stuck(), fork());
+      });
+      CHECK(runtime.metrics().tasks_alive == static_cast<std::uint64_t>(busy_tasks));
+    }
+  }
+}
+
+TEST_CASE("the timer thread fires the timers of a busy worker that gets stuck, and of one that has gone") {
+  struct CountsDown {
+    void wake() const { latch.count_down(); }
+    std::latch& latch;
+  };
+  std::latch while_stuck(1);
+  std::latch after_the_end(1);
+  const Waker first = make_waker(std::make_shared<CountsDown>(CountsDown{while_stuck}));
+  const Waker second = make_waker(std::make_shared<CountsDown>(CountsDown{after_the_end}));
+  Sleep outlives = sleep(1h);
+  {
+    Runtime runtime({.workers = 1});
+    runtime.block_on([&]() -> Task<> {
+      Context outliving_cx(second);
+      CHECK(outlives.poll(outliving_cx).is_pending());
+      std::this_thread::sleep_for(slow_poll);
+      co_await yield_now();  // The worker is busy now, and so has taken its timers over.
+      Sleep timer = sleep(1h);
+      Context cx(first);
+      CHECK(timer.poll(cx).is_pending());
+      timer.reset(1ms);
+      while_stuck.wait();
+    });
+  }
+  outlives.reset(1ms);
+  after_the_end.wait();
+}
+
+TEST_CASE("two slow stages that are joined by a channel of capacity 1 overlap on two workers") {
+  static constexpr int items = 400;
+  std::atomic<int> in_stage = 0;
+  std::atomic<int> overlaps = 0;
+  const auto stage = [&] {
+    if (++in_stage == 2) ++overlaps;
+    std::this_thread::sleep_for(slow_poll);
+    --in_stage;
+  };
+  Runtime runtime({.workers = 2});
+  runtime.block_on([&]() -> Task<> {
+    auto [sender, receiver] = channel<int>(1);
+    const auto produce = [&](Sender<int> out) -> Task<> {
+      for (int item = 0; item < items; ++item) {
+        stage();
+        (co_await out.send(item)).value();
+      }
+    };
+    JoinHandle<> producer = spawn(produce(std::move(sender)));
+    for (int item = 0; item < items; ++item) {
+      const std::optional<int> received = co_await receiver.recv();
+      CHECK(received == item);
+      stage();
+    }
+    co_await producer;
+  });
+  CHECK(overlaps > items / 4);
+}
+
+TEST_CASE("yield_if_due yields once a poll has had its time, in a coroutine, a fiber and each branch of a join") {
+  Load load{.is_slow = false};
+  Runtime runtime({.workers = 1});
+  int steps = 0;
+  const auto compute = [&]() -> Task<> {
+    for (int step = 0; step < 10; ++step, ++steps) {
+      std::this_thread::sleep_for(slow_poll);
+      co_await yield_if_due();
+    }
+  };
+  runtime.block_on([&]() -> Task<> {
+    load.spawn_yielders(1);
+    co_await compute();
+    // The first call of each poll starts the time, and the second finds it over.
+    CHECK(load.polls >= 4);
+
+    long before = load.polls;
+    auto on_a_fiber = fiber([&] { wait(compute()); });
+    co_await on_a_fiber;
+    CHECK(load.polls - before >= 4);
+
+    before = load.polls;
+    co_await join(compute(), compute(), compute());
+    CHECK(load.polls - before >= 4);
+  });
+  CHECK(steps == 50);
+}
+
+TEST_CASE("yield_if_due yields seldom in a quick loop, yet notices when the loop turns slow") {
+  Load load{.is_slow = false};
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    const auto polls = [&] { return runtime.metrics().workers.at(0).polls; };
+    static constexpr int calls = 100'000;
+    for (int call = 0; call < calls; ++call) co_await yield_if_due();
+    CHECK(polls() < calls / 10);
+
+    int slow_steps = 0;
+    for (const std::uint64_t before = polls(); polls() == before; ++slow_steps) {
+      std::this_thread::sleep_for(20ms);
+      co_await yield_if_due();
+    }
+    CHECK(slow_steps <= 20);
+  });
+}
+
+TEST_CASE("yield_if_due works without a runtime, and can be cancelled at any point") {
+  Poller poller;
+  YieldIfDue unpolled = yield_if_due();
+  CHECK(poller.drain(unpolled).is_ready());
+  for (bool has_yielded = false; !has_yielded;) {
+    std::this_thread::sleep_for(slow_poll);
+    YieldIfDue call = yield_if_due();
+    has_yielded = poller.poll(call).is_pending();
+    if (has_yielded) CHECK(poller.drain(call).is_ready());
+  }
+  CHECK(poller.wakes() == 1);
+}
+
+TEST_CASE("in a simulation the seed decides when yield_if_due yields") {
+  int runs_with_a_yield = 0;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    simulate(seed, [&]() -> Task<> {
+      bool other_ran = false;
+      JoinHandle<> other = spawn([&]() -> Task<> {
+        other_ran = true;
+        co_return;
+      });
+      for (int call = 0; call < 3; ++call) co_await yield_if_due();
+      runs_with_a_yield += other_ran ? 1 : 0;
+      co_await other;
+    });
+  }
+  CHECK(runs_with_a_yield > 0);
+  CHECK(runs_with_a_yield < 20);
+}
+
+}  // namespace
+}  // namespace rouse::test
