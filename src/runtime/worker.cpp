@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <memory>
+#include <optional>
 #include <system_error>
 #include <utility>
 
@@ -37,10 +38,10 @@ class Worker::ThreadExecutor final : public Executor {
   }
 
   void take_back() noexcept override {
-    if (!region_.is_linked()) return;
+    if (!forks_) return;
     worker_.pin();
     worker_.take_back(thread_);
-    tls_context.forks = forks_;
+    tls_context.forks = *std::exchange(forks_, std::nullopt);
     worker_.shared_.blocked_polls.remove(region_);
   }
 
@@ -82,7 +83,7 @@ class Worker::ThreadExecutor final : public Executor {
   Worker& worker_;
   Thread& thread_;
   BlockedPoll region_;
-  ForkState forks_;
+  std::optional<ForkState> forks_;  ///< The task's own, while a `hand_off` lasts.
 };
 
 Priority Worker::start() {

@@ -114,6 +114,7 @@ class alignas(cache_line) Core final : public ForkQueue {
 
   // Finding the tasks for a tick.
   void collect(TimePoint now) noexcept;
+  void fire_timers(TimePoint now) noexcept;
   bool try_poll_driver() noexcept;
   void poll_and_unlock(Driver& driver) noexcept;
   void take_injected(RunQueues& queues) noexcept;

@@ -36,7 +36,7 @@ bool Core::begin_tick() noexcept {
 
 void Core::enter_group(RunQueues& queues, TimePoint now) noexcept {
   queues_ = &queues;
-  queue_ = &queues.events;
+  queue_ = &queues.ready;
   polls_left_in_turn_ = 1;
   tls_context.services.group = queues.group;
   remote_.tick.group.store(queues.group, std::memory_order_relaxed);
@@ -48,6 +48,11 @@ void Core::enter_group(RunQueues& queues, TimePoint now) noexcept {
 
 // Returns false if the group has no task in this core's queues.
 bool Core::begin_turn() noexcept {
+  // A flood of events goes on for as long as its head start lasts, and does not wait for a tick to bring each part.
+  if (queue_ == &queues_->events && queue_->size() == 0) {
+    fire_timers(last_reading_);
+    take_injected(*queues_);
+  }
   const RunQueues::Turn turn = queues_->next_turn();
   queue_ = turn.queue ? turn.queue : &queues_->ready;  // The LIFO slot may still have a task.
   const std::uint64_t polls = remote_.current_poll.polls();
@@ -93,10 +98,7 @@ void Core::end_tick() noexcept {
 }
 
 void Core::collect(TimePoint now) noexcept {
-  if (remote_.timers.has_due(now)) {
-    const Override collecting(is_collecting_, true);
-    remote_.timers.fire_due(now);
-  }
+  fire_timers(now);
   // With one group, a new event would only wait behind those that are queued. While tasks are rare, a core without any
   // leaves the driver to `park`, which would find the same events.
   const bool has_backlog = shared_.groups().size() == 1 && !remote_.queues(0).has_run_collected_events();
@@ -104,6 +106,12 @@ void Core::collect(TimePoint now) noexcept {
     next_driver_poll_ = now + tick_length;
     try_poll_driver();
   }
+}
+
+// Many timers that are due at once are fired a part at a time, so that their tasks run while they are in the cache.
+void Core::fire_timers(TimePoint now) noexcept {
+  const Override collecting(is_collecting_, true);
+  for (unsigned batches = 0; batches < most_timer_batches && remote_.timers.has_due(now); ++batches) remote_.timers.fire_due(now);
 }
 
 // Returns false if there is no driver, or if another core has it.

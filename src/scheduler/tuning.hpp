@@ -16,6 +16,8 @@ inline constexpr std::uint32_t first_queue_capacity = 256;
 inline constexpr std::uint32_t kept_queue_capacity = 4096;
 /// The most tasks that move from one queue to another at once. They pass through an array on the stack.
 inline constexpr std::size_t batch_size = 256;
+/// A core fires at most this many batches of timers before it runs their tasks.
+inline constexpr unsigned most_timer_batches = 8;
 /// Outside threads are spread over this many shards of an injection queue, so that few of them share a lock.
 inline constexpr std::size_t injection_shard_count = 32;
 /// Tasks that keep waking each other get this many polls in a row from the LIFO slot, and then go to a local queue.

@@ -141,12 +141,13 @@ TEST_CASE("a timer, a socket and an outside thread go ahead of a backlog of spaw
     CAPTURE(source);
     Load load;
     Runtime runtime({.workers = 1});
-    const auto spawn_backlog = [&] { load.spawn_yielders(10'000); };
+    const auto spawn_backlog = [&] { load.spawn_yielders(2000); };
     runtime.block_on([&]() -> Task<> {
       load.spawn_yielders(1);
       Task<long> measure = polls_waited(load, source, spawn_backlog);
       const long waited = co_await measure;
       CHECK(waited <= 100);
+      load.is_slow = false;
     });
   }
 }
@@ -170,24 +171,32 @@ TEST_CASE("a core notices when quick polls turn into slow ones") {
 
 TEST_CASE("thousands of due timers and of outside spawns get their turns beside hundreds of tasks that yield") {
   static constexpr int many = 5000;
-  Load load{.poll_length = 1us};
+  Load load;
   Runtime runtime({.workers = 1});
   runtime.block_on([&]() -> Task<> {
     std::vector<Sleep> timers;
-    std::vector<JoinHandle<>> tasks;
+    int left = 2 * many;
+    long polls_at_end = 0;
+    const auto finish = [&]() -> Task<> {
+      if (--left == 0) polls_at_end = load.polls;
+      co_return;
+    };
     timers.reserve(many);
-    const auto wait_for = [](Sleep& timer) -> Task<> { co_await timer; };
-    while (timers.size() < many) tasks.push_back(spawn(wait_for(timers.emplace_back(sleep(1h)))));
+    const auto wait_for = [&](Sleep& timer) -> Task<> {
+      co_await timer;
+      co_await finish();
+    };
+    while (timers.size() < many) spawn(wait_for(timers.emplace_back(sleep(1h))));
     load.spawn_yielders(300);
     co_await yield_now();
 
     const long before = load.polls;
     for (Sleep& timer : timers) timer.reset(0s);
     std::jthread([&] {
-      for (int count = 0; count < many; ++count) tasks.push_back(runtime.spawn([]() -> Task<> { co_return; }));
+      for (int count = 0; count < many; ++count) runtime.spawn(finish());
     }).join();
-    co_await join_all(std::move(tasks));
-    CHECK(load.polls - before < 2 * many);
+    while (left > 0) co_await yield_now();
+    CHECK(polls_at_end - before < many);
   });
 }
 

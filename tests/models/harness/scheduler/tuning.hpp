@@ -12,6 +12,7 @@ namespace rouse::detail {
 inline constexpr std::uint32_t first_queue_capacity = 2;
 inline constexpr std::uint32_t kept_queue_capacity = 2;
 inline constexpr std::size_t batch_size = 2;
+inline constexpr unsigned most_timer_batches = 1;
 inline constexpr std::size_t injection_shard_count = 2;
 inline constexpr unsigned most_lifo_polls = 1;
 
