@@ -40,7 +40,7 @@ Task<> lost_wake() {
   });
   const bool was_done = *co_await done.lock();
   co_await rouse::yield_now();
-  if (!was_done) co_await changed.wait();  // the notification may have come in between
+  if (!was_done) co_await changed.wait();  // the notification may have come in between: see wait_until
   co_await worker;
 }
 

@@ -1,24 +1,31 @@
 #include <rouse/sync/notify.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace rouse {
 
 using detail::Locked;
 
 Poll<void> Notify::Wait::poll(Context& cx) noexcept {
-  if (!cx.spend_budget()) return pending;
+  if (!cx.spend_budget() || take_or_wait(cx.waker()) == Notification::none) return pending;
+  return ready;
+}
+
+Notify::Notification Notify::Wait::take_or_wait(const Waker& waker) noexcept {
   Notify& notify = *waiting_.primitive;
   detail::Waiter& waiter = waiting_.waiter;
   Locked locked(notify.lock_);
   if (!waiter.is_waiting) ++notify.waiters_;
-  if (notify.broadcasts_ != broadcasts_seen_) {
+  const std::uint64_t broadcasts = notify.broadcasts_;
+  const bool has_broadcast = std::exchange(broadcasts_seen_, broadcasts) != broadcasts;
+  if (has_broadcast) {
     notify.notifications_.leave(waiter, locked);
-  } else if (!notify.notifications_.take_or_wait(1, waiter, cx.waker(), locked)) {
-    return pending;
+  } else if (!notify.notifications_.take_or_wait(1, waiter, waker, locked)) {
+    return Notification::none;
   }
   notify.forget_waiter(locked);
-  return ready;
+  return has_broadcast ? Notification::from_notify_all : Notification::from_notify_one;
 }
 
 void Notify::withdraw(detail::Waiter& waiter) noexcept {

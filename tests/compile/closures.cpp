@@ -4,6 +4,7 @@
 #include <rouse/core/poll_fn.hpp>
 #include <rouse/coro/task.hpp>
 #include <rouse/runtime/spawn.hpp>
+#include <rouse/sync/notify.hpp>
 #include <rouse/time/timeout.hpp>
 
 using namespace std::chrono_literals;
@@ -20,6 +21,10 @@ Task<> temporaries([[maybe_unused]] std::shared_ptr<int> owned) {
 #endif
 #ifdef CLOSURE_IN_SPAWN  // error before g++ 13: destroys a temporary closure twice
   co_await rouse::spawn([owned]() -> Task<int> { co_return *owned; });
+#endif
+#ifdef CLOSURE_IN_WAIT_UNTIL  // error before g++ 13: destroys a temporary closure twice
+  rouse::Notify notify;
+  co_await notify.wait_until([owned] { return *owned > 0; });
 #endif
   co_return;
 }

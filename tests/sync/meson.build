@@ -1,1 +1,8 @@
-sources = files('channels_test.cpp', 'concurrent_test.cpp', 'locks_test.cpp', 'properties_test.cpp', 'waiting_test.cpp')
+sources = files(
+  'channels_test.cpp',
+  'concurrent_test.cpp',
+  'locks_test.cpp',
+  'properties_test.cpp',
+  'wait_until_test.cpp',
+  'waiting_test.cpp',
+)

@@ -89,6 +89,17 @@ void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
   check("notify_all", "a Notify", [&] { return notify.wait(); }, [&] { notify.notify_all(); });
   check("notify_one", "a Notify", [&] { return notify.wait(); }, [&] { notify.notify_one(); });
 
+  for (const auto wake : {&Notify::notify_one, &Notify::notify_all}) {
+    Notify changed;
+    bool is_done = false;
+    check(
+        "wait_until", "a Notify", [&] { return changed.wait_until([&] { return is_done; }); },
+        [&] {
+          is_done = true;
+          (changed.*wake)();
+        });
+  }
+
   Barrier barrier(4);
   check(
       "Barrier", "a Barrier", [&] { return barrier.wait(); },
