@@ -7,6 +7,7 @@
 #include <rouse/fiber/fiber.hpp>
 
 #include "scheduler/shared.hpp"
+#include "task/group_table.hpp"
 #include "task/task_extras.hpp"
 #include "thread/exit.hpp"
 #include "thread/per_process.hpp"
@@ -19,6 +20,7 @@ struct LiveRuntimes {
   List<Shared> list;
   // These pointers exist only to put their types in the debug information.
   const TaskExtras* extras_type = nullptr;
+  const GroupTable* groups_type = nullptr;
   const Frame* frame_type = nullptr;
   const FiberState* fiber_type = nullptr;
 };

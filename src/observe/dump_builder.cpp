@@ -6,12 +6,18 @@
 #include <unordered_map>
 #include <utility>
 
+#include <rouse/detail/task/scheduler.hpp>
+
+#include "task/group_table.hpp"
+
 namespace rouse::detail {
 namespace {
 
 constexpr std::int32_t no_worker = -1;
 
 TaskInfo info_of(const TaskHeader& task) { return {task.id(), task.parent_id(), std::string(task.name())}; }
+
+const GroupState* group_of(const TaskHeader& task) { return &task.scheduler->groups()[task.state.group()]; }
 
 bool comes_first(const TaskGroup& a, const TaskGroup& b) {
   const auto rank = [](const TaskGroup& group) {
@@ -32,17 +38,21 @@ bool DumpBuilder::try_inspect(TaskHeader& task, bool is_woken) {
     throw;
   }
   task.state.end_inspection();
-  add(info_of(task), {task.spawned_at, stacks_.finish_stack(), status, no_worker, task.state.is_cancelled() ? 1 : 0});
+  add(info_of(task),
+      {task.spawned_at, group_of(task), stacks_.finish_stack(), status, no_worker, task.state.is_cancelled() ? 1 : 0});
   return true;
 }
 
 void DumpBuilder::add_uninspected(const TaskHeader& task, std::optional<std::size_t> worker) {
-  add(info_of(task), {task.spawned_at, stacks_.finish_stack(), worker ? TaskStatus::running : TaskStatus::queued,
-                      worker ? static_cast<std::int32_t>(*worker) : no_worker, task.state.is_cancelled() ? 1 : 0});
+  add(info_of(task),
+      {task.spawned_at, group_of(task), stacks_.finish_stack(), worker ? TaskStatus::running : TaskStatus::queued,
+       worker ? static_cast<std::int32_t>(*worker) : no_worker, task.state.is_cancelled() ? 1 : 0});
 }
 
-void DumpBuilder::add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker) {
-  add({id, 0, {}}, {spawned_at, stacks_.finish_stack(), TaskStatus::running, static_cast<std::int32_t>(worker), 0});
+void DumpBuilder::add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker,
+                                 const GroupState* group) {
+  add({id, 0, {}},
+      {spawned_at, group, stacks_.finish_stack(), TaskStatus::running, static_cast<std::int32_t>(worker), 0});
   first_polls_.push_back(std::move(entries_.back()));
   entries_.pop_back();
 }
@@ -56,6 +66,10 @@ TaskGroup DumpBuilder::group_with(std::uint32_t key_number) const {
   std::memcpy(&key, keys_.text_of(key_number).data(), sizeof key);
   TaskGroup group{key.spawned_at, key.status, key.cancelled != 0, {}, stacks_.entries_of(key.stack), {}, 0};
   if (key.worker != no_worker) group.worker = key.worker;
+  if (key.scheduling_group) {
+    group.scheduling_group = key.scheduling_group->index;
+    group.scheduling_group_name = key.scheduling_group->name;
+  }
   return group;
 }
 

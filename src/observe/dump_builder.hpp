@@ -14,6 +14,8 @@
 
 namespace rouse::detail {
 
+struct GroupState;
+
 /// Collects tasks in any order, and sorts them into a `Dump`.
 class DumpBuilder {
  public:
@@ -24,8 +26,9 @@ class DumpBuilder {
   /// Adds the task without its async stack. A task without a `worker` is between two polls, and is shown as queued.
   void add_uninspected(const TaskHeader& task, std::optional<std::size_t> worker);
   /// Adds a task that is in its first poll, and so is not registered yet. If another call adds the same task, the dump
-  /// shows the task once.
-  void add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker);
+  /// shows the task once. A null `group` stands for the default group.
+  void add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker,
+                      const GroupState* group = nullptr);
 
   Dump finish();
 
@@ -33,6 +36,7 @@ class DumpBuilder {
   /// What the tasks of a group share. The struct has no padding, so that keys can be compared as bytes.
   struct GroupKey {
     std::source_location spawned_at;
+    const GroupState* scheduling_group;  ///< Null stands for the default group.
     std::uint32_t stack;
     TaskStatus status;
     std::int32_t worker;

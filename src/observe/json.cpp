@@ -67,6 +67,11 @@ JsonObject json_of(const TaskInfo& task) {
   return object;
 }
 
+/// The default group is left out, as it is from the text of a dump.
+void add_scheduling_group(JsonObject& object, std::size_t index, const std::string& name) {
+  if (index != 0) object.add("scheduling_group", index).add("scheduling_group_name", name);
+}
+
 JsonObject json_of(const TaskGroup& group);
 
 template <class Element>
@@ -81,6 +86,7 @@ JsonObject json_of(const TaskGroup& group) {
   object.add("depth", group.depth).add("spawned_at", detail::place_text(group.spawned_at));
   object.add("state", detail::status_text(group.status)).add("cancelled", json(group.cancelled));
   if (group.worker) object.add("worker", *group.worker);
+  add_scheduling_group(object, group.scheduling_group, group.scheduling_group_name);
   return std::move(object.add("stack", json_of(group.stack)).add("tasks", json_of(group.tasks)));
 }
 
@@ -126,8 +132,10 @@ std::string to_json(const Trace& trace) {
       add(trace_event("s", "wake", track, poll.wake->at).add("id", ++arrows));
     }
     const std::string place = detail::place_text(poll.spawned_at);
-    add(trace_slice(poll.task_name.empty() ? place : poll.task_name, poll.worker, poll.begin, poll.end,
-                    JsonObject().add("task", poll.task_id).add("spawned_at", place)));
+    JsonObject arguments;
+    arguments.add("task", poll.task_id).add("spawned_at", place);
+    add_scheduling_group(arguments, poll.scheduling_group, poll.scheduling_group_name);
+    add(trace_slice(poll.task_name.empty() ? place : poll.task_name, poll.worker, poll.begin, poll.end, arguments));
     if (poll.wake) add(trace_event("f", "wake", poll.worker, poll.begin).add("id", arrows).add("bp", "e"));
   }
   for (const Trace::Steal& steal : trace.steals) {

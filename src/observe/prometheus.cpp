@@ -6,6 +6,8 @@
 
 #include <rouse/observe/formats.hpp>
 
+#include "observe/text.hpp"
+
 namespace rouse {
 namespace {
 
@@ -31,6 +33,17 @@ class Exposition {
     for (std::size_t worker = 0; worker < metrics.workers.size(); ++worker) {
       out_ << "rouse_" << name << "{worker=\"" << worker << "\"} " << std::invoke(read, metrics.workers[worker])
            << '\n';
+    }
+  }
+
+  /// The label `index` keeps the series of two groups apart if the groups have the same name.
+  template <class Read>
+  void add_for_groups(std::string_view name, std::string_view help, const Metrics& metrics, Read read) {
+    begin(name, help);
+    for (std::size_t index = 0; index < metrics.groups.size(); ++index) {
+      const GroupMetrics& group = metrics.groups[index];
+      out_ << "rouse_" << name << "{group=" << detail::label_value(group.name) << ",index=\"" << index << "\"} "
+           << std::invoke(read, group) << '\n';
     }
   }
 
@@ -71,12 +84,21 @@ std::string to_prometheus(const Metrics& metrics) {
   out.add("blocking_threads", "Threads of the blocking pool.", metrics.blocking.threads);
   out.add("blocking_calls_running", "Blocking calls that are running.", metrics.blocking.running);
   out.add("blocking_calls_queued", "Blocking calls that wait for a thread.", metrics.blocking.queued);
+  out.add("blocked_in_place", "Threads that block inside a poll while another thread runs their tasks.",
+          metrics.blocked_in_place);
+  out.add("undrained_futures_total", "Futures that were destroyed while they needed draining.",
+          metrics.undrained_futures);
   out.add_for_workers("worker_polls_total", "Polls of tasks.", metrics, &WorkerMetrics::polls);
   out.add_for_workers("worker_steals_total", "Tasks taken from other workers.", metrics, &WorkerMetrics::steals);
   out.add_for_workers("worker_parks_total", "Times that the worker parked.", metrics, &WorkerMetrics::parks);
   out.add_for_workers("worker_queue_depth", "Tasks in the worker's own queue.", metrics, &WorkerMetrics::queue_depth);
   out.add_for_workers("worker_busy_seconds_total", "Time for which the worker was awake.", metrics,
                       [](const WorkerMetrics& worker) { return in_seconds(worker.busy_time); });
+  out.add_for_groups("group_shares", "The scheduling group's shares.", metrics, &GroupMetrics::shares);
+  out.add_for_groups("group_queue_depth", "The group's tasks that wait for a worker.", metrics,
+                     &GroupMetrics::queue_depth);
+  out.add_for_groups("group_run_seconds_total", "Time that the workers have spent on the group's tasks.", metrics,
+                     [](const GroupMetrics& group) { return in_seconds(group.run_time); });
   out.add("poll_duration_seconds", "How long polls took.", metrics.poll_time);
   out.add("wake_delay_seconds", "From a task's spawn or wake to its poll.", metrics.wake_delay);
   return out.text();

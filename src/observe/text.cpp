@@ -21,7 +21,7 @@ std::string one_line(std::string_view text) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-std::string task_text(std::uint64_t id, std::string_view name) {
+std::string id_and_name(std::uint64_t id, std::string_view name) {
   return '#' + std::to_string(id) + (name.empty() ? "" : ' ' + in_quotes(name));
 }
 
@@ -30,11 +30,13 @@ std::string count_of_tasks(std::size_t count) { return std::to_string(count) + (
 std::string heading_of(const TaskGroup& group) {
   std::string names;
   for (const TaskInfo& task : std::span(group.tasks).first(std::min(group.tasks.size(), most_tasks_shown))) {
-    names += (names.empty() ? "" : ", ") + task_text(task.id, task.name);
+    names += (names.empty() ? "" : ", ") + id_and_name(task.id, task.name);
   }
   if (group.tasks.size() > most_tasks_shown) names += ", ...";
   std::string text =
       group.tasks.size() == 1 ? "task " + names : count_of_tasks(group.tasks.size()) + " (" + names + ')';
+  if (group.scheduling_group != 0)
+    text += " in group " + id_and_name(group.scheduling_group, group.scheduling_group_name);
   text.append(group.cancelled ? ", cancelled and " : ", ").append(status_text(group.status));
   if (group.worker) text += " on worker " + std::to_string(*group.worker);
   return text + ", spawned at " + one_line(place_text(group.spawned_at));
@@ -48,6 +50,20 @@ std::string line_of(const StackEntry& entry) {
 }
 
 }  // namespace
+
+// Prometheus escapes quotes, backslashes and line feeds as JSON does, but refuses JSON's other escapes. So the other
+// control characters are copied as they are.
+std::string label_value(std::string_view text) {
+  const auto is_copied = [](unsigned char byte) { return byte < ' ' && byte != '\n'; };
+  std::string value = "\"";
+  for (;;) {
+    const auto length = static_cast<std::size_t>(std::ranges::find_if(text, is_copied) - text.begin());
+    value += one_line(text.substr(0, length));
+    if (length == text.size()) return value + '"';
+    value += text[length];
+    text.remove_prefix(length + 1);
+  }
+}
 
 std::string place_text(std::source_location place) {
   return std::string(place.file_name()) + ':' + std::to_string(place.line());
@@ -73,9 +89,12 @@ std::string to_string(const Dump& dump) {
 
 std::string to_string(const Stall& stall) {
   const auto length = std::chrono::duration_cast<std::chrono::milliseconds>(stall.stuck_for);
-  return "task " + detail::task_text(stall.task_id, stall.task_name) + ", spawned at " +
-         detail::one_line(detail::place_text(stall.spawned_at)) + ", has kept worker " + std::to_string(stall.worker) +
-         " for " + std::to_string(length.count()) + " ms";
+  const std::string time = std::to_string(length.count()) + " ms";
+  const std::string task = "task " + detail::id_and_name(stall.task_id, stall.task_name) + ", spawned at " +
+                           detail::one_line(detail::place_text(stall.spawned_at));
+  if (stall.undrained.empty()) return task + ", has kept worker " + std::to_string(stall.worker) + " for " + time;
+  return task + ", has waited " + time +
+         " for the drain of a future that it destroyed: " + detail::one_line(stall.undrained);
 }
 
 void print_stall(const Stall& stall) { std::fprintf(stderr, "rouse: %s\n", to_string(stall).c_str()); }

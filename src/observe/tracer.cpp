@@ -7,6 +7,7 @@
 
 #include "observe/inspection.hpp"
 #include "scheduler/shared.hpp"
+#include "task/group_table.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -50,7 +51,8 @@ class TraceDecoder {
                              record.number,
                              std::exchange(name, {}),
                              std::bit_cast<std::source_location>(std::uintptr_t{record.spawned_at}),
-                             {}}});
+                             {},
+                             record.group}});
           break;
         case TraceRecord::Kind::wake:
           wakes_.push_back({record.subject, {time, probe < trace_.workers ? std::optional(probe) : std::nullopt}});
@@ -74,8 +76,8 @@ class TraceDecoder {
     if (is_parked) trace_.parks.push_back({probe, *parked_since, std::max(*parked_since, length_)});
   }
 
-  /// Gives each poll the first wake of its task since that task's last poll.
-  Trace finish() {
+  /// Gives each poll the first wake of its task since that task's last poll, and the name of its group.
+  Trace finish(const GroupTable& groups) {
     std::ranges::sort(polls_, {}, [](const auto& poll) { return poll.event.begin; });
     std::ranges::sort(wakes_, {}, [](const auto& wake) { return wake.event.at; });
     std::unordered_map<std::uint64_t, Trace::Wake> unanswered;
@@ -83,6 +85,7 @@ class TraceDecoder {
     for (auto& [task, poll] : polls_) {
       for (; wake != wakes_.end() && wake->event.at <= poll.begin; ++wake) unanswered.emplace(wake->task, wake->event);
       if (const auto found = unanswered.extract(task)) poll.wake = found.mapped();
+      poll.scheduling_group_name = groups[poll.scheduling_group].name;
       trace_.polls.push_back(std::move(poll));
     }
     return std::move(trace_);
@@ -149,7 +152,7 @@ Trace Tracer::stop() {
     decoder.add(index, ring.read(first[index], last), last - first[index],
                 was_running ? label_of_poll(shared_, *remotes[index], *poll) : std::nullopt);
   }
-  Trace trace = decoder.finish();
+  Trace trace = decoder.finish(shared_.groups());
   first_records_.clear();  // This comes last, so that a call which ran out of memory can be repeated.
   return trace;
 }

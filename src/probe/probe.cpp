@@ -28,7 +28,8 @@ bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
                      .time = begin,
                      .number = task.id(),
                      .end = end,
-                     .spawned_at = std::bit_cast<std::uintptr_t>(task.spawned_at)});
+                     .spawned_at = std::bit_cast<std::uintptr_t>(task.spawned_at),
+                     .group = task.state.group()});
   return has_ended;
 }
 

@@ -20,13 +20,22 @@ struct TraceRecord {
 
   using Words = std::array<std::uint64_t, 5>;
   static constexpr unsigned kind_bits = 4;
+  /// The group shares a word with `number`. A task's id leaves room, since it is a 32-bit serial times the number of
+  /// registries, which has 16 bits.
+  static constexpr unsigned group_bits = 8;
 
   Words words() const noexcept {
-    return {subject << kind_bits | static_cast<std::uint64_t>(kind), time, number, end, spawned_at};
+    return {subject << kind_bits | static_cast<std::uint64_t>(kind), time, number << group_bits | group, end,
+            spawned_at};
   }
   static TraceRecord from(const Words& words) noexcept {
-    return {
-        static_cast<Kind>(words[0] % (1U << kind_bits)), words[0] >> kind_bits, words[1], words[2], words[3], words[4]};
+    return {static_cast<Kind>(words[0] % (1U << kind_bits)),
+            words[0] >> kind_bits,
+            words[1],
+            words[2] >> group_bits,
+            words[3],
+            words[4],
+            static_cast<std::uint8_t>(words[2])};
   }
 
   Kind kind;
@@ -35,6 +44,7 @@ struct TraceRecord {
   std::uint64_t number = 0;  ///< A poll's task id, or how many tasks were stolen.
   std::uint64_t end = 0;
   std::uint64_t spawned_at = 0;
+  std::uint8_t group = 0;  ///< The `GroupIndex` of a poll's task.
 };
 
 using RecordRing = TraceRing<std::tuple_size_v<TraceRecord::Words>>;

@@ -219,4 +219,38 @@ TEST_CASE("dumps, stall reports and traces run while tasks start, migrate and en
   }
 }
 
+TEST_CASE("a dump keeps scheduling groups apart, and names each but the default group") {
+  on_each_runtime([](Runtime& runtime) {
+    const std::vector groups{runtime.default_group(), runtime.group({.name = awkward_name}),
+                             runtime.group({.name = awkward_name}), runtime.group({})};
+    // A dump shows larger groups first.
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+      for (std::size_t left = 5 - index; left > 0; --left) runtime.spawn(nap(), {.group = groups[index]});
+    }
+    const Dump dump = dump_at_rest(runtime, 14);
+    REQUIRE(dump.groups.size() == groups.size());
+    for (std::size_t index = 0; index < groups.size(); ++index) {
+      CHECK(dump.groups[index].scheduling_group == index);
+      CHECK(dump.groups[index].scheduling_group_name == groups[index].name());
+    }
+    const std::string text = to_string(dump);
+    CHECK(has_text(text, ", ...), waiting, spawned at "));
+    CHECK(has_text(text, ") in group #1 " + std::string(awkward_name_quoted) + ", waiting"));
+    CHECK(has_text(text, ") in group #3, waiting"));
+    const nlohmann::json parsed = nlohmann::json::parse(to_json(dump)).at("groups");
+    CHECK(!parsed.at(0).contains("scheduling_group"));
+    CHECK(parsed.at(2).at("scheduling_group") == 2);
+    CHECK(parsed.at(2).at("scheduling_group_name").get<std::string>() == awkward_name_as_text);
+  });
+}
+
+TEST_CASE("a simulation's dump shows the scheduling group") {
+  const auto hang = []() -> Task<> {
+    const Group batch = current_spawner().group({.name = "batch"});
+    Event never;
+    co_await spawn(never.wait(), {.name = "stuck", .group = batch});
+  };
+  CHECK_THROWS_WITH_AS(simulate(1, hang), doctest::Contains(R"("stuck" in group #1 "batch", waiting)"), Deadlock);
+}
+
 }  // namespace rouse::test

@@ -81,4 +81,22 @@ TEST_CASE("Prometheus's buckets add up, whatever the program's locale") {
                  "{le=\"+Inf\"} 1002\nrouse_poll_duration_seconds_sum 1.5\nrouse_poll_duration_seconds_count 1002\n"));
 }
 
+TEST_CASE("Prometheus has a distinct series for each group, whatever the groups' names") {
+  Metrics metrics;
+  metrics.groups = {{"default", 1000, 3, 1500ms},   {"twin", 1},           {"twin", 2}, {"", 3},
+                    {std::string(awkward_name), 4}, {"\ta\xc3\r\"\x01", 5}};
+  metrics.undrained_futures = 6;
+  metrics.blocked_in_place = 7;
+  const std::string text = to_prometheus(metrics);
+  CHECK(has_text(text, "rouse_group_queue_depth{group=\"default\",index=\"0\"} 3\n"));
+  CHECK(has_text(text, "counter\nrouse_group_run_seconds_total{group=\"default\",index=\"0\"} 1.5\n"));
+  CHECK(has_text(text, "rouse_group_shares{group=\"twin\",index=\"1\"} 1\n"));
+  CHECK(has_text(text, "rouse_group_shares{group=\"twin\",index=\"2\"} 2\n"));
+  CHECK(has_text(text, "rouse_group_shares{group=\"\",index=\"3\"} 3\n"));
+  CHECK(has_text(text, "rouse_group_shares{group=" + std::string(awkward_name_quoted) + ",index=\"4\"} 4\n"));
+  CHECK(has_text(text, "rouse_group_shares{group=\"\ta\uFFFD\r\\\"\x01\",index=\"5\"} 5\n"));
+  CHECK(has_text(text, "counter\nrouse_undrained_futures_total 6\n"));
+  CHECK(has_text(text, "gauge\nrouse_blocked_in_place 7\n"));
+}
+
 }  // namespace rouse::test

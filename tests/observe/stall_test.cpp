@@ -133,4 +133,12 @@ TEST_CASE("a stall handler that blocks holds up no task") {
   may_return = true;
 }
 
+TEST_CASE("the text of a stall names the future whose drain the task waits for") {
+  Stall stall{
+      .task_id = 7, .task_name = {}, .spawned_at = std::source_location::current(), .worker = 1, .stuck_for = 100ms};
+  CHECK(to_string(stall).ends_with(", has kept worker 1 for 100 ms"));
+  stall.undrained = "scope";
+  CHECK(to_string(stall).ends_with(", has waited 100 ms for the drain of a future that it destroyed: scope"));
+}
+
 }  // namespace rouse::test

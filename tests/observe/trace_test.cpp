@@ -95,4 +95,31 @@ TEST_CASE("a trace as JSON has tracks, arrows, steals and parks, and any name as
   CHECK((events["s wake"] >= 3 && events["s wake"] == events["f wake"]));
 }
 
+TEST_CASE("a trace shows each poll's scheduling group") {
+  Runtime runtime({.workers = 1});
+  constexpr std::size_t last = GroupOptions::most_groups - 1;
+  for (std::size_t index = 1; index < last; ++index) static_cast<void>(runtime.group({}));
+  const Group group = runtime.group({.name = awkward_name});
+  runtime.start_tracing();
+  block_on(runtime.spawn(yield_now(), {.name = "grouped", .group = group}));
+  runtime.block_on(yield_now());
+  const Trace trace = runtime.stop_tracing();
+
+  REQUIRE(trace.polls.size() == 4);
+  for (std::size_t index = 0; index < trace.polls.size(); ++index) {
+    CHECK(trace.polls[index].scheduling_group == (index < 2 ? last : 0));
+    CHECK(trace.polls[index].scheduling_group_name == (index < 2 ? awkward_name : "default"));
+  }
+  const nlohmann::json parsed = nlohmann::json::parse(to_json(trace));
+  int grouped = 0;
+  for (const nlohmann::json& event : parsed.at("traceEvents")) {
+    if (!event.contains("args") || !event.at("args").contains("scheduling_group")) continue;
+    ++grouped;
+    CHECK(event.at("name") == "grouped");
+    CHECK(event.at("args").at("scheduling_group") == last);
+    CHECK(event.at("args").at("scheduling_group_name").get<std::string>() == awkward_name_as_text);
+  }
+  CHECK(grouped == 2);
+}
+
 }  // namespace rouse::test

@@ -17,6 +17,7 @@ has() {
 check_tasks() {
   has "equal stacks are grouped" "20 tasks .*\n.*nap\(\) at .*$(line_of naps)\n  waits for a rouse::Sleep"
   has "a name stays on one line" "'two.nlines'"
+  has "a task's scheduling group is named" "20 tasks .*, in group #1 'batch', spawned"
   has "combinators are followed" "$(line_of joins)\n  a branch:\n    waits for a rouse::Event.*\n  a branch:\n.*nap"
   has "a fiber shows where it waits" "$(line_of waits)\n"
   has "the running task is named" "first poll on worker 0"

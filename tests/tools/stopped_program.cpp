@@ -29,7 +29,8 @@ rouse::Task<> nested(rouse::Event& never) {
 int main() {
   rouse::Event never;
   rouse::Runtime runtime({.workers = 1});
-  runtime.spawn(nested(never), {.name = "two\nlines"});
+  const rouse::Group batch = runtime.group({.name = "batch"});
+  runtime.spawn(nested(never), {.name = "two\nlines", .group = batch});
   runtime.spawn(rouse::fiber([&] {
     rouse::wait(never.wait());  // waits
   }));

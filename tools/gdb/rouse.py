@@ -31,6 +31,7 @@ INNER = {
 }
 CURSOR = 0xFFFF  # RegistryLink::nowhere
 UNREGISTERED = 1  # CurrentPoll::unregistered
+GROUP_SHIFT = 8  # TaskState::one_group
 MOST_VIRTUAL_FUNCTIONS = 12
 MOST_IDS_SHOWN = 4
 
@@ -187,16 +188,22 @@ def stack_of(future: gdb.Value) -> list[str]:
     return [f"waits for a {name}"]
 
 
+def quoted(string: gdb.Value) -> str:
+    return repr(text_at(word_in(string), int(string["_M_string_length"])))
+
+
 def label(task: gdb.Value, registries: int) -> str:
     text = f"#{int(task['serial']) * registries + int(task['registry']) + 1}"
     if task["is_named"]:
-        name = task["extras_"]["pointer_"]["name"]
-        text += f" {text_at(word_in(name), int(name['_M_string_length']))!r}"
+        text += " " + quoted(task["extras_"]["pointer_"]["name"])
     return text
 
 
 def describe(task: gdb.Value, running: dict[int, int]) -> tuple[str, ...]:
     spawned = f"spawned at {place(task['spawned_at'])}"
+    if group := word_in(task["state"]) >> GROUP_SHIFT & 0xFF:
+        name = owned(owned(task["scheduler"]["groups_"])["groups_"]["_M_elems"][group])["name"]
+        spawned = f"in group #{group} {quoted(name)}, {spawned}"
     if int(task) in running:
         return (f"running on worker {running[int(task)]}, {spawned}",)
     try:

@@ -38,7 +38,7 @@ struct TaskInfo {
   std::string name;
 };
 
-/// Tasks that differ only in what a `TaskInfo` holds.
+/// Tasks that differ only in what a `TaskInfo` holds. A scheduling group may have many of these.
 struct TaskGroup {
   std::source_location spawned_at;
   TaskStatus status = TaskStatus::waiting;
@@ -47,6 +47,8 @@ struct TaskGroup {
   std::vector<StackEntry> stack;      ///< The outermost entry comes first.
   std::vector<TaskInfo> tasks;        ///< Sorted by id.
   std::size_t depth = 0;              ///< The children of a group's scopes follow the group, one level deeper.
+  std::size_t scheduling_group = 0;   ///< An index into `Metrics::groups`. The default group has 0.
+  std::string scheduling_group_name = {};
 };
 
 /// The live tasks of a runtime, from `Runtime::dump`. Each task is seen at a slightly different moment.

@@ -1,5 +1,5 @@
-// Formats dumps, metrics, traces and stalls as text. No name can break a format: quotes and control characters are
-// escaped, and bytes that are not UTF-8 become U+FFFD.
+// Formats dumps, metrics, traces and stalls as text. No name can break a format: each format's special characters
+// are escaped, and bytes that are not UTF-8 become U+FFFD.
 #pragma once
 
 #include <string>

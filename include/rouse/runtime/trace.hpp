@@ -29,7 +29,9 @@ struct Trace {
     std::uint64_t task_id = 0;
     std::string task_name;  ///< The name may be cut to 64 bytes.
     std::source_location spawned_at;
-    std::optional<Wake> wake;  ///< Empty if the wake is not in the trace.
+    std::optional<Wake> wake;          ///< Empty if the wake is not in the trace.
+    std::size_t scheduling_group = 0;  ///< An index into `Metrics::groups`. The default group has 0.
+    std::string scheduling_group_name = {};
   };
 
   /// A worker took tasks from another worker, the victim.
