@@ -13,6 +13,8 @@ endforeach
 
 stress_tool = executable(
   'rouse-stress',
+  'stress/fairness.cpp',
+  'stress/in_place.cpp',
   'stress/main.cpp',
   'stress/rounds.cpp',
   'stress/scenario.cpp',

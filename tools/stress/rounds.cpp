@@ -50,6 +50,8 @@ void run_mix(rouse::Runtime& runtime, std::uint32_t mix, Random random) {
   const rouse::Metrics left = runtime.metrics();
   require(tally.is_empty(), "every task and message is destroyed");
   require(left.tasks_alive == 0 && left.timers == 0 && left.sockets == 0, "no task, timer or socket is left");
+  require(left.blocked_in_place == 0, "no thread is left blocked in place");
+  for (const rouse::GroupMetrics& group : left.groups) require(group.queue_depth == 0, "no group has a task left");
   shared_scoreboard->tasks += left.tasks_spawned;
 }
 

@@ -18,6 +18,14 @@ std::span<const Scenario> all_scenarios() {
       Scenario{"blocked", "the tasks behind a blocked worker are rescued", blocked_workers},
       Scenario{"shutdown", "a shutdown under load destroys every task and runs its clean-up", shutdown_under_load},
       Scenario{"observers", "dumps, traces and metrics stay correct beside the other scenarios", observers},
+      Scenario{"conditions", "wait_until loses no wake, though waiters time out or throw", conditions},
+      Scenario{"groups", "tasks keep and pass on their groups, and no group starves", groups},
+      Scenario{"due_yields", "loops that call only yield_if_due let every task run", due_yields},
+      Scenario{"long_polls", "timers and sockets are served beside long polls", long_polls},
+      Scenario{"pinned", "each worker stays on one allowed CPU, and blocking threads do not", pinned_workers},
+      Scenario{"in_place", "other tasks run while block_in_place blocks, wherever it is called", blocking_in_place},
+      Scenario{"handoffs", "a shutdown waits for block_in_place, and clean-up may call it", shutdown_while_blocked},
+      Scenario{"undrained", "a future that is destroyed undrained has cleaned up when it is gone", undrained_futures},
   };
   return scenarios;
 }

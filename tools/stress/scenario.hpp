@@ -91,6 +91,15 @@ void run_tasks(ScenarioArgs& args, int count, Make make) {
   rouse::block_on(rouse::join_all(std::move(tasks)));
 }
 
+// fairness.cpp
+void groups(ScenarioArgs args);
+void due_yields(ScenarioArgs args);
+void long_polls(ScenarioArgs args);
+void pinned_workers(ScenarioArgs args);
+// in_place.cpp
+void blocking_in_place(ScenarioArgs args);
+void shutdown_while_blocked(ScenarioArgs args);
+void undrained_futures(ScenarioArgs args);
 // scheduling.cpp
 void spawn_and_cancel(ScenarioArgs args);
 void outside_wakes(ScenarioArgs args);
@@ -101,6 +110,7 @@ void observers(ScenarioArgs args);
 // sharing.cpp
 void channels(ScenarioArgs args);
 void locks(ScenarioArgs args);
+void conditions(ScenarioArgs args);
 void sockets(ScenarioArgs args);
 // structure.cpp
 void scopes(ScenarioArgs args);

@@ -77,6 +77,57 @@ Task<> use_a_lock(Guarded& guarded, Random random) {
   }
 }
 
+/// In each round, every waiter takes one item. So no waiter can make up for a wake that another has lost.
+struct Rounds {
+  static constexpr int count = 50;
+
+  bool try_take() {
+    int left = items.load(std::memory_order_relaxed);
+    while (left > 0 && !items.compare_exchange_weak(left, left - 1, std::memory_order_relaxed)) {
+    }
+    return left > 0;
+  }
+  auto end_of(int round) {
+    return round_ended.wait_until([this, round] { return taken.load(std::memory_order_relaxed) >= round * waiters; });
+  }
+
+  int waiters;
+  // These counts are relaxed and pair with nothing, so that only the `Notify` orders a change before the next test.
+  std::atomic<int> items = 0;
+  std::atomic<int> taken = 0;
+  rouse::Notify item_added = {};
+  rouse::Notify round_ended = {};
+};
+
+Task<> take_an_item(Rounds& rounds, Random random) {
+  struct Refusal {};
+  bool has_item = false;
+  const auto try_take = [&] {
+    require(!has_item, "a predicate is not called after it was true");
+    if (random.one_in(16)) throw Refusal();
+    return has_item = rounds.try_take();
+  };
+  while (!has_item) {
+    try {
+      const rouse::Duration patience = random.one_in(4) ? random.up_to(50us) : 1h;
+      const rouse::Result<void> waited = co_await rouse::timeout(patience, rounds.item_added.wait_until(try_take));
+      require(waited.has_value() == has_item, "wait_until ends if and only if its predicate was true");
+    } catch (const Refusal&) {
+      require(!has_item, "a predicate that throws has taken nothing");
+    }
+    co_await random_pause(random);
+  }
+}
+
+Task<> take_in_each_round(Rounds& rounds, Random random) {
+  for (int round = 1; round <= Rounds::count; ++round) {
+    co_await take_an_item(rounds, random.fork());
+    if (rounds.taken.fetch_add(1, std::memory_order_relaxed) + 1 == round * rounds.waiters)
+      rounds.round_ended.notify_all();
+    co_await rounds.end_of(round);
+  }
+}
+
 Task<> echo(const rouse::TcpListener& listener) {
   rouse::TcpStream peer = *co_await listener.accept();
   peer.set_no_delay().value();
@@ -130,6 +181,22 @@ void locks(ScenarioArgs args) {
   const auto counter = guarded.counter.try_lock();
   require(counter && **counter == guarded.increments, "a mutex excludes, and is free in the end");
   require(guarded.permits.try_acquire(permit_count).has_value(), "no permit is lost");
+}
+
+void conditions(ScenarioArgs args) {
+  Rounds rounds{1 + args.random.below(8)};
+  const std::jthread producer([&rounds, random = args.random.fork()]() mutable {
+    for (int round = 1; round <= Rounds::count; ++round) {
+      for (int i = 0; i < rounds.waiters; ++i) {
+        if (random.one_in(2)) spin_for(random.up_to(20us));
+        rounds.items.fetch_add(1, std::memory_order_relaxed);
+        rounds.item_added.notify_one();
+      }
+      rouse::block_on(rounds.end_of(round));
+    }
+  });
+  run_tasks(args, rounds.waiters, [&](int, Random random) { return take_in_each_round(rounds, random); });
+  require(rounds.items == 0, "each item is taken once");
 }
 
 void sockets(ScenarioArgs args) {
