@@ -23,7 +23,7 @@ class TraceDecoder {
   }
 
   void add(std::size_t probe, const std::vector<RecordRing::Record>& records, std::uint64_t written,
-           const std::optional<TaskLabel>& unfinished) {
+           const std::optional<TaskLabel>& unfinished, GroupIndex unfinished_group) {
     trace_.overwritten += written - records.size();
     std::string name;
     std::optional<Trace::Time> parked_since;
@@ -71,7 +71,9 @@ class TraceDecoder {
       is_parked = record.kind == TraceRecord::Kind::park;
     }
     if (unfinished) {
-      polls_.push_back({0, {probe, latest, length_, unfinished->id, unfinished->name, unfinished->spawned_at, {}}});
+      polls_.push_back(
+          {0,
+           {probe, latest, length_, unfinished->id, unfinished->name, unfinished->spawned_at, {}, unfinished_group}});
     }
     if (is_parked) trace_.parks.push_back({probe, *parked_since, std::max(*parked_since, length_)});
   }
@@ -149,8 +151,9 @@ Trace Tracer::stop() {
     const auto poll = index < remotes.size() ? remotes[index]->current_poll.read() : std::nullopt;
     // A poll that began after tracing was switched off is no part of the trace.
     const bool was_running = poll && poll->number <= polls[index];
+    const GroupIndex group = was_running ? remotes[index]->tick.group.load() : 0;
     decoder.add(index, ring.read(first[index], last), last - first[index],
-                was_running ? label_of_poll(shared_, *remotes[index], *poll) : std::nullopt);
+                was_running ? label_of_poll(shared_, *remotes[index], *poll) : std::nullopt, group);
   }
   Trace trace = decoder.finish(shared_.groups());
   first_records_.clear();  // This comes last, so that a call which ran out of memory can be repeated.

@@ -30,8 +30,8 @@ class Jam {
   }
 
   /// Returns once a worker is stuck, in a task's first poll or in a later poll.
-  void add(Runtime& runtime, std::string_view name = {}, bool in_first_poll = true) {
-    handles_.push_back(runtime.spawn(stick(in_first_poll), {.name = name}));
+  void add(Runtime& runtime, std::string_view name = {}, bool in_first_poll = true, const Group& group = {}) {
+    handles_.push_back(runtime.spawn(stick(in_first_poll), {.name = name, .group = group}));
     eventually([&] { return stuck_ == handles_.size(); });
   }
 

@@ -122,4 +122,12 @@ TEST_CASE("a trace shows each poll's scheduling group") {
   CHECK(grouped == 2);
 }
 
+TEST_CASE("a trace shows the scheduling group of a poll that has not ended") {
+  Runtime runtime({.workers = 1});
+  Jam jam;
+  jam.add(runtime, {}, true, runtime.group({.name = "batch"}));
+  runtime.start_tracing();
+  CHECK(runtime.stop_tracing().polls.at(0).scheduling_group_name == "batch");
+}
+
 }  // namespace rouse::test
