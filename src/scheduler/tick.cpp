@@ -50,7 +50,9 @@ void Core::enter_group(RunQueues& queues, TimePoint now) noexcept {
 bool Core::begin_turn() noexcept {
   // A flood of events goes on for as long as its head start lasts, and does not wait for a tick to bring each part.
   if (queue_ == &queues_->events && queue_->size() == 0) {
-    fire_timers(last_reading_);
+    const bool has_due_timers = remote_.timers.has_due(last_reading_);
+    if (has_due_timers) fire_timers(last_reading_);
+    if (has_due_timers && remote_.queue_depth() > 1) notify_peers();  // The tasks may be in other groups.
     take_injected(*queues_);
   }
   const RunQueues::Turn turn = queues_->next_turn();

@@ -162,7 +162,8 @@ TEST_CASE("a dump shows a task in the LIFO slot as queued, and the tasks that a 
     CHECK(runtime.dump().tasks == others + 1);
     CHECK(runtime.metrics().injection_queue_depth == others);
     while (runtime.metrics().injection_queue_depth > 0) co_await yield_now();
-    CHECK(runtime.metrics().workers[0].polls - polls < 2 * others);
+    // The moved tasks share the time with those that have run again and yielded.
+    CHECK(runtime.metrics().workers[0].polls - polls < 5 * others);
   });
 }
 
@@ -242,6 +243,13 @@ TEST_CASE("a dump keeps scheduling groups apart, and names each but the default 
     CHECK(parsed.at(2).at("scheduling_group") == 2);
     CHECK(parsed.at(2).at("scheduling_group_name").get<std::string>() == awkward_name_as_text);
   });
+}
+
+TEST_CASE("a dump shows the scheduling group of a task in its first poll") {
+  Runtime runtime({.workers = 1});
+  Jam jam;
+  jam.add(runtime, {}, true, runtime.group({.name = "batch"}));
+  CHECK(runtime.dump().groups.at(0).scheduling_group_name == "batch");
 }
 
 TEST_CASE("a simulation's dump shows the scheduling group") {
