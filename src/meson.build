@@ -34,6 +34,7 @@ batches = {
     'thread/block_on.cpp',
     'thread/blocking_region.cpp',
     'core/chaos.cpp',
+    'thread/drain_guard.cpp',
     'core/errors.cpp',
     'thread/exit.cpp',
     'thread/kernel_files.cpp',

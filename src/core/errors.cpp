@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <string>
 
-#include <rouse/detail/core/drain_guard.hpp>
-
 #include "core/never_destroyed.hpp"
 
 namespace rouse {
@@ -87,14 +85,6 @@ namespace detail {
 void throw_usage_error(const char* message) { throw UsageError(message); }
 
 void throw_system_error(std::error_code code) { throw std::system_error(code); }
-
-void fatal_undrained(const char* what) noexcept {
-  std::fprintf(stderr,
-               "rouse: a %s was destroyed while it was under way. Await it to its end, or drain it with "
-               "rouse::poll_cancel(); if it is inside a Generator, await close()\n",
-               what);
-  std::abort();
-}
 
 void fatal(const char* message) noexcept {
   std::fprintf(stderr, "rouse: %s\n", message);

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <rouse/detail/thread/drain_guard.hpp>
+
 #include "coro/unwinding.hpp"
 
 namespace rouse::detail {
@@ -21,6 +23,7 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
       undelivered = frame->leaf->discard_outcome();
       break;
     }
+    frame->stop_ = Stop::past_leaf;
     for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {
       if (frame == this) {
         outer_ = this;
@@ -35,6 +38,21 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
     abandoned_ = true;
   }
   return true;
+}
+
+void Frame::drop(std::exception_ptr (*take_exception)(Frame& root) noexcept) noexcept {
+  if (const Undrained part = undrained_part()) [[unlikely]] {
+    if (part.is_abandoned) return;
+    auto step = [this, take_exception](Context& context) {
+      std::exception_ptr thrown;
+      if (!drain(context, thrown)) return false;
+      if (has_result()) thrown = take_exception(*this);
+      if (thrown) std::rethrow_exception(thrown);
+      return true;
+    };
+    drain_in_place([](void* state, Context& context) { return (*static_cast<decltype(step)*>(state))(context); }, &step, part.what);
+  }
+  destroy_chain();
 }
 
 void Frame::destroy_chain() noexcept {

@@ -91,7 +91,7 @@ bool FiberState::drain_leaf(Context& cx) noexcept {
 
 void FiberState::start() {
   stack_ = &Stack::make(stack_size_, [](void* self) noexcept { static_cast<FiberState*>(self)->run(); }, this);
-  under_way_.open("fiber");
+  under_way_.open();
 }
 
 std::exception_ptr FiberState::current_failure() const noexcept {

@@ -257,7 +257,7 @@ bool ForkJoin::collect(std::span<Fork* const> forks, Context& cx) noexcept {
       has_tasks = has_tasks || is_task;
     }
   }
-  has_tasks ? has_tasks_.open("parallel") : has_tasks_.close();
+  has_tasks ? has_tasks_.open() : has_tasks_.close();
   return all_ended;
 }
 

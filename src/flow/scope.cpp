@@ -180,7 +180,7 @@ void ChildReservation::start(TaskHeader& task) noexcept {
 std::shared_ptr<ScopeState> make_scope_state() { return std::make_shared<ScopeState>(); }
 
 bool step_scope(ScopeState& state, Branch& body, DrainGuard& under_way, Context& cx, bool cancel) noexcept {
-  under_way.open("scope");
+  under_way.open();
   if (cancel) state.cancel(true);
   if (!body.has_ended()) {
     const bool failed = state.poll_failure(cx.waker());

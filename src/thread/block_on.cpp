@@ -3,6 +3,7 @@
 #include <new>
 #include <string>
 
+#include <rouse/detail/thread/executor.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "core/parker.hpp"
@@ -24,14 +25,25 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
     throw UsageError(std::string(call) +
                      " was called inside a fiber, where it would block the thread: use rouse::wait()");
   }
-  if (thread_context().services.may_block) return;
   if (thread_context().services.simulation != nullptr) {
     throw UsageError(std::string(call) +
                      " was called inside a simulation, and would block its only thread: " + instead + " instead");
   }
-  if (thread_context().services.scheduler == nullptr) return;
+  if (thread_context().services.scheduler == nullptr || thread_context().services.may_block) return;
   throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
                    instead + " instead");
+}
+
+void refuse_misplaced_block_on() {
+  const Services& services = thread_context().services;
+  if (!services.may_block || services.fiber != nullptr) refuse_to_block_a_worker("rouse::block_on()", "co_await the future");
+}
+
+void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept {
+  Services& services = thread_context().services;
+  // A fiber must not be suspended in the middle of a step.
+  const Override<FiberState*> outside_fiber(services.fiber, nullptr);
+  services.executor ? services.executor->wait_in_place(step, state, undrained) : block_until(step, state);
 }
 
 // This function must not throw, since the future may be under way. While there is no memory for a waker, the function

@@ -10,13 +10,13 @@ namespace rouse {
 
 /// Runs `work` to its end on the calling thread, and returns its result or throws its exception. The thread is blocked
 /// while the work waits. No runtime is needed, and timers work. If `work` is an lvalue, it is used in place and not
-/// moved. Throws `UsageError` if called inside a task, a fiber or a simulation.
+/// moved. Throws `UsageError` if called inside a task, a fiber or a simulation, unless `block_in_place` encloses the call.
 template <Work W>
 WorkOutput<W> block_on(W&& work) {
-  detail::refuse_to_block_a_worker("rouse::block_on()", "co_await the future");
+  detail::refuse_misplaced_block_on();
   detail::BorrowingFutureOf<W&> future(work);
   detail::Outcome<WorkOutput<W>> outcome;
-  detail::block_until([&](Context& cx) { return outcome.poll(future, cx); });
+  detail::wait_in_place([&](Context& cx) { return outcome.poll(future, cx); }, nullptr);
   return static_cast<WorkOutput<W>>(outcome.take());
 }
 

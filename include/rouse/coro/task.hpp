@@ -12,7 +12,8 @@ namespace rouse {
 ///
 /// Cancel safety: the task drains the future that it is waiting for, and then destroys its frames, innermost first.
 /// Whatever the task had already consumed is lost. If the drain gives a result, the task resumes with that result and
-/// is cancelled at its next `co_await`.
+/// is cancelled at its next `co_await`. If the task is destroyed or assigned to while it waits inside a `scope`, a
+/// `shield` or the like, that call blocks until the task has been drained.
 template <class T>
 class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot return a reference: use a pointer or std::reference_wrapper");
@@ -29,7 +30,7 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
     return *this;
   }
   ~Task() {
-    if (root_) root_->destroy_chain();
+    if (root_) root_->drop(promise_type::take_exception);
   }
 
   Poll<T> poll(Context& cx) {
@@ -52,6 +53,9 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   void describe(Inspector& inspector) const {
     if (root_) root_->describe(inspector);
   }
+
+  /// Not for users.
+  detail::Undrained undrained_part(detail::Extent) noexcept { return root_ ? root_->undrained_part() : detail::Undrained(); }
 
  private:
   friend promise_type;

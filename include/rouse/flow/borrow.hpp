@@ -8,9 +8,8 @@ namespace rouse {
 /// Lends a future to a combinator, for example for one round of a `select` loop. Awaiting the returned future gives the
 /// result of `future`.
 ///
-/// Cancel safety: `future` is left as it is, and can be awaited again. If `future` needs draining, its owner must
-/// finish or drain it, and an owner that is itself cancelled cannot do so. Spawn such a future as a task, and borrow
-/// the task's handle.
+/// Cancel safety: `future` is left as it is, and can be awaited again. If `future` is destroyed while it needs
+/// draining, as when its owner is cancelled, its destructor blocks until it has been drained.
 template <Future F>
 detail::Borrowed<F> borrow(F& future) noexcept {
   return detail::Borrowed<F>(future);

@@ -12,9 +12,9 @@ namespace rouse {
 /// An async stream: a coroutine that can `co_await` any future, and gives items with `co_yield`. A generator runs only
 /// while a future from `next()` is polled.
 ///
-/// A generator can be destroyed at any time, with one exception. A `next()` that lost a `select` or timed out may have
-/// left the generator in the middle of a future that needs draining, such as a `scope` or a `shield`. In that case,
-/// await `close()` first.
+/// A generator can be destroyed at any time. A `next()` that lost a `select` or timed out may have left the generator
+/// in the middle of a future that needs draining, such as a `scope` or a `shield`. The destructor then blocks until that
+/// future has been drained. Await `close()` first to wait without blocking.
 template <class T>
 class [[nodiscard("a Generator does nothing until its next() is awaited")]] Generator {
   static_assert(std::is_object_v<T>, "a Generator yields values: use a pointer or std::reference_wrapper");
@@ -39,6 +39,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
       if (generator_->root_) generator_->root_->describe(inspector);
     }
 
+    /// Not for users.
+    detail::Undrained undrained_part(detail::Extent dying) noexcept { return undrained_part_of(generator_, dying); }
+
    private:
     Generator* generator_;
   };
@@ -53,6 +56,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
       return std::nullopt;
     }
 
+    /// Not for users.
+    detail::Undrained undrained_part(detail::Extent dying) noexcept { return undrained_part_of(generator_, dying); }
+
    private:
     Generator* generator_;
   };
@@ -64,7 +70,9 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     Generator(std::move(other)).swap(*this);
     return *this;
   }
-  ~Generator() { destroy(); }
+  ~Generator() {
+ if (root_) root_->drop(promise_type::take_exception);
+}
 
   /// Awaiting the returned future gives the next item as a `std::optional<T>`, which is empty once the generator has
   /// ended. If the generator throws, the future rethrows the exception, once.
@@ -97,6 +105,10 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   explicit Generator(promise_type& root) noexcept : root_(&root) {}
 
+  static detail::Undrained undrained_part_of(Generator* generator, detail::Extent dying) noexcept {
+    return dying.contains(generator) && generator->root_ ? generator->root_->undrained_part() : detail::Undrained();
+  }
+
   Poll<void> poll_close(Context& cx) {
     if (!root_) return ready;
     closing_ = true;
@@ -120,12 +132,8 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
 
   void end(const std::exception_ptr& undelivered) {
     const std::exception_ptr thrown = undelivered ? undelivered : root_->item.take_exception();
-    destroy();
+    std::exchange(root_, nullptr)->destroy_chain();
     if (thrown) std::rethrow_exception(thrown);
-  }
-
-  void destroy() noexcept {
-    if (root_) std::exchange(root_, nullptr)->destroy_chain();
   }
 
   void swap(Generator& other) noexcept {

@@ -7,6 +7,7 @@
 
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/undrained.hpp>
 
 namespace rouse::detail {
 
@@ -29,6 +30,10 @@ class Deferred {
   Drain<OutputOf<Returned>> poll_cancel(Context& cx) {
     if (!future_) return std::nullopt;
     return rouse::poll_cancel(future_->future, cx);
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    return future_ ? detail::undrained_part(future_->future, dying) : Undrained();
   }
 
   void describe(Inspector& inspector) const {

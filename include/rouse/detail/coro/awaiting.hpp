@@ -2,6 +2,7 @@
 #pragma once
 
 #include <coroutine>
+#include <memory>
 #include <source_location>
 #include <type_traits>
 
@@ -18,7 +19,8 @@ class Task;
 namespace detail {
 
 /// Awaits a future that is not a `Task`. Such a future is called a leaf, because it ends a chain of coroutines.
-template <class F>
+/// `is_temporary` says that the awaiting coroutine is known to own the future.
+template <class F, bool is_temporary = false>
 class LeafAwaiter final : public ErasedFuture {
  public:
   explicit LeafAwaiter(F& future) noexcept : future_(future) {}
@@ -38,6 +40,10 @@ class LeafAwaiter final : public ErasedFuture {
   bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
   bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
   bool needs_drain() const noexcept override { return NeedsDrain<F>; }
+  Undrained undrained_leaf(Extent dying) noexcept override {
+    if (!is_temporary && !dying.contains(std::addressof(future_))) return {};
+    return detail::undrained_part(future_, dying);
+  }
   OutcomeKind outcome_kind() const noexcept override { return outcome_.kind(); }
   std::exception_ptr discard_outcome() noexcept override { return outcome_.take_exception(); }
   void describe(Inspector& inspector) const override { rouse::describe(future_, inspector); }
@@ -74,7 +80,7 @@ class AwaitingFrame : public Frame {
     if constexpr (is_task<std::remove_reference_t<F>>) {
       return ChildAwaiter<OutputOf<F>>(future);
     } else {
-      return LeafAwaiter<std::remove_reference_t<F>>(future);
+      return LeafAwaiter<std::remove_reference_t<F>, !std::is_lvalue_reference_v<F>>(future);
     }
   }
 

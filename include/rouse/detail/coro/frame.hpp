@@ -28,8 +28,9 @@ bool is_unwinding(const Context& cx) noexcept;
 /// The part of a coroutine's promise that does not depend on the type of its result.
 class Frame {
  public:
-  /// Why the coroutine last stopped. Only builds with assertions record that a coroutine is `running`.
-  enum class Stop : unsigned char { at_start, at_leaf, at_child, with_result, running };
+  /// Why the coroutine last stopped. Only builds with assertions record that a coroutine is `running`. A coroutine is
+  /// `past_leaf` once its leaf has ended, so that `drop` does not look for that leaf if the coroutine calls `exit()`.
+  enum class Stop : unsigned char { at_start, at_leaf, past_leaf, at_child, with_result, running };
 
   Frame() noexcept = default;
   Frame(const Frame&) = delete;
@@ -43,12 +44,12 @@ class Frame {
     pool_free(block, padded(size));
   }
 
-  // `run`, `drain`, `needs_drain`, `destroy_chain` and `describe` must be called on the root.
+  // `run`, `drain`, `needs_drain`, `undrained_part`, `drop`, `destroy_chain` and `describe` must be called on the root.
 
   /// Runs the chain until it must wait. Returns true once the root has its result.
   bool run(Context& context) noexcept {
     Frame* frame = outer_;
-    if (frame->stop_ == Stop::at_leaf && !frame->leaf->poll(context)) return false;
+    if (frame->stop_ == Stop::at_leaf && !frame->poll_leaf(context)) return false;
     for (;;) {
       frame->resume(&context);
       if (frame->stop_ == Stop::with_result) {
@@ -63,7 +64,7 @@ class Frame {
         frame = frame->child;
         ROUSE_ASSERT(frame->stop_ == Stop::at_start || frame->stop_ == Stop::at_leaf,
                      "the innermost frame of an awaited chain has not started, or waits for a leaf");
-        if (frame->stop_ == Stop::at_start || frame->leaf->poll(context)) continue;
+        if (frame->stop_ == Stop::at_start || frame->poll_leaf(context)) continue;
       }
       outer_ = frame;
       return false;
@@ -77,6 +78,18 @@ class Frame {
 
   /// Returns true if the chain waits for a future that has `poll_cancel`. For any other chain, `drain` does nothing.
   bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }
+
+  /// Asks the future that the chain waits for, if the chain owns it. A frame does not know its size, but the awaiter is
+  /// inside it, and so is whatever lies before the awaiter. That is where compilers put a coroutine's named futures.
+  Undrained undrained_part() noexcept {
+    if (outer_->stop_ != Stop::at_leaf) return {};
+    return outer_->leaf->undrained_leaf({.begin = outer_->handle().address(), .end = outer_->leaf});
+  }
+
+  /// Drains the chain if anything in it is under way, and then destroys it. A chain with an abandoned part is leaked,
+  /// since other threads may have stopped in the middle of using its frames. If the root finishes during the drain,
+  /// `take_exception` gets the root's exception, or null.
+  void drop(std::exception_ptr (*take_exception)(Frame& root) noexcept) noexcept;
 
   /// Destroys every frame, innermost first.
   void destroy_chain() noexcept;
@@ -137,9 +150,15 @@ class Frame {
     return std::coroutine_handle<>::from_address(reinterpret_cast<char*>(this) - offset_);
   }
 
+  bool poll_leaf(Context& context) noexcept {
+    if (!leaf->poll(context)) return false;
+    stop_ = Stop::past_leaf;
+    return true;
+  }
+
   void resume(Context* with) noexcept {
     ROUSE_ASSERT(stop_ != Stop::running, "a frame is resumed only while it is suspended, so by one thread at a time");
-    ROUSE_ASSERT(stop_ != Stop::at_leaf || leaf->has_outcome(), "a frame is resumed only once its leaf has an outcome");
+    ROUSE_ASSERT(stop_ != Stop::at_leaf && (stop_ != Stop::past_leaf || leaf->has_outcome()), "a frame is resumed only once its leaf has an outcome");
 #ifdef ROUSE_ASSERTIONS
     stop_ = Stop::running;
 #endif

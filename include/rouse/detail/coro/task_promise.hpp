@@ -42,6 +42,10 @@ class TaskPromise final : public Returns<T> {
 
   void unhandled_exception() noexcept { this->outcome.set_exception(std::current_exception()); }
 
+  static std::exception_ptr take_exception(Frame& self) noexcept {
+    return static_cast<TaskPromise&>(self).outcome.take_exception();
+  }
+
   /// For a coroutine that has finished, returns `wrap(result)` or throws the coroutine's exception. Either way, the
   /// frame is destroyed.
   template <class Wrap>

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/flow/shield.hpp>
 
@@ -33,6 +33,7 @@ class FiberState {
   bool step(Context& cx, bool cancel);
   void describe(Inspector& inspector) const;
   bool is_waiting() const noexcept { return leaf_ != nullptr; }
+  Undrained undrained_part(Extent) const noexcept { return under_way_.undrained_part("fiber"); }
 
  protected:
   /// If the function has a destructor, the fiber takes a stack even when it is cancelled before its start, so that the
@@ -83,6 +84,8 @@ class [[nodiscard("a fiber does nothing until it is awaited or spawned")]] Fiber
   Fiber(Callable&& fn, const FiberOptions& options, std::source_location place)
       : FiberState(options, place, !std::is_trivially_destructible_v<Fn>),
         fn_(std::in_place, std::forward<Callable>(fn)) {}
+  Fiber(Fiber&&) = default;
+  ~Fiber() { detail::drain_if_under_way(*this); }
 
   Drain<FiberOutput<Fn>> result() { return outcome_.take_drained(); }
 

@@ -13,6 +13,7 @@
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {
@@ -72,6 +73,10 @@ class BranchOf final : public Base {
   std::exception_ptr discard_outcome() noexcept override { return outcome.take_exception(); }
   void describe(Inspector& inspector) const override {
     if (!this->ended_) rouse::describe(future, inspector);
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    return this->ended_ ? Undrained() : detail::undrained_part(future, dying);
   }
 
   Outcome<OutputOf<F>> outcome;

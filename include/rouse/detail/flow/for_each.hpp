@@ -39,10 +39,19 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
   static constexpr bool from_miscompiled_closure = miscompiled;
 
   ForEach(View view, std::size_t limit, Fn fn) : FutureSet(limit, 1), view_(std::move(view)), fn_(std::move(fn)) {}
+  ForEach(ForEach&&) = default;
+  ~ForEach() { detail::drain_if_under_way(*this); }
 
   Drain<void> result() {
     if (!rule_.conclude()) return std::nullopt;
     return ready_with_some<void>();
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    for (const std::unique_ptr<Slot>& slot : slots_) {
+      if (const Undrained part = *slot ? (*slot)->undrained_part(dying) : Undrained()) return part;
+    }
+    return {};
   }
 
  private:

@@ -12,7 +12,7 @@
 #include <span>
 
 #include <rouse/detail/core/assertion.hpp>
-#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
 #include <rouse/detail/task/task_state.hpp>
@@ -110,6 +110,9 @@ class ForkJoin {
   bool take_over(std::span<Fork* const> forks, Context& cx) noexcept;
 
   static void describe(const Fork& fork, Inspector& inspector);
+
+  /// While a fork is a task, its future belongs to that task, so the forks may be asked only if this answer is false.
+  Undrained undrained_tasks() const noexcept { return has_tasks_.undrained_part("parallel"); }
 
   AllOrNothing rule;
 

@@ -36,6 +36,10 @@ class GeneratorPromise final : public AwaitingFrame {
   void return_void() noexcept {}
   void unhandled_exception() noexcept { item.set_exception(std::current_exception()); }
 
+  static std::exception_ptr take_exception(Frame& self) noexcept {
+    return static_cast<GeneratorPromise&>(self).item.take_exception();
+  }
+
   /// When the coroutine has stopped with a result, this holds the item that it yielded. At the coroutine's end, this
   /// holds its exception or nothing.
   Outcome<T> item;

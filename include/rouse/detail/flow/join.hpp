@@ -30,6 +30,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
   static constexpr bool from_miscompiled_closure = (FromMiscompiledClosure<Fs> || ...);
 
   explicit Join(std::in_place_t, Fs&&... futures) : branches_(std::move(futures)...) {}
+  Join(Join&&) = default;
+  ~Join() { detail::drain_if_under_way(*this); }
 
   bool step(Context& cx, bool cancel) noexcept {
     if (cancel) rule_.give_up();
@@ -40,6 +42,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
     if (!rule_.conclude()) return std::nullopt;
     return std::apply([](auto&... branch) { return ready_with_some<Joined<Fs...>>(branch.outcome.extract()...); },
                       branches_);
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    return std::apply([&](auto&... branch) { return detail::first_undrained_part(dying, branch...); }, branches_);
   }
 
   void describe(Inspector& inspector) const {

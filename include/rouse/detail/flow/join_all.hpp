@@ -22,6 +22,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
 
   explicit JoinAll(std::vector<BranchOf<F>> branches)
       : FutureSet(std::numeric_limits<std::size_t>::max(), branches.size() + 1), branches_(std::move(branches)) {}
+  JoinAll(JoinAll&&) = default;
+  ~JoinAll() { detail::drain_if_under_way(*this); }
 
   Drain<Results> result() {
     if (!rule_.conclude()) return std::nullopt;
@@ -29,6 +31,13 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
     results.reserve(branches_.size());
     for (BranchOf<F>& branch : branches_) results.push_back(branch.outcome.extract());
     return ready_with_some<Results>(std::move(results));
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    for (BranchOf<F>& branch : branches_) {
+      if (const Undrained part = branch.undrained_part(dying)) return part;
+    }
+    return {};
   }
 
  private:

@@ -34,6 +34,8 @@ class StorageOwner : public InPlace<F> {
     if (storage_) storage_->destroy();
   }
 
+  Undrained undrained_part(Extent dying) noexcept { return detail::undrained_part(storage_->object, dying); }
+
  private:
   Storage<F>* storage_;
 };
@@ -56,7 +58,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
       : Parallel(other.unpolled(), Indices()) {}
   ~Parallel() {
     if (stage_ != Stage::finished) [[unlikely]]
-      destroy_futures();
+      drop();
   }
 
   Poll<Output> poll(Context& cx) {
@@ -73,6 +75,15 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     Forks& all = forks();
     if (!all.fork_join.step(pointers_to<Fork>(all.each), cx, true)) return pending;
     return conclude();
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    if (stage_ == Stage::finished) return {};
+    if (stage_ == Stage::unpolled) {
+      return std::apply([&](auto&... storage) { return detail::first_undrained_part(dying, storage.object...); }, futures_);
+    }
+    if (const Undrained tasks = forks_.object.fork_join.undrained_tasks()) return tasks;
+    return std::apply([&](auto&... fork) { return detail::first_undrained_part(dying, fork...); }, forks_.object.each);
   }
 
   void describe(Inspector& inspector) const {
@@ -162,6 +173,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     if (!forks_.object.fork_join.rule.conclude()) return std::nullopt;
     return std::apply([](auto&... fork) { return ready_with_some<Output>(fork.outcome.extract()...); },
                       forks_.object.each);
+  }
+
+  /// Abandoned forks are leaked, since another thread may have stopped in the middle of polling one.
+  [[gnu::noinline]] void drop() noexcept {
+    if (detail::drain_if_under_way(*this) && stage_ != Stage::finished) destroy_futures();
   }
 
   [[gnu::noinline]] void destroy_futures() noexcept {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <rouse/core/work.hpp>
-#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 
 namespace rouse::detail {
@@ -42,6 +42,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
       : make_body_(std::move(other.make_body_)),
         scope_(std::move(other.scope_)),
         under_way_(std::move(other.under_way_)) {}
+  ~Scoped() { detail::drain_if_under_way(*this); }
 
   bool step(Context& cx, bool cancel) {
     if (!body_) {
@@ -60,6 +61,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
     if (!body_) return;
     body_->has_ended() ? inspector.waits_for("the children of a scope") : body_->describe(inspector);
   }
+
+  Undrained undrained_part(Extent) noexcept { return under_way_.undrained_part(name); }
 
  private:
   Fn make_body_;

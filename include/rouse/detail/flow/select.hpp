@@ -47,6 +47,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
   static constexpr bool from_miscompiled_closure = (FromMiscompiledClosure<Fs> || ...);
 
   explicit Select(bool fair, Fs&&... futures) : branches_(std::move(futures)...), state_(fair) {}
+  Select(Select&&) = default;
+  ~Select() { detail::drain_if_under_way(*this); }
 
   bool step(Context& cx, bool cancel) noexcept { return state_.step(pointers_to<Branch>(branches_), cx, cancel); }
 
@@ -54,6 +56,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
     const std::optional<std::size_t> winner = state_.conclude();
     if (!winner) return std::nullopt;
     return take<0>(*winner);
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    return std::apply([&](auto&... branch) { return detail::first_undrained_part(dying, branch...); }, branches_);
   }
 
   void describe(Inspector& inspector) const {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 
 namespace rouse::detail {
@@ -20,10 +20,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
 
   template <class W>
   Shield(std::in_place_t, W&& work) : inner_(std::in_place, std::forward<W>(work)) {}
+  Shield(Shield&&) = default;
+  ~Shield() { detail::drain_if_under_way(*this); }
 
   bool step(Context& cx, bool cancel) noexcept {
     if (cancel && !started_.is_open()) return inner_.drain(cx);
-    started_.open(name);
+    started_.open();
     if (!poll_shielded(inner_, cx)) return false;
     started_.close();
     return true;
@@ -31,6 +33,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
 
   Drain<OutputOf<F>> result() { return inner_.outcome.take_drained(); }
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
+  Undrained undrained_part(Extent dying) noexcept {
+    return started_.is_open() ? started_.undrained_part(name) : inner_.undrained_part(dying);
+  }
 
  private:
   BranchOf<F> inner_;
@@ -48,9 +53,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Fina
   template <class B, class C>
   Finally(B&& body, C&& cleanup)
       : body_(std::in_place, std::forward<B>(body)), cleanup_(std::in_place, std::forward<C>(cleanup)) {}
+  Finally(Finally&&) = default;
+  ~Finally() { detail::drain_if_under_way(*this); }
 
   bool step(Context& cx, bool cancel) noexcept {
-    started_.open(name);
+    started_.open();
     if (!body_.has_ended() && !body_.advance(cx, cancel)) return false;
     if (!poll_shielded(cleanup_, cx)) return false;
     started_.close();
@@ -67,6 +74,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Fina
 
   void describe(Inspector& inspector) const {
     body_.has_ended() ? cleanup_.describe(inspector) : body_.describe(inspector);
+  }
+
+  Undrained undrained_part(Extent dying) noexcept {
+    return started_.is_open() ? started_.undrained_part(name) : detail::first_undrained_part(dying, body_, cleanup_);
   }
 
  private:

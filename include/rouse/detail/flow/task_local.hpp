@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {
@@ -51,6 +52,7 @@ class WithLocals {
   }
 
   void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
+  Undrained undrained_part(Extent dying) noexcept { return detail::undrained_part(future_, dying); }
 
  private:
   template <class Step>
@@ -75,10 +77,17 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
   template <class W>
   Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
       : unlinked_(binding.get()), inner_(binding, false, std::forward<W>(work)) {}
+  Bound(const Bound&) = default;
+  Bound(Bound&&) = default;
+  Bound& operator=(const Bound&) = default;
+  Bound& operator=(Bound&&) = default;
+  // The inner future's own destructor would drain it without the binding.
+  ~Bound() { detail::drain_if_under_way(*this); }
 
   Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
   Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
+  Undrained undrained_part(Extent dying) noexcept { return inner_.undrained_part(dying); }
 
  private:
   // The binding is linked at the first poll, because the outer values must be those of the place where the future runs,

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/detail/core/drain_guard.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/core/latch.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/outcome.hpp>
@@ -101,16 +101,14 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
   Blocking(Callable&& fn, bool may_abandon, std::source_location place)
       : job_(std::make_shared<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
   Blocking(Blocking&&) noexcept = default;
-  ~Blocking() {
-    if (job_ && submitted_ && job_->withdraw()) under_way_.close();
-  }
+  ~Blocking() { detail::drain_if_under_way(*this); }
 
   Poll<Output> poll(Context& cx) {
     if (!job_) throw_usage_error("spawn_blocking's future was polled again after it had finished");
     if (!submitted_) {
       BlockingJob::submit(job_);
       submitted_ = true;
-      if (!job_->may_be_abandoned) under_way_.open("blocking call");
+      if (!job_->may_be_abandoned) under_way_.open();
     }
     if (!job_->done.poll(cx.waker()) || !cx.spend_budget()) return pending;
     return ready_with<Output>(finish()->outcome.extract());
@@ -124,6 +122,11 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
     }
     finish();
     return std::nullopt;
+  }
+
+  Undrained undrained_part(Extent) noexcept {
+    if (job_ && submitted_ && job_->withdraw()) finish();
+    return under_way_.undrained_part("blocking call");
   }
 
   void describe(Inspector& inspector) const { inspector.waits_for("a blocking call"); }

@@ -4,6 +4,8 @@
 #include <exception>
 #include <functional>
 
+#include <rouse/detail/thread/report_here.hpp>
+
 namespace rouse {
 struct UnhandledException;
 }  // namespace rouse
@@ -18,8 +20,5 @@ class TaskHeader;
 
 /// Reports to the current runtime's handler, in the name of `task`, which may be null.
 void report_for(const TaskHeader* task, std::exception_ptr exception) noexcept;
-
-/// Reports to the current runtime's handler, in the name of the current task.
-void report_here(std::exception_ptr exception) noexcept;
 
 }  // namespace rouse::detail

@@ -9,6 +9,7 @@
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/undrained.hpp>
 #include <rouse/time/sleep.hpp>
 
 namespace rouse::detail {
@@ -59,6 +60,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     future_.reset();
     return std::nullopt;
   }
+
+  Undrained undrained_part(Extent dying) noexcept { return future_ ? detail::undrained_part(*future_, dying) : Undrained(); }
 
   void describe(Inspector& inspector) const {
     if (future_) rouse::describe(*future_, inspector);
