@@ -105,6 +105,7 @@ batches = {
     'task/group_table.cpp',
     'scheduler/injection_queue.cpp',
     'observe/inspection.cpp',
+    'task/late_scheduler.cpp',
     'probe/probe.cpp',
     'runtime/quiescence.cpp',
     'task/registry.cpp',

@@ -106,7 +106,6 @@ class ScopeState final : public ChildSet {
   Scheduler* const scheduler = thread_context().services.scheduler;
   const std::uint64_t task_id =
       thread_context().poll.task ? static_cast<const TaskHeader*>(thread_context().poll.task)->id() : 0;
-  const bool is_on_worker = thread_context().services.core != nullptr;
   const GroupIndex group = thread_context().services.group;
   const bool shielded = thread_context().poll.shielded;
   std::shared_ptr<const LocalBinding> locals = share_locals();
@@ -172,7 +171,7 @@ std::uint64_t ChildReservation::parent_id() const noexcept { return scope_.task_
 void ChildReservation::start(TaskHeader& task) noexcept {
   task.is_scope_child = true;
   task.exempt_from_shutdown = true;
-  task.has_parent_on_worker = scope_.is_on_worker;
+  task.has_parent_on_worker = true;
   if (thread_context().services.scheduler != scope_.scheduler) task.choose_group(scope_.group);
   scope_.adopt(std::move(child_), task);
 }

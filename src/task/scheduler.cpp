@@ -2,12 +2,9 @@
 
 #include <utility>
 
-#include <rouse/core/block_on.hpp>
 #include <rouse/detail/task/task_header.hpp>
 
 #include "task/group_table.hpp"
-#include "task/run_task.hpp"
-#include "thread/tls_context.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -22,17 +19,6 @@ bool is_cancelled_exception(const std::exception_ptr& exception) noexcept {
   }
 }
 
-/// No queue is left for the task to wait in, so its one poll blocks the thread until the future has ended.
-struct RunToEnd {
-  static bool poll(TaskHeader& task, Context&, bool cancelled) noexcept {
-    block_until([&](Context& cx) { return task.advance(cx, cancelled); });
-    return true;
-  }
-  static void on_end(TaskHeader&, bool) noexcept {}
-  static void on_pending(TaskHeader&, bool) noexcept {}
-  static bool keeps_running_flag() noexcept { return false; }
-};
-
 }  // namespace
 
 Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler)
@@ -45,6 +31,15 @@ Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, Exceptio
           [own = handler_, cancelling = late_cancelling_](const UnhandledException& unhandled) {
             if (!*cancelling || !is_cancelled_exception(unhandled.exception)) detail::report(*own, unhandled);
           })) {}
+
+Scheduler::Scheduler(StandIn stand_in) noexcept
+    : max_tasks_(unlimited),
+      registry_count_(stand_in.closed.registry_count_),
+      cancelling_{true},
+      groups_(stand_in.closed.groups_),
+      handler_(stand_in.closed.handler_),
+      late_cancelling_(stand_in.closed.late_cancelling_),
+      late_handler_(stand_in.closed.late_handler_) {}
 
 Group Scheduler::add_group(const GroupOptions& options) {
   return groups_->add(options, [this](const GroupState& group) { prepare_group(group); });
@@ -65,13 +60,6 @@ bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const n
 }
 
 void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*late_handler_)(unhandled); }
-
-// The task is running throughout, so no wake ever queues it.
-void Scheduler::drain_on_this_thread(TaskHeader& task) noexcept {
-  const Override<ThreadContext> during_drain(tls_context, {.services = {.scheduler = this}});
-  const bool cancelled = task.state.begin_poll() || !task.exempt_from_shutdown;
-  run_task(RunToEnd(), task, cancelled, poll_budget);
-}
 
 bool Scheduler::admit() noexcept {
   for (std::size_t admitted = admitted_; admitted < max_tasks_;) {

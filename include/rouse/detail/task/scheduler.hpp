@@ -1,4 +1,5 @@
-// Any thread may call a scheduler. A runtime's `Shared` and a `Simulation` are the two kinds.
+// Any thread may call a scheduler. A runtime's `Shared` and a `Simulation` are the two main kinds. A third
+// stands in for either of them after it has closed.
 #pragma once
 
 #include <atomic>
@@ -77,12 +78,18 @@ class Scheduler {
 
  protected:
   Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler);
+  struct StandIn {
+    const Scheduler& closed;
+  };
+  /// Makes a scheduler that is cancelling from the start, and shares the groups and the handlers of a closed one.
+  explicit Scheduler(StandIn stand_in) noexcept;
   ~Scheduler() = default;
 
   /// Makes whatever the scheduler needs to queue the tasks of a new group.
   virtual void prepare_group(const GroupState&) {}
 
-  /// Drains a new task on the calling thread. This is for a task that is spawned when nothing is left to run it.
+  /// Drains a new task on the calling thread, and runs the tasks that it spawns. This is for a task that is spawned when
+  /// nothing is left to run it. If the caller is itself such a task, the new task is only queued beside it.
   void drain_on_this_thread(TaskHeader& task) noexcept;
 
   /// A shutdown calls this before it cancels the first task. Returns false if another has begun already.

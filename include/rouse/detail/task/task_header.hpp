@@ -142,8 +142,8 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   std::uint32_t serial = 0;  ///< The task's number among the tasks of its registry.
 
   TaskState state;
-  /// Valid until the task is complete.
-  Scheduler* const scheduler;
+  /// Valid until the task is complete. Only a late spawn changes it, before the task's first poll.
+  Scheduler* scheduler;
   const std::source_location spawned_at;
 
  protected:
