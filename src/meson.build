@@ -98,6 +98,7 @@ batches = {
     'sim/simulation.cpp',
     'sim/socket.cpp',
     'sim/timeline.cpp',
+    'sim/waiting.cpp',
   ],
   'runtime': [
     'runtime/blocking_pool.cpp',

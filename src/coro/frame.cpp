@@ -50,7 +50,8 @@ void Frame::drop(std::exception_ptr (*take_exception)(Frame& root) noexcept) noe
       if (thrown) std::rethrow_exception(thrown);
       return true;
     };
-    drain_in_place([](void* state, Context& context) { return (*static_cast<decltype(step)*>(state))(context); }, &step, part.what);
+    drain_in_place([](void* state, Context& context) { return (*static_cast<decltype(step)*>(state))(context); }, &step,
+                   part.what);
   }
   destroy_chain();
 }

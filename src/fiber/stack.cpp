@@ -126,6 +126,10 @@ Stack::Stack(StackMemory memory, Body body, void* argument) noexcept
       other_side_(boost::context::detail::make_fcontext(
           this, static_cast<std::size_t>(reinterpret_cast<char*>(this) - memory.bottom), begin)),
       is_sanitized_(has_lsan() || has_tsan()) {
+  if (is_sanitized_) [[unlikely]] {
+    sanitizers_.inner_bottom = memory.bottom;
+    sanitizers_.inner_size = memory.size;
+  }
   if (has_tsan()) sanitizers_.other_tsan_fiber = __tsan_create_fiber(0);
 }
 
@@ -170,7 +174,7 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 
 [[gnu::noinline]] void Stack::enter_sanitized() noexcept {
   if (has_asan()) {
-    __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, memory_.bottom, memory_.size);
+    __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, sanitizers_.inner_bottom, sanitizers_.inner_size);
   } else if (has_lsan()) {
     // LeakSanitizer goes on reading the thread's own stack, so the fiber's stack has to be a root.
     set_root(true);
@@ -178,10 +182,14 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
   }
   if (has_tsan()) __tsan_switch_to_fiber(std::exchange(sanitizers_.other_tsan_fiber, __tsan_get_current_fiber()), 0);
   other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
-  if (has_asan()) __sanitizer_finish_switch_fiber(sanitizers_.outer_fake_stack, nullptr, nullptr);
-  // The suspended stack stays a root only if there is no memory for a copy, because each root slows down every leak
-  // check and the removal of every other root.
-  if (has_lsan()) set_root(!sanitizers_.suspended_side.take(other_side_, this, sanitizers_.fake_stack));
+  if (has_asan())
+    __sanitizer_finish_switch_fiber(sanitizers_.outer_fake_stack, &sanitizers_.inner_bottom, &sanitizers_.inner_size);
+  // The suspended stack stays a root only if it cannot be copied, because each root slows down every leak
+  // check and the removal of every other root. The copy needs memory, and needs to know where the stack ends.
+  const bool left_from_here =
+      std::less_equal<const void*>()(memory_.bottom, other_side_) && std::less<const void*>()(other_side_, this);
+  if (has_lsan())
+    set_root(!left_from_here || !sanitizers_.suspended_side.take(other_side_, this, sanitizers_.fake_stack));
 }
 
 [[gnu::noinline]] void Stack::leave_sanitized(bool for_good) noexcept {

@@ -66,7 +66,8 @@ class Stack {
     std::swap(threads, exceptions_);
   }
 
-  /// Suspends the body, which must be the caller. `leave` may return on another thread.
+  /// Suspends the body, which must be the caller, or must be polling the calling fiber. `leave` may return on another
+  /// thread.
   void leave() { is_sanitized_ ? leave_sanitized(false) : change_sides(); }
 
  private:
@@ -90,6 +91,9 @@ class Stack {
   struct ForSanitizers {
     void* other_tsan_fiber = nullptr;
     void* fake_stack = nullptr;
+    /// The bounds of the stack on which the body goes on. That is another stack if a fiber inside the body has left.
+    const void* inner_bottom = nullptr;
+    std::size_t inner_size = 0;
     const void* outer_bottom = nullptr;
     std::size_t outer_size = 0;
     void* outer_fake_stack = nullptr;

@@ -76,48 +76,62 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       spurious_polls_(options.spurious_polls),
       chooser_(options.strategy, RandomGenerator(random_.bits())),
       network_(timeline, options.network, RandomGenerator(random_.bits())),
+      step_limit_(options.max_steps),
       failure_(failure_kept_by(*handler())) {}
 
 ThreadContext Simulation::make_thread_context() noexcept {
+  ThreadContext context = context_between_polls();
+  context.services.random_state = random_.bits();
+  return context;
+}
+
+ThreadContext Simulation::context_between_polls() noexcept {
   return {.services = {.scheduler = this,
+                       .executor = this,
                        .simulation = this,
                        .timers = &Timeline::timers(),
-                       .network = &network_,
-                       .random_state = random_.bits()}};
+                       .network = &network_}};
 }
 
 std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
 
 void Simulation::run(TaskHeader& root) {
+  root_ = &root;
   start(root);
-  step_limit_ = max_steps_;
-  run_until([&] { return root.state.is_complete() || *failure_; });
-  const bool root_failed_first = !*failure_ && root.has_failed();
+  while (take_turn()) {
+    if (due_) resume_due_wait();
+  }
 
+  if (!*failure_) return;
+  if (!root_failed_first_) std::rethrow_exception(*failure_);
+  print_unhandled_exception({.exception = *failure_, .task_name = {}, .spawned_at = root.spawned_at});
+}
+
+bool Simulation::take_turn() noexcept {
+  try {
+    take_injected();
+    const bool is_done = is_cancelling() ? live_.empty() : *failure_ || (root_ && root_->state.is_complete());
+    if (!is_done && advance()) {
+      allocation_failures_in_a_row_ = 0;
+      return true;
+    }
+  } catch (const std::bad_alloc&) {
+    fail(std::current_exception());
+    if (++allocation_failures_in_a_row_ < 2) return true;
+  }
+  if (is_cancelling()) return false;
+  begin_shutdown();
+  return true;
+}
+
+void Simulation::begin_shutdown() noexcept {
+  root_failed_first_ = !*failure_ && root_->has_failed();
   begin_cancelling();
   for (SimTask* task : live_) {
     if (!task->header->exempt_from_shutdown) task->header->cancel();
   }
   step_limit_ = steps_ + std::max(max_steps_, least_steps_for_drain);
-  run_until([&] { return live_.empty(); });
-
-  if (!*failure_) return;
-  if (!root_failed_first) std::rethrow_exception(*failure_);
-  print_unhandled_exception({.exception = *failure_, .task_name = {}, .spawned_at = root.spawned_at});
-}
-
-template <class Done>
-void Simulation::run_until(Done is_done) {
-  for (unsigned failures_in_a_row = 0; failures_in_a_row < 2;) {
-    try {
-      take_injected();
-      if (is_done() || !advance()) return;
-      failures_in_a_row = 0;
-    } catch (const std::bad_alloc&) {
-      fail(std::current_exception());
-      ++failures_in_a_row;
-    }
-  }
+  allocation_failures_in_a_row_ = 0;
 }
 
 bool Simulation::advance() {
@@ -251,7 +265,10 @@ void Simulation::fail_for_memory() noexcept {
 
 Dump Simulation::dump() {
   DumpBuilder builder;
-  for (const SimTask* task : live_) builder.try_inspect(*task->header);
+  for (const SimTask* task : live_) {
+    // Only a task that waits in place is in the middle of a poll.
+    if (!builder.try_inspect(*task->header)) builder.add_uninspected(*task->header, 0);
+  }
   return builder.finish();
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/thread/executor.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/sim/simulate.hpp>
@@ -18,8 +19,13 @@
 
 namespace rouse::detail {
 
+class Stack;
+
 /// A scheduler on one thread. It uses the runtime's task cells and state word, so futures cannot tell the difference.
-class Simulation final : public Scheduler, public BlockingQueue, public std::enable_shared_from_this<Simulation> {
+class Simulation final : public Scheduler,
+                         public Executor,
+                         public BlockingQueue,
+                         public std::enable_shared_from_this<Simulation> {
   RandomGenerator random_;
 
  public:
@@ -41,6 +47,8 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return shared_from_this(); }
   std::size_t parallelism() const noexcept override;
 
+  void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override;
+
   void push(const std::shared_ptr<BlockingJob>& job) override;
   bool remove(BlockingJob& job) noexcept override { return std::exchange(job.while_queued, nullptr) != nullptr; }
 
@@ -50,10 +58,14 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
 
  private:
   struct Runner;
+  struct Wait;
+  class WaitProxy;
 
-  /// Also returns, with a failure recorded, when the simulation is stuck or memory stays short.
-  template <class Done>
-  void run_until(Done is_done);
+  ThreadContext context_between_polls() noexcept;
+  /// Does `advance`, or begins the shutdown once the root has ended or the run has failed. Returns false when the
+  /// shutdown is over: no task is left, or else a failure is recorded, and the tasks are stuck or memory stays short.
+  bool take_turn() noexcept;
+  void begin_shutdown() noexcept;
   /// Polls one task or moves the clock to the next timer. Returns false at a deadlock or a livelock.
   bool advance();
   void step();
@@ -68,6 +80,15 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   void fail(std::exception_ptr failure) noexcept;
   Dump dump();
 
+  // `waiting.cpp` has these.
+
+  /// Lets the other tasks run until the wait is woken.
+  void park(Wait& wait) noexcept;
+  void start_spare_stack() noexcept;
+  void resume_due_wait() noexcept;
+  void enter(Stack& stack, bool is_first) noexcept;
+  [[noreturn]] void abort_stuck_wait() noexcept;
+
   const std::uint64_t max_steps_;
   const bool spurious_polls_;
   Chooser chooser_;
@@ -77,10 +98,17 @@ class Simulation final : public Scheduler, public BlockingQueue, public std::ena
   std::vector<SimTask*> live_;
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
-  std::uint64_t step_limit_ = 0;
+  std::uint64_t step_limit_;
   Drift drift_;  ///< Counts the steps since every task last had to wait.
   /// The first failure. The exception handler shares this pointer, and may outlive the simulation.
   const std::shared_ptr<std::exception_ptr> failure_;
+  unsigned allocation_failures_in_a_row_ = 0;
+  TaskHeader* root_ = nullptr;
+  bool root_failed_first_ = false;
+
+  Stack* spare_stack_ = nullptr;  ///< The spare stack on which the simulation is running, if it is on one.
+  Wait* due_ = nullptr;           ///< A parked wait that the latest turn has woken. It goes on before the next turn.
+  bool is_own_stack_parked_ = false;
 
   SpinLock injection_lock_;
   List<RegistryLink> injected_;  ///< A simulation has no registry, so its tasks' links are free.

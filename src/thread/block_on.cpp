@@ -36,7 +36,8 @@ void refuse_to_block_a_worker(const char* call, const char* instead) {
 
 void refuse_misplaced_block_on() {
   const Services& services = thread_context().services;
-  if (!services.may_block || services.fiber != nullptr) refuse_to_block_a_worker("rouse::block_on()", "co_await the future");
+  if (!services.may_block || services.fiber != nullptr)
+    refuse_to_block_a_worker("rouse::block_on()", "co_await the future");
 }
 
 void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept {

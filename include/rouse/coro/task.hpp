@@ -55,7 +55,9 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   }
 
   /// Not for users.
-  detail::Undrained undrained_part(detail::Extent) noexcept { return root_ ? root_->undrained_part() : detail::Undrained(); }
+  detail::Undrained undrained_part(detail::Extent) noexcept {
+    return root_ ? root_->undrained_part() : detail::Undrained();
+  }
 
  private:
   friend promise_type;

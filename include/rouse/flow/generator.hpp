@@ -13,8 +13,8 @@ namespace rouse {
 /// while a future from `next()` is polled.
 ///
 /// A generator can be destroyed at any time. A `next()` that lost a `select` or timed out may have left the generator
-/// in the middle of a future that needs draining, such as a `scope` or a `shield`. The destructor then blocks until that
-/// future has been drained. Await `close()` first to wait without blocking.
+/// in the middle of a future that needs draining, such as a `scope` or a `shield`. The destructor then blocks until
+/// that future has been drained. Await `close()` first to wait without blocking.
 template <class T>
 class [[nodiscard("a Generator does nothing until its next() is awaited")]] Generator {
   static_assert(std::is_object_v<T>, "a Generator yields values: use a pointer or std::reference_wrapper");
@@ -71,8 +71,8 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     return *this;
   }
   ~Generator() {
- if (root_) root_->drop(promise_type::take_exception);
-}
+    if (root_) root_->drop(promise_type::take_exception);
+  }
 
   /// Awaiting the returned future gives the next item as a `std::optional<T>`, which is empty once the generator has
   /// ended. If the generator throws, the future rethrows the exception, once.

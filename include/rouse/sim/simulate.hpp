@@ -75,7 +75,9 @@ class Livelock final : public Stuck {
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
 /// drained. `simulate` returns the result of `work` or throws its exception, or else throws `Deadlock` or `Livelock`.
 ///
-/// A blocking call runs on this thread too, so the call must not wait for a task.
+/// A blocking call runs on this thread too, so the call must not wait for a task. If the simulation is stuck while a
+/// task waits in place, in a destructor's drain or in `block_on`, it may be unable to throw. It then prints the dump
+/// and aborts.
 template <Work W>
 WorkOutput<W> simulate(std::uint64_t seed, W&& work, const SimOptions& options = {},
                        std::source_location place = std::source_location::current()) {

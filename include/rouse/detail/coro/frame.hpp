@@ -158,7 +158,8 @@ class Frame {
 
   void resume(Context* with) noexcept {
     ROUSE_ASSERT(stop_ != Stop::running, "a frame is resumed only while it is suspended, so by one thread at a time");
-    ROUSE_ASSERT(stop_ != Stop::at_leaf && (stop_ != Stop::past_leaf || leaf->has_outcome()), "a frame is resumed only once its leaf has an outcome");
+    ROUSE_ASSERT(stop_ != Stop::at_leaf && (stop_ != Stop::past_leaf || leaf->has_outcome()),
+                 "a frame is resumed only once its leaf has an outcome");
 #ifdef ROUSE_ASSERTIONS
     stop_ = Stop::running;
 #endif

@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/flow/shield.hpp>
 
 namespace rouse {

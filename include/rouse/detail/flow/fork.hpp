@@ -12,10 +12,10 @@
 #include <span>
 
 #include <rouse/detail/core/assertion.hpp>
-#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
 #include <rouse/detail/task/fork_queue.hpp>
 #include <rouse/detail/task/task_state.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {

@@ -80,7 +80,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
   Undrained undrained_part(Extent dying) noexcept {
     if (stage_ == Stage::finished) return {};
     if (stage_ == Stage::unpolled) {
-      return std::apply([&](auto&... storage) { return detail::first_undrained_part(dying, storage.object...); }, futures_);
+      return std::apply([&](auto&... storage) { return detail::first_undrained_part(dying, storage.object...); },
+                        futures_);
     }
     if (const Undrained tasks = forks_.object.fork_join.undrained_tasks()) return tasks;
     return std::apply([&](auto&... fork) { return detail::first_undrained_part(dying, fork...); }, forks_.object.each);

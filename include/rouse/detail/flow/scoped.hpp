@@ -7,8 +7,8 @@
 #include <utility>
 
 #include <rouse/core/work.hpp>
-#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 
 namespace rouse::detail {
 

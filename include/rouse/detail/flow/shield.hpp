@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/detail/flow/branch.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 
 namespace rouse::detail {
 

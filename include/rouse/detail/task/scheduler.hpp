@@ -88,8 +88,8 @@ class Scheduler {
   /// Makes whatever the scheduler needs to queue the tasks of a new group.
   virtual void prepare_group(const GroupState&) {}
 
-  /// Drains a new task on the calling thread, and runs the tasks that it spawns. This is for a task that is spawned when
-  /// nothing is left to run it. If the caller is itself such a task, the new task is only queued beside it.
+  /// Drains a new task on the calling thread, and runs the tasks that it spawns. This is for a task that is spawned
+  /// when nothing is left to run it. If the caller is itself such a task, the new task is only queued beside it.
   void drain_on_this_thread(TaskHeader& task) noexcept;
 
   /// A shutdown calls this before it cancels the first task. Returns false if another has begun already.

@@ -5,7 +5,8 @@
 namespace rouse::detail {
 
 /// Throws `UsageError` inside a task, a fiber or a simulation, where waiting would block a thread that may be the only
-/// one to run tasks. Inside `block_in_place`, only a simulation refuses. The message names `call`, and suggests `instead`.
+/// one to run tasks. Inside `block_in_place`, only a simulation refuses. The message names `call`, and suggests
+/// `instead`.
 void refuse_to_block_a_worker(const char* call, const char* instead);
 /// The same for `rouse::block_on`, which a simulation allows inside `block_in_place`.
 void refuse_misplaced_block_on();

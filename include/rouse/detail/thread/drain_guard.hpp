@@ -39,8 +39,8 @@ class DrainGuard {
   unsigned opened_in_ = 0;
 };
 
-/// Calls `step` until it returns true or throws, as `wait_in_place` does. An exception goes to the handler for unhandled
-/// exceptions.
+/// Calls `step` until it returns true or throws, as `wait_in_place` does. An exception goes to the handler for
+/// unhandled exceptions.
 [[gnu::cold]] void drain_in_place(bool (*step)(void*, Context&), void* state, const char* what) noexcept;
 
 /// Drains `future` if anything inside it is under way, and drops the result. Returns false, without a drain, if that

@@ -61,7 +61,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     return std::nullopt;
   }
 
-  Undrained undrained_part(Extent dying) noexcept { return future_ ? detail::undrained_part(*future_, dying) : Undrained(); }
+  Undrained undrained_part(Extent dying) noexcept {
+    return future_ ? detail::undrained_part(*future_, dying) : Undrained();
+  }
 
   void describe(Inspector& inspector) const {
     if (future_) rouse::describe(*future_, inspector);

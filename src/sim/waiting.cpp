@@ -1,0 +1,139 @@
+// How a task of a simulation waits in place, although there is no second thread to run the other tasks.
+//
+// Spare stacks take the place of threads. While a task waits on the thread's own stack, the simulation goes on on a
+// spare stack. If a task that is polled there waits too, that stack is suspended, and the simulation goes on on
+// another. So waits end in any order, as they do on a runtime, and no task is polled on what is left of a fiber's small
+// stack.
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "fiber/stack.hpp"
+#include "sim/simulation.hpp"
+
+namespace rouse::detail {
+namespace {
+
+/// This is the usual size of a thread's stack, which tasks may count on.
+constexpr std::size_t spare_stack_size = std::size_t{8} << 20;
+
+/// The seed's choices come from one generator, whichever context the thread has.
+void change_context(const ThreadContext& next) noexcept {
+  ThreadContext& here = thread_context();
+  const std::uint64_t random_state = here.services.random_state;
+  here = next;
+  here.services.random_state = random_state;
+}
+
+}  // namespace
+
+struct Simulation::Wait {
+  bool is_woken = false;
+  bool is_parked = false;
+  Stack* stack = nullptr;  ///< The spare stack that is suspended in this wait. Null stands for the thread's own.
+};
+
+/// The future of a task that stands for a wait. The steps of the wait get the waker of that task, so the seed decides
+/// when they run, and a dump shows what they wait for. The task is cancelled when the wait ends.
+class Simulation::WaitProxy {
+ public:
+  WaitProxy(Simulation& simulation, Wait& wait, const char* undrained) noexcept
+      : simulation_(simulation), wait_(wait), undrained_(undrained) {}
+
+  Poll<void> poll(Context&) noexcept {
+    wait_.is_woken = true;
+    if (wait_.is_parked) simulation_.due_ = &wait_;
+    return pending;
+  }
+
+  void describe(Inspector& inspector) const {
+    inspector.waits_for(undrained_ ? std::string("the drain of a ") + undrained_ + " that is being destroyed"
+                                   : "a block_on inside block_in_place");
+  }
+
+ private:
+  Simulation& simulation_;
+  Wait& wait_;
+  const char* undrained_;
+};
+
+void Simulation::wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept {
+  ThreadContext& here = thread_context();
+  const auto* caller = static_cast<const TaskHeader*>(here.poll.task);
+  Wait wait;
+  TaskHeader* proxy = nullptr;
+  try {
+    proxy = new TaskCell<WaitProxy>(*this, caller ? caller->spawned_at : std::source_location::current(), *this, wait,
+                                    undrained);
+  } catch (const std::bad_alloc&) {
+    fatal("a simulation has no memory for a task to wait in place");
+  }
+  proxy->exempt_from_shutdown = true;
+  start(*proxy);
+  for (const LentWaker waker(*proxy);; wait.is_woken = false) {
+    const Override budget(here.poll.budget, poll_budget);
+    const Override branch_budget(here.poll.branch_budget, poll_budget);
+    Context cx(waker.get(), &here.poll, here.poll.is_unwinding);
+    if (step(state, cx)) break;
+    if (!wait.is_woken) park(wait);
+  }
+  proxy->cancel();
+  proxy->drop_handle();
+}
+
+void Simulation::park(Wait& wait) noexcept {
+  const ThreadContext own = thread_context();
+  change_context(context_between_polls());
+  wait.is_parked = true;
+  wait.stack = std::exchange(spare_stack_, nullptr);
+  if (wait.stack) {
+    wait.stack->leave();
+  } else {
+    const Override parked(is_own_stack_parked_, true);
+    while (due_ != &wait) due_ ? resume_due_wait() : start_spare_stack();
+    due_ = nullptr;
+  }
+  wait.is_parked = false;
+  change_context(own);
+}
+
+void Simulation::start_spare_stack() noexcept {
+  constexpr Stack::Body take_turns = [](void* self) noexcept {
+    auto& simulation = *static_cast<Simulation*>(self);
+    while (simulation.is_own_stack_parked_ && simulation.due_ == nullptr) {
+      if (!simulation.take_turn()) simulation.abort_stuck_wait();
+    }
+  };
+  try {
+    enter(Stack::make(spare_stack_size, take_turns, this), true);
+  } catch (const std::exception&) {
+    fatal("a simulation has no memory for another stack, which it needs for each task that waits in place");
+  }
+}
+
+void Simulation::resume_due_wait() noexcept { enter(*std::exchange(due_, nullptr)->stack, false); }
+
+void Simulation::enter(Stack& stack, bool is_first) noexcept {
+  spare_stack_ = &stack;
+  stack.enter(is_first);
+  // A wait that suspends the stack has taken the pointer.
+  if (std::exchange(spare_stack_, nullptr)) stack.destroy();
+}
+
+// The wait is between `simulate` and the top of the thread's own stack, and can neither return nor throw.
+void Simulation::abort_stuck_wait() noexcept {
+  std::string message = "the simulation with seed " + std::to_string(seed) +
+                        " is stuck while a task waits in place, in a destructor or in block_on, so it cannot throw: ";
+  try {
+    std::rethrow_exception(*failure_);
+  } catch (const Stuck& stuck) {
+    message += stuck.what();
+  } catch (const std::exception& failure) {
+    message += Stuck(std::string("no end of the drain after the failure \"") + failure.what() + '"', dump()).what();
+  } catch (...) {
+    message += Stuck("no end of the drain after a failure", dump()).what();
+  }
+  fatal(message.c_str());
+}
+
+}  // namespace rouse::detail
