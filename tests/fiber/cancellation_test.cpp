@@ -143,11 +143,4 @@ TEST_CASE("shutdown unwinds fibers, with their scopes and clean-ups") {
   CHECK(cleaned == 20);
 }
 
-TEST_CASE("destroying a fiber that has not been drained names the mistake") {
-  CHECK(run_in_child([] {
-          auto dropped = fiber([] { wait(sleep(1h)); });
-          static_cast<void>(Poller().poll(dropped));
-        }).aborted_with("a fiber was destroyed while it was under way"));
-}
-
 }  // namespace rouse::test

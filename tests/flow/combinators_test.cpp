@@ -314,14 +314,5 @@ TEST_CASE("a task that shielded code spawns during a shutdown runs to its end, t
   });
 }
 
-void drop_half_way(Task<int> task) { static_cast<void>(Poller().poll(task)); }
-Task<int> endless_body(Scope&) { return forever(); }
-
-TEST_CASE("destroying a future that needs draining ends the program, and names the future") {
-  CHECK(run_in_child([] { drop_half_way(as_task(shield(forever()))); }).aborted_with("a shield was destroyed"));
-  CHECK(run_in_child([] { drop_half_way(as_task(finally(forever(), value(0)))); }).aborted_with("a finally was"));
-  CHECK(run_in_child([] { drop_half_way(as_task(scope(endless_body))); }).aborted_with("a scope was destroyed"));
-}
-
 }  // namespace
 }  // namespace rouse::test

@@ -1,1 +1,1 @@
-sources = files('explore_test.cpp', 'network_test.cpp', 'simulate_test.cpp')
+sources = files('explore_test.cpp', 'in_place_test.cpp', 'network_test.cpp', 'simulate_test.cpp')
