@@ -180,17 +180,15 @@ Generator<int> yield_after(Job& job) {
 
 Task<> witness(int way, Job& job, int& seen) {
   auto named = shield(job.run());
-  Generator<int> items = yield_after(job);
   const Witness local{job, seen};
   if (way == 0) co_await shield(job.run());
   if (way == 1) co_await named;
-  if (way == 2) co_await items.next();
-  if (way == 3) co_await timeout(1h, job.shielded());
+  if (way == 2) co_await timeout(1h, job.shielded());
 }
 
 TEST_CASE("a task's locals outlive the drain of the future that it awaits") {
   everywhere([]() -> Task<> {
-    for (int way = 0; way < 4; ++way) {
+    for (int way = 0; way < 3; ++way) {
       Job job;
       int seen = -1;
       co_await job.drop(witness(way, job, seen));

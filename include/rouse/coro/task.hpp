@@ -55,9 +55,7 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   }
 
   /// Not for users.
-  detail::Undrained undrained_part(detail::Extent) noexcept {
-    return root_ ? root_->undrained_part() : detail::Undrained();
-  }
+  detail::Undrained undrained_part() noexcept { return root_ ? root_->undrained_part() : detail::Undrained(); }
 
  private:
   friend promise_type;

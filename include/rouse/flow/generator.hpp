@@ -39,9 +39,6 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
       if (generator_->root_) generator_->root_->describe(inspector);
     }
 
-    /// Not for users.
-    detail::Undrained undrained_part(detail::Extent dying) noexcept { return undrained_part_of(generator_, dying); }
-
    private:
     Generator* generator_;
   };
@@ -55,9 +52,6 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
       if (poll(cx).is_pending()) return pending;
       return std::nullopt;
     }
-
-    /// Not for users.
-    detail::Undrained undrained_part(detail::Extent dying) noexcept { return undrained_part_of(generator_, dying); }
 
    private:
     Generator* generator_;
@@ -104,10 +98,6 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   friend promise_type;
 
   explicit Generator(promise_type& root) noexcept : root_(&root) {}
-
-  static detail::Undrained undrained_part_of(Generator* generator, detail::Extent dying) noexcept {
-    return dying.contains(generator) && generator->root_ ? generator->root_->undrained_part() : detail::Undrained();
-  }
 
   Poll<void> poll_close(Context& cx) {
     if (!root_) return ready;

@@ -32,8 +32,9 @@ class BasicErasedFuture : public Base {
 
   /// Returns false only if the future has no `poll_cancel`, so that `drain` does nothing.
   virtual bool needs_drain() const noexcept { return true; }
-  /// Only a coroutine asks this, of the future that it waits for. See `undrained.hpp`.
-  virtual Undrained undrained_leaf(Extent) noexcept { return {}; }
+  /// Only a coroutine asks this, of the future that it waits for, and passes the start of its frame. See
+  /// `undrained.hpp`.
+  virtual Undrained undrained_leaf(const void*) noexcept { return {}; }
   virtual void describe(Inspector& inspector) const = 0;
 
   // The remaining functions are for a future that has ended.

@@ -2,10 +2,9 @@
 //
 // A future that owns other futures forwards the question in its member `undrained_part`. The outermost future is
 // destroyed first, so it asks first, and drains everything inside it as one whole. A future that does not forward the
-// question, such as a user's combinator, leaves each of its parts to that part's own destructor.
+// question, such as a user's combinator, leaves each of its parts to that part's own destructor. A future that only
+// refers to another object must not forward it, since that object may live on, or may be gone already.
 #pragma once
-
-#include <cstdint>
 
 namespace rouse::detail {
 
@@ -18,33 +17,21 @@ struct Undrained {
   bool is_abandoned = false;
 };
 
-/// Memory that is known to be destroyed along with the future. A future that only refers to another object may forward
-/// the question only if that object is in here. Any other object may live on, or may be gone already.
-struct Extent {
-  bool contains(const void* object) const noexcept {
-    const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
-    return address(begin) <= address(object) && address(object) < address(end);
-  }
-
-  const void* begin = nullptr;
-  const void* end = nullptr;
-};
-
 /// The future may withdraw work that has not started, as its destructor would. So after this call, the future may only
 /// be drained or destroyed.
 template <class F>
-Undrained undrained_part([[maybe_unused]] F& future, [[maybe_unused]] Extent dying) noexcept {
-  if constexpr (requires { future.undrained_part(dying); }) {
-    return future.undrained_part(dying);
+Undrained undrained_part([[maybe_unused]] F& future) noexcept {
+  if constexpr (requires { future.undrained_part(); }) {
+    return future.undrained_part();
   } else {
     return {};
   }
 }
 
 template <class... Fs>
-Undrained first_undrained_part([[maybe_unused]] Extent dying, Fs&... futures) noexcept {
+Undrained first_undrained_part(Fs&... futures) noexcept {
   Undrained part;
-  static_cast<void>((... || (part = detail::undrained_part(futures, dying))));
+  static_cast<void>((... || (part = detail::undrained_part(futures))));
   return part;
 }
 

@@ -32,9 +32,7 @@ class Deferred {
     return rouse::poll_cancel(future_->future, cx);
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
-    return future_ ? detail::undrained_part(future_->future, dying) : Undrained();
-  }
+  Undrained undrained_part() noexcept { return future_ ? detail::undrained_part(future_->future) : Undrained(); }
 
   void describe(Inspector& inspector) const {
     if (future_) rouse::describe(future_->future, inspector);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <coroutine>
+#include <cstdint>
 #include <memory>
 #include <source_location>
 #include <type_traits>
@@ -40,9 +41,13 @@ class LeafAwaiter final : public ErasedFuture {
   bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
   bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
   bool needs_drain() const noexcept override { return NeedsDrain<F>; }
-  Undrained undrained_leaf(Extent dying) noexcept override {
-    if (!is_temporary && !dying.contains(std::addressof(future_))) return {};
-    return detail::undrained_part(future_, dying);
+  // A named future may belong to someone else. A frame does not know its size, but this awaiter is inside it, and so is
+  // whatever lies before the awaiter. g++ puts all named futures there, and clang all but the smallest.
+  Undrained undrained_leaf(const void* frame) noexcept override {
+    const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
+    const std::uintptr_t place = address(std::addressof(future_));
+    const bool is_owned = is_temporary || (address(frame) <= place && place < address(this));
+    return is_owned ? detail::undrained_part(future_) : Undrained();
   }
   OutcomeKind outcome_kind() const noexcept override { return outcome_.kind(); }
   std::exception_ptr discard_outcome() noexcept override { return outcome_.take_exception(); }

@@ -79,11 +79,10 @@ class Frame {
   /// Returns true if the chain waits for a future that has `poll_cancel`. For any other chain, `drain` does nothing.
   bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }
 
-  /// Asks the future that the chain waits for, if the chain owns it. A frame does not know its size, but the awaiter is
-  /// inside it, and so is whatever lies before the awaiter. That is where compilers put a coroutine's named futures.
+  /// Asks the future that the chain waits for, if the chain owns it.
   Undrained undrained_part() noexcept {
     if (outer_->stop_ != Stop::at_leaf) return {};
-    return outer_->leaf->undrained_leaf({.begin = outer_->handle().address(), .end = outer_->leaf});
+    return outer_->leaf->undrained_leaf(outer_->handle().address());
   }
 
   /// Drains the chain if anything in it is under way, and then destroys it. A chain with an abandoned part is leaked,

@@ -33,7 +33,7 @@ class FiberState {
   bool step(Context& cx, bool cancel);
   void describe(Inspector& inspector) const;
   bool is_waiting() const noexcept { return leaf_ != nullptr; }
-  Undrained undrained_part(Extent) const noexcept { return under_way_.undrained_part("fiber"); }
+  Undrained undrained_part() const noexcept { return under_way_.undrained_part("fiber"); }
 
  protected:
   /// If the function has a destructor, the fiber takes a stack even when it is cancelled before its start, so that the

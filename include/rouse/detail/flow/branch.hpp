@@ -75,9 +75,7 @@ class BranchOf final : public Base {
     if (!this->ended_) rouse::describe(future, inspector);
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
-    return this->ended_ ? Undrained() : detail::undrained_part(future, dying);
-  }
+  Undrained undrained_part() noexcept { return this->ended_ ? Undrained() : detail::undrained_part(future); }
 
   Outcome<OutputOf<F>> outcome;
 

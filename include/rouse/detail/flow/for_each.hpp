@@ -47,9 +47,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] ForE
     return ready_with_some<void>();
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
+  Undrained undrained_part() noexcept {
     for (const std::unique_ptr<Slot>& slot : slots_) {
-      if (const Undrained part = *slot ? (*slot)->undrained_part(dying) : Undrained()) return part;
+      if (const Undrained part = *slot ? (*slot)->undrained_part() : Undrained()) return part;
     }
     return {};
   }

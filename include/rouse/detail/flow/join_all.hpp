@@ -33,9 +33,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Join
     return ready_with_some<Results>(std::move(results));
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
+  Undrained undrained_part() noexcept {
     for (BranchOf<F>& branch : branches_) {
-      if (const Undrained part = branch.undrained_part(dying)) return part;
+      if (const Undrained part = branch.undrained_part()) return part;
     }
     return {};
   }

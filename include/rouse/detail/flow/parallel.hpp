@@ -34,7 +34,7 @@ class StorageOwner : public InPlace<F> {
     if (storage_) storage_->destroy();
   }
 
-  Undrained undrained_part(Extent dying) noexcept { return detail::undrained_part(storage_->object, dying); }
+  Undrained undrained_part() noexcept { return detail::undrained_part(storage_->object); }
 
  private:
   Storage<F>* storage_;
@@ -77,14 +77,13 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
     return conclude();
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
+  Undrained undrained_part() noexcept {
     if (stage_ == Stage::finished) return {};
     if (stage_ == Stage::unpolled) {
-      return std::apply([&](auto&... storage) { return detail::first_undrained_part(dying, storage.object...); },
-                        futures_);
+      return std::apply([](auto&... storage) { return detail::first_undrained_part(storage.object...); }, futures_);
     }
     if (const Undrained tasks = forks_.object.fork_join.undrained_tasks()) return tasks;
-    return std::apply([&](auto&... fork) { return detail::first_undrained_part(dying, fork...); }, forks_.object.each);
+    return std::apply([](auto&... fork) { return detail::first_undrained_part(fork...); }, forks_.object.each);
   }
 
   void describe(Inspector& inspector) const {

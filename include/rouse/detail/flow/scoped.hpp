@@ -62,7 +62,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
     body_->has_ended() ? inspector.waits_for("the children of a scope") : body_->describe(inspector);
   }
 
-  Undrained undrained_part(Extent) noexcept { return under_way_.undrained_part(name); }
+  Undrained undrained_part() noexcept { return under_way_.undrained_part(name); }
 
  private:
   Fn make_body_;

@@ -58,8 +58,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
     return take<0>(*winner);
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
-    return std::apply([&](auto&... branch) { return detail::first_undrained_part(dying, branch...); }, branches_);
+  Undrained undrained_part() noexcept {
+    return std::apply([](auto&... branch) { return detail::first_undrained_part(branch...); }, branches_);
   }
 
   void describe(Inspector& inspector) const {

@@ -33,8 +33,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Shie
 
   Drain<OutputOf<F>> result() { return inner_.outcome.take_drained(); }
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
-  Undrained undrained_part(Extent dying) noexcept {
-    return started_.is_open() ? started_.undrained_part(name) : inner_.undrained_part(dying);
+  Undrained undrained_part() noexcept {
+    return started_.is_open() ? started_.undrained_part(name) : inner_.undrained_part();
   }
 
  private:
@@ -76,8 +76,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Fina
     body_.has_ended() ? cleanup_.describe(inspector) : body_.describe(inspector);
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
-    return started_.is_open() ? started_.undrained_part(name) : detail::first_undrained_part(dying, body_, cleanup_);
+  Undrained undrained_part() noexcept {
+    return started_.is_open() ? started_.undrained_part(name) : detail::first_undrained_part(body_, cleanup_);
   }
 
  private:

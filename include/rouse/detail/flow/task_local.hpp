@@ -52,7 +52,7 @@ class WithLocals {
   }
 
   void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
-  Undrained undrained_part(Extent dying) noexcept { return detail::undrained_part(future_, dying); }
+  Undrained undrained_part() noexcept { return detail::undrained_part(future_); }
 
  private:
   template <class Step>
@@ -87,7 +87,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
   Poll<OutputOf<F>> poll(Context& cx) { return linked().poll(cx); }
   Drain<OutputOf<F>> poll_cancel(Context& cx) { return linked().poll_cancel(cx); }
   void describe(Inspector& inspector) const { inner_.describe(inspector); }
-  Undrained undrained_part(Extent dying) noexcept { return inner_.undrained_part(dying); }
+  Undrained undrained_part() noexcept { return inner_.undrained_part(); }
 
  private:
   // The binding is linked at the first poll, because the outer values must be those of the place where the future runs,

@@ -124,7 +124,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
     return std::nullopt;
   }
 
-  Undrained undrained_part(Extent) noexcept {
+  Undrained undrained_part() noexcept {
     if (job_ && submitted_ && job_->withdraw()) finish();
     return under_way_.undrained_part("blocking call");
   }

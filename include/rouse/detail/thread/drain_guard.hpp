@@ -47,7 +47,7 @@ class DrainGuard {
 /// part is abandoned.
 template <class F>
 bool drain_if_under_way(F& future) noexcept {
-  const Undrained part = future.undrained_part(Extent());
+  const Undrained part = future.undrained_part();
   if (part && !part.is_abandoned) [[unlikely]] {
     drain_in_place([](void* self, Context& cx) { return static_cast<F*>(self)->poll_cancel(cx).is_ready(); },
                    std::addressof(future), part.what);

@@ -61,9 +61,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     return std::nullopt;
   }
 
-  Undrained undrained_part(Extent dying) noexcept {
-    return future_ ? detail::undrained_part(*future_, dying) : Undrained();
-  }
+  Undrained undrained_part() noexcept { return future_ ? detail::undrained_part(*future_) : Undrained(); }
 
   void describe(Inspector& inspector) const {
     if (future_) rouse::describe(*future_, inspector);
