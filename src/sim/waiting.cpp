@@ -117,7 +117,7 @@ void Simulation::enter(Stack& stack, bool is_first) noexcept {
   spare_stack_ = &stack;
   stack.enter(is_first);
   // A wait that suspends the stack has taken the pointer.
-  if (std::exchange(spare_stack_, nullptr)) stack.destroy();
+  if (std::exchange(spare_stack_, nullptr) != nullptr) stack.destroy();
 }
 
 // The wait is between `simulate` and the top of the thread's own stack, and can neither return nor throw.

@@ -435,6 +435,8 @@ TEST_CASE("destroying a task drains nothing if nothing that it owns is under way
   CHECK(runtime.metrics().undrained_futures == 0);
 }
 
+Poll<> call_exit(Context&) { std::exit(1); }  // NOLINT(concurrency-mt-unsafe)
+
 TEST_CASE("a future that began before exit() or fork() is not drained, and one that began afterwards is") {
   struct Static {
     ~Static() {
@@ -455,9 +457,7 @@ TEST_CASE("a future that began before exit() or fork() is not drained, and one t
           std::atexit(leave);
           static Static object{as_task(shield(forever()))};
           CHECK(Poller().poll(object.endless).is_pending());
-          Runtime({.workers = 1}).block_on(poll_fn([](Context&) -> Poll<> {
-            std::exit(1);
-          }));  // NOLINT(concurrency-mt-unsafe)
+          Runtime({.workers = 1}).block_on(poll_fn(call_exit));
         }).printed("destroyed"));
 
   CHECK(run_in_child([] {

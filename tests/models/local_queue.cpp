@@ -1,4 +1,5 @@
-// An owner and two thieves on a ring so small that its slots are reused and it grows and shrinks, with indices that are about to wrap.
+// An owner and two thieves on a ring so small that its slots are reused and it grows and shrinks, with indices that are
+// about to wrap.
 #include "scheduler/local_queue.hpp"
 
 #include <array>

@@ -121,10 +121,12 @@ class ShortTasks final : public Workers {
     spawn_waiting_task(maybe());
     dawdle(40);
     if (driver_ == nullptr && maybe()) install_driver();  // as a task does that blocks in place
-    runtime_.spawn([this] {
-      for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); }, some_group());
-      task_done();
-    }, some_group());
+    runtime_.spawn(
+        [this] {
+          for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); }, some_group());
+          task_done();
+        },
+        some_group());
     dawdle(40);
     send_message(driver_ != nullptr && maybe());
   }
@@ -190,8 +192,8 @@ class StuckCore final : public Workers {
   Parker work_done_;
 };
 
-/// A task gives up its core in the middle of a poll, and recalls it once the outside thread, which stands in for a spare
-/// thread, has run a child on it. The recall must reach that thread whether it is searching, parking or parked.
+/// A task gives up its core in the middle of a poll, and recalls it once the outside thread, which stands in for a
+/// spare thread, has run a child on it. The recall must reach that thread whether it is searching, parking or parked.
 class BlockInPlace final : public Workers {
  public:
   BlockInPlace() : Workers(1 + choose(2), false) { tasks_left_ = 2; }

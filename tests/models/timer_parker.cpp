@@ -72,7 +72,8 @@ class TimersAndThread final : public Model {
   /// A timer that its core has left must not wait for the grace, which the deadlock alone would not show.
   void check_wake_time(const Core& core) {
     const Clock::time_point wake_time{Clock::duration(parker_.wake_time_.load())};
-    check(std::min(wake_time, parked_until_) <= core.near.deadline || core.near.fired, "the timer thread wakes in time");
+    check(std::min(wake_time, parked_until_) <= core.near.deadline || core.near.fired,
+          "the timer thread wakes in time");
   }
 
   void fire_timers() {

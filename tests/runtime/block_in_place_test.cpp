@@ -153,7 +153,9 @@ TEST_CASE("a task that blocks in place is in dumps and metrics, is no stall, and
   bool child_ran = false;
   JoinHandle<> task;
   {
-    Runtime runtime({.workers = 1, .on_stall = [&](const Stall& stall) { stalls += stall.undrained.empty() ? 0 : 1; }, .stall_threshold = 1ms});
+    Runtime runtime({.workers = 1,
+                     .on_stall = [&](const Stall& stall) { stalls += stall.undrained.empty() ? 0 : 1; },
+                     .stall_threshold = 1ms});
     task = runtime.spawn([&]() -> Task<> {
       block_in_place([&] {
         may_return.wait();
@@ -184,10 +186,11 @@ TEST_CASE("each of a worker's threads runs the hooks, and the spare ones end whe
   {
     std::latch all_blocked(tasks);
     Runtime runtime({.workers = 1,
-                     .on_thread_start = [&](std::size_t index) {
-                       has_started = index == 0;
-                       ++alive;
-                     },
+                     .on_thread_start =
+                         [&](std::size_t index) {
+                           has_started = index == 0;
+                           ++alive;
+                         },
                      .on_thread_stop = [&](std::size_t) { --alive; },
                      .blocking_idle_time = 1ms});
     for (int task = 0; task < tasks; ++task) {
@@ -227,10 +230,11 @@ TEST_CASE("pin_workers gives each worker one of the allowed CPUs, except while i
       std::array<std::vector<int>, 3> cpus_of;
       std::mutex mutex;
       Runtime runtime({.workers = cpus_of.size(),
-                       .on_thread_start = [&](std::size_t index) {
-                         const std::lock_guard guard(mutex);
-                         cpus_of.at(index) = allowed_cpus();
-                       },
+                       .on_thread_start =
+                           [&](std::size_t index) {
+                             const std::lock_guard guard(mutex);
+                             cpus_of.at(index) = allowed_cpus();
+                           },
                        .pin_workers = true});
       runtime.block_on([&]() -> Task<> {
         const std::vector<int> before = allowed_cpus();

@@ -104,10 +104,13 @@ Task<long> polls_waited(Load& load, Source source, std::function<void()> before_
   long pulled_at = 0;
   long ran_at = 0;
   Event ran;
-  Trigger trigger(source, [&] {
+  Trigger trigger(
+      source,
+      [&] {
         ran_at = load.polls;
         ran.set();
-      }, group);
+      },
+      group);
   co_await trigger.prepare();
   load.action = [&] {
     before_pull();

@@ -23,7 +23,8 @@ detail::TaskHeader* some_task() {
 }
 
 /// Runs one task that goes back to the queue that it came from, and returns that queue.
-LocalTaskQueue* run_one(RunQueues& queues, nanoseconds first_poll, nanoseconds later_poll, const LocalTaskQueue& first) {
+LocalTaskQueue* run_one(RunQueues& queues, nanoseconds first_poll, nanoseconds later_poll,
+                        const LocalTaskQueue& first) {
   LocalTaskQueue* queue = queues.next_turn().queue;
   queue->push(queue->pop());
   queues.charge(queue, queue == &first ? first_poll : later_poll);
@@ -32,7 +33,9 @@ LocalTaskQueue* run_one(RunQueues& queues, nanoseconds first_poll, nanoseconds l
 
 TEST_CASE("a queue that goes first shares the time equally once its head start is over, whatever the polls' length") {
   for (const nanoseconds later_poll : {1us, 50us, 5000us}) {
-    for (const auto& [first, later] : {std::pair(&RunQueues::events, &RunQueues::ready), std::pair(&RunQueues::events, &RunQueues::yielded), std::pair(&RunQueues::ready, &RunQueues::yielded)}) {
+    for (const auto& [first, later] :
+         {std::pair(&RunQueues::events, &RunQueues::ready), std::pair(&RunQueues::events, &RunQueues::yielded),
+          std::pair(&RunQueues::ready, &RunQueues::yielded)}) {
       RunQueues queues(0);
       (queues.*first).push(some_task());
       (queues.*later).push(some_task());
@@ -98,7 +101,8 @@ TEST_CASE("a core reads the clock seldom between quick polls, and after each pol
 /// Two groups on one imaginary core.
 struct TwoGroups {
   /// Runs whichever of the groups are busy, and returns the time that the default group got.
-  nanoseconds run(nanoseconds length, std::array<bool, 2> is_busy, std::array<nanoseconds, 2> poll = {200us, 200us}) const {
+  nanoseconds run(nanoseconds length, std::array<bool, 2> is_busy,
+                  std::array<nanoseconds, 2> poll = {200us, 200us}) const {
     std::array<nanoseconds, 2> got{};
     while (got[0] + got[1] < length) {
       const bool second_is_behind = table->virtual_time(1, {}) < table->virtual_time(0, {});

@@ -46,9 +46,10 @@ class Runtime final : public detail::Shared {
   template <class Body>
   void spawn(Body body, const SpawnOptions& options = {}) {
     spawn_future(poll_fn([body = std::move(body)](Context&) mutable -> Poll<void> {
-      body();
-      return ready;
-    }), options);
+                   body();
+                   return ready;
+                 }),
+                 options);
   }
 
   template <Future F>
