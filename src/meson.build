@@ -87,6 +87,7 @@ batches = {
   'observe': [
     'observe/dump_builder.cpp',
     'observe/json.cpp',
+    'task/late_scheduler.cpp',
     'observe/prometheus.cpp',
     'observe/runtime_dump.cpp',
     'observe/stack_table.cpp',
@@ -106,7 +107,6 @@ batches = {
     'task/group_table.cpp',
     'scheduler/injection_queue.cpp',
     'observe/inspection.cpp',
-    'task/late_scheduler.cpp',
     'probe/probe.cpp',
     'runtime/quiescence.cpp',
     'task/registry.cpp',

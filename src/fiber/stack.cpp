@@ -119,17 +119,13 @@ Stack& Stack::make(std::size_t size, Body body, void* argument) {
   return *::new (memory.top() - colour * cache_line - sizeof(Stack)) Stack(memory, body, argument);
 }
 
-Stack::Stack(StackMemory memory, Body body, void* argument) noexcept
+[[gnu::always_inline]] inline Stack::Stack(StackMemory memory, Body body, void* argument) noexcept
     : memory_(memory),
       body_(body),
       argument_(argument),
       other_side_(boost::context::detail::make_fcontext(
           this, static_cast<std::size_t>(reinterpret_cast<char*>(this) - memory.bottom), begin)),
       is_sanitized_(has_lsan() || has_tsan()) {
-  if (is_sanitized_) [[unlikely]] {
-    sanitizers_.inner_bottom = memory.bottom;
-    sanitizers_.inner_size = memory.size;
-  }
   if (has_tsan()) sanitizers_.other_tsan_fiber = __tsan_create_fiber(0);
 }
 
@@ -174,6 +170,10 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
 
 [[gnu::noinline]] void Stack::enter_sanitized() noexcept {
   if (has_asan()) {
+    if (sanitizers_.inner_bottom == nullptr) {
+      sanitizers_.inner_bottom = memory_.bottom;
+      sanitizers_.inner_size = memory_.size;
+    }
     __sanitizer_start_switch_fiber(&sanitizers_.outer_fake_stack, sanitizers_.inner_bottom, sanitizers_.inner_size);
   } else if (has_lsan()) {
     // LeakSanitizer goes on reading the thread's own stack, so the fiber's stack has to be a root.

@@ -27,8 +27,7 @@ class DumpBuilder {
   void add_uninspected(const TaskHeader& task, std::optional<std::size_t> worker);
   /// Adds a task that is in its first poll, and so is not registered yet. If another call adds the same task, the dump
   /// shows the task once. A null `group` stands for the default group.
-  void add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker,
-                      const GroupState* group);
+  void add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker, const GroupState* group);
 
   Dump finish();
 

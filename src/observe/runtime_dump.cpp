@@ -32,7 +32,8 @@ class TaskCollector {
     for (const Remote* remote : shared_.remotes()) {
       in_lifo_slots_.insert(remote->peek_lifo_task());
       if (const auto poll = remote->current_poll.read(); poll && poll->registered_task == nullptr) {
-        builder.add_first_poll(shared_.task_id(remote->index, poll->serial), poll->spawned_at, remote->index, &shared_.groups()[remote->tick.group]);
+        builder.add_first_poll(shared_.task_id(remote->index, poll->serial), poll->spawned_at, remote->index,
+                               &shared_.groups()[remote->tick.group]);
       }
     }
     shared_.blocked_polls.for_each([&](const BlockedPoll& poll) { blocked_.emplace(poll.task, poll.core); });

@@ -113,7 +113,8 @@ void Core::collect(TimePoint now) noexcept {
 // Many timers that are due at once are fired a part at a time, so that their tasks run while they are in the cache.
 void Core::fire_timers(TimePoint now) noexcept {
   const Override collecting(is_collecting_, true);
-  for (unsigned batches = 0; batches < most_timer_batches && remote_.timers.has_due(now); ++batches) remote_.timers.fire_due(now);
+  for (unsigned batches = 0; batches < most_timer_batches && remote_.timers.has_due(now); ++batches)
+    remote_.timers.fire_due(now);
 }
 
 // Returns false if there is no driver, or if another core has it.
