@@ -171,7 +171,6 @@ std::uint64_t ChildReservation::parent_id() const noexcept { return scope_.task_
 void ChildReservation::start(TaskHeader& task) noexcept {
   task.is_scope_child = true;
   task.exempt_from_shutdown = true;
-  task.has_parent_on_worker = true;
   if (thread_context().services.scheduler != scope_.scheduler) task.choose_group(scope_.group);
   scope_.adopt(std::move(child_), task);
 }

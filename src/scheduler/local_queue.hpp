@@ -30,7 +30,7 @@ class alignas(cache_line) LocalQueue {
   ~LocalQueue() { delete[] slots(); }
 
   /// Owner only. Returns false if the ring is full and cannot grow now, for lack of memory or because of a thief.
-  bool push(T item) noexcept {
+  [[gnu::always_inline]] bool push(T item) noexcept {
     const std::uint32_t tail = pushed();
     if (tail == known_limit_ && !make_room()) [[unlikely]]
       return false;
@@ -40,7 +40,7 @@ class alignas(cache_line) LocalQueue {
   }
 
   /// Owner only. Returns null if the queue is empty. Relaxed is enough, since the owner wrote the slots itself.
-  T pop() noexcept {
+  [[gnu::always_inline]] T pop() noexcept {
     const std::uint32_t tail = pushed();
     for (std::uint64_t word = head_.load(std::memory_order_relaxed);;) {
       const Head head(word);
@@ -91,7 +91,7 @@ class alignas(cache_line) LocalQueue {
   }
 
   /// From any thread. The answer may be out of date, unless a fence comes before the call.
-  std::size_t size() const noexcept {
+  [[gnu::always_inline]] std::size_t size() const noexcept {
     const Head head(head_.load(std::memory_order_relaxed));
     return static_cast<std::size_t>(std::max(static_cast<std::int32_t>(pushed() - head.next), 0));
   }

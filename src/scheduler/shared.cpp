@@ -55,9 +55,10 @@ void Shared::start(TaskHeader& task) noexcept {
 
   const std::size_t shard = thread_number() % injection_shard_count;
   std::unique_lock guard(shards_[shard].lock);
+  // A scope's child is never late, since its parent keeps the workers running.
   // After `halt`, only the exiting thread's spawns are drained. Any other thread that caught `Cancelled` might call
   // `exit` or `abort` itself.
-  if ((closed_.load() && !is_in_task && !task.has_parent_on_worker) || (is_stopping() && own_thread_is_exiting())) {
+  if ((closed_.load() && !is_in_task && !task.is_scope_child) || (is_stopping() && own_thread_is_exiting())) {
     guard.unlock();
     return drain_on_this_thread(task);
   }

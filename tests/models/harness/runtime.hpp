@@ -75,6 +75,6 @@ bool own_thread_is_exiting() noexcept { return false; }
 const Wakeable* exiting_task() noexcept { return nullptr; }
 std::size_t system_timers_set() noexcept { return 0; }
 void return_timer_shard(TimerShard&) noexcept {}
-void block_until(bool (*)(void*, Context&), void*) { model::check(false, "no task is spawned late"); }
+void Scheduler::drain_on_this_thread(TaskHeader&) noexcept { model::check(false, "no task is spawned late"); }
 }  // namespace rouse::detail
 // NOLINTEND(misc-definitions-in-headers)

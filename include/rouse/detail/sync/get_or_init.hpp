@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/core/undrained.hpp>
 #include <rouse/sync/semaphore.hpp>
 
 namespace rouse {
@@ -60,6 +61,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] GetO
       return std::nullopt;
     });
   }
+
+  Undrained undrained_part() noexcept { return make_ ? detail::undrained_part(*make_) : Undrained(); }
 
   void describe(Inspector& inspector) const {
     if (turn_.count() > 0) return rouse::describe(*make_, inspector);

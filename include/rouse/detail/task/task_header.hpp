@@ -132,8 +132,6 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   bool exempt_from_shutdown : 1 = false;
   /// The task's group has been chosen, so the task does not inherit one.
   bool has_group : 1 = false;
-  /// A task on a worker waits for this task, so the workers still run when it is spawned after the runtime has closed.
-  bool has_parent_on_worker : 1 = false;
   bool is_named : 1 = false;
   bool is_scope_child : 1 = false;
   bool is_registered : 1 = false;
