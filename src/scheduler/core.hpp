@@ -56,7 +56,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   /// Looks for a task in the other cores' queues too, for some microseconds at most. If this returns true, the next
   /// `tick` runs that task first, or else the core is recalled. If it returns false, `park` must follow.
   bool search() noexcept;
-  /// Sleeps until the core is unparked or an event comes. If this returns true, `search` must follow. It returns false
+  /// Sleeps until the core is unparked, an event comes or a timer is due. If this returns true, `search` must follow. It returns false
   /// if the runtime is stopping.
   bool park() noexcept;
 
@@ -129,7 +129,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   void relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept;
   TaskHeader* search_all_queues() noexcept;
   TaskHeader* take_first_task(Remote* victim) noexcept;
-  void sleep_until_unparked(Driver* driver) noexcept;
+  void sleep_until_unparked(Driver* driver, WakeTime deadline) noexcept;
 
   Remote remote_;
   Shared& shared_;

@@ -32,14 +32,17 @@ std::chrono::nanoseconds Monitor::interval() const noexcept {
 void Monitor::check() noexcept {
   bool has_seen_long_poll = shared_.has_seen_long_poll.exchange(false, std::memory_order_relaxed);
   const bool has_parked_core = shared_.idle.counts().parked() > 0;
+  const auto now = steady_now();
   for (Remote* remote : shared_.remotes()) {
     // A core whose polls have suddenly become slow is counting on them to be quick.
     remote->is_interrupted.store(true, std::memory_order_relaxed);
-    const std::uint64_t polls = remote->current_poll.polls();
-    const bool is_stuck =
-        std::exchange(polls_at_last_check_[remote->index], polls) == polls && remote->current_poll.read();
-    if (!is_stuck || shared_.remotes().size() == 1) continue;
-    has_seen_long_poll = true;
+    LastPoll& last = last_polls_[remote->index];
+    if (const std::uint64_t polls = remote->current_poll.polls(); polls != last.number) {
+      last = {.number = polls, .first_seen = now};
+      continue;
+    }
+    if (shared_.remotes().size() == 1 || !remote->current_poll.read()) continue;
+    has_seen_long_poll = has_seen_long_poll || now - last.first_seen >= long_poll;
     // The monitor has no core, so this wake sends the task to the injection queue.
     if (TaskHeader* task = remote->steal_lifo_task()) task->deliver_wake();
     if (has_parked_core) remote->timers.leave_to_timer_thread();

@@ -15,17 +15,23 @@ namespace rouse::detail {
 
 class Monitor {
  public:
-  explicit Monitor(Shared& shared) : shared_(shared), polls_at_last_check_(shared.remotes().size()) {}
+  explicit Monitor(Shared& shared) : shared_(shared), last_polls_(shared.remotes().size()) {}
 
   /// Checks the cores at intervals, except while all are parked. Returns when the switch is stopped.
   void run() noexcept;
 
  private:
+  /// The poll that a core was in, or had made last, at the last check.
+  struct LastPoll {
+    std::uint64_t number = 0;
+    std::chrono::steady_clock::time_point first_seen = {};
+  };
+
   void check() noexcept;
   std::chrono::nanoseconds interval() const noexcept;
 
   Shared& shared_;
-  std::vector<std::uint64_t> polls_at_last_check_;  ///< How many polls each core had begun.
+  std::vector<LastPoll> last_polls_;
   unsigned checks_since_long_poll_ = 0;
 };
 

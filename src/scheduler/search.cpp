@@ -101,7 +101,6 @@ bool Core::park() noexcept {
   ROUSE_ASSERT(shared_.is_stopping() || (remote_.queue_depth() == 0 && !lifo_slot_.peek() && !found_by_search_),
                "a core parks only when it has no task");
   remote_.statistics.parks.add();
-  remote_.timers.leave_to_timer_thread();
   pacer_.restart();
   Driver* driver = shared_.driver_lock.try_lock();
   racy_point();
@@ -115,7 +114,7 @@ bool Core::park() noexcept {
   const auto parked_at = steady_now();
   remote_.statistics.busy.pause(parked_at);
   remote_.probe.note(TraceRecord::Kind::park);
-  if (!shared_.is_stopping()) sleep_until_unparked(driver);
+  if (!shared_.is_stopping()) sleep_until_unparked(driver, remote_.timers.prepare_to_park(parked_at));
   remote_.probe.note(TraceRecord::Kind::unpark);
   const auto unparked_at = steady_now();
   remote_.statistics.busy.resume(unparked_at);
@@ -124,20 +123,20 @@ bool Core::park() noexcept {
   is_searching_ = true;
   spinning_pays_ = unparked_at - parked_at < short_park;
   shared_.stall_switch.turn_on();
+  fire_timers(unparked_at);
   if (driver) poll_and_unlock(*driver);
   return true;
 }
 
 // When this returns, `Idle` counts the core as searching, unless the runtime is stopping.
-void Core::sleep_until_unparked(Driver* driver) noexcept {
+void Core::sleep_until_unparked(Driver* driver, WakeTime deadline) noexcept {
   racy_point();
-  if (driver) {
-    const bool was_unparked = remote_.parker.park_in([driver] { driver->park({}); });
-    if (was_unparked || shared_.idle.cancel_park(index_)) return;
-    // An event has ended the wait, but another thread has picked this core meanwhile. The core must consume that
-    // thread's unpark, or else its next park would return while `Idle` still counts it as parked.
-  }
-  remote_.parker.park();
+  Parker& parker = remote_.parker;
+  const bool was_unparked = driver ? parker.park_in([&] { driver->park(deadline); }) : parker.park(deadline);
+  if (was_unparked || shared_.idle.cancel_park(index_)) return;
+  // An event or the deadline has ended the wait, but another thread has picked this core meanwhile. The core must
+  // consume that thread's unpark, or else its next park would return while `Idle` still counts it as parked.
+  parker.park();
 }
 
 }  // namespace rouse::detail

@@ -78,7 +78,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   // Unparking cores.
 
   /// Step 1 above. Call this after queueing a task.
-  void notify_without_fence() noexcept {
+  [[gnu::always_inline]] void notify_without_fence() noexcept {
     racy_point();
     if (idle.counts().needs_searcher()) [[unlikely]]
       unpark_one();

@@ -67,7 +67,7 @@ inline constexpr std::chrono::microseconds shortest_monitor_interval{40};
 /// The time between its checks while all cores are busy, since each check then takes a CPU from a worker.
 inline constexpr std::chrono::milliseconds longest_monitor_interval{1};
 /// The interval doubles after this many checks without a long poll, so that a program without any pays little.
-inline constexpr unsigned checks_before_backing_off = 256;
+inline constexpr unsigned checks_before_backing_off = 64;
 /// A poll of this length sets the monitor back to its shortest interval.
 inline constexpr std::chrono::microseconds long_poll{150};
 

@@ -36,7 +36,7 @@ constexpr int most_calls_between_readings = 128;
   const bool are_quick = now - std::exchange(poll.last_reading, now) < quick_calls.count();
   const int calls = are_quick ? std::clamp(2 * poll.calls_between_readings, 1, most_calls_between_readings) : 1;
   poll.calls_between_readings = static_cast<std::uint8_t>(calls);
-  poll.calls_until_reading = static_cast<std::uint8_t>(calls - 1);
+  poll.calls_until_reading = static_cast<std::uint16_t>(calls - 1);
   if (poll.is_interrupted->load(std::memory_order_relaxed))
     poll.is_interrupted->store(false, std::memory_order_relaxed);
   return false;

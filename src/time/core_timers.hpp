@@ -42,7 +42,19 @@ class CoreTimers {
   void take_from_timer_thread() noexcept { set_fired_by_core(true); }
   void leave_to_timer_thread() noexcept { set_fired_by_core(false); }
 
+  /// Returns the deadline for the core's park. A core that wakes by itself is sooner than one that the timer thread has
+  /// to unpark.
+  WakeTime prepare_to_park(TimePoint now) noexcept {
+    TimerShard* own = shard();
+    const Clock::time_point time = own ? own->prepare_to_park(Clock::time_point(now.time_since_epoch())) : Clock::time_point::max();
+    return time == Clock::time_point::max() ? WakeTime() : TimePoint(time.time_since_epoch()) - usual_timer_slack;
+  }
+
  private:
+  /// The kernel lets a thread oversleep by this much, and usually does. A worker's slack stays as it is, since users'
+  /// code and child processes would inherit a change.
+  static constexpr std::chrono::microseconds usual_timer_slack{50};
+
   TimerShard* shard() const noexcept { return shard_.load(std::memory_order_acquire); }
 
   void set_fired_by_core(bool by_core) noexcept {

@@ -19,6 +19,11 @@ namespace {
 /// How many entries a thread looks at before it releases the lock and calls the wakers of the due entries.
 constexpr std::size_t steps_under_lock = 64;
 
+/// Each timer that fires, beyond the first, adds this much to the pause before the next batch. So timers that are further
+/// apart than this are exact.
+constexpr std::int64_t pause_for_each_timer = 20'000;
+constexpr std::int64_t longest_pause_between_batches = 1'000'000;
+
 struct Due {
   const TimerEntry* entry;  ///< Only for comparison, since the entry may have been destroyed.
   Wakeable* waker;
@@ -33,6 +38,15 @@ struct Due {
 Waker take_from_batch(const TimerEntry& entry) noexcept {
   const auto found = std::ranges::find(firing_batch, &entry, &Due::entry);
   return Waker(found == firing_batch.end() ? nullptr : std::exchange(found->waker, nullptr));
+}
+
+/// A task that has slept is no longer in the cache. Its header is what the waker points to, and the entry is in its
+/// frame, usually a little after the frame's start. Fetching these for a whole batch lets the misses overlap.
+void prefetch_for_poll(const TimerEntry& entry) noexcept {
+  const auto frame = reinterpret_cast<std::uintptr_t>(&entry);
+  const auto header = reinterpret_cast<std::uintptr_t>(entry.waker);
+  for (const std::uintptr_t address : {header, header + cache_line, frame - 2 * cache_line, frame - cache_line, frame + cache_line})
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);  // NOLINT(performance-no-int-to-ptr): it may point anywhere
 }
 
 }  // namespace
@@ -83,21 +97,35 @@ void TimerShard::set_fired_by_core(bool by_core) noexcept {
   if (!by_core) timer_thread_.unpark_by(time);
 }
 
-std::int64_t TimerShard::wake_time() const noexcept {
-  const std::int64_t grace = is_fired_by_core() ? std::chrono::nanoseconds(grace_for_cores).count() : 0;
-  return std::min(next_deadline_.load(std::memory_order_relaxed), TimerParker::never - grace) + grace;
+Clock::time_point TimerShard::prepare_to_park(Clock::time_point now) noexcept {
+  std::unique_lock guard(lock_);
+  const std::int64_t time = next_batch();
+  const bool are_dense = time == pause_end_ && time > count_of(now);
+  guard.unlock();
+  if (is_fired_by_core() != are_dense) set_fired_by_core(are_dense);
+  return Clock::time_point(Clock::duration(time));
 }
 
-TimerShard::Round TimerShard::fire(Clock::time_point now, bool is_timer_thread) noexcept {
+std::int64_t TimerShard::next_batch() const noexcept {
+  return std::max(next_deadline_.load(std::memory_order_relaxed), pause_end_);
+}
+
+std::int64_t TimerShard::wake_time() const noexcept {
+  const std::int64_t grace = is_fired_by_core() ? std::chrono::nanoseconds(grace_for_cores).count() : 0;
+  return std::min(next_batch(), TimerParker::never - grace) + grace;
+}
+
+Clock::time_point TimerShard::fire(Clock::time_point now, bool is_timer_thread) noexcept {
   std::array<Due, steps_under_lock> due;
   std::size_t count = 0;
 
   std::unique_lock guard(lock_);
-  if (!is_timer_thread || wake_time() <= count_of(now)) {
+  if (!is_timer_thread || !is_fired_by_core() || wake_time() <= count_of(now)) {
     std::size_t steps = steps_under_lock;
     while (TimerEntry* entry = wheel_.take_due(now, steps)) {
       ROUSE_ASSERT(!entry->fired, "a timer fires once each time it is armed");
       due[count++] = {.entry = entry, .waker = entry->waker};
+      prefetch_for_poll(*entry);
       entry->fired.store(true, std::memory_order_release);  // pairs with the acquire in disarm()
     }
     size_ -= count;
@@ -105,14 +133,23 @@ TimerShard::Round TimerShard::fire(Clock::time_point now, bool is_timer_thread) 
     // so that the timer thread neither comes back at once nor has to be told.
     const std::int64_t before = next_deadline_.load(std::memory_order_relaxed);
     next_deadline_.store(std::max(before, count_of(wheel_.next_deadline())), std::memory_order_relaxed);
+    fired_without_pause_ += count;
+    if (!has_due(now)) pause(count_of(now));
   }
-  const Round round{count, Clock::time_point(Clock::duration(wake_time()))};
+  const Clock::time_point time{Clock::duration(wake_time())};
   guard.unlock();
   racy_point();
 
   const Override firing(firing_batch, std::span(due).first(count));
   for (Due& one : std::span(due).first(count)) Waker(std::exchange(one.waker, nullptr)).wake();
-  return round;
+  return time;
+}
+
+void TimerShard::pause(std::int64_t now) noexcept {
+  const auto fired = static_cast<std::int64_t>(std::exchange(fired_without_pause_, 0));
+  if (fired == 0) return;
+  const std::int64_t start = std::max(pause_end_, now - pause_for_each_timer);
+  pause_end_ = std::min(start + fired * pause_for_each_timer, now + longest_pause_between_batches);
 }
 
 }  // namespace rouse::detail

@@ -4,6 +4,9 @@
 // it is busy, so that no other thread lies on the path of its timers. The timer thread then fires only the timers that
 // the core has left for `grace_for_cores`, as it would if it were stuck.
 //
+// To wake a thread costs as much CPU time as a hundred timers do. So while timers come densely, a sleeping thread
+// pauses between them, and fires them in batches.
+//
 // Whoever makes a shard's `wake_time` earlier does so under the lock, and tells the `TimerParker` afterwards.
 // time/timer_parker.hpp says why the timer thread then never parks past that time.
 #pragma once
@@ -40,17 +43,16 @@ class alignas(cache_line) TimerShard final : public Timers {
   }
   bool is_fired_by_core() const noexcept { return is_fired_by_core_.load(std::memory_order_relaxed); }
   void set_fired_by_core(bool by_core) noexcept;
+  /// The core is about to park. Returns when it should wake by itself. Timers that come densely stay with the core, and
+  /// others go back to the timer thread, which keeps them on time even if the core wakes for a long poll.
+  Clock::time_point prepare_to_park(Clock::time_point now) noexcept;
   /// Fires one batch of the due timers. Their wakers are called outside the lock.
   void fire_for_core(Clock::time_point now) noexcept { fire(now, false); }
 
   // For the timer thread.
 
-  struct Round {
-    std::size_t fired;
-    Clock::time_point wake_time;  ///< When the timer thread must come back.
-  };
-  /// Fires one batch of the timers that are the timer thread's to fire.
-  Round fire_for_timer_thread(Clock::time_point now) noexcept { return fire(now, true); }
+  /// Fires one batch of the timers that are the timer thread's to fire, and returns when that thread must come back.
+  Clock::time_point fire_for_timer_thread(Clock::time_point now) noexcept { return fire(now, true); }
 
   /// Set in the child of a `fork()`. The child has no timer thread for this shard, whose lock may stay locked for ever.
   bool is_from_parent = false;
@@ -58,8 +60,11 @@ class alignas(cache_line) TimerShard final : public Timers {
  private:
   static std::int64_t count_of(Clock::time_point time) noexcept { return time.time_since_epoch().count(); }
 
-  Round fire(Clock::time_point now, bool is_timer_thread) noexcept;
-  /// The caller holds the lock.
+  Clock::time_point fire(Clock::time_point now, bool is_timer_thread) noexcept;
+  // The caller of these three holds the lock.
+  /// Lengthens the pause for the timers that have been fired, once none is left due.
+  void pause(std::int64_t now) noexcept;
+  std::int64_t next_batch() const noexcept;
   std::int64_t wake_time() const noexcept;
 
   SpinLock lock_;
@@ -67,6 +72,8 @@ class alignas(cache_line) TimerShard final : public Timers {
   Atomic<bool> is_fired_by_core_{false};
   Atomic<std::int64_t> next_deadline_{TimerParker::never};  ///< No timer is due before this time.
   std::size_t size_ = 0;
+  std::size_t fired_without_pause_ = 0;
+  std::int64_t pause_end_ = 0;  ///< A sleeping thread does not wake for a timer before this time.
   TimerParker& timer_thread_;
   Wheel wheel_;
 };

@@ -23,17 +23,9 @@
 namespace rouse::detail {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// A thread without a core arms its timers in the shard that its `thread_number` picks. More shards would cost more,
 /// because the timer thread scans every shard each time it wakes.
-constexpr unsigned most_common_shards = 32;
-
-/// Waking the timer thread and then a worker costs as much CPU time as a hundred timers do. So when timers come closer
-/// together than this, the thread sleeps this long for each timer that it has just fired, and fires the next in a
-/// batch.
-constexpr auto pause_for_each_timer = 20us;
-constexpr auto longest_pause_between_batches = 500us;
+constexpr unsigned most_common_shards = 16;
 
 class TimerThread {
  public:
@@ -88,19 +80,12 @@ class TimerThread {
   [[noreturn]] void run() noexcept {
     name_this_thread("rouse", "timer");
     prctl(PR_SET_TIMERSLACK, 1UL);  // the default slack lets the kernel wake this thread 50 µs late
-    for (std::int64_t fired = 0;;) {
+    for (;;) {
       parker_.clear();
       const Clock::time_point now = system_time();
       Clock::time_point earliest = Clock::time_point::max();
-      for_each_shard([&](TimerShard& shard) {
-        const TimerShard::Round round = shard.fire_for_timer_thread(now);
-        fired += static_cast<std::int64_t>(round.fired);
-        earliest = std::min(earliest, round.wake_time);
-      });
-      if (earliest <= now) continue;
-      const auto pause = std::min(std::max<std::int64_t>(std::exchange(fired, 0) - 1, 0) * pause_for_each_timer,
-                                  longest_pause_between_batches);
-      parker_.park(std::max(earliest, now + pause).time_since_epoch().count());
+      for_each_shard([&](TimerShard& shard) { earliest = std::min(earliest, shard.fire_for_timer_thread(now)); });
+      if (earliest > now) parker_.park(earliest.time_since_epoch().count());
     }
   }
 

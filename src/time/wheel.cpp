@@ -25,7 +25,7 @@ void Wheel::insert(TimerEntry& entry, Clock::time_point now) noexcept {
 void Wheel::catch_up(std::uint64_t tick) noexcept {
   ROUSE_ASSERT(tick > position_, "the wheel's position never goes back");
   if (!cascading_.is_empty()) return;
-  if (levels_in_use_ != 0) {
+  if (words_in_use_ != 0) {
     const std::size_t first = first_slot();
     const std::size_t shift = first / slots_per_level * digit_bits;
     const std::uint64_t slot_start =
@@ -45,8 +45,8 @@ void Wheel::place(TimerEntry& entry) noexcept {
   Slot& slot = slots_[entry.slot];
   if (slot.entries.is_empty()) {
     slot.earliest = entry.deadline;
-    slots_in_use_[level] |= std::uint64_t{1} << digit;
-    levels_in_use_ |= 1U << level;
+    slots_in_use_[entry.slot / bits_per_word] |= std::uint64_t{1} << entry.slot % bits_per_word;
+    words_in_use_ |= 1U << entry.slot / bits_per_word;
   }
   slot.earliest = std::min(slot.earliest, entry.deadline);
   slot.entries.push_back(entry);
@@ -54,6 +54,7 @@ void Wheel::place(TimerEntry& entry) noexcept {
 
 void Wheel::remove(TimerEntry& entry) noexcept {
   ROUSE_ASSERT(entry.is_linked(), "only an entry that is in the wheel is removed");
+  if (prefetched_ == &entry) prefetched_ = nullptr;
   // A cascading entry still names its old slot. Removing the entry through that slot's list is right all the same,
   // because a list object changes only when its front is removed.
   if (cascading_.front() == &entry) return cascading_.remove(entry);
@@ -65,15 +66,17 @@ void Wheel::remove(TimerEntry& entry) noexcept {
 TimerEntry* Wheel::take_due(Clock::time_point now, std::size_t& steps) noexcept {
   for (; steps > 0; --steps) {
     if (cascading_.is_empty()) {
-      if (levels_in_use_ == 0) break;
+      if (words_in_use_ == 0) break;
       const std::size_t first = first_slot();
       Slot& slot = slots_[first];
       ROUSE_ASSERT(!slot.entries.is_empty(), "a slot that is marked as in use has an entry");
       if (slot.earliest > now) break;
       position_ = std::max(position_, tick_of(slot.earliest));
       cascading_ = std::exchange(slot.entries, {});
+      prefetched_ = cascading_.front()->previous;
       mark_empty(first);
     }
+    prefetch_another();
     TimerEntry& entry = *cascading_.pop_front();
     if (entry.deadline <= now && tick_of(entry.deadline) <= position_) {
       --steps;
@@ -84,24 +87,31 @@ TimerEntry* Wheel::take_due(Clock::time_point now, std::size_t& steps) noexcept 
   return nullptr;
 }
 
+void Wheel::prefetch_another() noexcept {
+  if (prefetched_ == nullptr) return;
+  const TimerEntry* front = cascading_.front();
+  prefetched_ = prefetched_ == front || prefetched_->previous == front ? nullptr : prefetched_->previous;
+  __builtin_prefetch(prefetched_, 1);
+}
+
 Clock::time_point Wheel::next_deadline() const noexcept {
   if (!cascading_.is_empty()) return Clock::time_point{};
-  return levels_in_use_ == 0 ? Clock::time_point::max() : slots_[first_slot()].earliest;
+  return words_in_use_ == 0 ? Clock::time_point::max() : slots_[first_slot()].earliest;
 }
 
 void Wheel::mark_empty(std::size_t slot) noexcept {
-  const std::size_t level = slot / slots_per_level;
-  slots_in_use_[level] &= ~(std::uint64_t{1} << slot % slots_per_level);
-  if (slots_in_use_[level] == 0) levels_in_use_ &= ~(1U << level);
+  const std::size_t word = slot / bits_per_word;
+  slots_in_use_[word] &= ~(std::uint64_t{1} << slot % bits_per_word);
+  if (slots_in_use_[word] == 0) words_in_use_ &= ~(1U << word);
 }
 
 std::size_t Wheel::first_slot() const noexcept {
-  ROUSE_ASSERT(levels_in_use_ != 0, "only a wheel with entries has a first slot");
-  const auto level = static_cast<std::size_t>(std::countr_zero(levels_in_use_));
-  const auto digit = static_cast<std::size_t>(std::countr_zero(slots_in_use_[level]));
-  ROUSE_ASSERT(digit >= (position_ >> (level * digit_bits)) % slots_per_level,
+  ROUSE_ASSERT(words_in_use_ != 0, "only a wheel with entries has a first slot");
+  const auto word = static_cast<std::size_t>(std::countr_zero(words_in_use_));
+  const std::size_t slot = word * bits_per_word + static_cast<std::size_t>(std::countr_zero(slots_in_use_[word]));
+  ROUSE_ASSERT(slot % slots_per_level >= (position_ >> (slot / slots_per_level * digit_bits)) % slots_per_level,
                "the position never passes a slot in use");
-  return level * slots_per_level + digit;
+  return slot;
 }
 
 }  // namespace rouse::detail

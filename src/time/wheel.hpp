@@ -1,6 +1,6 @@
 // A hierarchical timer wheel. The wheel has no lock and no clock: its owner supplies both.
 //
-// Think of a deadline's tick as a number in base 64. An entry is on the level of the highest digit in which its tick
+// Think of a deadline's tick as a number in base 256. An entry is on the level of the highest digit in which its tick
 // differs from the wheel's position, in the slot that this digit names. So the first slot in use on the lowest level in
 // use holds the next deadline. When that deadline is due, the position moves to it, and the slot's entries cascade:
 // each entry either fires or is placed again, on a lower level unless it is on the lowest already.
@@ -35,10 +35,13 @@ class Wheel {
   Clock::time_point next_deadline() const noexcept;
 
  private:
-  static constexpr unsigned digit_bits = 6;
+  /// Each cascade costs a cache miss for each entry. With levels this wide, most timers under a second cascade once.
+  static constexpr unsigned digit_bits = 8;
   static constexpr std::size_t slots_per_level = std::size_t{1} << digit_bits;
   /// These levels cover every time point, so there is no overflow list and no wrap-around.
   static constexpr std::size_t levels = (63 - tick_bits + digit_bits - 1) / digit_bits;
+
+  static constexpr std::size_t bits_per_word = 64;
 
   struct Slot {
     List<TimerEntry> entries;
@@ -47,14 +50,18 @@ class Wheel {
 
   void place(TimerEntry& entry) noexcept;
   void catch_up(std::uint64_t tick) noexcept;
+  void prefetch_another() noexcept;
   void mark_empty(std::size_t slot) noexcept;
   /// The index of the slot that holds the next deadline. Some slot must be in use.
   std::size_t first_slot() const noexcept;
 
   std::uint64_t position_ = 0;       ///< The tick that the wheel has reached.
-  std::uint32_t levels_in_use_ = 0;  ///< One bit for each level that has a slot in use.
+  std::uint32_t words_in_use_ = 0;  ///< One bit for each word of `slots_in_use_` that is not zero.
   List<TimerEntry> cascading_;       ///< The entries of a due slot that `take_due` has not looked at yet.
-  std::array<std::uint64_t, levels> slots_in_use_{};  ///< One bit for each slot that has entries.
+  /// Walks `cascading_` backwards, only to bring the entries into the cache. Following a list is one cache miss after
+  /// another, and this overlaps two of them. It is null once it has met the front.
+  TimerEntry* prefetched_ = nullptr;
+  std::array<std::uint64_t, levels * slots_per_level / bits_per_word> slots_in_use_{};  ///< One bit for each slot that has entries.
   std::array<Slot, levels * slots_per_level> slots_{};
 };
 

@@ -80,7 +80,7 @@ class TimersAndThread final : public Model {
     for (;;) {
       parker_.clear();
       Clock::time_point earliest = Clock::time_point::max();
-      for (Core& core : cores_) earliest = std::min(earliest, core.shard.fire_for_timer_thread(time()).wake_time);
+      for (Core& core : cores_) earliest = std::min(earliest, core.shard.fire_for_timer_thread(time()));
       if (cores_done_ == cores_.size()) return;
       parked_until_ = earliest;
       parker_.park(earliest.time_since_epoch().count());
