@@ -204,7 +204,10 @@ bool Core::tick() noexcept {
       return;
     case RunResult::notified:
       remote_.probe.note_requeue(*runnable.task);
-      return enqueue_between_polls(tls_context.poll.woke_self ? queues_->yielded : queues_->events, *runnable.task);
+      // The peers need not be told: the task has left the queue in this turn, or else this push ends the turn.
+      if (tls_context.poll.woke_self) [[likely]]
+        return enqueue(queues_->yielded, *runnable.task);
+      return enqueue(queues_->events, *runnable.task);
   }
 }
 
@@ -220,9 +223,9 @@ void Core::push_woken(TaskHeader& task) noexcept {
   remote_.probe.note_wake(task);
   RunQueues& queues = remote_.queues(task.state.group());
   if (is_collecting_) return enqueue(queues.events, task);  // The tick that follows tells the peers.
-  if (tls_context.poll.task == nullptr && &queues == queues_) return enqueue_between_polls(queues.ready, task);
   enqueue(queues.ready, task);
-  notify_peers();
+  // Between polls, a task that is alone is about to run here, so a peer could only take it away.
+  if (tls_context.poll.task != nullptr || &queues != queues_ || queues.ready.size() > 1) notify_peers();
 }
 
 void Core::push_lifo(TaskHeader& task) noexcept {
@@ -247,13 +250,6 @@ void Core::push_lifo(TaskHeader& task) noexcept {
   if (&queue != queue_) polls_left_in_turn_ = 1;
   if (!queue.push(&task)) [[unlikely]]
     overflow(task);
-}
-
-// A task that is alone on the core is about to run here, so a peer could only take it away. If another queue has tasks,
-// the start of a turn tells the peers.
-[[gnu::always_inline]] inline void Core::enqueue_between_polls(LocalTaskQueue& queue, TaskHeader& task) noexcept {
-  enqueue(queue, task);
-  if (queue.size() > 1) notify_peers();
 }
 
 [[gnu::noinline]] void Core::overflow(TaskHeader& task) noexcept {

@@ -99,7 +99,6 @@ class alignas(cache_line) Core final : public ForkQueue {
 
   // Filling the local queues.
   void enqueue(LocalTaskQueue& queue, TaskHeader& task) noexcept;
-  void enqueue_between_polls(LocalTaskQueue& queue, TaskHeader& task) noexcept;
   void overflow(TaskHeader& task) noexcept;
   void empty_lifo_slot() noexcept;
   void notify_peers() noexcept;

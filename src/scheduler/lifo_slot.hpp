@@ -1,4 +1,5 @@
-// Only the thread that has the core puts a task in the slot. That thread and the monitor may take the task out.
+// Only the thread that has the core puts a task in the slot. That thread may take the task out, and so may the
+// monitor or a peer if the core is stuck.
 #pragma once
 
 #include <rouse/detail/core/atomics.hpp>
@@ -14,7 +15,7 @@ class TaskHeader;
 /// wake the task and begin its poll in one atomic operation. Whoever takes the task out must complete that wake.
 class LifoSlot {
  public:
-  /// The monitor leaves the slot of a core without peers alone, so that slot needs no atomic exchange.
+  /// No other thread takes from the slot of a core without peers, so that slot needs no atomic exchange.
   explicit LifoSlot(bool has_peers) noexcept : has_peers_(has_peers) {}
 
   /// The slot must be empty. The release pairs with the exchange in take().

@@ -13,8 +13,8 @@ void Monitor::run() noexcept {
   while (!power.is_stopped()) {
     const bool was_off = power.wait_until_on([&] { return shared_.idle.all_parked(); });
     const bool is_in_haste = interval() < longest_monitor_interval;
-    if (shared_.idle.counts().parked() == 0) {
-      power.sleep(longest_monitor_interval, is_in_haste);
+    if (shared_.remotes().size() == 1 || shared_.idle.counts().parked() == 0) {
+      power.sleep(busy_monitor_interval, is_in_haste);
     } else if (!was_off || !is_in_haste) {
       power.sleep(interval());
     }
@@ -24,7 +24,6 @@ void Monitor::run() noexcept {
 
 // The interval for a runtime in which some core is parked, and so could take work over at once.
 std::chrono::nanoseconds Monitor::interval() const noexcept {
-  if (shared_.remotes().size() == 1) return longest_monitor_interval;
   const unsigned doublings = checks_since_long_poll_ / checks_before_backing_off;
   return std::min<std::chrono::nanoseconds>(shortest_monitor_interval * (1U << doublings), longest_monitor_interval);
 }

@@ -58,9 +58,15 @@ class Remote {
         forks_(forks),
         driver_lock_(driver_lock) {}
 
-  RunQueues& queues(std::size_t group) const noexcept { return *queues_[group]; }
+  /// The default group's queues are at a fixed place, so a program without groups follows no pointer to them.
+  RunQueues& queues(std::size_t group) const noexcept {
+    if (group == 0) [[likely]]
+      return default_queues_;
+    return *queues_[group];
+  }
   /// Call this before the group is in the `GroupTable`, which then publishes the queues.
-  void add_queues(GroupIndex group) { queues_[group] = std::make_unique<RunQueues>(group); }
+  void add_queues(GroupIndex group) {
+ if (group > 0) queues_[group] = std::make_unique<RunQueues>(group); }
 
   // For thieves and the monitor. The answers may be out of date, unless a fence comes before the call.
 
@@ -109,6 +115,7 @@ class Remote {
   ForkQueue::Deque& forks_;
   const DriverLock& driver_lock_;
   std::array<std::unique_ptr<RunQueues>, GroupOptions::most_groups> queues_;
+  mutable RunQueues default_queues_{0};
 };
 
 }  // namespace rouse::detail

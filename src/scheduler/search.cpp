@@ -88,7 +88,11 @@ TaskHeader* Core::make_task_of(Stealable* fork) noexcept {
 // clearly longer, so that tasks get equal turns whichever core they are on.
 void Core::relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept {
   const std::chrono::nanoseconds peers_tick = now - peer.tick.began.load(std::memory_order_relaxed);
-  if (peers_tick >= stuck_tick && peers_tick >= 2 * last_tick_length_) return steal(peer, queues);
+  if (peers_tick >= stuck_tick && peers_tick >= 2 * last_tick_length_) {
+    // The task is in this core's queues then, though perhaps in another group's.
+    if (TaskHeader* task = peer.steal_lifo_task()) task->deliver_wake();
+    return steal(peer, queues);
+  }
   if (now < queues.next_balance) return;
   queues.next_balance = now + balance_interval;
   const std::size_t own = queues.size();

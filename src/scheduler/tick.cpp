@@ -46,7 +46,8 @@ void Core::enter_group(RunQueues& queues, TimePoint now) noexcept {
   polls_at_next_reading_ = remote_.current_poll.polls() + pacer_.polls();
 }
 
-// Returns false if the group has no task in this core's queues.
+// Tells the peers if there is more than this core can run at once. Returns false if the group has no task in this
+// core's queues.
 bool Core::begin_turn() noexcept {
   // A flood of events goes on for as long as its head start lasts, and does not wait for a tick to bring each part.
   if (queue_ == &queues_->events && queue_->size() == 0) {

@@ -28,9 +28,9 @@ inline constexpr unsigned most_lifo_polls = 8;
 /// A busy core looks at the driver and the injection queues this often. A look costs some 300 ns.
 inline constexpr std::chrono::microseconds tick_length{50};
 /// A core reads the clock about this often, so that the readings take under 1% of its time.
-inline constexpr std::chrono::microseconds clock_interval{4};
+inline constexpr std::chrono::microseconds clock_interval{8};
 /// However quick its polls are, a core reads the clock after this many.
-inline constexpr unsigned most_polls_between_readings = 128;
+inline constexpr unsigned most_polls_between_readings = 512;
 /// A core that makes more polls than this between readings has the monitor watch it.
 inline constexpr unsigned most_unmonitored_polls = 8;
 /// A long poll lets the core read the clock more often afterwards, for as many readings as would fit in the poll, or in
@@ -50,7 +50,8 @@ inline constexpr std::chrono::microseconds group_report_interval{200};
 // Stealing and parking.
 
 /// A busy core takes the tasks of a peer whose tick has lasted this long, and twice as long as its own last tick.
-inline constexpr std::chrono::microseconds stuck_tick{500};
+/// A shorter time would scatter the tasks whenever the kernel gives a worker's CPU to another thread.
+inline constexpr std::chrono::microseconds stuck_tick{1500};
 /// A busy core evens out its queues with a peer's this often. More often would move tasks out of their caches.
 inline constexpr std::chrono::milliseconds balance_interval{2};
 /// A searching core looks at all queues this many times before it parks, since an unpark costs several microseconds.
@@ -64,8 +65,10 @@ inline constexpr std::chrono::microseconds short_park{100};
 
 /// The time between the monitor's checks, while a core is parked and long polls have been seen.
 inline constexpr std::chrono::microseconds shortest_monitor_interval{40};
-/// The time between its checks while all cores are busy, since each check then takes a CPU from a worker.
+/// The time between its checks while a core is parked, and no long poll has been seen for a while.
 inline constexpr std::chrono::milliseconds longest_monitor_interval{1};
+/// The time between its checks while all cores are busy, when each check takes a CPU from a worker.
+inline constexpr std::chrono::milliseconds busy_monitor_interval{3};
 /// The interval doubles after this many checks without a long poll, so that a program without any pays little.
 inline constexpr unsigned checks_before_backing_off = 64;
 /// A poll of this length sets the monitor back to its shortest interval.

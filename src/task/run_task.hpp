@@ -46,7 +46,6 @@ template <TaskRunner Runner>
   poll.slice_end = 0;
   poll.own_references = 0;
   poll.woke_self = false;
-  poll.calls_until_reading = 0;
   poll.calls_between_readings = 0;
   const LentWaker waker(task);
   Context cx(waker.get(), &poll);

@@ -166,7 +166,7 @@ TEST_CASE("a core notices when quick polls turn into slow ones") {
       const auto slow_down = [&] { load.is_slow = true; };
       Task<long> measure = polls_waited(load, Source::socket, slow_down);
       const long waited = co_await measure;
-      CHECK(waited <= 20);  // A count of polls that suited the quick ones would give up to 128.
+      CHECK(waited <= 20);  // A count of polls that suited the quick ones would give hundreds.
     }
     load.is_slow = false;
   });

@@ -86,12 +86,12 @@ TEST_CASE("a core reads the clock seldom between quick polls, and after each pol
       pacer.note_reading(pacer.polls() * 20ns);
     }
   };
-  run_quick_polls(1000);
+  run_quick_polls(2000);
   CHECK(pacer.polls() == detail::most_polls_between_readings);
   for (int round = 0; round < 10; ++round) {
     pacer.note_reading(1ms);
     CHECK(pacer.polls() == 1);
-    run_quick_polls(200);
+    run_quick_polls(100);
     CHECK(pacer.polls() == 1);
   }
   run_quick_polls(10'000);

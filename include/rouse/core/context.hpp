@@ -48,9 +48,13 @@ class Context {
   detail::PollState* poll_state() const noexcept { return poll_; }
 
  private:
+  friend class YieldIfDue;
+
   const Waker* waker_;
   detail::PollState* poll_ = nullptr;
   bool is_unwinding_ = false;
+  /// How many calls of `yield_if_due` may skip the clock. The count would be slower to reach in the poll state.
+  int calls_until_reading_ = 0;
 };
 
 }  // namespace rouse

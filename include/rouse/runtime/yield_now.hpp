@@ -5,10 +5,6 @@
 #include <rouse/core/future.hpp>
 
 namespace rouse {
-namespace detail {
-/// Reads the clock for `yield_if_due`. Returns true, and has called the waker, if the poll has had its time.
-bool wake_if_due(Context& cx) noexcept;
-}  // namespace detail
 
 /// The future of `yield_now`.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] YieldNow {
@@ -30,18 +26,18 @@ inline YieldNow yield_now() noexcept { return {}; }
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] YieldIfDue {
  public:
   Poll<void> poll(Context& cx) noexcept {
-    detail::PollState* state = cx.poll_state();
-    if (state != nullptr && state->calls_until_reading > 0 && !state->is_interrupted->load(std::memory_order_relaxed))
-        [[likely]] {
-      --state->calls_until_reading;
+    if (--cx.calls_until_reading_ >= 0 && !cx.poll_->is_interrupted->load(std::memory_order_relaxed)) [[likely]]
       return ready;
-    }
-    if (yielded_ || !detail::wake_if_due(cx)) return ready;
+    cx.calls_until_reading_ = 0;
+    if (yielded_ || !wake_if_due(cx)) return ready;
     yielded_ = true;
     return pending;
   }
 
  private:
+  /// Reads the clock. Returns true, and has called the waker, if the poll has had its time.
+  static bool wake_if_due(Context& cx) noexcept;
+
   bool yielded_ = false;
 };
 

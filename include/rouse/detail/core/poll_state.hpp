@@ -37,7 +37,6 @@ struct PollState {
 
   // `yield_if_due` reads the clock at its first call in a poll, and then less and less often while its calls are quick.
   std::uint8_t calls_between_readings = 0;  ///< Zero until the first call.
-  std::uint16_t calls_until_reading = 0;
 
   // A combinator sets one of these around the poll of a future that it owns.
   bool shielded = false;      ///< The future is inside a `shield`, so a shutdown spares what it spawns.

@@ -34,6 +34,7 @@ inline constexpr std::chrono::microseconds short_park{100};
 
 inline constexpr std::chrono::milliseconds shortest_monitor_interval{1};
 inline constexpr std::chrono::milliseconds longest_monitor_interval{2};
+inline constexpr std::chrono::milliseconds busy_monitor_interval{3};
 inline constexpr unsigned checks_before_backing_off = 2;
 inline constexpr std::chrono::microseconds long_poll{500};
 
