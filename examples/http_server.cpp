@@ -11,6 +11,17 @@ namespace {
 using namespace std::chrono_literals;
 using Reader = rouse::BufferedReader<rouse::TcpStream>;
 
+/// Whether a handler that computes lets other requests go first. Benchmarks measure both ways.
+bool computes_with_yields = false;
+
+rouse::Task<> compute(std::chrono::microseconds work) {
+  for (constexpr auto step = 10us; work > 0us; work -= step) {
+    for (const rouse::Clock::time_point end = rouse::Clock::now() + step; rouse::Clock::now() < end;) {
+    }
+    if (computes_with_yields) co_await rouse::yield_if_due();
+  }
+}
+
 /// Answers every request that has begun. Returns false if the connection must be closed.
 rouse::Task<bool> answer_requests(Reader& reader, http::Conversation& conversation, const http::Site& site,
                                   rouse::Duration time_limit) {
@@ -18,6 +29,7 @@ rouse::Task<bool> answer_requests(Reader& reader, http::Conversation& conversati
   rouse::Clock::time_point deadline = time_limit.after(rouse::Clock::now());
   for (std::string output;; output.clear()) {
     reader.consume(conversation.feed(reader.buffered(), output));
+    if (const std::chrono::microseconds work = conversation.take_work(); work > 0us) co_await compute(work);
     if (output.empty()) {
       if (!conversation.is_in_request()) co_return true;
       const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, reader.fill());
@@ -47,15 +59,6 @@ rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Durati
   }
 }
 
-/// Stands in for a handler that computes without yielding. It holds its worker, so that a benchmark can see what that
-/// does to the other requests.
-std::string compute_for_a_millisecond() {
-  const auto end = std::chrono::steady_clock::now() + 1ms;
-  while (std::chrono::steady_clock::now() < end) {
-  }
-  return "Computed for 1 ms\n";
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -72,14 +75,15 @@ int main(int argc, char** argv) {
   app.add_option("--idle-seconds", idle_seconds, "Limits the time for idling, for a request, and for a response")
       ->check(CLI::Range(0.001, 1e6));
   app.add_flag("--histograms", histograms, "Adds poll times and delays to /metrics");
-  app.add_flag("--compute-page", compute_page, "Adds /compute, which keeps a worker busy for 1 ms");
+  app.add_flag("--compute-page", compute_page, "Adds /compute, which computes for 1 ms");
+  app.add_flag("--yielding", computes_with_yields, "Makes /compute yield to other requests");
   CLI11_PARSE(app, argc, argv);
 
   rouse::Runtime runtime({.workers = options.workers, .histograms = histograms, .on_stall = rouse::print_stall});
   site.pages["/metrics"] = {"text/plain; version=0.0.4", [&] { return rouse::to_prometheus(runtime.metrics()); }};
   site.pages["/tasks"] = {"text/plain; charset=utf-8", [&] { return rouse::to_string(runtime.dump()); }};
   site.pages["/tasks.json"] = {"application/json", [&] { return rouse::to_json(runtime.dump()); }};
-  if (compute_page) site.pages["/compute"] = {"text/plain", compute_for_a_millisecond};
+  if (compute_page) site.pages["/compute"] = {"text/plain", [] { return "Computed for 1 ms\n"; }, 1ms};
   const rouse::Duration time_limit = std::chrono::duration<double>(idle_seconds);
   return serving::run(runtime, options,
                       {.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, time_limit); },

@@ -13,6 +13,7 @@ struct Response {
   std::string content = {};
   std::string_view content_type = "text/plain";
   bool lists_methods = false;
+  std::chrono::microseconds work = {};
 };
 
 Response respond(const Site& site, const Header& header, std::string_view path) {
@@ -31,7 +32,7 @@ Response respond(const Site& site, const Header& header, std::string_view path) 
     return {Status::precondition_failed, "the page has no entity tag\n"};
   }
   if (header[Field::if_none_match] == "*") return {Status::not_modified};
-  return {Status::ok, page->second.render(), page->second.content_type};
+  return {.status = Status::ok, .content = page->second.render(), .content_type = page->second.content_type, .work = page->second.work};
 }
 
 /// RFC 9110 §6.2 and §6.6.1: a response has the server's own version, whatever the client's version is, and the date.
@@ -75,7 +76,9 @@ std::size_t Conversation::feed(std::string_view input, std::string& output) {
     }
     if (reader_->is_done()) {
       is_over_ = !is_persistent(reader_->request()) || (input.empty() && site_.is_closing);
-      append(respond(site_, reader_->request(), reader_->path()), *reader_, is_over_, output);
+      const Response response = respond(site_, reader_->request(), reader_->path());
+      work_ += response.work;
+      append(response, *reader_, is_over_, output);
       reader_.reset();
     } else if (!had_header && reader_->wants_continue()) {
       append_start(Status::continue_, output);

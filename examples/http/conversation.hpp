@@ -3,18 +3,22 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace http {
 
 struct Page {
   std::string content_type;
   std::function<std::string()> render;
+  /// Stands in for a handler that computes. The server spends this time before it sends the page; see `take_work`.
+  std::chrono::microseconds work = {};
 };
 
 /// What all connections share.
@@ -38,6 +42,8 @@ class Conversation {
   /// Appends the responses to the requests in `input` to `output`, and returns how many bytes of `input` were used. It
   /// stops early once `output` is large, so call it again after sending.
   std::size_t feed(std::string_view input, std::string& output);
+  /// The summed `work` of the pages that `feed` has answered with since the last call.
+  std::chrono::microseconds take_work() noexcept { return std::exchange(work_, {}); }
   /// True if a request has begun and has not been answered. Empty lines do not begin a request.
   bool is_in_request() const noexcept;
   /// True once the connection's last response has been written to `output`.
@@ -46,6 +52,7 @@ class Conversation {
  private:
   const Site& site_;
   std::unique_ptr<RequestReader> reader_;
+  std::chrono::microseconds work_ = {};
   bool is_over_ = false;
 };
 

@@ -8,7 +8,7 @@ load() {
   "$generator" --port "$port" --run-ms 200 --connections 8 "$@"
 }
 
-start "$2" --workers 2 --compute-page
+start "$2" --workers 2 --compute-page --yielding
 figures=$(load --rate 2000)
 expect "every planned request is answered" 400 "$(jq .requests <<<"$figures")"
 expect "the percentiles are in order" true \

@@ -78,6 +78,7 @@ run_service() {
   benchmarks/peers/service --example build/release/examples/http_server --generator build/release/benchmarks/open-load \
     --peers "$peers/bin" --data build/service.dat "$@"
   [[ -f build/service.dat ]] || return 0 # --help measures nothing
+  [[ " $* " != *" --yielding "* ]] || return 0 # the plot is of the handler that does not yield
   (cd docs && gnuplot service.gp)
   echo "The plot is in docs/service.svg"
 }

@@ -14,13 +14,20 @@ import (
 
 const timeLimit = 30 * time.Second
 
+var yielding = flag.Bool("yielding", false, "makes /compute yield every 100 µs")
+
 func serve(response http.ResponseWriter, request *http.Request) {
 	response.Header().Set("Content-Type", "text/plain")
 	switch request.URL.Path {
 	case "/":
 		io.WriteString(response, "Hello from rouse\n")
 	case "/compute":
-		for start := time.Now(); time.Since(start) < time.Millisecond; {
+		for slice := 0; slice < 10; slice++ {
+			if *yielding && slice > 0 {
+				runtime.Gosched()
+			}
+			for start := time.Now(); time.Since(start) < 100*time.Microsecond; {
+			}
 		}
 		io.WriteString(response, "Computed for 1 ms\n")
 	default:

@@ -28,12 +28,17 @@ fn append_date(output: &mut Vec<u8>) {
     })
 }
 
-fn respond(request: &[u8], output: &mut Vec<u8>) -> Result<()> {
+async fn respond(request: &[u8], output: &mut Vec<u8>, yielding: bool) -> Result<()> {
     let (status, content) = if request.starts_with(b"GET / ") {
         ("200 OK", "Hello from rouse\n")
     } else if request.starts_with(b"GET /compute ") {
-        let start = Instant::now();
-        while start.elapsed() < Duration::from_millis(1) {}
+        for slice in 0..10 {
+            if yielding && slice > 0 {
+                tokio::task::yield_now().await
+            }
+            let start = Instant::now();
+            while start.elapsed() < Duration::from_micros(100) {}
+        }
         ("200 OK", "Computed for 1 ms\n")
     } else {
         ("404 Not Found", "there is no such page\n")
@@ -44,7 +49,7 @@ fn respond(request: &[u8], output: &mut Vec<u8>) -> Result<()> {
 }
 
 /// Idling, reading the rest of a request, and sending a response each have their own time limit.
-async fn serve(mut peer: TcpStream) -> Result<()> {
+async fn serve(mut peer: TcpStream, yielding: bool) -> Result<()> {
     peer.set_nodelay(true)?;
     let (mut input, mut output) = (Vec::with_capacity(4096), Vec::new());
     while !input.is_empty() || timeout(TIME_LIMIT, peer.read_buf(&mut input)).await?? > 0 {
@@ -58,7 +63,7 @@ async fn serve(mut peer: TcpStream) -> Result<()> {
             }
         };
         output.clear();
-        respond(&input[..length], &mut output)?;
+        respond(&input[..length], &mut output, yielding).await?;
         input.drain(..length);
         timeout(TIME_LIMIT, peer.write_all(&output)).await??;
     }
@@ -68,8 +73,9 @@ async fn serve(mut peer: TcpStream) -> Result<()> {
 async fn listen(port: u16) -> Result<()> {
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     println!("listening on {}", listener.local_addr()?);
+    let yielding = std::env::args().any(|argument| argument == "--yielding");
     loop {
-        tokio::spawn(serve(listener.accept().await?.0));
+        tokio::spawn(serve(listener.accept().await?.0, yielding));
     }
 }
 
