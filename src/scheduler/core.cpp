@@ -232,7 +232,11 @@ void Core::push_lifo(TaskHeader& task) noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its LIFO slot");
   if (task.state.group() != tls_context.services.group) [[unlikely]]
     return task.deliver_wake();
-  if (has_peers_) shared_.monitor_switch.turn_on();
+  if (has_peers_) {
+    MonitorSwitch& monitor = shared_.monitor_switch;
+    monitor.turn_on();
+    if (monitor.wants_hurry_request() && shared_.idle.counts().parked() > 0) monitor.request_hurry();
+  }
   remote_.probe.note_wake(task);
   empty_lifo_slot();
   racy_point();

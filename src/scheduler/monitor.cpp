@@ -5,31 +5,29 @@
 
 namespace rouse::detail {
 
-// A core counts as stuck when two checks in a row find it in the same poll. So when haste is called for, the first
-// check comes as soon as the switch is on. Otherwise the monitor sleeps first, which spares the cores from waking it
-// again.
+// A core counts as stuck when two checks in a row find it in the same poll. So a request to hurry brings one check at
+// once, and the next after a short interval.
 void Monitor::run() noexcept {
   MonitorSwitch& power = shared_.monitor_switch;
   while (!power.is_stopped()) {
     const bool was_off = power.wait_until_on([&] { return shared_.idle.all_parked(); });
-    const bool is_in_haste = interval() < longest_monitor_interval;
-    if (shared_.remotes().size() == 1 || shared_.idle.counts().parked() == 0) {
-      power.sleep(busy_monitor_interval, is_in_haste);
-    } else if (!was_off || !is_in_haste) {
-      power.sleep(interval());
+    const bool may_hurry = shared_.long_polls.are_expected();
+    if (may_hurry && !was_off && power.take_hurry_request()) {
+      power.sleep(hurried_interval());
+    } else {
+      const bool has_idle_peer = shared_.remotes().size() > 1 && shared_.idle.counts().parked() > 0;
+      power.sleep(has_idle_peer ? longest_monitor_interval : busy_monitor_interval, may_hurry);
     }
     if (!power.is_stopped()) check();
   }
 }
 
-// The interval for a runtime in which some core is parked, and so could take work over at once.
-std::chrono::nanoseconds Monitor::interval() const noexcept {
-  const unsigned doublings = checks_since_long_poll_ / checks_before_backing_off;
-  return std::min<std::chrono::nanoseconds>(shortest_monitor_interval * (1U << doublings), longest_monitor_interval);
+std::chrono::nanoseconds Monitor::hurried_interval() const noexcept {
+  return shortest_monitor_interval * (1U << checks_since_long_poll_ / checks_before_backing_off);
 }
 
 void Monitor::check() noexcept {
-  bool has_seen_long_poll = shared_.has_seen_long_poll.exchange(false, std::memory_order_relaxed);
+  bool has_seen_long_poll = shared_.long_polls.take_report();
   const bool has_parked_core = shared_.idle.counts().parked() > 0;
   const auto now = steady_now();
   for (Remote* remote : shared_.remotes()) {
@@ -49,11 +47,10 @@ void Monitor::check() noexcept {
     // is polling the driver, one is unparked to do so. It finds no task, and parks again in the driver.
     if (remote->has_work_to_steal() || shared_.driver_lock.is_free()) shared_.notify();
   }
-  if (has_seen_long_poll) {
-    checks_since_long_poll_ = 0;
-  } else if (interval() < longest_monitor_interval) {
-    ++checks_since_long_poll_;
-  }
+  if (has_seen_long_poll) checks_since_long_poll_ = 0;
+  const bool expects_more = hurried_interval() < longest_monitor_interval;
+  if (expects_more) ++checks_since_long_poll_;
+  shared_.long_polls.expect(expects_more);
 }
 
 }  // namespace rouse::detail

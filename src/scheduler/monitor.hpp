@@ -28,7 +28,7 @@ class Monitor {
   };
 
   void check() noexcept;
-  std::chrono::nanoseconds interval() const noexcept;
+  std::chrono::nanoseconds hurried_interval() const noexcept;
 
   Shared& shared_;
   std::vector<LastPoll> last_polls_;

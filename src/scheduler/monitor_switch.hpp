@@ -1,5 +1,5 @@
 // Keeps a monitor's thread making its checks while they may be needed, and lets it sleep while all cores are parked.
-// Any thread may call `turn_on`, `note_park` and `stop`. The rest is for the monitor's thread.
+// Any thread may call `turn_on`, `request_hurry` and `stop`. The rest is for the monitor's thread.
 //
 // A core leaves the parked state, and later reads the switch. The monitor turns the switch off, and then reads whether
 // all cores are parked. All four operations are sequentially consistent, so the core or the monitor turns the switch on
@@ -25,11 +25,16 @@ class MonitorSwitch {
     }
   }
 
-  /// A core calls this when it parks while another core is awake. A call that comes too early to end a `sleep` only
-  /// delays the next check.
-  void note_park() noexcept {
-    if (wakes_at_park_.load() && wakes_at_park_.exchange(false)) parker_.unpark();
+  // A task in a LIFO slot beside a parked core is what calls for frequent checks. The requests are only hints: one that
+  // is missed delays a check, and loses none.
+
+  bool wants_hurry_request() const noexcept { return hurry_.load() != Hurry::requested; }
+  /// Ends a `sleep` that allows it.
+  void request_hurry() noexcept {
+    if (hurry_.exchange(Hurry::requested) == Hurry::wakes_monitor) parker_.unpark();
   }
+  /// Returns true if there has been a request since the last call.
+  bool take_hurry_request() noexcept { return hurry_.exchange(Hurry::none) == Hurry::requested; }
 
   /// Turns the switch off if `all_parked()` is true, and sleeps for as long as it is off. Returns true if it was off.
   template <std::predicate AllParked>
@@ -43,11 +48,12 @@ class MonitorSwitch {
     return was_off;
   }
 
-  /// Sleeps for `interval`, or until the next `note_park` if `until_park` is true.
-  void sleep(std::chrono::nanoseconds interval, bool until_park = false) noexcept {
+  /// Sleeps for `interval`. If `until_request` is true, a `request_hurry` ends the sleep early.
+  void sleep(std::chrono::nanoseconds interval, bool until_request = false) noexcept {
     const WakeTime deadline = steady_now() + interval;
-    if (wakes_at_park_.load() != until_park) wakes_at_park_.store(until_park);
-    while (!is_stopped() && parker_.park(deadline) && wakes_at_park_.load() == until_park) {
+    Hurry before = Hurry::none;
+    if (until_request && !hurry_.compare_exchange_strong(before, Hurry::wakes_monitor) && before == Hurry::requested) return;
+    while (!is_stopped() && parker_.park(deadline) && !(until_request && !wants_hurry_request())) {
     }
   }
 
@@ -59,10 +65,12 @@ class MonitorSwitch {
   }
 
  private:
+  enum class Hurry : unsigned char { none, wakes_monitor, requested };
+
   alignas(cache_line) Atomic<bool> on_{false};
   Atomic<bool> stopping_{false};
+  Atomic<Hurry> hurry_{Hurry::none};
   alignas(cache_line) Parker parker_;
-  Atomic<bool> wakes_at_park_{false};
 };
 
 }  // namespace rouse::detail

@@ -113,7 +113,11 @@ bool Core::park() noexcept {
   shared_.notify_if_tasks_are_left(counts);
   // A thread that has recalled the core or made the driver since the search may have found the core not yet parked.
   if (remote_.is_recalled.load() || (!driver && shared_.driver_lock.is_free())) shared_.unpark(index_);
-  counts.parked() == shared_.remotes().size() ? shared_.on_all_parked() : shared_.monitor_switch.note_park();
+  if (counts.parked() == shared_.remotes().size()) {
+    shared_.on_all_parked();
+  } else if (shared_.monitor_switch.wants_hurry_request() && std::ranges::any_of(shared_.remotes(), &Remote::peek_lifo_task)) {
+    shared_.monitor_switch.request_hurry();
+  }
 
   const auto parked_at = steady_now();
   remote_.statistics.busy.pause(parked_at);

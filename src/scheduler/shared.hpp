@@ -20,7 +20,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -40,6 +39,7 @@
 #include "scheduler/driver.hpp"
 #include "scheduler/idle.hpp"
 #include "scheduler/injection_queue.hpp"
+#include "scheduler/long_polls.hpp"
 #include "scheduler/monitor_switch.hpp"
 #include "scheduler/remote.hpp"
 #include "scheduler/tuning.hpp"
@@ -98,11 +98,6 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   /// The last core to park calls this before it sleeps.
   virtual void on_all_parked() noexcept {}
 
-  /// A core calls this after a long poll, to make the monitor check often. It is only a hint, so it is relaxed.
-  void note_long_poll() noexcept {
-    if (!has_seen_long_poll.load(std::memory_order_relaxed)) has_seen_long_poll.store(true, std::memory_order_relaxed);
-  }
-
   /// Returns the runtime's one driver. The first call that succeeds makes it. Only a task may call this.
   Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
 
@@ -139,7 +134,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   MonitorSwitch stall_switch;    ///< A core turns this on whenever it is unparked, for the stall reports.
   SharedProbe outside_probe;     ///< Records the spawns and wakes that come from outside threads.
   BlockedPolls blocked_polls;
-  alignas(cache_line) std::atomic<bool> has_seen_long_poll = false;
+  LongPolls long_polls;
 
  protected:
   explicit Shared(const Options& options);

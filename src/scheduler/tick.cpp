@@ -17,8 +17,10 @@ bool Core::begin_tick() noexcept {
   } else {
     empty_lifo_slot();
     if (remote_.queue_depth() > 0) {
-      // The last tick has left tasks, so the core is busy.
-      remote_.timers.take_from_timer_thread();
+      // The last tick has left tasks, so the core is busy. If it gets stuck, the timer thread would be late for a peer
+      // that has nothing better to do.
+      const bool has_idle_peer = shared_.long_polls.are_expected() && shared_.idle.counts().parked() > 0;
+      has_idle_peer ? remote_.timers.leave_to_timer_thread() : remote_.timers.take_from_timer_thread();
       shared_.monitor_switch.turn_on();
     }
     collect(now);
@@ -29,7 +31,9 @@ bool Core::begin_tick() noexcept {
     if (peer) relieve(*peer, *queues, now);
   }
   enter_group(*queues, now);
-  if (found_by_search_ ? remote_.queue_depth() > 0 : remote_.queue_depth() > 1) notify_peers();
+  // A peer that finds no task parks in the driver, where it gets the events that come during a long poll.
+  const bool needs_peer_in_driver = shared_.driver_lock.is_free() && shared_.long_polls.are_expected();
+  if (remote_.queue_depth() > (found_by_search_ ? 0 : 1) || needs_peer_in_driver) notify_peers();
   begin_turn();
   return true;
 }
@@ -86,7 +90,7 @@ std::chrono::nanoseconds Core::charge_time() noexcept {
   const TimePoint now = std::max(steady_now(), last_reading_);
   const std::chrono::nanoseconds elapsed = now - std::exchange(last_reading_, now);
   queues_->charge(queue_, elapsed);
-  if (elapsed >= long_poll && has_peers_) shared_.note_long_poll();
+  if (elapsed >= long_poll && has_peers_) shared_.long_polls.report();
   return elapsed;
 }
 

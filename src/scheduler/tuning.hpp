@@ -63,13 +63,14 @@ inline constexpr std::chrono::microseconds short_park{100};
 
 // The monitor.
 
-/// The time between the monitor's checks, while a core is parked and long polls have been seen.
+/// The time between the monitor's checks, while tasks pass through a LIFO slot beside a parked core.
 inline constexpr std::chrono::microseconds shortest_monitor_interval{40};
-/// The time between its checks while a core is parked, and no long poll has been seen for a while.
+/// The time between its checks while a core is parked, and there is no hurry.
 inline constexpr std::chrono::milliseconds longest_monitor_interval{1};
 /// The time between its checks while all cores are busy, when each check takes a CPU from a worker.
 inline constexpr std::chrono::milliseconds busy_monitor_interval{3};
-/// The interval doubles after this many checks without a long poll, so that a program without any pays little.
+/// The shortest interval doubles after this many checks without a long poll. Once it has reached the longest, the
+/// runtime no longer expects long polls.
 inline constexpr unsigned checks_before_backing_off = 64;
 /// A poll of this length sets the monitor back to its shortest interval.
 inline constexpr std::chrono::microseconds long_poll{150};

@@ -39,7 +39,7 @@ class StuckCores final : public Model {
       taken_over_[core].park();
       idle_.begin_park(core, true, false);
       ++parks_;
-      switch_.note_park();
+      if (maybe()) switch_.request_hurry();
     }
     if (++cores_done_ == cores) switch_.stop();
   }
@@ -47,6 +47,7 @@ class StuckCores final : public Model {
   void monitor() {
     for (int idle_since = -1;;) {
       switch_.wait_until_on([&] { return idle_.all_parked(); });
+      if (maybe()) switch_.take_hurry_request();
       switch_.sleep(std::chrono::milliseconds(1), maybe());
       if (switch_.is_stopped()) return;
       check(idle_since != unparks_, "the monitor does not check twice while all cores are parked");
