@@ -32,7 +32,10 @@ Response respond(const Site& site, const Header& header, std::string_view path) 
     return {Status::precondition_failed, "the page has no entity tag\n"};
   }
   if (header[Field::if_none_match] == "*") return {Status::not_modified};
-  return {.status = Status::ok, .content = page->second.render(), .content_type = page->second.content_type, .work = page->second.work};
+  return {.status = Status::ok,
+          .content = page->second.render(),
+          .content_type = page->second.content_type,
+          .work = page->second.work};
 }
 
 /// RFC 9110 §6.2 and §6.6.1: a response has the server's own version, whatever the client's version is, and the date.

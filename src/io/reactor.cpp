@@ -46,12 +46,10 @@ Result<std::shared_ptr<Reactor>> Reactor::current() {
         "a socket was first polled with no runtime, so it has no reactor to register with: use it inside a task, or "
         "with Runtime::block_on()");
   }
-  // A task that blocks in place has no core for the time being. A late spawn has none because the runtime has gone.
-  auto* shared =
-      here.services.core || here.services.may_block ? dynamic_cast<Shared*>(here.services.scheduler) : nullptr;
-  if (shared == nullptr) return Errc::runtime_gone;
-  return shared->driver(make).transform(
-      [](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
+  if (!here.services.is_worker) return Errc::runtime_gone;
+  return static_cast<Shared*>(here.services.scheduler)
+      ->driver(make)
+      .transform([](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
 }
 
 Result<std::shared_ptr<Driver>> Reactor::make() {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "thread/tls_context.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
@@ -14,12 +15,16 @@ using Kind = TraceRecord::Kind;
 
 std::int64_t nanoseconds_now() noexcept { return system_time().time_since_epoch().count(); }
 
+/// A task that has blocked in place may end its poll while another thread has the core, and so this probe.
+bool has_lost_core() noexcept { return tls_context.services.core == nullptr; }
+
 }  // namespace
 
 bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
   if (!is_tracing()) return advance_timed(task, cx, cancelled);
   const std::uint64_t begin = trace_clock();
   const bool has_ended = advance_timed(task, cx, cancelled);
+  if (has_lost_core()) return has_ended;
   const std::uint64_t end = trace_clock();
   traced_yield_ = !has_ended && cx.poll_state()->woke_self;
   if (task.is_named) record_name(task.name());
@@ -38,7 +43,7 @@ bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
   const std::int64_t begin = nanoseconds_now();
   if (const std::int64_t woken = task.take_wake_time(); woken != 0) histograms_->wake_delay.add(begin - woken);
   const bool has_ended = task.advance(cx, cancelled);
-  histograms_->poll_time.add(nanoseconds_now() - begin);
+  if (!has_lost_core()) histograms_->poll_time.add(nanoseconds_now() - begin);
   return has_ended;
 }
 

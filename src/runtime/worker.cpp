@@ -15,6 +15,15 @@
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
+namespace {
+
+/// A thread that has blocked waits this long for the core's current poll to end. That poll may be waiting for the
+/// thread, as it would for a `std::mutex` that the thread holds.
+constexpr std::chrono::milliseconds patience_with_peers{1};
+/// With one worker, programs count on tasks not running at once, so only what looks like a deadlock ends the wait.
+constexpr std::chrono::seconds patience_without_peers{1};
+
+}  // namespace
 
 /// What the tasks on one of the worker's threads use to block in place.
 class Worker::ThreadExecutor final : public Executor {
@@ -22,7 +31,12 @@ class Worker::ThreadExecutor final : public Executor {
   ThreadExecutor(Worker& worker, Thread& thread) noexcept : worker_(worker), thread_(thread) {}
 
   void hand_off() override {
-    if (!can_give_up_core()) return;
+    if (tls_context.services.core == nullptr) return;
+    if (!can_give_up_core()) {
+      throw_usage_error(
+          "block_in_place() was called inside the waker of a timer or a socket, where no other thread can take over: "
+          "wake a task, and block there");
+    }
     const ForkState forks = tls_context.forks;
     begin_blocking(region_, nullptr);
     try {
@@ -41,6 +55,7 @@ class Worker::ThreadExecutor final : public Executor {
     if (!forks_) return;
     worker_.pin();
     worker_.take_back(thread_);
+    forks_->queue = tls_context.forks.queue;
     tls_context.forks = *std::exchange(forks_, std::nullopt);
     worker_.shared_.blocked_polls.remove(region_);
   }
@@ -56,7 +71,7 @@ class Worker::ThreadExecutor final : public Executor {
       if (tls_context.services.core == nullptr) worker_.take_back(thread_);
       if (step(state, cx)) return true;
       try {
-        worker_.hand_off();
+        if (tls_context.services.core != nullptr) worker_.hand_off();
       } catch (const std::exception&) {
         // The drain may be waiting for a task on this core, so the thread goes on trying to start another.
         back_off(failures++);
@@ -73,6 +88,7 @@ class Worker::ThreadExecutor final : public Executor {
   }
 
   void begin_blocking(BlockedPoll& poll, const char* undrained) const noexcept {
+    tls_context.services.core->register_running_task();
     poll.task = static_cast<const TaskHeader*>(tls_context.poll.task);
     poll.core = worker_.index_;
     poll.undrained = undrained;
@@ -133,7 +149,7 @@ void Worker::serve(Threads::iterator self) noexcept {
     guard.lock();
     is_stopping_ = is_stopping_ || !is_recalled;
     spares_.push_front(*self);
-    free_core();
+    if (holder_ == std::this_thread::get_id()) free_core();
   }
   std::thread earlier;
   if (!is_stopping_) {
@@ -150,12 +166,11 @@ void Worker::serve(Threads::iterator self) noexcept {
 }
 
 bool Worker::wait_as_spare(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
-  const auto has_turn = [&] { return holder_ == std::thread::id() && next_thread() == &self; };
   const Clock::time_point until =
       &self == &threads_.front() ? Clock::time_point::max() : settings_.options.blocking_idle_time.after(system_time());
   self.core_is_free.wait_until(guard, std::chrono::steady_clock::time_point(until.time_since_epoch()),
-                               [&] { return is_stopping_ || has_turn(); });
-  const bool takes_core = has_turn() && !is_stopping_;
+                               [&] { return is_stopping_ || has_turn(self); });
+  const bool takes_core = has_turn(self) && !is_stopping_;
   spares_.remove(self);
   if (takes_core) holder_ = std::this_thread::get_id();
   return takes_core;
@@ -191,13 +206,20 @@ void Worker::hand_off() {
 // If no spare has got round to taking the core, this thread simply has it again.
 void Worker::take_back(Thread& self) noexcept {
   Core& core = shared_.core(index_);
+  const std::chrono::nanoseconds patience = shared_.parallelism() > 1 ? patience_with_peers : patience_without_peers;
   std::unique_lock guard(mutex_);
   returning_.push_back(self);
   if (holder_ != std::thread::id()) shared_.recall(index_);
-  self.core_is_free.wait(guard, [&] { return holder_ == std::thread::id() && next_thread() == &self; });
+  for (std::optional<std::uint64_t> polls; !has_turn(self) && polls != core.remote().current_poll.polls();) {
+    polls = core.remote().current_poll.polls();
+    self.core_is_free.wait_for(guard, patience, [&] { return has_turn(self); });
+  }
+  // A core that has stopped, because the process is exiting, is in no state to go on.
+  const bool takes_core = has_turn(self) && !is_stopping_;
   returning_.remove(self);
-  holder_ = std::this_thread::get_id();
   core.remote().is_recalled.store(!returning_.is_empty());
+  if (!takes_core) return;
+  holder_ = std::this_thread::get_id();
   guard.unlock();
   core.resume_poll();
 }

@@ -1,8 +1,8 @@
 // A worker is a core, and the threads that take turns to run it. It has one thread until a task blocks in place.
 //
 // A thread that is about to block frees the core, and a spare thread takes it. When the blocked thread comes back, it
-// recalls the core and waits for it. The thread that gives it up becomes a spare. So a task ends each poll on the core
-// on which that poll began, and only one of a worker's threads runs tasks at a time.
+// recalls the core and waits for it. The thread that gives it up becomes a spare. So only one of a worker's threads
+// runs tasks at a time, unless the core is stuck in a poll: the thread then ends its own poll without a core.
 //
 // `mutex_` guards every member that is not const, and hands the core from one thread to the next.
 #pragma once
@@ -54,6 +54,7 @@ class Worker {
   void prepare_thread() const;
   void serve(Threads::iterator self) noexcept;
   void hand_off();
+  /// Returns without the core if the core is stuck.
   void take_back(Thread& self) noexcept;
   void pin() const noexcept;
 
@@ -63,6 +64,9 @@ class Worker {
   bool wait_as_spare(Thread& self, std::unique_lock<std::mutex>& guard) noexcept;
   /// The thread that gets the core when the core is free, or null.
   Thread* next_thread() const noexcept { return returning_.is_empty() ? spares_.front() : returning_.front(); }
+  bool has_turn(const Thread& thread) const noexcept {
+    return holder_ == std::thread::id() && next_thread() == &thread;
+  }
   void free_core() noexcept;
 
   Shared& shared_;

@@ -54,11 +54,6 @@ bool WorkerPool::runs_during_exit() const noexcept {
   return !is_stopping() && (workers_.size() > 1 || !workers_.front().is_run_by_this_thread());
 }
 
-// A late spawn is drained on an outside thread, perhaps after the runtime's own blocking threads have been joined.
-std::shared_ptr<BlockingQueue> WorkerPool::blocking_queue() noexcept {
-  return tls_context.services.core || tls_context.services.may_block ? blocking_ : nullptr;
-}
-
 Metrics WorkerPool::metrics() const {
   Metrics metrics = scheduler_metrics(*this);
   // The child of a fork() may have inherited the blocking pool's lock from a thread that it does not have.

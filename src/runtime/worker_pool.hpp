@@ -28,7 +28,7 @@ class WorkerPool final : public Shared, public std::enable_shared_from_this<Work
   explicit WorkerPool(const RuntimeOptions& options);
 
   std::shared_ptr<Scheduler> lease() override;
-  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override;
+  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return blocking_; }
   void check_usable() const override;
   bool runs_during_exit() const noexcept override;
   void on_all_parked() noexcept override;

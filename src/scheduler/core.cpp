@@ -24,8 +24,13 @@ struct Core::Runner {
     } else {
       has_ended = task.advance(cx, cancelled);
     }
-    if (tls_context.poll.task == nullptr) [[unlikely]]
-      fatal("the child of a fork() went on with the task that forked, but has no runtime: end it with exec or _exit()");
+    if (!core.belongs_to_this_thread()) [[unlikely]] {
+      if (tls_context.poll.task == nullptr)
+        fatal(
+            "the child of a fork() went on with the task that forked, but has no runtime: end it with exec or _exit()");
+      has_lost_core = true;
+      return has_ended;
+    }
     ROUSE_ASSERT(core.deque.is_empty(), "no fork stays in the deque after its poll");
     remote.current_poll.end();
     return has_ended;
@@ -50,8 +55,12 @@ struct Core::Runner {
   [[gnu::always_inline]] void on_end(TaskHeader& task, bool cancelled) const noexcept {
     if (task.is_registered) core.shared_.registry(task.registry).remove(task);
     if (cancelled && !task.has_outcome()) [[unlikely]]
-      core.remote_.statistics.cancelled.add();
-    core.remote_.statistics.ended.add();
+      count(&CoreStatistics::cancelled);
+    count(&CoreStatistics::ended);
+  }
+
+  [[gnu::always_inline]] void count(Counter CoreStatistics::* counter) const noexcept {
+    has_lost_core ? core.shared_.count_without_core(counter) : (core.remote_.statistics.*counter).add();
   }
 
   [[gnu::always_inline]] void on_pending(TaskHeader& task, bool cancelled) const noexcept {
@@ -64,6 +73,7 @@ struct Core::Runner {
   bool keeps_running_flag() const noexcept { return !core.remote_.probe.is_dumping(); }
 
   Core& core;
+  mutable bool has_lost_core = false;  ///< The task has blocked in place, and has ended its poll without the core.
 };
 
 Core::Core(Shared& shared, std::size_t index, bool has_peers, bool histograms)
@@ -76,13 +86,17 @@ Core::Core(Shared& shared, std::size_t index, bool has_peers, bool histograms)
 
 Core::Guard::Guard(Core& core, Executor* executor) noexcept
     : core_(core),
-      context_(tls_context,
-               {.poll = {.is_interrupted = &core.remote_.is_interrupted},
-                .services = {.scheduler = &core.shared_, .executor = executor, .random_state = core.index_}}) {
+      context_(
+          tls_context,
+          {.poll = {.is_interrupted = &core.remote_.is_interrupted},
+           .services = {
+               .scheduler = &core.shared_, .executor = executor, .random_state = core.index_, .is_worker = true}}) {
   core.attach_thread();
 }
 
-Core::Guard::~Guard() { core_.detach_thread(); }
+Core::Guard::~Guard() {
+  if (core_.belongs_to_this_thread()) core_.detach_thread();
+}
 
 bool Core::belongs_to_this_thread() const noexcept { return tls_context.services.core == this; }
 
@@ -106,12 +120,14 @@ void Core::detach_thread() noexcept {
   has_thread_ = false;
 }
 
+void Core::register_running_task() noexcept {
+  auto* task = static_cast<TaskHeader*>(tls_context.poll.task);
+  if (task && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
+}
+
 // The core must look to the next thread as it does between two ticks.
 void Core::suspend_poll() noexcept {
   ROUSE_ASSERT(can_suspend_poll(), "a core is not given up while it holds the driver lock");
-  auto* task = static_cast<TaskHeader*>(tls_context.poll.task);
-  // Other polls are about to take this one's place in `current_poll`, so dumps and a shutdown need the registry.
-  if (task && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
   remote_.current_poll.end();
   while (!deque.is_empty()) {
     if (TaskHeader* fork = make_task_of(deque.steal())) enqueue(queues_->ready, *fork);
@@ -154,7 +170,7 @@ bool Core::tick() noexcept {
       }
       next.cancelled = next.cancelled || shared_.cancels(*next.task);
     }
-    run(next);
+    if (!run(next)) return false;
     if (--polls_left_in_turn_ == 0 || remote_.is_interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
       if (!end_turn()) break;
     }
@@ -195,20 +211,34 @@ bool Core::tick() noexcept {
   return {};
 }
 
-[[gnu::always_inline]] inline void Core::run(Runnable runnable) noexcept {
-  ROUSE_ASSERT(runnable.task->state.group() == queues_->group, "a tick runs the tasks of one group");
-  switch (run_task(Runner{*this}, *runnable.task, runnable.cancelled, poll_budget)) {
-    case RunResult::complete:
-      return remote_.statistics.finished.add();
-    case RunResult::idle:
-      return;
-    case RunResult::notified:
-      remote_.probe.note_requeue(*runnable.task);
-      // The peers need not be told: the task has left the queue in this turn, or else this push ends the turn.
-      if (tls_context.poll.woke_self) [[likely]]
-        return enqueue(queues_->yielded, *runnable.task);
-      return enqueue(queues_->events, *runnable.task);
+// Returns false if the thread no longer has the core.
+[[gnu::always_inline]] inline bool Core::run(Runnable runnable) noexcept {
+  TaskHeader& task = *runnable.task;
+  ROUSE_ASSERT(task.state.group() == queues_->group, "a tick runs the tasks of one group");
+  const Runner runner{*this};
+  const RunResult result = run_task(runner, task, runnable.cancelled, poll_budget);
+  // A callback at the task's end may have blocked in place too.
+  if (result == RunResult::complete ? !belongs_to_this_thread() : runner.has_lost_core) [[unlikely]] {
+    end_run_without_core(task, result);
+    return false;
   }
+  if (result == RunResult::complete) remote_.statistics.finished.add();
+  if (result == RunResult::notified) {
+    remote_.probe.note_requeue(task);
+    // The peers need not be told here. `begin_turn` has told them of the other tasks in this turn's queue, and a push
+    // on another queue brings a new turn.
+    tls_context.poll.woke_self ? enqueue(queues_->yielded, task) : enqueue(queues_->events, task);
+  }
+  return true;
+}
+
+[[gnu::noinline]] void Core::end_run_without_core(TaskHeader& task, RunResult result) noexcept {
+  if (result == RunResult::notified) shared_.schedule(task);
+  if (result != RunResult::complete) return;
+  shared_.count_without_core(&CoreStatistics::finished);
+  // If this was the last task, the cores may all have parked already, and only the last to park tells the waiters.
+  full_fence();
+  if (shared_.idle.all_parked()) shared_.on_all_parked();
 }
 
 void Core::push_spawned(TaskHeader& task) noexcept {
@@ -224,8 +254,10 @@ void Core::push_woken(TaskHeader& task) noexcept {
   RunQueues& queues = remote_.queues(task.state.group());
   if (is_collecting_) return enqueue(queues.events, task);  // The tick that follows tells the peers.
   enqueue(queues.ready, task);
-  // Between polls, a task that is alone is about to run here, so a peer could only take it away.
-  if (tls_context.poll.task != nullptr || &queues != queues_ || queues.ready.size() > 1) notify_peers();
+  if (tls_context.poll.task != nullptr || &queues != queues_ || queues.ready.size() > 1) return notify_peers();
+  // Between polls, a task that is alone is about to run here, so a peer could only take it away. But the caller may be
+  // a callback that goes on to block.
+  if (has_peers_) shared_.monitor_switch.turn_on();
 }
 
 void Core::push_lifo(TaskHeader& task) noexcept {

@@ -27,6 +27,7 @@
 namespace rouse::detail {
 
 class Shared;
+enum class RunResult;
 
 class alignas(cache_line) Core final : public ForkQueue {
  public:
@@ -47,6 +48,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   Core(Shared& shared, std::size_t index, bool has_peers, bool histograms);
 
   Remote& remote() noexcept { return remote_; }
+  bool belongs_to_this_thread() const noexcept;
 
   // The three steps from which a loop around a core is made; see `run_worker.hpp`.
 
@@ -56,15 +58,18 @@ class alignas(cache_line) Core final : public ForkQueue {
   /// Looks for a task in the other cores' queues too, for some microseconds at most. If this returns true, the next
   /// `tick` runs that task first, or else the core is recalled. If it returns false, `park` must follow.
   bool search() noexcept;
-  /// Sleeps until the core is unparked, an event comes or a timer is due. If this returns true, `search` must follow. It returns false
-  /// if the runtime is stopping.
+  /// Sleeps until the core is unparked, an event comes or a timer is due. If this returns true, `search` must follow.
+  /// It returns false if the runtime is stopping.
   bool park() noexcept;
 
   // A task calls these from inside `tick`, to block while another thread has the core.
 
   /// False inside a waker that the core calls for a timer or the driver, since the core cannot be given up there.
   bool can_suspend_poll() const noexcept { return !is_collecting_; }
-  /// Gives up the core. The thread is an outside thread from then on, but stays in its task.
+  /// Puts the running task in the registry, where reports and a shutdown will look for it.
+  void register_running_task() noexcept;
+  /// Gives up the core, after `register_running_task`. The thread is an outside thread from then on, but stays in its
+  /// task. It may end the poll without the core, and `tick` then returns false at once.
   void suspend_poll() noexcept;
   /// Takes the core back, which no other thread may have by now.
   void resume_poll() noexcept;
@@ -88,14 +93,14 @@ class alignas(cache_line) Core final : public ForkQueue {
     bool cancelled = false;
   };
 
-  bool belongs_to_this_thread() const noexcept;
   void attach_thread() noexcept;
   void detach_thread() noexcept;
 
   // Running tasks.
   Runnable next_runnable(TaskHeader* preferred) noexcept;
   Runnable take_lifo_task() noexcept;
-  void run(Runnable runnable) noexcept;
+  bool run(Runnable runnable) noexcept;
+  void end_run_without_core(TaskHeader& task, RunResult result) noexcept;
 
   // Filling the local queues.
   void enqueue(LocalTaskQueue& queue, TaskHeader& task) noexcept;

@@ -20,7 +20,7 @@ class alignas(cache_line) LongPolls {
     set(are_expected_, true);
   }
 
-  // For the monitor, which decides when the while is over.
+  // For the monitor, which decides when long polls are no longer expected.
 
   bool take_report() noexcept {
     const bool was_reported = is_reported_.load(std::memory_order_relaxed);

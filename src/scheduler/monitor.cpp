@@ -38,11 +38,14 @@ void Monitor::check() noexcept {
       last = {.number = polls, .first_seen = now};
       continue;
     }
-    if (shared_.remotes().size() == 1 || !remote->current_poll.read()) continue;
-    has_seen_long_poll = has_seen_long_poll || now - last.first_seen >= long_poll;
+    if (shared_.remotes().size() == 1) continue;
+    // A core that is in no poll is parked, and has nothing to take, or else it is stuck in a callback or a destructor.
+    if (remote->current_poll.read()) {
+      has_seen_long_poll = has_seen_long_poll || now - last.first_seen >= long_poll;
+      if (has_parked_core) remote->timers.leave_to_timer_thread();
+    }
     // The monitor has no core, so this wake sends the task to the injection queue.
     if (TaskHeader* task = remote->steal_lifo_task()) task->deliver_wake();
-    if (has_parked_core) remote->timers.leave_to_timer_thread();
     // The stuck core notified its peers without a fence, and may have missed one that was just parking. And if no core
     // is polling the driver, one is unparked to do so. It finds no task, and parks again in the driver.
     if (remote->has_work_to_steal() || shared_.driver_lock.is_free()) shared_.notify();

@@ -52,7 +52,8 @@ class MonitorSwitch {
   void sleep(std::chrono::nanoseconds interval, bool until_request = false) noexcept {
     const WakeTime deadline = steady_now() + interval;
     Hurry before = Hurry::none;
-    if (until_request && !hurry_.compare_exchange_strong(before, Hurry::wakes_monitor) && before == Hurry::requested) return;
+    if (until_request && !hurry_.compare_exchange_strong(before, Hurry::wakes_monitor) && before == Hurry::requested)
+      return;
     while (!is_stopped() && parker_.park(deadline) && !(until_request && !wants_hurry_request())) {
     }
   }

@@ -66,7 +66,8 @@ class Remote {
   }
   /// Call this before the group is in the `GroupTable`, which then publishes the queues.
   void add_queues(GroupIndex group) {
- if (group > 0) queues_[group] = std::make_unique<RunQueues>(group); }
+    if (group > 0) queues_[group] = std::make_unique<RunQueues>(group);
+  }
 
   // For thieves and the monitor. The answers may be out of date, unless a fence comes before the call.
 

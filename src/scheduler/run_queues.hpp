@@ -5,7 +5,7 @@
 //   ready      The tasks that another task has woken or spawned.
 //   yielded    The tasks that have yielded or spent their budget.
 //
-// Two rules limit that order. A queue that has used up its head start shares the time equally with the later queues, so
+// Two rules limit that order. A queue that has used up its head start takes turns with the later queues, by time, so
 // none starves. And a task that has yielded waits for every task that was queued before it, as `yield_now` promises.
 //
 // Any thread may steal from the queues, and read their sizes and `run_time`. The rest is for the thread that has the

@@ -5,18 +5,18 @@
 
 namespace rouse::detail {
 
-/// Returns true when the core is recalled, and false when the runtime stops. The way to stop is through `park`, after
-/// a tick has emptied the LIFO slot: even when every task is complete, the slot may hold the last reference to one.
+/// Returns true when the core is recalled, or when a task that has blocked in place has not got the core back. Returns
+/// false when the runtime stops. The way to stop is through `park`, after a tick has emptied the LIFO slot: even when
+/// every task is complete, the slot may hold the last reference to one.
 inline bool run_worker(Core& core, Executor* executor = nullptr) noexcept {
   const Core::Guard guard(core, executor);
-  while (!core.remote().is_recalled.load()) {
-    if (core.tick()) continue;
-    while (!core.search()) {
+  for (;;) {
+    const bool had_tasks = core.tick();
+    if (!core.belongs_to_this_thread() || core.remote().is_recalled.load()) return true;
+    while (!had_tasks && !core.search()) {
       if (!core.park()) return false;
     }
-    core.tick();  // This runs the task that the search has found, which no thief could reach during a recall.
   }
-  return true;
 }
 
 }  // namespace rouse::detail

@@ -115,7 +115,8 @@ bool Core::park() noexcept {
   if (remote_.is_recalled.load() || (!driver && shared_.driver_lock.is_free())) shared_.unpark(index_);
   if (counts.parked() == shared_.remotes().size()) {
     shared_.on_all_parked();
-  } else if (shared_.monitor_switch.wants_hurry_request() && std::ranges::any_of(shared_.remotes(), &Remote::peek_lifo_task)) {
+  } else if (shared_.monitor_switch.wants_hurry_request() &&
+             std::ranges::any_of(shared_.remotes(), &Remote::peek_lifo_task)) {
     shared_.monitor_switch.request_hurry();
   }
 
@@ -131,6 +132,7 @@ bool Core::park() noexcept {
   is_searching_ = true;
   spinning_pays_ = unparked_at - parked_at < short_park;
   shared_.stall_switch.turn_on();
+  next_driver_poll_ = unparked_at + tick_length;
   fire_timers(unparked_at);
   if (driver) poll_and_unlock(*driver);
   return true;

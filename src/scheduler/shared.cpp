@@ -45,7 +45,7 @@ inline Core* Shared::core_of_this_thread() const noexcept {
 void Shared::start(TaskHeader& task) noexcept {
   // A task that blocks in place has no core, but it keeps the workers running.
   const Services& here = tls_context.services;
-  const bool is_in_task = here.scheduler == this && (here.core != nullptr || here.may_block);
+  const bool is_in_task = here.scheduler == this;
   if (is_in_task) [[likely]] {
     if (here.group != 0) task.choose_group(here.group);
     if (tls_context.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
@@ -150,9 +150,14 @@ std::uint64_t Shared::tasks_spawned() const noexcept {
 }
 
 std::uint64_t Shared::sum_over_cores(Counter CoreStatistics::* counter) const noexcept {
-  std::uint64_t sum = 0;
+  std::uint64_t sum = (without_core_.*counter).get();
   for (const Remote* remote : remotes_) sum += (remote->statistics.*counter).get();
   return sum;
+}
+
+void Shared::count_without_core(Counter CoreStatistics::* counter) noexcept {
+  const std::lock_guard guard(without_core_lock_);
+  (without_core_.*counter).add();
 }
 
 // The registries hold the tasks that wait. A core reads the flag before each poll, which covers all other tasks.

@@ -92,7 +92,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   void notify_if_tasks_are_left(Idle::Counts counts) noexcept;
   /// Unparks this particular core, if it is parked.
   void unpark(std::size_t core) noexcept;
-  /// Makes `run_worker` return on the thread that has the core, after its current poll. The caller clears
+  /// Makes `run_worker` return on the thread that has the core, after its current tick. The caller clears
   /// `Remote::is_recalled` once it has the core. A core reads that flag again after it has told `Idle` that it parks.
   void recall(std::size_t core) noexcept;
   /// The last core to park calls this before it sleeps.
@@ -109,7 +109,11 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   }
   void for_each_registered_task(const std::function<void(TaskHeader&)>& visit);
   std::uint64_t tasks_spawned() const noexcept;
+  /// The sum includes the tasks that have ended without a core.
   std::uint64_t sum_over_cores(Counter CoreStatistics::* counter) const noexcept;
+
+  /// Counts a task that has ended on a thread that has lost its core.
+  void count_without_core(Counter CoreStatistics::* counter) noexcept;
 
   // Shutdown, in this order.
 
@@ -164,6 +168,8 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   /// The `GroupTable` publishes each entry.
   std::array<std::unique_ptr<InjectionQueue>, GroupOptions::most_groups> injection_queues_;
   Registry unpolled_;
+  SpinLock without_core_lock_;
+  CoreStatistics without_core_;
   std::array<InjectionShard, injection_shard_count> shards_;
   std::mutex making_driver_;
   std::shared_ptr<Driver> driver_;  ///< Written once, before `driver_lock.install` publishes it.

@@ -106,10 +106,11 @@ void Core::end_tick() noexcept {
 
 void Core::collect(TimePoint now) noexcept {
   fire_timers(now);
-  // With one group, a new event would only wait behind those that are queued. While tasks are rare, a core without any
-  // leaves the driver to `park`, which would find the same events.
+  // With one group, a new event would wait behind those that are queued, so the driver can wait a little longer. While
+  // tasks are rare, a core without any leaves the driver to `park`, which would find the same events.
   const bool has_backlog = shared_.groups().size() == 1 && !remote_.queues(0).has_run_collected_events();
-  if (remote_.queue_depth() == 0 ? spinning_pays_ : now >= next_driver_poll_ && !has_backlog) {
+  const bool is_due = now >= (has_backlog ? next_driver_poll_ + driver_delay_with_backlog : next_driver_poll_);
+  if (is_due || (spinning_pays_ && remote_.queue_depth() == 0)) {
     next_driver_poll_ = now + tick_length;
     try_poll_driver();
   }

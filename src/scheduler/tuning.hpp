@@ -27,6 +27,8 @@ inline constexpr unsigned most_lifo_polls = 8;
 
 /// A busy core looks at the driver and the injection queues this often. A look costs some 300 ns.
 inline constexpr std::chrono::microseconds tick_length{50};
+/// A core that has events left to run puts off its next look at the driver by this much, to get them in larger batches.
+inline constexpr std::chrono::microseconds driver_delay_with_backlog{200};
 /// A core reads the clock about this often, so that the readings take under 1% of its time.
 inline constexpr std::chrono::microseconds clock_interval{8};
 /// However quick its polls are, a core reads the clock after this many.

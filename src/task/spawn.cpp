@@ -40,8 +40,8 @@ Group current_group() {
 Spawner current_spawner() { return Spawner(detail::current_scheduler("rouse::current_spawner()").lease()); }
 
 bool on_worker() noexcept {
-  return detail::tls_context.services.core != nullptr ||
-         (detail::tls_context.services.simulation != nullptr && detail::tls_context.services.scheduler != nullptr);
+  const detail::Services& here = detail::tls_context.services;
+  return (here.is_worker && !here.may_block) || (here.simulation != nullptr && here.scheduler != nullptr);
 }
 
 }  // namespace rouse

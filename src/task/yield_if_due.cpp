@@ -30,6 +30,8 @@ constexpr int most_calls_between_readings = 128;
     // The task's other branches yield at their next calls too. Only a task's poll has a known start, so under any other
     // executor the time starts afresh here.
     if (poll.task == nullptr || tls_context.services.core == nullptr) poll.calls_between_readings = 0;
+    // An earlier call may have cleared the monitor's flag, which the core needs too.
+    if (tls_context.services.core != nullptr) poll.is_interrupted->store(true, std::memory_order_relaxed);
     cx.waker().wake_by_ref();
     return true;
   }

@@ -46,8 +46,11 @@ class CoreTimers {
   /// to unpark.
   WakeTime prepare_to_park(TimePoint now) noexcept {
     TimerShard* own = shard();
-    const Clock::time_point time = own ? own->prepare_to_park(Clock::time_point(now.time_since_epoch())) : Clock::time_point::max();
-    return time == Clock::time_point::max() ? WakeTime() : TimePoint(time.time_since_epoch()) - usual_timer_slack;
+    const Clock::time_point time =
+        own ? own->prepare_to_park(Clock::time_point(now.time_since_epoch())) : Clock::time_point::max();
+    if (time == Clock::time_point::max()) return {};
+    const TimePoint deadline(time.time_since_epoch());
+    return deadline - usual_timer_slack > now ? deadline - usual_timer_slack : deadline;
   }
 
  private:

@@ -19,8 +19,8 @@ namespace {
 /// How many entries a thread looks at before it releases the lock and calls the wakers of the due entries.
 constexpr std::size_t steps_under_lock = 64;
 
-/// Each timer that fires, beyond the first, adds this much to the pause before the next batch. So timers that are further
-/// apart than this are exact.
+/// Each timer that fires, beyond the first, adds this much to the pause before the next batch. So there is no pause
+/// while timers are further apart than this.
 constexpr std::int64_t pause_for_each_timer = 20'000;
 constexpr std::int64_t longest_pause_between_batches = 1'000'000;
 
@@ -45,8 +45,10 @@ Waker take_from_batch(const TimerEntry& entry) noexcept {
 void prefetch_for_poll(const TimerEntry& entry) noexcept {
   const auto frame = reinterpret_cast<std::uintptr_t>(&entry);
   const auto header = reinterpret_cast<std::uintptr_t>(entry.waker);
-  for (const std::uintptr_t address : {header, header + cache_line, frame - 2 * cache_line, frame - cache_line, frame + cache_line})
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 1);  // NOLINT(performance-no-int-to-ptr): it may point anywhere
+  for (const std::uintptr_t address :
+       {header, header + cache_line, frame - 2 * cache_line, frame - cache_line, frame + cache_line})
+    __builtin_prefetch(reinterpret_cast<const void*>(address),
+                       1);  // NOLINT(performance-no-int-to-ptr): it may point anywhere
 }
 
 }  // namespace
@@ -60,8 +62,13 @@ void TimerShard::arm(TimerEntry& entry, Waker waker, Clock::time_point now) noex
   std::unique_lock guard(lock_);
   wheel_.insert(entry, now);
   ++size_;
-  if (deadline >= next_deadline_.load(std::memory_order_relaxed)) return;
-  next_deadline_.store(deadline, std::memory_order_relaxed);
+  const std::int64_t before = next_deadline_.load(std::memory_order_relaxed);
+  if (deadline >= before && deadline >= pause_end_) [[likely]]
+    return;
+  next_deadline_.store(std::min(deadline, before), std::memory_order_relaxed);
+  // A timer that is shorter than the pause would be late by more than its length.
+  if (deadline < pause_end_)
+    pause_end_ = std::min(pause_end_, deadline + std::max<std::int64_t>(deadline - count_of(now), 0) / 4);
   const std::int64_t time = wake_time();
   guard.unlock();
   racy_point();

@@ -55,13 +55,14 @@ class Wheel {
   /// The index of the slot that holds the next deadline. Some slot must be in use.
   std::size_t first_slot() const noexcept;
 
-  std::uint64_t position_ = 0;       ///< The tick that the wheel has reached.
+  std::uint64_t position_ = 0;      ///< The tick that the wheel has reached.
   std::uint32_t words_in_use_ = 0;  ///< One bit for each word of `slots_in_use_` that is not zero.
-  List<TimerEntry> cascading_;       ///< The entries of a due slot that `take_due` has not looked at yet.
+  List<TimerEntry> cascading_;      ///< The entries of a due slot that `take_due` has not looked at yet.
   /// Walks `cascading_` backwards, only to bring the entries into the cache. Following a list is one cache miss after
   /// another, and this overlaps two of them. It is null once it has met the front.
   TimerEntry* prefetched_ = nullptr;
-  std::array<std::uint64_t, levels * slots_per_level / bits_per_word> slots_in_use_{};  ///< One bit for each slot that has entries.
+  std::array<std::uint64_t, levels * slots_per_level / bits_per_word>
+      slots_in_use_{};  ///< One bit for each slot that has entries.
   std::array<Slot, levels * slots_per_level> slots_{};
 };
 

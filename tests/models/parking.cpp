@@ -214,6 +214,7 @@ class BlockInPlace final : public Workers {
     };
     const bool spawns_before = maybe();
     if (spawns_before) runtime_.spawn(child);
+    core.register_running_task();
     core.suspend_poll();
     core_ = &core;
     core_is_free_.unpark();

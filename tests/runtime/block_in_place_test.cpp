@@ -118,6 +118,39 @@ TEST_CASE("one worker runs one task at a time, while hundreds block in place at 
   CHECK(steps == 6 * tasks);
 }
 
+TEST_CASE("a task goes on after block_in_place although its worker is stuck, waiting for that very task") {
+  for (const std::size_t workers : {1, 2}) {
+    for (const bool yields_afterwards : {false, true}) {
+      std::mutex mutex;
+      std::latch all_stuck(static_cast<std::ptrdiff_t>(workers));
+      Runtime runtime({.workers = workers, .histograms = true});
+      runtime.start_tracing();
+      const auto contend = [&]() -> Task<> {
+        all_stuck.count_down();
+        const std::lock_guard guard(mutex);
+        co_return;
+      };
+      const auto hold = [&]() -> Task<int> {
+        {
+          const std::lock_guard guard(mutex);
+          block_in_place([&] {
+            for (std::size_t task = 0; task < workers; ++task) spawn(contend());
+            all_stuck.wait();
+          });
+          CHECK(on_worker());
+          CHECK(block_in_place([] { return 1; }) == 1);
+        }
+        if (yields_afterwards) co_await parallel(yield_now(), after_a_while(0));
+        co_return 1;
+      };
+      const auto other = []() -> Task<int> { co_return 2; };
+      CHECK(runtime.block_on(parallel(hold(), other())) == std::tuple(1, 2));
+      runtime.run();
+      CHECK(runtime.metrics().tasks_alive == 0);
+    }
+  }
+}
+
 TEST_CASE("a runtime's first socket, and blocking calls, work inside block_in_place") {
   on_each_runtime([](Runtime& runtime) {
     runtime.block_on([]() -> Task<> {
@@ -145,6 +178,25 @@ TEST_CASE("what would hang inside block_in_place is refused") {
       CHECK_MISUSE(wait(yield_now()), "outside a fiber");
     });
   }));
+
+  struct Blocks {
+    void wake() const {
+      CHECK_MISUSE(block_in_place([] {}), "inside the waker");
+      event.set();
+    }
+    Event& event;
+  };
+  runtime.block_on([]() -> Task<> {
+    Event woken;
+    const Waker waker = make_waker(std::make_shared<Blocks>(Blocks{woken}));
+    auto [near, far] = *UnixStream::pair();
+    std::array<char, 1> byte{};
+    auto read = near.read(byte);
+    Context cx(waker);
+    CHECK(read.poll(cx).is_pending());
+    CHECK(write(far.native_handle(), "x", 1) == 1);
+    co_await woken.wait();
+  });
 }
 
 TEST_CASE("a task that blocks in place is in dumps and metrics, is no stall, and is waited for by a shutdown") {

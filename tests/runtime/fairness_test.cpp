@@ -229,6 +229,61 @@ TEST_CASE("a flood from outside starves neither a task that yields, nor a spawne
   CHECK(load.polls >= std::ssize(all_sources));
 }
 
+TEST_CASE("a flood from outside does not starve a socket on a worker that has nothing else to run") {
+  std::atomic<bool> has_read = false;
+  Runtime runtime({.workers = 1});
+  Trigger trigger(Source::socket, [&] { has_read = true; });
+  runtime.block_on(trigger.prepare());
+  block_until_threads_rest("rouse-");
+  // Each task has another thread spawn the next, so the injection queue is never empty.
+  int tasks = 0;
+  const std::function<Task<>()> flood = [&]() -> Task<> {
+    if (++tasks == 3) trigger.pull();
+    if (!has_read) std::jthread([&] { runtime.spawn(flood()); }).join();
+    co_return;
+  };
+  runtime.spawn(flood());
+  runtime.run();
+  CHECK(tasks < 100);
+}
+
+TEST_CASE("a peer takes over from a worker that is stuck in a callback between two polls") {
+  const Gate gate;
+  const Gate end;
+  std::latch ran(1);
+  Runtime runtime({.workers = 2});
+  runtime.spawn([&]() -> Task<> {
+    co_await gate.wait();
+    ran.count_down();
+  });
+  JoinHandle<> task = runtime.spawn(end.wait());
+  task.on_done([&] {
+    gate.open();
+    ran.wait();
+  });
+  block_until_threads_rest("rouse-");
+  end.open();
+  runtime.run();
+  CHECK(gate.polls() == 2);
+}
+
+TEST_CASE("a core notices when quick polls turn into ones that end in yield_if_due") {
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    for (int round = 0; round < 10; ++round) {
+      bool has_read = false;
+      Trigger trigger(Source::socket, [&] { has_read = true; });
+      co_await trigger.prepare();
+      for (int turn = 0; turn < 20'000; ++turn) co_await yield_now();
+      trigger.pull();
+      const auto polls = [&] { return runtime.metrics().workers.at(0).polls; };
+      const std::uint64_t before = polls();
+      while (!has_read) co_await yield_if_due();
+      CHECK(polls() - before <= 5);
+    }
+  });
+}
+
 TEST_CASE("yield_now lets every task that was queued run first, even when those tasks have used up their head start") {
   Runtime runtime({.workers = 1});
   runtime.block_on([]() -> Task<> {

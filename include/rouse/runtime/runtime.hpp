@@ -40,15 +40,18 @@ struct RuntimeOptions {
   /// Workers are called `NAME-0`, `NAME-1` and so on, cut to fit the 15 bytes that Linux keeps.
   std::string thread_name = "rouse";
   /// Runs on each worker, with the worker's index, before any task. Its exception comes out of the runtime's
-  /// constructor.
+  /// constructor. It also runs on each thread that takes over a worker during `block_in_place`, with that worker's
+  /// index, and its exception then goes to `on_unhandled_exception`.
   std::function<void(std::size_t)> on_thread_start = {};
-  /// Runs on each worker that started, after the worker's last task. Its exception goes to `on_unhandled_exception`.
+  /// Runs on each thread on which `on_thread_start` has, after that thread's last task. Its exception goes to
+  /// `on_unhandled_exception`.
   std::function<void(std::size_t)> on_thread_stop = {};
   /// Gets the exceptions that nobody awaits. The default is `print_unhandled_exception`.
   ExceptionHandler on_unhandled_exception = {};
   /// The most threads that `spawn_blocking` starts. Further calls wait their turn.
   std::size_t max_blocking_threads = 512;
-  /// A thread of `spawn_blocking` ends when it has had nothing to do for this long.
+  /// A thread of `spawn_blocking`, or a spare thread of `block_in_place`, ends when it has had nothing to do for this
+  /// long.
   Duration blocking_idle_time = std::chrono::seconds(10);
   /// Adds histograms of poll times and of delays to `metrics()`. They cost an allocation for each task, and three
   /// readings of the clock for each poll.

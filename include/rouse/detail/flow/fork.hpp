@@ -38,8 +38,9 @@ class Fork : public Branch, public Stealable {
   /// task.
   bool take_back(ThreadContext& here) noexcept {
     ROUSE_ASSERT(state == State::offered, "only a fork that is on offer is taken back");
-    if (!here.forks.queue->deque.take_back()) [[unlikely]] {
-      ROUSE_ASSERT(here.forks.queue->deque.size_for_owner() == 0,
+    // A task that has lost its core in `block_in_place` has no queue, and its forks were made tasks.
+    if (here.forks.queue == nullptr || !here.forks.queue->deque.take_back()) [[unlikely]] {
+      ROUSE_ASSERT(here.forks.queue == nullptr || here.forks.queue->deque.size_for_owner() == 0,
                    "thieves take the oldest fork and the parent the newest, so no fork is left under a stolen fork");
       return wait_for_thief();
     }

@@ -35,6 +35,7 @@ struct Services {
   std::uint64_t random_state = 0;
   std::uint8_t group = 0;  ///< The scheduling group of the task that is being polled, as a `GroupIndex`.
 
+  bool is_worker = false;  ///< The thread is a worker's, although a task that blocks in place may be without `core`.
   bool may_block = false;  ///< The thread is inside a `BlockingRegion`.
 
   // A future sets one of these while it polls the futures inside it.

@@ -17,6 +17,7 @@ inline constexpr std::size_t injection_shard_count = 2;
 inline constexpr unsigned most_lifo_polls = 1;
 
 inline constexpr std::chrono::microseconds tick_length{500};
+inline constexpr std::chrono::microseconds driver_delay_with_backlog{500};
 inline constexpr std::chrono::microseconds clock_interval{500};
 inline constexpr unsigned most_polls_between_readings = 2;
 inline constexpr unsigned most_unmonitored_polls = 2;
