@@ -21,6 +21,8 @@ class ClockPacer {
     saved_ = std::clamp<std::chrono::nanoseconds>(saved_ + elapsed - clock_interval, {}, most_saved_reading_time);
     if (saved_ == std::chrono::nanoseconds::zero()) {
       polls_ = std::min(2 * polls_, most_polls_between_readings);
+    } else if (elapsed > tick_length) {
+      polls_ = 1;
     } else if (elapsed > 2 * clock_interval) {
       polls_ = std::max(static_cast<unsigned>(polls_ * clock_interval / elapsed), 1U);
     }

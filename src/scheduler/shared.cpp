@@ -43,22 +43,24 @@ inline Core* Shared::core_of_this_thread() const noexcept {
 }
 
 void Shared::start(TaskHeader& task) noexcept {
-  // A task that blocks in place has no core, but it keeps the workers running.
   const Services& here = tls_context.services;
-  const bool is_in_task = here.scheduler == this;
-  if (is_in_task) [[likely]] {
+  if (here.scheduler == this) [[likely]] {
     if (here.group != 0) task.choose_group(here.group);
     if (tls_context.poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
     if (here.core) [[likely]]
       return here.core->push_spawned(task);
   }
+  start_without_core(task);
+}
 
+[[gnu::noinline]] void Shared::start_without_core(TaskHeader& task) noexcept {
+  // A task that blocks in place keeps the workers running, and so does the parent of a scope's child.
+  const bool keeps_workers = tls_context.services.scheduler == this || task.is_scope_child;
   const std::size_t shard = thread_number() % injection_shard_count;
   std::unique_lock guard(shards_[shard].lock);
-  // A scope's child is never late, since its parent keeps the workers running.
   // After `halt`, only the exiting thread's spawns are drained. Any other thread that caught `Cancelled` might call
   // `exit` or `abort` itself.
-  if ((closed_.load() && !is_in_task && !task.is_scope_child) || (is_stopping() && own_thread_is_exiting())) {
+  if ((closed_.load() && !keeps_workers) || (is_stopping() && own_thread_is_exiting())) {
     guard.unlock();
     return drain_on_this_thread(task);
   }

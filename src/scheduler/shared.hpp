@@ -153,6 +153,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   };
 
   void prepare_group(const GroupState& group) final;
+  void start_without_core(TaskHeader& task) noexcept;
   Core* core_of_this_thread() const noexcept;
   void inject(std::size_t shard, GroupIndex group, std::span<TaskHeader* const> tasks) noexcept;
   void wait_for_outside_threads() noexcept;

@@ -45,8 +45,10 @@ Group Scheduler::add_group(const GroupOptions& options) {
   return groups_->add(options, [this](const GroupState& group) { prepare_group(group); });
 }
 
-GroupIndex Scheduler::index_of(const GroupState& group) const {
-  if (&group.table == groups_.get()) return group.index;
+GroupIndex index_of(const GroupState& group) noexcept { return group.index; }
+
+void Scheduler::check_group(const GroupState& group) const {
+  if (&group.table == groups_.get()) return;
   throw UsageError("the group \"" + group.name + "\" belongs to another runtime: make a group of this one");
 }
 

@@ -194,6 +194,7 @@ class StuckCore final : public Workers {
 
 /// A task gives up its core in the middle of a poll, and recalls it once the outside thread, which stands in for a
 /// spare thread, has run a child on it. The recall must reach that thread whether it is searching, parking or parked.
+/// Or else the task ends without the core, which the spare thread goes on running.
 class BlockInPlace final : public Workers {
  public:
   BlockInPlace() : Workers(1 + choose(2), false) { tasks_left_ = 2; }
@@ -202,7 +203,7 @@ class BlockInPlace final : public Workers {
   void outside_thread() override {
     runtime_.spawn([this] { block(*detail::tls_context.services.core); });
     core_is_free_.park();
-    check(run_worker(*core_), "the spare thread is recalled");
+    check(run_worker(*core_) == returns_, "the spare thread runs the core until it is recalled");
     core_is_back_.unpark();
   }
 
@@ -221,6 +222,7 @@ class BlockInPlace final : public Workers {
     if (!spawns_before) runtime_.spawn(child);
     child_done_.park();
     dawdle(40);
+    if (!returns_) return task_done();
     runtime_.recall(core.remote().index);
     core_is_back_.park();
     core.remote().is_recalled.store(false);
@@ -228,10 +230,41 @@ class BlockInPlace final : public Workers {
     task_done();
   }
 
+  const bool returns_ = maybe();
   detail::Plain<detail::Core*> core_;
   Parker core_is_free_;
   Parker core_is_back_;
   Parker child_done_;
+};
+
+/// There is no timer thread, so a core must wake for its timer by itself, even as another thread unparks it for a task.
+class OwnTimer final : public Workers {
+ public:
+  OwnTimer() : Workers(1 + choose(2), false) {
+    tasks_left_ = 2;
+    timer_shard = &shard_;
+  }
+
+ private:
+  void outside_thread() override {
+    runtime_.spawn_future(poll_fn([this](Context& cx) -> Poll<void> {
+      if (timer_.fired) {
+        task_done();
+        return ready;
+      }
+      if (maybe()) install_driver();
+      const Clock::time_point time(now().time_since_epoch());
+      timer_.deadline = time + std::chrono::milliseconds(choose(4));
+      detail::tls_context.services.core_timers->get().arm(timer_, cx.waker(), time);
+      return pending;
+    }));
+    dawdle(60);
+    runtime_.spawn([this] { task_done(); });
+  }
+
+  detail::TimerParker timer_thread_;
+  detail::TimerShard shard_{timer_thread_};
+  detail::TimerEntry timer_;
 };
 
 }  // namespace
@@ -240,6 +273,7 @@ class BlockInPlace final : public Workers {
 int main() {
   using namespace rouse::model;
   const bool all_hold = holds<ShortTasks>("short tasks", 30'000) && holds<InjectedPair>("injected pair", 30'000) &&
-                        holds<StuckCore>("stuck core", 30'000) && holds<BlockInPlace>("block in place", 30'000);
+                        holds<StuckCore>("stuck core", 30'000) && holds<BlockInPlace>("block in place", 20'000) &&
+                        holds<OwnTimer>("own timer", 10'000);
   return all_hold ? 0 : 1;
 }

@@ -35,6 +35,9 @@
 
 namespace rouse::model {
 
+/// The shard that a core gets for its timers. A model that sets a timer points this to a shard of its own.
+inline detail::TimerShard* timer_shard = nullptr;
+
 /// A runtime whose workers and monitor are threads of the model.
 class Runtime final : public detail::Shared {
  public:
@@ -66,7 +69,7 @@ class Runtime final : public detail::Shared {
 
 }  // namespace rouse::model
 
-// The scheduler asks these of the process. A model has no fork(), no exit(), no timers and no late spawn.
+// The scheduler asks these of the process. A model has no fork(), no exit(), no timer thread and no late spawn.
 // NOLINTBEGIN(misc-definitions-in-headers): the library declares these out of line
 namespace rouse::detail {
 std::size_t thread_number() noexcept { return model::thread_index(); }
@@ -74,6 +77,7 @@ unsigned fork_generation() noexcept { return 0; }
 bool own_thread_is_exiting() noexcept { return false; }
 const Wakeable* exiting_task() noexcept { return nullptr; }
 std::size_t system_timers_set() noexcept { return 0; }
+TimerShard& take_timer_shard() { return *model::timer_shard; }
 void return_timer_shard(TimerShard&) noexcept {}
 void Scheduler::drain_on_this_thread(TaskHeader&) noexcept { model::check(false, "no task is spawned late"); }
 }  // namespace rouse::detail

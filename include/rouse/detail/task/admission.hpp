@@ -38,12 +38,14 @@ class Admission {
   Cell& make_task(const SpawnOptions& options, std::source_location place, Args&&... args) {
     if (is_refused()) [[unlikely]]
       throw_system_error(Errc::too_many_tasks);
-    const GroupState* group = options.group.state();
-    const GroupIndex group_index = group ? scheduler_.index_of(*group) : 0;
+    if (options.group.state()) [[unlikely]]
+      scheduler_.check_group(*options.group.state());
     OwnedExtras named(options.name);
     auto* task = new Cell(scheduler_, place, std::forward<Args>(args)...);
-    task->set_name(std::move(named));
-    if (group) task->choose_group(group_index);
+    if (named) [[unlikely]]
+      task->set_name(std::move(named));
+    if (options.group.state()) [[unlikely]]
+      task->choose_group(index_of(*options.group.state()));
     task->holds_admission = std::exchange(held_, false);
     return *task;
   }

@@ -46,7 +46,7 @@ class Scheduler {
   GroupTable& groups() const noexcept { return *groups_; }
   Group add_group(const GroupOptions& options);
   /// Throws `UsageError` if the group belongs to another scheduler.
-  GroupIndex index_of(const GroupState& group) const;
+  void check_group(const GroupState& group) const;
 
   // The limit of `max_tasks`.
 
@@ -105,6 +105,8 @@ class Scheduler {
   std::shared_ptr<const ExceptionHandler> late_handler_;
   alignas(cache_line) std::atomic<std::size_t> admitted_ = 0;
 };
+
+GroupIndex index_of(const GroupState& group) noexcept;
 
 /// The scheduler of the running task. Outside a task this throws `UsageError`, with `call` in its message.
 Scheduler& current_scheduler(const char* call);
