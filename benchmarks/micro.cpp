@@ -1,6 +1,9 @@
 // Microbenchmarks. A number after the name is the count of workers.
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "workloads/workloads.hpp"
 
 namespace {
@@ -70,7 +73,64 @@ void rescue_from_a_stuck_worker(benchmark::State& state) {
     }));
   }
 }
-BENCHMARK(rescue_from_a_stuck_worker)->UseManualTime()->Unit(benchmark::kMillisecond)->Iterations(20);
+BENCHMARK(rescue_from_a_stuck_worker)->UseManualTime()->Unit(benchmark::kMicrosecond)->Iterations(50);
+
+rouse::Task<> ask_if_due(benchmark::IterationCount calls) {
+  for (; calls > 0; --calls) co_await rouse::yield_if_due();
+}
+
+void yield_if_due(benchmark::State& state) {
+  Runtime runtime({.workers = 1});
+  while (state.KeepRunningBatch(state.max_iterations)) runtime.block_on(ask_if_due(state.max_iterations));
+}
+BENCHMARK(yield_if_due)->UseRealTime();
+
+void block_in_place(benchmark::State& state) {
+  Runtime({.workers = 1}).block_on([&]() -> rouse::Task<> {
+    while (state.KeepRunning()) rouse::block_in_place([] {});
+    co_return;
+  });
+}
+BENCHMARK(block_in_place)->UseRealTime();
+
+rouse::Task<> compute_for_ever(std::chrono::microseconds poll, std::atomic<std::int64_t>& microseconds) {
+  for (;;) {
+    for (const auto end = std::chrono::steady_clock::now() + poll; std::chrono::steady_clock::now() < end;) {
+    }
+    microseconds += poll.count();
+    co_await rouse::yield_now();
+  }
+}
+
+/// A few tasks with short polls and 1000 shares, beside many with long polls and 100. The tasks count their own time.
+void ratio_of_two_groups(benchmark::State& state) {
+  std::atomic<std::int64_t> in_default = 0;
+  std::atomic<std::int64_t> in_batch = 0;
+  Runtime runtime({.workers = static_cast<std::size_t>(state.range(0))});
+  const rouse::Group batch = runtime.group({.shares = 100});
+  for (std::size_t task = 0; task < runtime.workers(); ++task) runtime.spawn(compute_for_ever(20us, in_default));
+  for (int task = 0; task < 200; ++task) runtime.spawn(compute_for_ever(1ms, in_batch), {.group = batch});
+  for ([[maybe_unused]] auto iteration : state) std::this_thread::sleep_for(1s);
+  state.counters["ratio"] = static_cast<double>(in_default) / static_cast<double>(in_batch);
+}
+BENCHMARK(ratio_of_two_groups)->Arg(1)->Arg(2)->Iterations(2)->Unit(benchmark::kSecond);
+
+/// The time from an outside thread's spawn to its poll, beside a batch group that is saturated with polls of 100 µs.
+void request_beside_a_batch_group(benchmark::State& state) {
+  std::atomic<std::int64_t> in_batch = 0;
+  Runtime runtime({.workers = static_cast<std::size_t>(state.range(0))});
+  const rouse::Group batch = runtime.group({.shares = 100});
+  for (int task = 0; task < 100; ++task) runtime.spawn(compute_for_ever(100us, in_batch), {.group = batch});
+  std::vector<double> waits;
+  for ([[maybe_unused]] auto iteration : state) {
+    std::this_thread::sleep_for(330us);
+    const auto start = std::chrono::steady_clock::now();
+    waits.push_back(runtime.block_on([&]() -> rouse::Task<double> { co_return workloads::nanoseconds_since(start); }));
+  }
+  std::ranges::sort(waits);
+  state.counters["p99_us"] = waits[waits.size() * 99 / 100] / 1e3;
+}
+BENCHMARK(request_beside_a_batch_group)->Arg(1)->Arg(2)->Iterations(2000)->Unit(benchmark::kMicrosecond);
 
 }  // namespace
 

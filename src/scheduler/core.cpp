@@ -122,7 +122,7 @@ void Core::detach_thread() noexcept {
 
 void Core::register_running_task() noexcept {
   auto* task = static_cast<TaskHeader*>(tls_context.poll.task);
-  if (task && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
+  if (task != nullptr && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
 }
 
 // The core must look to the next thread as it does between two ticks.

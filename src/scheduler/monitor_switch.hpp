@@ -54,7 +54,7 @@ class MonitorSwitch {
     Hurry before = Hurry::none;
     if (until_request && !hurry_.compare_exchange_strong(before, Hurry::wakes_monitor) && before == Hurry::requested)
       return;
-    while (!is_stopped() && parker_.park(deadline) && !(until_request && !wants_hurry_request())) {
+    while (!is_stopped() && parker_.park(deadline) && (!until_request || wants_hurry_request())) {
     }
   }
 

@@ -30,7 +30,7 @@ unsigned checked_shares(unsigned shares) {
 }  // namespace
 
 detail::GroupTable::GroupTable() {
-  groups_[0].reset(new GroupState{*this, 0, "default", GroupOptions::default_shares});
+  groups_[0] = std::make_unique<GroupState>(*this, GroupIndex{0}, "default", GroupOptions::default_shares);
 }
 
 Group detail::GroupTable::add(const GroupOptions& options, const std::function<void(const GroupState&)>& prepare) {
@@ -40,7 +40,8 @@ Group detail::GroupTable::add(const GroupOptions& options, const std::function<v
                      " groups, which last as long as it does: make each group once, and keep its handle");
   }
   const auto index = static_cast<GroupIndex>(size_);
-  groups_[index].reset(new GroupState{*this, index, std::string(options.name), checked_shares(options.shares)});
+  groups_[index] =
+      std::make_unique<GroupState>(*this, index, std::string(options.name), checked_shares(options.shares));
   prepare(*groups_[index]);
   ++size_;
   return handle(index);

@@ -6,6 +6,7 @@ foreach page : [
   'docs/fibers',
   'docs/guide',
   'docs/observing',
+  'docs/scheduling',
   'docs/service',
   'docs/sync',
   'docs/testing',

@@ -120,7 +120,6 @@ class ShortTasks final : public Workers {
   void outside_thread() override {
     spawn_waiting_task(maybe());
     dawdle(40);
-    if (driver_ == nullptr && maybe()) install_driver();  // as a task does that blocks in place
     runtime_.spawn(
         [this] {
           for (unsigned child = 0; child < children_; ++child) runtime_.spawn([this] { task_done(); }, some_group());
@@ -128,6 +127,7 @@ class ShortTasks final : public Workers {
         },
         some_group());
     dawdle(40);
+    if (driver_ == nullptr && maybe()) install_driver();  // as a task does that blocks in place
     send_message(driver_ != nullptr && maybe());
   }
 

@@ -10,10 +10,7 @@
 #include <rouse/detail/core/waker_access.hpp>
 
 #include "model.hpp"
-// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
-#include "time/timer_shard.cpp"
-#include "time/wheel.cpp"
-// NOLINTEND(bugprone-suspicious-include)
+#include "timers.hpp"
 
 namespace {
 

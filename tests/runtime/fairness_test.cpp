@@ -50,8 +50,8 @@ constexpr std::array all_sources{Source::timer, Source::socket, Source::outside_
 /// A task that calls `then` once it has been made ready through one source.
 class Trigger {
  public:
-  Trigger(Source source, std::function<void()> then, const Group& group = {})
-      : source_(source), then_(std::move(then)), group_(group) {}
+  Trigger(Source source, std::function<void()> then, Group group = {})
+      : source_(source), then_(std::move(then)), group_(std::move(group)) {}
 
   /// Ends once the task waits.
   Task<> prepare() {

@@ -13,6 +13,7 @@
 #include "model.hpp"
 #include "scheduler/run_worker.hpp"
 #include "scheduler/shared.hpp"
+#include "timers.hpp"
 
 #define ROUSE_QUEUE_HEADER "concurrent_queue.hpp"
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
@@ -29,8 +30,6 @@
 #include "task/scheduler.cpp"
 #include "task/task_header.cpp"
 #include "task/unhandled.cpp"
-#include "time/timer_shard.cpp"
-#include "time/wheel.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {
