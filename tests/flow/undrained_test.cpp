@@ -183,7 +183,7 @@ Task<> witness(int way, Job& job, int& seen) {
   const Witness local{job, seen};
   if (way == 0) co_await shield(job.run());
   if (way == 1) co_await named;
-  if (way == 2) co_await timeout(1h, job.shielded());
+  if (way == 2) static_cast<void>(co_await timeout(1h, job.shielded()));
 }
 
 TEST_CASE("a task's locals outlive the drain of the future that it awaits") {
