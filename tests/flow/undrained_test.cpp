@@ -179,8 +179,8 @@ Generator<int> yield_after(Job& job) {
 }
 
 Task<> witness(int way, Job& job, int& seen) {
-  auto named = shield(job.run());
   const Witness local{job, seen};
+  auto named = shield(job.run());  // A named future is only sure to be drained before the locals that precede it.
   if (way == 0) co_await shield(job.run());
   if (way == 1) co_await named;
   if (way == 2) static_cast<void>(co_await timeout(1h, job.shielded()));
