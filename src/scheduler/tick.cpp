@@ -25,7 +25,8 @@ bool Core::begin_tick() noexcept {
     }
     collect(now);
     // A core without tasks of its own steals only as a searcher, which `Idle` counts.
-    Remote* peer = remote_.queue_depth() > 0 ? next_peer() : nullptr;
+    if (remote_.queue_depth() == 0 && !pick_group(nullptr)) return false;
+    Remote* peer = next_peer();
     queues = pick_group(peer);
     if (!queues) return false;
     if (peer) relieve(*peer, *queues, now);

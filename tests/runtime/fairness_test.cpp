@@ -247,6 +247,29 @@ TEST_CASE("a flood from outside does not starve a socket on a worker that has no
   CHECK(tasks < 100);
 }
 
+TEST_CASE("work behind a stuck worker moves to a peer that gets all its own work from outside") {
+  std::latch ran(1);
+  std::atomic<bool> has_begun = false;
+  Runtime runtime({.workers = 2});
+  const std::function<Task<>()> chain = [&]() -> Task<> {
+    has_begun = true;
+    if (!ran.try_wait()) std::jthread([&] { runtime.spawn(chain()); }).join();
+    co_return;
+  };
+  runtime.block_on([&]() -> Task<> {
+    std::jthread([&] { runtime.spawn(chain()); }).join();
+    eventually([&] { return has_begun.load(); });
+    spawn([&]() -> Task<> {
+      ran.count_down();
+      co_return;
+    });
+    ran.wait();
+    co_return;
+  });
+  runtime.run();
+  CHECK(runtime.metrics().tasks_alive == 0);
+}
+
 TEST_CASE("a peer takes over from a worker that is stuck in a callback between two polls") {
   const Gate gate;
   const Gate end;
