@@ -74,6 +74,9 @@ void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
     count = task ? 1 : 0;
   }
   if (count == 0) return;
+  // The tasks were in no queue for a moment, in which their core may have decided to park. A searcher has a fence when
+  // its search ends, and this one lets a busy core's next `notify_peers` see that core too.
+  if (!is_searching_) full_fence();
   remote_.statistics.steals.add(count);
   remote_.probe.note(TraceRecord::Kind::steal, victim.index, count);
 }

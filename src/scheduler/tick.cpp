@@ -24,7 +24,7 @@ bool Core::begin_tick() noexcept {
       shared_.monitor_switch.turn_on();
     }
     collect(now);
-    // A core without tasks of its own steals only as a searcher, which `Idle` counts.
+    // A core that has no task, and gets none from an injection queue, steals only as a searcher, which `Idle` counts.
     if (remote_.queue_depth() == 0 && !pick_group(nullptr)) return false;
     Remote* peer = next_peer();
     queues = pick_group(peer);
