@@ -1,11 +1,11 @@
 # Draws the README's chart from the table in performance.md. In this folder: gnuplot ratios.gp
-set terminal svg size 640,380 font "sans,13" background "white" noenhanced
+set terminal svg size 900,400 font "sans,13" background "white" noenhanced
 set output "ratios.svg"
 set title "rouse's figure as a share of Tokio's; lower is better"
 set style data histograms
 set style fill solid noborder
 set xtics rotate by 40 right nomirror
-set yrange [0:1.2]
+set yrange [0:*]
 set grid ytics linecolor "#cccccc"
 set key top left horizontal
 set arrow from graph 0, first 1 to graph 1, first 1 nohead dashtype 2
