@@ -50,10 +50,9 @@ BlockingPool::BlockingPool(const RuntimeOptions& options, const std::optional<Th
       settings_(settings) {}
 
 void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
-  const std::lock_guard guard(mutex_);
+  std::unique_lock guard(mutex_);
   ROUSE_ASSERT(!job->is_linked() && !job->while_queued, "a job is queued at most once");
-  if (state_ == State::serving && counts_.queued + counts_.running >= counts_.threads &&
-      counts_.threads < most_threads_) {
+  if (state_ == State::serving && jobs_.size() + running_jobs_ >= live_threads_ && live_threads_ < most_threads_) {
     try {
       add_thread();
     } catch (const std::system_error& error) {
@@ -65,9 +64,10 @@ void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
     }
   }
   job->while_queued = job;
-  jobs_.push_back(*job);
-  ++counts_.queued;
-  if (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
+  jobs_.push(*job);
+  const auto unpark = jobs_.pick_searcher(running_jobs_);
+  guard.unlock();
+  unpark.deliver();
 }
 
 // The pool does not use `start_service_thread`, because a child process that a call starts would inherit the blocked
@@ -78,7 +78,8 @@ void BlockingPool::add_thread() {
                                       [pool = shared_from_this(), self = added.begin()] { pool->serve(self); });
   if (!settings_) added.front().handle.detach();
   threads_.splice(threads_.end(), added);
-  ++counts_.threads;
+  ++live_threads_;
+  jobs_.add_searcher();
 }
 
 void BlockingPool::run(const std::function<void()>& call) {
@@ -90,50 +91,47 @@ void BlockingPool::run(const std::function<void()>& call) {
 
 bool BlockingPool::remove(BlockingJob& job) noexcept {
   const std::lock_guard guard(mutex_);
-  return job.is_linked() && take(job) != nullptr;
-}
-
-std::shared_ptr<BlockingJob> BlockingPool::take(BlockingJob& job) noexcept {
-  ROUSE_ASSERT(job.while_queued.get() == &job && counts_.queued > 0, "a queued job is counted, and holds itself alive");
+  if (!job.is_linked()) return false;
   jobs_.remove(job);
-  --counts_.queued;
-  return std::move(job.while_queued);
+  job.while_queued.reset();
+  return true;
 }
 
 std::shared_ptr<BlockingJob> BlockingPool::wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
-  if (jobs_.is_empty()) {
-    const std::chrono::steady_clock::time_point until(idle_time_.after(system_time()).time_since_epoch());
-    for (bool in_time = true; in_time && jobs_.is_empty() && state_ == State::serving;) {
-      idle_.push_front(self);
-      in_time = self.has_job.wait_until(guard, until, [&] { return !self.is_linked(); });
-      if (!in_time) idle_.remove(self);
-    }
-  }
-  return jobs_.is_empty() || state_ == State::exiting ? nullptr : take(*jobs_.front());
+  BlockingJob* job = jobs_.search(self.waiter, guard, [this] {
+    return std::chrono::steady_clock::time_point(idle_time_.after(system_time()).time_since_epoch());
+  });
+  if (!job) return nullptr;
+  ROUSE_ASSERT(job->while_queued.get() == job, "a queued job holds itself alive");
+  if (state_ != State::exiting) return std::move(job->while_queued);
+  jobs_.push(*job);  // The job never starts, but its future can still withdraw it.
+  return nullptr;
 }
 
 void BlockingPool::serve(Threads::iterator self) noexcept {
   name_this_thread(thread_name_, "blocking");
   std::unique_lock guard(mutex_);
   while (std::shared_ptr<BlockingJob> job = wait_for_job(*self, guard)) {
-    ROUSE_ASSERT(!self->is_linked(), "a thread leaves the idle list before it runs a job");
-    ROUSE_ASSERT(counts_.running < counts_.threads, "each running job has a thread of its own");
-    ++counts_.running;
+    ROUSE_ASSERT(running_jobs_ < live_threads_, "each running job has a thread of its own");
+    const auto unpark = jobs_.pick_searcher(++running_jobs_);
     self->job = job.get();
     if (state_ != State::serving) thread_changed_.notify_all();
     guard.unlock();
+    unpark.deliver();
     job->run();
     // The thread counts as free before the job's future is woken, so that calls made one after another need only one
     // thread.
     guard.lock();
-    --counts_.running;
+    --running_jobs_;
     self->job = nullptr;
     guard.unlock();
     job->done.open();
     job.reset();
+    // The thread counts as searching only now, because a waker or a result's destructor may block.
     guard.lock();
+    jobs_.add_searcher();
   }
-  --counts_.threads;
+  --live_threads_;
   if (state_ != State::serving) {
     self->has_ended = true;
     return thread_changed_.notify_all();
@@ -152,7 +150,7 @@ bool BlockingPool::is_worth_waiting_for(const Thread& thread) noexcept {
 void BlockingPool::stop(WakeTime deadline) noexcept {
   std::unique_lock guard(mutex_);
   state_ = deadline ? State::exiting : State::stopping;
-  while (Thread* idle = idle_.pop_front()) idle->has_job.notify_one();
+  jobs_.close();
   for (Thread& thread : threads_) {
     thread_changed_.wait_until(guard, deadline.value_or(std::chrono::steady_clock::time_point::max()),
                                [&] { return thread.has_ended || !is_worth_waiting_for(thread); });
@@ -177,7 +175,7 @@ bool BlockingPool::waits_for_this_thread() const noexcept {
 
 BlockingMetrics BlockingPool::metrics() const {
   const std::lock_guard guard(mutex_);
-  return counts_;
+  return {.threads = live_threads_, .running = running_jobs_, .queued = jobs_.size()};
 }
 
 }  // namespace rouse::detail

@@ -17,6 +17,7 @@
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/runtime/runtime.hpp>
 
+#include "runtime/job_queue.hpp"
 #include "thread/thread_settings.hpp"
 
 namespace rouse::detail {
@@ -48,19 +49,18 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
     exiting,   ///< The process is exiting, so the threads end without starting another job.
   };
 
-  struct Thread : ListLinks<Thread> {
+  struct Thread {
     std::thread handle;
-    std::condition_variable has_job;
+    JobWaiter waiter;
     const BlockingJob* job = nullptr;  ///< The job that the thread is running, or null.
     bool has_ended = false;
   };
   using Threads = std::list<Thread>;
 
-  // The caller of the next four functions must hold `mutex_`.
+  // The caller of the next three functions must hold `mutex_`.
   void add_thread();
   /// Returns null when the thread is to end.
   std::shared_ptr<BlockingJob> wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept;
-  std::shared_ptr<BlockingJob> take(BlockingJob& job) noexcept;
   /// True unless the thread is in an abandonable call, or is the caller.
   static bool is_worth_waiting_for(const Thread& thread) noexcept;
 
@@ -72,13 +72,11 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
   const std::optional<ThreadSettings> settings_;
 
   mutable std::mutex mutex_;
-  List<BlockingJob> jobs_;
-  BlockingMetrics counts_;
+  JobQueue<BlockingJob> jobs_;
+  std::size_t live_threads_ = 0;
+  std::size_t running_jobs_ = 0;
   State state_ = State::serving;
   Threads threads_;  ///< This list no longer changes once the pool stops.
-  /// The thread that became idle last is in front, and gets the next call. So under a light load the other threads stay
-  /// idle until they end.
-  List<Thread> idle_;
   /// The thread that retired last. The next thread to retire joins it, or else `stop` does.
   std::thread last_retired_;
   std::condition_variable thread_changed_;  ///< Tells `stop` that a thread has ended or has taken a job.

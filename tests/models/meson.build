@@ -17,6 +17,7 @@ harness_lib = static_library(
 
 foreach model : [
   'fork_deque',
+  'job_queue',
   'local_queue',
   'monitor_switch',
   'parker',

@@ -39,6 +39,20 @@ TEST_CASE("the blocking pool grows to its limit, and shrinks when idle") {
   CHECK_THROWS_AS(Runtime({.max_blocking_threads = 0}), std::invalid_argument);
 }
 
+TEST_CASE("calls that wait for each other all get a thread, whether the threads are new or idle") {
+  constexpr int call_count = 8;
+  Runtime runtime({.workers = 1, .max_blocking_threads = call_count});
+  for (int round = 0; round < 20; ++round) {
+    std::latch all_started(call_count);
+    std::vector<JoinHandle<>> calls;
+    for (int i = 0; i < call_count; ++i) {
+      calls.push_back(runtime.spawn(spawn_blocking([&] { all_started.arrive_and_wait(); })));
+    }
+    for (JoinHandle<>& call : calls) block_on(call);
+  }
+  CHECK(runtime.metrics().blocking.threads == call_count);
+}
+
 TEST_CASE("a cancelled call that has not started never starts, and a call that has started is waited for") {
   Runtime runtime({.workers = 1, .max_blocking_threads = 1});
   std::latch go(1);

@@ -11,6 +11,7 @@
 #include <rouse/detail/core/latch.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/coro/make_pooled.hpp>
 #include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
@@ -99,7 +100,7 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
 
   template <class Callable>
   Blocking(Callable&& fn, bool may_abandon, std::source_location place)
-      : job_(std::make_shared<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
+      : job_(make_pooled<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
   Blocking(Blocking&&) noexcept = default;
   ~Blocking() { detail::drain_if_under_way(*this); }
 
