@@ -81,6 +81,7 @@ batches = {
     'io/system_descriptor.cpp',
     'io/system_network.cpp',
     'io/tcp.cpp',
+    'io/tcp_reader.cpp',
     'io/udp.cpp',
     'io/unix.cpp',
   ],

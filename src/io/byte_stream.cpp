@@ -35,9 +35,9 @@ constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
   return cause != 0 && !from.read_has_reported.exchange(true) ? -cause : 0;
 }
 
-Raw receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
-  const Raw result = from.receive(buffer);
-  return result > 0 || result == -EAGAIN ? result : end_or_failure(from, result);
+CallResult receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
+  const CallResult result = from.receive(buffer);
+  return result.raw > 0 || result.raw == -EAGAIN ? result : end_or_failure(from, result.raw);
 }
 
 Raw send_some(Descriptor& to, std::span<const Bytes> pieces) noexcept {
@@ -47,8 +47,7 @@ Raw send_some(Descriptor& to, std::span<const Bytes> pieces) noexcept {
 
 Poll<Result<std::size_t>> receive_into(Descriptor& from, Waiter& waiter, Context& cx, std::span<std::byte> buffer) {
   if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
-  const auto receive = [&] { return receive_some(from, buffer); };
-  return from.attempt(Direction::in, waiter, cx, receive, from.is_tcp ? buffer.size() : 0);
+  return from.attempt(Direction::in, waiter, cx, [&] { return receive_some(from, buffer); });
 }
 
 Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx, const Bytes& bytes) {

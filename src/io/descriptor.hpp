@@ -36,7 +36,7 @@ class Descriptor {
   /// first.
   virtual Result<void> ensure_registered() = 0;
 
-  virtual Raw receive(std::span<std::byte> buffer) noexcept = 0;
+  virtual CallResult receive(std::span<std::byte> buffer) noexcept = 0;
   /// Sends a first part of the pieces. The first piece is empty only if the whole message is empty.
   virtual Raw send(std::span<const Bytes> pieces) noexcept = 0;
   /// `accepted` starts out null. The caller passes the same pointer again until a call succeeds, so the back end may
@@ -56,12 +56,11 @@ class Descriptor {
 
   /// Spends budget and registers the descriptor, and then calls `Readiness::attempt`.
   template <class Call>
-  Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, Context& cx, Call call,
-                                    std::size_t drained_below = 0) {
+  Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, Context& cx, Call call) {
     if (!cx.spend_budget()) return pending;
     if (const Result<void> registered = ensure_registered(); !registered)
       return Result<std::size_t>(registered.error());
-    return readiness.attempt(direction, waiter, cx.waker(), call, drained_below, [&] { return cx.spend_budget(); });
+    return readiness.attempt(direction, waiter, cx.waker(), call, [&] { return cx.spend_budget(); });
   }
 
   /// Runs a call that gives a `Raw` and never has to wait, through `Readiness::use`.
@@ -76,8 +75,6 @@ class Descriptor {
   SocketAddress local;
   SocketAddress peer;
   Kind kind = Kind::stream_socket;
-  /// The descriptor is a TCP socket of the kernel, on which a short read shows that no bytes are left.
-  bool is_tcp = false;
   bool is_listener = false;
 
   // The kernel reports a broken connection to one call only. From then on, the connection looks as if it had ended in

@@ -30,6 +30,16 @@ inline Result<std::size_t> to_result(Raw raw) {
   return static_cast<std::size_t>(raw);
 }
 
+/// What a call tells `Readiness::attempt`.
+struct CallResult {
+  CallResult(Raw result, bool drained = false) noexcept : raw(result), is_drained(drained) {}
+
+  Raw raw;
+  /// The call has succeeded, and has shown that the kernel has no more data. That saves the call that would give
+  /// `EAGAIN`.
+  bool is_drained;
+};
+
 class Readiness {
  public:
   struct Event {
@@ -39,12 +49,11 @@ class Readiness {
   };
 
   /// Repeats `call` until it gives something other than `EAGAIN`, or until the descriptor is not ready and the future
-  /// has to wait. A positive count below `drained_below` shows that the kernel has no more data or room, which saves
-  /// the call that would give `EAGAIN`. After `EINTR` the call is repeated if `may_retry()` is true. Otherwise the
-  /// answer is pending, and `may_retry` must have arranged a wake.
+  /// has to wait. After `EINTR` the call is repeated if `may_retry()` is true. Otherwise the answer is pending, and
+  /// `may_retry` must have arranged a wake.
   template <class Call, class MayRetry = std::true_type>
   Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, const Waker& waker, Call call,
-                                    std::size_t drained_below = 0, MayRetry may_retry = {}) {
+                                    MayRetry may_retry = {}) {
     Side& side = side_of(direction);
     for (;;) {
       std::uint32_t edges = 0;
@@ -59,13 +68,12 @@ class Readiness {
         edges = side.edges;
         ++side.calls_begun;
       }
-      const Raw result = call();
+      const auto [result, is_drained] = CallResult(call());
       racy_point();
       {
         const std::lock_guard guard(lock_);
         side.end_call();
-        const bool is_short = result > 0 && static_cast<std::size_t>(result) < drained_below && !saw_unusual_;
-        if ((result == -EAGAIN || is_short) && edges == side.edges) side.ready = false;
+        if ((result == -EAGAIN || (is_drained && !saw_unusual_)) && edges == side.edges) side.ready = false;
       }
       if (result != -EAGAIN && result != -EINTR) return to_result(result);
       if (result == -EINTR && !may_retry()) return pending;

@@ -113,7 +113,7 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_socket(int fami
   OwnedFd socket(::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket.is_open()) return last_error();
   auto opened = std::make_shared<SystemDescriptor>(std::move(socket));
-  opened->is_tcp = family != AF_UNIX && type == SOCK_STREAM;
+  opened->is_tcp_ = family != AF_UNIX && type == SOCK_STREAM;
   return opened;
 }
 
@@ -124,7 +124,7 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::bind_socket(const So
   if (!opened) return opened;
   SystemDescriptor& socket = **opened;
   // Without SO_REUSEADDR, a restarted server could not bind its port for a minute.
-  if ((socket.is_tcp && socket.set_option(SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
+  if ((socket.is_tcp_ && socket.set_option(SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
       (reuse_port && socket.set_option(SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
       (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0) ||
       ::bind(socket.fd_, native.get(), native.size) < 0) {
@@ -182,10 +182,10 @@ void SystemDescriptor::release() noexcept {
   if (!is_borrowed_ && fd >= 0) ::close(fd);
 }
 
-Raw SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
+CallResult SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
   ROUSE_ASSERT(fd_ >= 0, "close() releases the file descriptor only when no read is under way");
-  if (kind != Kind::stream_socket) [[unlikely]]
-    return receive_otherwise(fd_, kind, buffer);
+  if (is_tcp_) return tcp_reader_.read(fd_, buffer);
+  if (kind != Kind::stream_socket) return receive_otherwise(fd_, kind, buffer);
   // recv() spares the kernel the checks that read() makes for files.
   return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT));
 }
@@ -209,8 +209,8 @@ Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
 
   auto& connection = static_cast<SystemDescriptor&>(*accepted);
   connection.fd_ = socket;
-  connection.is_tcp = is_tcp;
-  if (is_tcp) {
+  connection.is_tcp_ = is_tcp_;
+  if (is_tcp_) {
     connection.peer = from.to_portable();
     connection.local = socket_address(socket, getsockname).value_or(local);
   }

@@ -10,6 +10,7 @@
 
 #include "io/descriptor.hpp"
 #include "io/reactor.hpp"
+#include "io/tcp_reader.hpp"
 
 namespace rouse::detail {
 
@@ -29,7 +30,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   ~SystemDescriptor() { close(); }
 
   Result<void> ensure_registered() override;
-  Raw receive(std::span<std::byte> buffer) noexcept override;
+  CallResult receive(std::span<std::byte> buffer) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
   Raw connect() noexcept override;
@@ -45,6 +46,8 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
 
   std::atomic<int> fd_;
   bool is_borrowed_ = false;
+  bool is_tcp_ = false;  ///< False for a borrowed socket, whose options are not ours to set.
+  TcpReader tcp_reader_;
   /// The `fork_generation` in which this object set `O_NONBLOCK`, if it did. The child of a `fork()` must not clear the
   /// flag, which it shares with its parent.
   std::optional<unsigned> made_non_blocking_in_;

@@ -72,7 +72,7 @@ Raw SimSocket::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
   return 0;
 }
 
-Raw SimSocket::receive(std::span<std::byte> buffer) noexcept {
+CallResult SimSocket::receive(std::span<std::byte> buffer) noexcept {
   if (arrived_.empty()) {
     if (has_received_end_) return 0;
     return is_reset_ ? -take_error() : -EAGAIN;

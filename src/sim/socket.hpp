@@ -17,7 +17,7 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   ~SimSocket();
 
   Result<void> ensure_registered() override;
-  Raw receive(std::span<std::byte> buffer) noexcept override;
+  CallResult receive(std::span<std::byte> buffer) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
   Raw connect() noexcept override;

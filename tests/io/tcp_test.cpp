@@ -37,7 +37,7 @@ class ResetInMidWrite final : public detail::Descriptor {
     std::this_thread::sleep_for(20ms);  // a read that wrongly fails to wait returns in this time
     return -ECONNRESET;
   }
-  detail::Raw receive(std::span<std::byte>) noexcept override {
+  detail::CallResult receive(std::span<std::byte>) noexcept override {
     has_read = true;
     return 0;
   }
@@ -282,6 +282,28 @@ TEST_CASE("a read that urgent data cuts short is not taken for the last") {
   });
   CHECK(block_on(reading).has_value());
   CHECK(received == "abcd");
+}
+
+TEST_CASE("reads that fill their buffers learn whether bytes are left, and miss neither those nor the end") {
+  Runtime runtime({.workers = 1});
+  const Connection ends = runtime.block_on(connect_pair());
+  ends.client.set_no_delay().value();
+  runtime.block_on([&]() -> Task<> {
+    std::string word(2, ' ');
+    for (int round = 0; round < 4; ++round) {
+      (co_await ends.client.write_all("abcd")).value();
+      (co_await ends.server.read_exact(word)).value();
+      (co_await ends.server.read_exact(word)).value();
+      CHECK(word == "cd");
+      const auto nothing = co_await timeout(0s, ends.server.read(word));
+      CHECK_FALSE(nothing.has_value());
+    }
+    CHECK(socket_option(ends.server, IPPROTO_TCP, TCP_INQ) == 1);
+    co_await send_and_shut_down(ends.client, word);
+    (co_await ends.server.read_exact(word)).value();
+    const Result<std::size_t> end = co_await ends.server.read(word);
+    CHECK(*end == 0);
+  });
 }
 
 TEST_CASE("after a half-close the other direction still works") {

@@ -26,8 +26,7 @@ class SharedSocket final : public Model {
     ~Read() { socket.readiness_.withdraw(detail::Direction::in, waiter); }
     Poll<Result<std::size_t>> poll(Context& cx) {
       const auto call = [this] { return socket.receive(); };
-      return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call,
-                                       socket.is_tcp_ ? buffer_size : 0);
+      return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call);
     }
 
     SharedSocket& socket;
@@ -42,12 +41,14 @@ class SharedSocket final : public Model {
     }
   }
 
-  detail::Raw receive() {
+  detail::CallResult receive() {
     const std::size_t count = std::min(in_kernel_, buffer_size);
     in_kernel_ -= count;
+    const bool is_drained = is_tcp_ && in_kernel_ == 0;
     dawdle();
     check(is_open_, "no call is under way when the descriptor is given up");
-    return count == 0 ? -EAGAIN : static_cast<detail::Raw>(count);
+    if (count == 0) return -EAGAIN;
+    return {static_cast<detail::Raw>(count), is_drained};
   }
 
   void send_and_notify() {
