@@ -35,6 +35,9 @@ class Descriptor {
   /// Registers the descriptor with its source of events, unless it is registered already. Each attempt calls this
   /// first.
   virtual Result<void> ensure_registered() = 0;
+  /// Makes the back end report the events of `direction` from now on, starting with the present state. Each attempt
+  /// that has to wait calls this. A back end that always reports them has nothing to do.
+  virtual Result<void> ensure_watched(Direction) { return {}; }
 
   virtual CallResult receive(std::span<std::byte> buffer) noexcept = 0;
   /// Sends a first part of the pieces. The first piece is empty only if the whole message is empty.
@@ -60,7 +63,13 @@ class Descriptor {
     if (!cx.spend_budget()) return pending;
     if (const Result<void> registered = ensure_registered(); !registered)
       return Result<std::size_t>(registered.error());
-    return readiness.attempt(direction, waiter, cx.waker(), call, [&] { return cx.spend_budget(); });
+    Poll<Result<std::size_t>> answer =
+        readiness.attempt(direction, waiter, cx.waker(), call, [&] { return cx.spend_budget(); });
+    if (!answer.is_pending()) return answer;
+    const Result<void> watched = ensure_watched(direction);
+    if (watched) return pending;
+    readiness.withdraw(direction, waiter);
+    return Result<std::size_t>(watched.error());
   }
 
   /// Runs a call that gives a `Raw` and never has to wait, through `Readiness::use`.

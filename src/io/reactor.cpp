@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
+#include <mutex>
 #include <span>
 #include <utility>
 
@@ -61,36 +62,56 @@ Result<std::shared_ptr<Driver>> Reactor::make() {
   return std::make_shared<Reactor>(std::move(epoll), std::move(event));
 }
 
-Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd) noexcept
-    : epoll_(std::move(epoll)), eventfd_(std::move(eventfd)), fork_generation_(fork_generation()) {}
+Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd)
+    : epoll_(std::make_shared<const OwnedFd>(std::move(epoll))),
+      eventfd_(std::move(eventfd)),
+      fork_generation_(fork_generation()) {}
 
 bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
 // Only a task calls this, so the reactor has not stopped yet.
-Result<void> Reactor::add(int fd, Registration& entry, std::shared_ptr<Readiness> target) {
-  epoll_event interest{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = target.get()}};
-  if (epoll_ctl(epoll_->get(), EPOLL_CTL_ADD, fd, &interest) < 0) return explain_refusal(last_error());
-  const std::lock_guard guard(mutex_);
+void Reactor::add(Registration& entry, std::shared_ptr<Readiness> target) noexcept {
+  const std::lock_guard guard(lock_);
   entry.target = std::move(target);
   active_.push_back(entry);
   ++active_count_;
+}
+
+std::shared_ptr<const OwnedFd> Reactor::share_epoll() const noexcept {
+  const std::lock_guard guard(lock_);
+  return epoll_;
+}
+
+Result<void> Reactor::watch(int fd, Registration& entry, Readiness& target, Interest interest) noexcept {
+  const Interest before = entry.interest;
+  if (before >= interest) return {};
+  const std::shared_ptr<const OwnedFd> epoll = share_epoll();
+  if (!epoll) return Errc::runtime_gone;
+  epoll_event request{.events = EPOLLIN | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.ptr = &target}};
+  if (interest == Interest::reading_and_writing) request.events |= EPOLLOUT;
+  if (epoll_ctl(epoll->get(), before == Interest::nothing ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, fd, &request) < 0) {
+    return explain_refusal(last_error());
+  }
+  entry.interest = interest;
   return {};
 }
 
 void Reactor::remove(int fd, Registration& entry) noexcept {
   if (!belongs_to_this_process()) return;
-  const std::lock_guard guard(mutex_);
-  if (!epoll_) return;
+  const bool is_watched = entry.interest != Interest::nothing;
   // Closing is not enough: epoll registers the open file, which a duplicate or a child process may keep open.
-  epoll_ctl(epoll_->get(), EPOLL_CTL_DEL, fd, nullptr);
+  if (const auto epoll = is_watched ? share_epoll() : nullptr) epoll_ctl(epoll->get(), EPOLL_CTL_DEL, fd, nullptr);
+  const std::lock_guard guard(lock_);
+  if (!epoll_) return;
   active_.remove(entry);
   --active_count_;
+  if (!is_watched) return entry.target.reset();  // No event points to the entry.
   retired_.push_back(entry);
   if (++retired_count_ == most_retired) unpark();
 }
 
 void Reactor::free_retired() noexcept {
-  std::unique_lock guard(mutex_);
+  std::unique_lock guard(lock_);
   List<Registration> retired = std::exchange(retired_, {});
   retired_count_ = 0;
   guard.unlock();
@@ -122,12 +143,12 @@ void Reactor::poll() noexcept {
 void Reactor::unpark() noexcept { eventfd_write(eventfd_->get(), 1); }
 
 std::size_t Reactor::sources() const noexcept {
-  const std::lock_guard guard(mutex_);
+  const std::lock_guard guard(lock_);
   return active_count_;
 }
 
 void Reactor::stop() noexcept {
-  std::unique_lock guard(mutex_);
+  std::unique_lock guard(lock_);
   epoll_.reset();
   eventfd_.reset();
   List<Registration> orphans = std::exchange(active_, {});

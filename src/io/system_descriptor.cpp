@@ -162,17 +162,32 @@ Result<void> SystemDescriptor::register_with_reactor() {
   ROUSE_ASSERT(reactor_ == nullptr, "a descriptor registers with one reactor in its life");
   Result<std::shared_ptr<Reactor>> reactor = Reactor::current();
   if (!reactor) return reactor.error();
-  // This object may replace an earlier borrower of the descriptor, which made the descriptor blocking again when it
-  // closed.
-  if (Result<void> made = is_borrowed_ ? make_non_blocking() : Result<void>(); !made) return made;
-  if (Result<void> added = (*reactor)->add(fd_, registration_, {shared_from_this(), &readiness}); !added) {
-    // The registered borrower needs O_NONBLOCK.
-    if (added.error() == Errc::already_watched) made_non_blocking_in_.reset();
-    return added;
-  }
+  if (Result<void> watched = is_borrowed_ ? watch_borrowed(**reactor) : Result<void>(); !watched) return watched;
+  (*reactor)->add(registration_, {shared_from_this(), &readiness});
   reactor_ = *std::move(reactor);
   is_registered_ = true;
   return {};
+}
+
+// A borrowed descriptor enters the epoll set at once, so that its first call reports one that epoll refuses.
+Result<void> SystemDescriptor::watch_borrowed(Reactor& reactor) noexcept {
+  // This object may replace an earlier borrower of the descriptor, which made the descriptor blocking again when it
+  // closed.
+  if (Result<void> made = make_non_blocking(); !made) return made;
+  const Result<void> watched = reactor.watch(fd_, registration_, readiness, Interest::reading_and_writing);
+  // The registered borrower needs O_NONBLOCK.
+  if (watched.error() == Errc::already_watched) made_non_blocking_in_.reset();
+  return watched;
+}
+
+Result<void> SystemDescriptor::ensure_watched(Direction direction) {
+  const Interest needed = direction == Direction::in ? Interest::reading : Interest::reading_and_writing;
+  if (registration_.interest >= needed) [[likely]]
+    return {};
+  return readiness.use([&] {
+    const std::lock_guard guard(registration_lock_);
+    return reactor_->watch(fd_, registration_, readiness, needed);
+  });
 }
 
 void SystemDescriptor::release() noexcept {

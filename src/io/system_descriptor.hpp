@@ -1,8 +1,8 @@
 // The kernel's back end for `Descriptor`.
 //
 // Any thread may call a descriptor. Several threads may poll it for the first time at once, so `registration_lock_`
-// guards the registration. `reactor_` is written once, before `is_registered_` is set, and may then be read without the
-// lock. `release` needs no lock, because `close` has waited for all other calls.
+// guards the registration and each change of its interest. `reactor_` is written once, before `is_registered_` is set,
+// and may then be read without the lock. `release` needs no lock, because `close` has waited for all other calls.
 #pragma once
 
 #include <atomic>
@@ -30,6 +30,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   ~SystemDescriptor() { close(); }
 
   Result<void> ensure_registered() override;
+  Result<void> ensure_watched(Direction direction) override;
   CallResult receive(std::span<std::byte> buffer) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
@@ -43,6 +44,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   void release() noexcept override;
   Result<void> make_non_blocking() noexcept;
   Result<void> register_with_reactor();
+  Result<void> watch_borrowed(Reactor& reactor) noexcept;
 
   std::atomic<int> fd_;
   bool is_borrowed_ = false;

@@ -21,8 +21,8 @@ Task<Result<TcpStream>> connect_to(SocketAddress address) {
   const Result<std::shared_ptr<detail::Descriptor>> socket = detail::current_network().socket_for(address);
   if (!socket) co_return socket.error();
   TcpStream stream(*socket);
-  // The first call comes before the socket registers, because epoll reports a hang-up for a socket that has not begun
-  // to connect.
+  // The first call never finds the connection made. The attempt's call often does, for a peer on this machine, and then
+  // there is no wait.
   if (const detail::Raw begun = (*socket)->connect(); begun < 0 && begun != -EAGAIN) {
     co_return detail::to_result(begun).error();
   }

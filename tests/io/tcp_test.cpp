@@ -306,6 +306,19 @@ TEST_CASE("reads that fill their buffers learn whether bytes are left, and miss 
   });
 }
 
+TEST_CASE("a socket that has so far waited only to read can wait to write") {
+  Runtime runtime({.workers = 1});
+  Connection ends = runtime.block_on(connect_pair());
+  const std::string flood(flood_size, 'x');
+  Poller poller;
+  auto writing = ends.server.write_all(flood);
+  REQUIRE(poller.poll(writing).is_pending());
+  auto reading = runtime.spawn(read_to_end(ends.client));
+  eventually([&] { return poller.wakes() > 0; });
+  ends.server.close();
+  CHECK_FALSE(block_on(reading).empty());
+}
+
 TEST_CASE("after a half-close the other direction still works") {
   Runtime runtime({.workers = 1});
   Connection ends = runtime.block_on(connect_pair());
