@@ -52,6 +52,8 @@ class Descriptor {
   virtual int take_error() noexcept = 0;
   virtual Raw set_option(int level, int name, int value) noexcept = 0;
   virtual int native_handle() const noexcept = 0;
+  /// Sets `local`, if the back end has put that off. The first call must come before `close`.
+  virtual void find_local_address() noexcept {}
 
   void close() noexcept {
     if (readiness.close()) release();
@@ -80,8 +82,8 @@ class Descriptor {
 
   Readiness readiness;
   std::array<Waiter, 2> own_waiters;  ///< The waiters of `ByteStream::poll_read` and `poll_write`.
+  SocketAddress local;                ///< For a connection, call `find_local_address` first.
   // These fields are set before a user can see the descriptor, and never change afterwards.
-  SocketAddress local;
   SocketAddress peer;
   Kind kind = Kind::stream_socket;
   bool is_listener = false;

@@ -8,7 +8,16 @@ namespace rouse::detail {
 
 void Handle::close() const noexcept {
   // Closing calls wakers, and a waker may destroy this handle. The copy keeps the descriptor alive.
-  if (const std::shared_ptr<Descriptor> kept = descriptor_) kept->close();
+  const std::shared_ptr<Descriptor> kept = descriptor_;
+  if (!kept) return;
+  kept->find_local_address();  // The user may still ask for it.
+  kept->close();
+}
+
+// Nobody can ask a destroyed handle for its address, which saves a system call.
+void Handle::close_for_good() noexcept {
+  const std::shared_ptr<Descriptor> kept = descriptor_;
+  kept->close();
 }
 
 int Handle::native_handle() const noexcept { return descriptor_ ? descriptor_->native_handle() : -1; }

@@ -19,6 +19,12 @@ class NativeAddress {
   /// An IPv4 address that a dual-stack socket reports in IPv6 form comes out as IPv4, which has no zone.
   SocketAddress to_portable() const noexcept;
 
+  /// True if a connection to `address` may report another address as its peer. That is so for `0.0.0.0` and `[::]`, and
+  /// for an address with a zone that it does not need.
+  static bool may_be_rewritten(const SocketAddress& address) noexcept {
+    return address.ip_ == SocketAddress().ip_ || address.zone_ != 0;
+  }
+
   int family() const noexcept { return storage_.ss_family; }
   sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }
   const sockaddr* get() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }

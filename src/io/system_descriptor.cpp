@@ -12,6 +12,7 @@
 #include <new>
 
 #include <rouse/detail/core/assertion.hpp>
+#include <rouse/detail/coro/make_pooled.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "io/native_address.hpp"
@@ -112,7 +113,7 @@ bool concerns_one_connection(int error) noexcept {
 Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_socket(int family, int type) {
   OwnedFd socket(::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket.is_open()) return last_error();
-  auto opened = std::make_shared<SystemDescriptor>(std::move(socket));
+  auto opened = make_pooled<SystemDescriptor>(std::move(socket));
   opened->is_tcp_ = family != AF_UNIX && type == SOCK_STREAM;
   return opened;
 }
@@ -214,7 +215,7 @@ Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {
 Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
   // The object is allocated first, since a connection that has been accepted cannot be put back.
   try {
-    if (!accepted) accepted = std::make_shared<SystemDescriptor>(OwnedFd(-1));
+    if (!accepted) accepted = make_pooled<SystemDescriptor>(OwnedFd(-1));
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
   }
@@ -227,9 +228,15 @@ Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
   connection.is_tcp_ = is_tcp_;
   if (is_tcp_) {
     connection.peer = from.to_portable();
-    connection.local = socket_address(socket, getsockname).value_or(local);
+    connection.local = local;
+    connection.lacks_local_address_ = true;
   }
   return 0;
+}
+
+void SystemDescriptor::find_local_address() noexcept {
+  const std::lock_guard guard(address_lock_);
+  if (std::exchange(lacks_local_address_, false)) local = socket_address(fd_, getsockname).value_or(local);
 }
 
 // On Linux, calling connect() again tells how the first call has fared.
@@ -240,7 +247,7 @@ Raw SystemDescriptor::connect() noexcept {
   if (result == -EAGAIN) return -EADDRNOTAVAIL;  // the kernel is out of ports, and no event would end a wait
   if (result < 0 && result != -EISCONN) return result;
   local = socket_address(fd_, getsockname).value_or(local);
-  peer = socket_address(fd_, getpeername).value_or(peer);  // the address reached may differ, as it does for 0.0.0.0
+  if (NativeAddress::may_be_rewritten(peer)) peer = socket_address(fd_, getpeername).value_or(peer);
   if (local != peer) return 0;
 
   // The socket has connected to itself: nobody listens on the port, so the kernel was free to pick the same port for

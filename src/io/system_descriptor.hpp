@@ -39,6 +39,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   int take_error() noexcept override;
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return fd_; }
+  void find_local_address() noexcept override;
 
  private:
   void release() noexcept override;
@@ -50,6 +51,9 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   bool is_borrowed_ = false;
   bool is_tcp_ = false;  ///< False for a borrowed socket, whose options are not ours to set.
   TcpReader tcp_reader_;
+  /// Few servers ask for the local address of a connection, so `accept` leaves the system call until one does.
+  bool lacks_local_address_ = false;
+  SpinLock address_lock_;  ///< Guards `lacks_local_address_`, and `local` for as long as that is true.
   /// The `fork_generation` in which this object set `O_NONBLOCK`, if it did. The child of a `fork()` must not clear the
   /// flag, which it shares with its parent.
   std::optional<unsigned> made_non_blocking_in_;

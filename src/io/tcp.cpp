@@ -46,7 +46,10 @@ Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
   co_return failure;
 }
 
-SocketAddress TcpStream::local_address() const { return descriptor()->local; }
+SocketAddress TcpStream::local_address() const {
+  descriptor()->find_local_address();
+  return descriptor()->local;
+}
 
 SocketAddress TcpStream::peer_address() const { return descriptor()->peer; }
 

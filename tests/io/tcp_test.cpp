@@ -319,6 +319,16 @@ TEST_CASE("a socket that has so far waited only to read can wait to write") {
   CHECK_FALSE(block_on(reading).empty());
 }
 
+TEST_CASE("an accepted connection knows its address after it is closed, though the listener has every interface") {
+  Runtime runtime({.workers = 1});
+  const TcpListener listener = *TcpListener::bind("0.0.0.0:0");
+  const TcpStream client = *runtime.block_on(TcpStream::connect(listener.local_address()));
+  const TcpStream server = *runtime.block_on(listener.accept());
+  server.close();
+  CHECK(server.local_address().ip() == "127.0.0.1");
+  CHECK(server.local_address() == client.peer_address());
+}
+
 TEST_CASE("after a half-close the other direction still works") {
   Runtime runtime({.workers = 1});
   Connection ends = runtime.block_on(connect_pair());

@@ -27,7 +27,9 @@ class Handle {
     descriptor_.swap(old.descriptor_);
     return *this;
   }
-  ~Handle() { close(); }
+  ~Handle() {
+    if (descriptor_) close_for_good();
+  }
 
   /// Closes the descriptor. Any thread may call this. Calls that are waiting, and all later calls, get `Errc::closed`.
   void close() const noexcept;
@@ -39,6 +41,8 @@ class Handle {
   const std::shared_ptr<Descriptor>& descriptor() const;
 
  private:
+  void close_for_good() noexcept;
+
   std::shared_ptr<Descriptor> descriptor_;
 };
 
