@@ -32,9 +32,7 @@ Task<Result<TcpStream>> connect_to(SocketAddress address) {
   co_return std::move(stream);
 }
 
-}  // namespace
-
-Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
+Task<Result<TcpStream>> connect_to_any(Endpoint endpoint) {
   const Result<std::vector<SocketAddress>> addresses = co_await resolve(std::move(endpoint));
   if (!addresses) co_return addresses.error();
   std::error_code failure;
@@ -44,6 +42,13 @@ Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
     if (!failure || detail::lacks_address_family(failure)) failure = stream.error();
   }
   co_return failure;
+}
+
+}  // namespace
+
+Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
+  const auto* address = std::get_if<SocketAddress>(&endpoint.place());
+  return address ? connect_to(*address) : connect_to_any(std::move(endpoint));
 }
 
 SocketAddress TcpStream::local_address() const {
