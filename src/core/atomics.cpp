@@ -1,9 +1,11 @@
 #include <rouse/detail/core/atomics.hpp>
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <thread>
@@ -46,6 +48,21 @@ void back_off(unsigned attempt) noexcept {
   } else {
     std::this_thread::sleep_for(back_off_sleep);
   }
+}
+
+unsigned current_cpu() noexcept { return static_cast<unsigned>(sched_getcpu()); }
+
+// The count is kept because the C library reads a file for it. A static's guard could be held across a fork().
+unsigned possible_cpus() noexcept {
+  static constinit std::atomic<unsigned> count = 0;
+  if (count == 0) count = static_cast<unsigned>(std::max(sysconf(_SC_NPROCESSORS_CONF), 1L));
+  return count;
+}
+
+// The function is not inlined, because a fiber may change threads between two calls.
+[[gnu::noinline]] std::uint64_t& contended_locks() noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint64_t count = 0;
+  return count;
 }
 
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline) noexcept {

@@ -133,6 +133,7 @@ void Core::suspend_poll() noexcept {
     if (TaskHeader* fork = make_task_of(deque.steal())) enqueue(queues_->ready, *fork);
   }
   empty_lifo_slot();
+  remote_.steal_back_off.end();
   if (remote_.has_work_to_steal()) notify_peers();
   charge_time();
   end_tick();
@@ -260,23 +261,40 @@ void Core::push_woken(TaskHeader& task) noexcept {
   if (has_peers_) shared_.monitor_switch.turn_on();
 }
 
-void Core::push_lifo(TaskHeader& task) noexcept {
+// A wake that comes from a task's end is outside any poll, and so goes to the back of the queue: a parent of many
+// children then runs once for all of them.
+void Core::wake(TaskHeader& task) noexcept {
+  using Action = TaskState::Action;
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its LIFO slot");
-  if (task.state.group() != tls_context.services.group) [[unlikely]]
+  const bool is_from_own_group = tls_context.poll.task != nullptr && task.state.group() == tls_context.services.group;
+  if (is_from_own_group && !lifo_slot_.peek()) return push_lifo(task);
+  if (remote_.probe.is_dumping()) [[unlikely]]
     return task.deliver_wake();
-  if (has_peers_) {
-    MonitorSwitch& monitor = shared_.monitor_switch;
-    monitor.turn_on();
-    if (monitor.wants_hurry_request() && shared_.idle.counts().parked() > 0) monitor.request_hurry();
-  }
+  // Like a task that has yielded, this one is `running` while it is queued, which saves its poll an atomic operation.
+  const Action action = task.state.wake_and_begin_poll();
+  if (action != Action::poll && action != Action::drain) [[unlikely]]
+    return task.apply(action);
+  if (!is_from_own_group || is_collecting_ || remote_.probe.is_on()) return push_woken(task);
+  enqueue(queues_->ready, task);
+  notify_peers();
+}
+
+[[gnu::noinline]] void Core::push_lifo(TaskHeader& task) noexcept {
+  if (has_peers_) watch_hidden_task();
   remote_.probe.note_wake(task);
-  empty_lifo_slot();
   racy_point();
   lifo_slot_.put(task);
 }
 
 [[gnu::always_inline]] inline void Core::empty_lifo_slot() noexcept {
   if (TaskHeader* task = lifo_slot_.take()) task->deliver_wake();
+}
+
+// No peer will look for this task, so only the monitor can help it if this core gets stuck.
+[[gnu::always_inline]] inline void Core::watch_hidden_task() noexcept {
+  MonitorSwitch& monitor = shared_.monitor_switch;
+  monitor.turn_on();
+  if (monitor.wants_hurry_request() && shared_.idle.counts().parked() > 0) monitor.request_hurry();
 }
 
 // A push on another queue than the one whose turn it is may change which queue goes next, so it ends the turn.
@@ -297,11 +315,16 @@ void Core::push_lifo(TaskHeader& task) noexcept {
 // gets to the task itself. If this core is stuck in a poll instead, the monitor notifies the peer.
 [[gnu::always_inline]] inline void Core::notify_peers() noexcept {
   if (!has_peers_) return;
+  if (remote_.steal_back_off.is_on()) return watch_hidden_task();
   Shared& shared = shared_;  // Each atomic load would make the compiler read the member again.
   shared.monitor_switch.turn_on();
   shared.notify_without_fence();
 }
 
-void Core::announce_forks() noexcept { notify_peers(); }
+// Forks are made in order to be stolen.
+void Core::announce_forks() noexcept {
+  remote_.steal_back_off.end();
+  notify_peers();
+}
 
 }  // namespace rouse::detail

@@ -23,6 +23,7 @@
 #include "scheduler/lifo_slot.hpp"
 #include "scheduler/remote.hpp"
 #include "scheduler/run_queues.hpp"
+#include "scheduler/steal_back_off.hpp"
 
 namespace rouse::detail {
 
@@ -78,8 +79,8 @@ class alignas(cache_line) Core final : public ForkQueue {
 
   void push_spawned(TaskHeader& task) noexcept;
   void push_woken(TaskHeader& task) noexcept;
-  /// Takes over a reference to the task, and puts the task in the LIFO slot if it is in the running task's group.
-  void push_lifo(TaskHeader& task) noexcept;
+  /// Wakes a task that looks idle, and takes over a reference to it.
+  void wake(TaskHeader& task) noexcept;
 
   void announce_forks() noexcept override;
 
@@ -105,8 +106,10 @@ class alignas(cache_line) Core final : public ForkQueue {
   // Filling the local queues.
   void enqueue(LocalTaskQueue& queue, TaskHeader& task) noexcept;
   void overflow(TaskHeader& task) noexcept;
+  void push_lifo(TaskHeader& task) noexcept;
   void empty_lifo_slot() noexcept;
   void notify_peers() noexcept;
+  void watch_hidden_task() noexcept;
 
   // The course of a tick.
   bool begin_tick() noexcept;
@@ -147,6 +150,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   std::uint32_t polls_left_in_turn_ = 0;
   TaskHeader* found_by_search_ = nullptr;  ///< Kept out of the queues, where it would unpark a peer for nothing.
 
+  StealProfit steal_profit_;
   ClockPacer pacer_;
   std::uint64_t polls_at_next_reading_ = 0;
   TimePoint last_reading_;

@@ -8,7 +8,7 @@ namespace rouse::detail {
 
 class TaskHeader;
 
-/// Holds the task that the running task woke last. That task runs next, while the message that it was sent is still in
+/// Holds the task that the running task woke first. That task runs next, while the message that it was sent is still in
 /// the cache. Thieves leave the slot alone, so two tasks that only talk to each other stay on one core.
 ///
 /// The slot holds the waker's reference, and the wake has not reached the task's state word yet. A core can therefore

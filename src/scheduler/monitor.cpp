@@ -46,6 +46,7 @@ void Monitor::check() noexcept {
     }
     // The monitor has no core, so this wake sends the task to the injection queue.
     if (TaskHeader* task = remote->steal_lifo_task()) task->deliver_wake();
+    remote->steal_back_off.end();
     // The stuck core notified its peers without a fence, and may have missed one that was just parking. And if no core
     // is polling the driver, one is unparked to do so. It finds no task, and parks again in the driver.
     if (remote->has_work_to_steal() || shared_.driver_lock.is_free()) shared_.notify();

@@ -1,7 +1,7 @@
 // A remote is what other threads may touch of a core: thieves, waking threads, the monitor and reports.
 //
 // Who may touch what:
-//   the functions, the queues, the timers    As each of them says.
+//   the functions, the queues, the timers    As each of them says. So does `steal_back_off`.
 //   registry                                 Any thread, under the registry's own lock.
 //   current_poll, probe, statistics, tick    The thread that has the core writes them, and any thread reads them.
 //   parker                                   The thread that has the core parks in it. Others call `unpark`.
@@ -25,6 +25,7 @@
 #include "scheduler/driver.hpp"
 #include "scheduler/lifo_slot.hpp"
 #include "scheduler/run_queues.hpp"
+#include "scheduler/steal_back_off.hpp"
 #include "task/group_table.hpp"
 #include "task/registry.hpp"
 #include "time/core_timers.hpp"
@@ -78,6 +79,8 @@ class Remote {
     return depth;
   }
   bool has_work_to_steal() const noexcept { return queue_depth() > 0 || !forks_.is_empty(); }
+  /// False during a back-off, whatever is queued.
+  bool has_work_for_searchers() const noexcept { return !steal_back_off.is_on() && has_work_to_steal(); }
   bool has_forks_of(GroupIndex group) const noexcept {
     return !forks_.is_empty() && (groups_.size() == 1 || tick.group.load(std::memory_order_relaxed) == group);
   }
@@ -105,6 +108,7 @@ class Remote {
   // The core writes the fields above at each poll, so what thieves and waking threads use is on other cache lines.
   alignas(cache_line) CurrentTick tick;
   alignas(cache_line) Parker parker;
+  StealBackOff steal_back_off;
   /// Set while another thread waits to have the core; see `Shared::recall`.
   Atomic<bool> is_recalled{false};
   alignas(cache_line) const std::size_t index;

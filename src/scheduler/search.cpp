@@ -17,6 +17,7 @@ bool Core::search() noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core searches for it");
   ROUSE_ASSERT(found_by_search_ == nullptr, "a tick runs the task that a search has found, before the next search");
   if (shared_.is_stopping()) return false;
+  steal_profit_.settle(last_reading_);
   is_searching_ = is_searching_ || shared_.idle.try_begin_search();
   if (!is_searching_) return false;
   if (!remote_.is_recalled.load()) {
@@ -38,7 +39,7 @@ TaskHeader* Core::search_all_queues() noexcept {
     const std::size_t first = tls_context.services.random_below(remotes.size());
     for (std::size_t i = 0; i < remotes.size(); ++i) {
       Remote* victim = remotes[(first + i) % remotes.size()];
-      if (victim == &remote_ || !victim->has_work_to_steal()) continue;
+      if (victim == &remote_ || !victim->has_work_for_searchers()) continue;
       if (TaskHeader* task = take_first_task(victim)) return task;
     }
     if (round == search_rounds || !spinning_pays_) return nullptr;
@@ -62,11 +63,17 @@ void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
   RunQueues& theirs = victim.queues(queues.group);
   std::array<TaskHeader*, batch_size> stolen;
   std::size_t count = 0;
-  for (LocalTaskQueue* source : {&theirs.events, &theirs.ready, &theirs.yielded}) {
+  std::array sources{&theirs.events, &theirs.ready, &theirs.yielded};
+  if (is_searching_ && steal_profit_.steals_in_reverse()) std::ranges::reverse(sources);
+  for (LocalTaskQueue* source : sources) {
     if (count > 0 || source->size() == 0) continue;
     count = source->take_half(std::span(stolen).first(std::min(most, batch_size)));
     LocalTaskQueue& queue = source == &theirs.events ? queues.events : queues.ready;
     for (TaskHeader* task : std::span(stolen).first(count)) enqueue(queue, *task);
+  }
+  if (count > 0 && is_searching_) {
+    steal_profit_.note_steal(victim.steal_back_off, count);
+    victim.steal_back_off.note_theft({&remote_.steal_back_off, count});
   }
   if (count == 0 && victim.has_forks_of(queues.group)) {
     TaskHeader* task = make_task_of(victim.steal_fork());
@@ -133,6 +140,7 @@ bool Core::park() noexcept {
   if (shared_.is_stopping()) return false;
 
   is_searching_ = true;
+  remote_.steal_back_off.end();  // The tasks that end a park may be unlike those before it.
   spinning_pays_ = unparked_at - parked_at < short_park;
   shared_.stall_switch.turn_on();
   next_driver_poll_ = unparked_at + tick_length;

@@ -81,9 +81,9 @@ void Shared::schedule(TaskHeader& task) noexcept {
   inject(shard, task.state.group(), std::array{&task});
 }
 
-void Shared::wake_next(TaskHeader& task) noexcept {
-  ROUSE_ASSERT(core_of_this_thread() != nullptr, "only a task on one of the runtime's cores uses a LIFO slot");
-  tls_context.services.core->push_lifo(task);
+void Shared::wake_on_core(TaskHeader& task) noexcept {
+  ROUSE_ASSERT(core_of_this_thread() != nullptr, "the calling thread has one of the runtime's cores");
+  tls_context.services.core->wake(task);
 }
 
 void Shared::inject_again(GroupIndex group, std::span<TaskHeader* const> tasks) noexcept {
@@ -108,7 +108,7 @@ bool Shared::has_queued_tasks() const noexcept {
   for (std::size_t group = 0, count = groups().size(); group < count; ++group) {
     if (injection_queue(group).size() > 0) return true;
   }
-  return std::ranges::any_of(remotes_, &Remote::has_work_to_steal);
+  return std::ranges::any_of(remotes_, &Remote::has_work_for_searchers);
 }
 
 [[gnu::noinline]] void Shared::unpark_one() noexcept {

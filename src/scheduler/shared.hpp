@@ -15,8 +15,9 @@
 // cores one after another, each by the one before it.
 //
 // A push on a core's own queue has no such write, so there step 1 may miss a peer that is just parking. A core that
-// fills its LIFO slot leaves out the whole step. In both cases the core is awake, and so gets to the task itself. If it
-// is stuck in a poll, `Monitor` does step 1 for it, behind a fence.
+// fills its LIFO slot leaves out the whole step, and both steps leave out the queues of a core whose `StealBackOff` is
+// on. In each case the core is awake, and so gets to the task itself. If it is stuck in a poll, `Monitor` does step 1
+// for it, behind a fence.
 #pragma once
 
 #include <array>
@@ -71,7 +72,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   InjectionQueue& injection_queue(std::size_t group) const noexcept { return *injection_queues_[group]; }
   void start(TaskHeader& task) noexcept final;
   void schedule(TaskHeader& task) noexcept final;
-  void wake_next(TaskHeader& task) noexcept final;
+  void wake_on_core(TaskHeader& task) noexcept final;
   /// Puts tasks that a dump has taken from the queues in their group's injection queue.
   void inject_again(GroupIndex group, std::span<TaskHeader* const> tasks) noexcept;
 

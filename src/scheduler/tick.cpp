@@ -91,7 +91,13 @@ std::chrono::nanoseconds Core::charge_time() noexcept {
   const TimePoint now = std::max(steady_now(), last_reading_);
   const std::chrono::nanoseconds elapsed = now - std::exchange(last_reading_, now);
   queues_->charge(queue_, elapsed);
-  if (elapsed >= long_poll && has_peers_) shared_.long_polls.report();
+  if (!has_peers_) return elapsed;
+  if (const auto [thief, tasks] = remote_.steal_back_off.take_theft(); thief) steal_profit_.note_steal(*thief, tasks);
+  steal_profit_.note_work(elapsed);
+  if (elapsed >= long_poll) shared_.long_polls.report();
+  // Polls that have become slow are worth stealing again at once.
+  if (remote_.steal_back_off.end(elapsed >= long_poll ? TimePoint::max() : now) && remote_.has_work_to_steal())
+    notify_peers();
   return elapsed;
 }
 

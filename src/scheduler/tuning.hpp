@@ -63,6 +63,21 @@ inline constexpr unsigned pauses_between_rounds = 64;
 /// A core that was parked for longer than this takes tasks to be rare, and searches for only one round next time.
 inline constexpr std::chrono::microseconds short_park{100};
 
+// Backing off from steals that do not pay; see `steal_back_off.hpp`.
+
+/// What a steal costs the two cores in cache misses, and the victim in unparking the thief.
+inline constexpr std::chrono::microseconds cost_of_a_steal{2};
+/// A task that runs on another core takes its frame and its messages along, which is some ten cache misses.
+inline constexpr std::chrono::nanoseconds cost_of_a_stolen_task{700};
+/// A spin lock that is found taken costs a wait, and stands for several uses that only cost both cores a cache miss.
+inline constexpr std::chrono::microseconds cost_of_a_contended_lock{3};
+/// Earlier gains make up for losses of up to this much, so that one bad steal among good ones begins no back-off.
+inline constexpr std::chrono::microseconds most_saved_steal_profit{10};
+/// A back-off lasts this many times as long as the loss, so that such steals waste a few percent of the victim's time.
+inline constexpr int steal_back_off_per_loss = 64;
+/// The tasks may have begun to compute meanwhile, so a thief tries again after this time at most.
+inline constexpr std::chrono::milliseconds longest_steal_back_off{2};
+
 // The monitor.
 
 /// The time between the monitor's checks, while tasks pass through a LIFO slot beside a parked core.

@@ -14,12 +14,8 @@
 namespace rouse::detail {
 namespace {
 
-/// True if the waker is called in the poll of another task of the same runtime. A wake that comes from a task's end is
-/// outside any poll, and so goes to the back of the queue: a parent of many children then runs once for all of them.
-bool should_run_next(const TaskHeader& task) noexcept {
-  const ThreadContext& here = tls_context;
-  return here.services.scheduler == task.scheduler && here.services.core != nullptr && here.poll.task != nullptr &&
-         task.state.looks_idle();
+bool is_on_a_core_of(const Scheduler* scheduler) noexcept {
+  return tls_context.services.scheduler == scheduler && tls_context.services.core != nullptr;
 }
 
 }  // namespace
@@ -68,16 +64,16 @@ void TaskHeader::release() noexcept {
 void TaskHeader::wake_by_ref() noexcept {
   if (tls_context.poll.task == this) {
     tls_context.poll.woke_self = true;
-  } else if (should_run_next(*this)) {
+  } else if (is_on_a_core_of(scheduler) && state.looks_idle()) {
     state.retain();
-    scheduler->wake_next(*this);
+    scheduler->wake_on_core(*this);
   } else if (state.wake()) {
     scheduler->schedule(*this);
   }
 }
 
 void TaskHeader::wake_and_release() noexcept {
-  if (should_run_next(*this)) return scheduler->wake_next(*this);
+  if (is_on_a_core_of(scheduler) && state.looks_idle()) return scheduler->wake_on_core(*this);
   deliver_wake();
 }
 

@@ -172,6 +172,7 @@ class StuckCore final : public Workers {
     runtime_.spawn([this] {
       // A switch that is on already orders nothing, so the work itself must publish what the monitor hands on.
       if (maybe()) runtime_.monitor_switch.turn_on();
+      if (maybe()) detail::tls_context.services.core->remote().steal_back_off.begin(distant_future);
       dawdle(20);
       if (work_ == Work::local_queue) {
         runtime_.spawn([this] { task_done(); });  // This is the push without a fence.

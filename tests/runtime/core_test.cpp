@@ -129,6 +129,49 @@ TEST_CASE("a core without tasks steals only in a search, and takes the older hal
   CHECK(shared.sum_over_cores(&detail::CoreStatistics::finished) == 6);
 }
 
+TEST_CASE("a steal that cost more than it gained begins a back-off, which lasts longer after a larger loss") {
+  const detail::StealBackOff::TimePoint now{std::chrono::hours(1)};
+  detail::StealBackOff other;
+  detail::StealProfit profit;
+  const auto steal = [&](std::size_t tasks, std::chrono::nanoseconds work, unsigned contended_locks = 0) {
+    profit.note_steal(other, tasks);
+    profit.note_work(work);
+    detail::contended_locks() += contended_locks;
+    profit.settle(now);
+    return other.is_on();
+  };
+  CHECK_FALSE(steal(100, 1ms));
+  CHECK_FALSE(steal(1, 0ns));  // The earlier gain makes up for this loss.
+  CHECK(steal(1, 1ms, 1000));
+  CHECK_FALSE(other.end(now + detail::longest_steal_back_off - 1ns));
+  CHECK(other.end(now + detail::longest_steal_back_off));
+  CHECK(steal(1, 0ns));
+  CHECK(other.end(now + detail::longest_steal_back_off / 2));
+}
+
+TEST_CASE("a searcher leaves a core alone during its back-off, until that core makes a long poll") {
+  CoresWithoutThreads shared(2);
+  const auto slow = []() -> Task<> {
+    std::this_thread::sleep_for(detail::long_poll);
+    co_return;
+  };
+  const auto on_core = [&](std::size_t index, const auto& step) {
+    const Core::Guard guard(shared.core(index));
+    step(shared.core(index));
+  };
+  detail::Remote& victim = shared.core(0).remote();
+  victim.steal_back_off.begin(std::chrono::steady_clock::now() + 1h);
+  on_core(0, [&](Core&) { shared.spawn(slow), shared.spawn(slow); });
+  CHECK(victim.queue_depth() == 2);
+  CHECK_FALSE(victim.has_work_for_searchers());
+  on_core(0, [](Core& core) { CHECK(core.tick()); });
+  on_core(1, [](Core& core) {
+    REQUIRE(core.search());
+    tick_until_idle(core);
+  });
+  CHECK(shared.core(1).remote().statistics.finished.get() == 1);
+}
+
 TEST_CASE("two busy cores even out their queues") {
   CoresWithoutThreads shared(2);
   const auto endless = []() -> Task<> {

@@ -27,6 +27,14 @@ void spin(unsigned pauses) noexcept;
 /// Waits a little for another thread. As `attempt` grows, the caller spins for longer, then yields, and then sleeps.
 void back_off(unsigned attempt) noexcept;
 
+/// The CPU that the calling thread is on, or was on an instant ago.
+unsigned current_cpu() noexcept;
+/// How many CPUs the machine has, whether or not this process may use them all.
+unsigned possible_cpus() noexcept;
+
+/// How often the calling thread has found a `SpinLock` taken.
+std::uint64_t& contended_locks() noexcept;
+
 inline std::chrono::steady_clock::time_point steady_now() noexcept { return std::chrono::steady_clock::now(); }
 
 /// When a sleeping thread wakes by itself. Empty stands for never.

@@ -19,8 +19,12 @@ class SpinLock {
   // The release pairs with the acquire in try_lock().
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
+  /// The acquire pairs with the release in unlock(), so after `false` the caller sees all that the last holder did.
+  bool is_locked() const noexcept { return locked_.load(std::memory_order_acquire); }
+
  private:
   [[gnu::noinline]] void lock_contended() noexcept {
+    ++contended_locks();
     // The first back-offs are skipped: an earlier look would take the cache line from a thread that is about to use the
     // lock again.
     unsigned attempt = 3;

@@ -26,9 +26,9 @@ class Scheduler {
   virtual void start(TaskHeader& task) noexcept = 0;
   /// Queues a task that was woken. The caller has changed the task's state from idle to notified.
   virtual void schedule(TaskHeader& task) noexcept = 0;
-  /// Wakes a task that should run right after the one that is being polled, on the same core. The wake has not reached
-  /// the task's state yet, and the scheduler takes over the caller's reference.
-  virtual void wake_next(TaskHeader& task) noexcept { task.deliver_wake(); }
+  /// Wakes a task that looks idle, from a thread that has one of this scheduler's cores. The wake has not reached the
+  /// task's state yet, and the scheduler takes over the caller's reference.
+  virtual void wake_on_core(TaskHeader& task) noexcept { task.deliver_wake(); }
 
   /// A pointer that keeps this scheduler alive, and keeps `Runtime::run()` from returning. A `Spawner` holds one.
   virtual std::shared_ptr<Scheduler> lease() = 0;

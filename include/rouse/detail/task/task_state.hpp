@@ -15,7 +15,8 @@
 //   the listeners   The handle, while `listening` is clear. If it is set, the thread that completes the task.
 //
 // A task that is `notified`, and neither `running` nor `complete`, is in exactly one queue. So is a task that has
-// yielded, although it stays `running`: the queue then hands its future from one thread to the next.
+// yielded or that a core has woken, although it is `running`: the queue then hands its future from one thread to the
+// next.
 //
 // A task holds one reference to itself until it is complete, so a queue needs none. Its handle and its wakers hold the
 // rest. The references that a task takes during its own poll are added only when that poll ends, so the count means
@@ -75,7 +76,7 @@ class TaskState {
     return is_idle(before) ? Action::enqueue : Action::none;
   }
 
-  /// Does `wake_and_release` and `begin_poll` in one operation, for a core that would run the task at once.
+  /// Does `wake_and_release` and `begin_poll` in one operation, for a core that runs or queues the task itself.
   Action wake_and_begin_poll() noexcept {
     const auto can_run = [](Word word) { return is_idle(word) && !has(word, inspected); };
     const Word before = update([&](Word word) { return (word | (can_run(word) ? running : notified)) - reference; });
@@ -105,8 +106,8 @@ class TaskState {
   bool begin_poll() noexcept {
     Word word = word_.load(std::memory_order_acquire);
     ROUSE_ASSERT(is_queued_or_running(word), "a task from a queue was woken or has yielded, and is not complete");
-    // A task that has yielded is still running. If the load missed a wake, `notified` stays set and brings another
-    // poll.
+    // A task that has yielded, or that a core has woken, is running already. If the load missed a wake, `notified`
+    // stays set and brings another poll.
     if (has(word, running)) return has(has(word, notified) ? word_.fetch_sub(notified, acq_rel) : word, cancelled);
     word = word_.fetch_add(running - notified, acq_rel);
     ROUSE_ASSERT(!has(word, running), "only one thread takes a task from a queue");
@@ -130,7 +131,8 @@ class TaskState {
     if (own_references != 0) word_.fetch_add(references(own_references), acq_rel);
   }
 
-  /// Opens the task to inspection, if it had yielded. The caller must put it back in a queue without polling it.
+  /// Opens the task to inspection, if it was queued as `running`. The caller must put it back in a queue without
+  /// polling it.
   void undo_yield() noexcept {
     const Word before = update([](Word word) { return (word & ~running) | notified; });
     ROUSE_ASSERT(is_queued_or_running(before), "a task from a queue was woken or has yielded, and is not complete");
@@ -195,7 +197,7 @@ class TaskState {
   using Word = std::uint64_t;
 
   static constexpr Word notified = 1;    ///< The task is queued, or will be when its poll ends.
-  static constexpr Word running = 2;     ///< A thread is polling the task, or the task has yielded.
+  static constexpr Word running = 2;     ///< A thread is polling the task, or a core has queued it.
   static constexpr Word complete = 4;    ///< The future is destroyed, and the outcome is stored.
   static constexpr Word cancelled = 8;   ///< The future is to be drained instead of polled.
   static constexpr Word handle = 16;     ///< A `JoinHandle` exists.

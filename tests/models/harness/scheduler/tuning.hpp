@@ -33,6 +33,13 @@ inline constexpr unsigned search_rounds = 2;
 inline constexpr unsigned pauses_between_rounds = 1;
 inline constexpr std::chrono::microseconds short_park{100};
 
+inline constexpr std::chrono::microseconds cost_of_a_steal{500};
+inline constexpr std::chrono::nanoseconds cost_of_a_stolen_task{1};
+inline constexpr std::chrono::microseconds cost_of_a_contended_lock{1};
+inline constexpr std::chrono::microseconds most_saved_steal_profit{0};
+inline constexpr int steal_back_off_per_loss = 64;
+inline constexpr std::chrono::milliseconds longest_steal_back_off{4};
+
 inline constexpr std::chrono::milliseconds shortest_monitor_interval{1};
 inline constexpr std::chrono::milliseconds longest_monitor_interval{2};
 inline constexpr std::chrono::milliseconds busy_monitor_interval{3};

@@ -117,6 +117,12 @@ using WakeTime = std::optional<std::chrono::steady_clock::time_point>;
 
 void full_fence(model::Place place = model::Place::current()) noexcept;
 void spin(unsigned pauses) noexcept;
+unsigned current_cpu() noexcept;
+inline unsigned possible_cpus() noexcept { return 2; }
+inline std::uint64_t& contended_locks() noexcept {
+  static std::uint64_t of_all_threads = 0;
+  return of_all_threads;
+}
 void back_off(unsigned attempt) noexcept;
 bool futex_wait(Atomic<std::uint32_t>& word, std::uint32_t expected, WakeTime deadline,
                 model::Place place = model::Place::current()) noexcept;
