@@ -8,7 +8,7 @@
 
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
-#include <rouse/detail/core/waker_slot.hpp>
+#include <rouse/detail/sync/waker_slot.hpp>
 
 namespace rouse::detail {
 

@@ -1,125 +1,142 @@
 #include <rouse/detail/sync/broadcast_ring.hpp>
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <deque>
 #include <stdexcept>
+#include <utility>
+
+#include <rouse/detail/sync/channel_end.hpp>
 
 namespace rouse::detail {
 
 struct RingSlot {
-  BroadcastRing::Message message;
-  std::size_t receivers = 0;  ///< How many receivers would read this message next.
+  BroadcastRing::Block block;
+  std::size_t receivers = 0;  ///< How many receivers are counted at this block.
 };
 
 /// The header only declares this type, so that users' programs do not pay for compiling a deque.
-struct BroadcastRing::Slots : std::deque<RingSlot> {};
+struct BroadcastRing::Slots : std::deque<RingSlot, PoolAllocator<RingSlot>>, Pooled {};
 
-BroadcastRing::BroadcastRing(std::size_t capacity, bool keeps_latest)
-    : keeps_latest_(keeps_latest), capacity_(capacity), slots_(std::make_unique<Slots>()) {}
+BroadcastRing::BroadcastRing(std::size_t capacity, bool keeps_latest, Layout layout)
+    : keeps_latest_(keeps_latest), slots_(std::make_unique<Slots>()), capacity_(capacity), layout_(layout) {}
 
 BroadcastRing::~BroadcastRing() = default;
 
-std::uint64_t BroadcastRing::oldest() const noexcept { return published_ - slots_->size(); }
-
-std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest) {
+std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest, Layout layout) {
   if (capacity == 0) throw std::invalid_argument("a broadcast channel's capacity must be at least 1");
-  return share_among_ends(std::make_shared<BroadcastRing>(capacity, keeps_latest), [](BroadcastRing& ring) {
+  return share_among_ends(make_pooled<BroadcastRing>(capacity, keeps_latest, layout), [](BroadcastRing& ring) {
     Locked locked(ring.lock_);
     ring.has_senders_ = false;
     ring.readers_.wake_all(locked);
   });
 }
 
-std::size_t& BroadcastRing::receivers_at(std::uint64_t position) noexcept {
-  position = std::max(position, oldest());
-  return position == published_ ? receivers_at_end_ : (*slots_)[position - oldest()].receivers;
+std::uint64_t BroadcastRing::block_of(std::uint64_t position) const noexcept {
+  return position >> std::countr_zero(layout_.messages_in_a_block);
 }
 
-void BroadcastRing::move_cursor(Cursor& cursor, std::uint64_t position) noexcept {
-  ROUSE_ASSERT(receivers_at(cursor.next) > 0, "every receiver is counted at its position");
-  --receivers_at(std::exchange(cursor.next, position));
-  ++receivers_at(position);
+std::size_t& BroadcastRing::receivers_at(std::uint64_t block) noexcept {
+  const std::uint64_t index = std::max(block, oldest_block_) - oldest_block_;
+  return index == slots_->size() ? receivers_at_end_ : (*slots_)[index].receivers;
 }
 
-BroadcastRing::Message BroadcastRing::take_unreachable() noexcept {
-  if (keeps_latest_ || slots_->empty() || slots_->front().receivers > 0) return nullptr;
-  Message message = std::move(slots_->front().message);
+BroadcastRing::Block BroadcastRing::take_oldest() noexcept {
+  RingSlot oldest = std::move(slots_->front());
   slots_->pop_front();
-  return message;
+  receivers_at(++oldest_block_) += oldest.receivers;
+  return std::move(oldest.block);
+}
+
+BroadcastRing::Block BroadcastRing::take_unreachable() noexcept {
+  if (keeps_latest_ || oldest_block_ == block_of(published()) || slots_->front().receivers > 0) return nullptr;
+  return take_oldest();
 }
 
 BroadcastRing::Cursor BroadcastRing::subscribe(const Cursor* beside) noexcept {
   const Locked locked(lock_);
-  const Cursor cursor = beside ? *beside : Cursor{.next = published_};
+  Cursor cursor = beside ? *beside : Cursor{.next = published(), .counted_at = block_of(published())};
   ++receivers_;
-  ++receivers_at(cursor.next);
+  ++receivers_at(cursor.counted_at);
   return cursor;
 }
 
 void BroadcastRing::unsubscribe(const Cursor& cursor) noexcept {
   {
     Locked locked(lock_);
-    ROUSE_ASSERT(receivers_at(cursor.next) > 0, "every receiver is counted at its position");
-    --receivers_at(cursor.next);
+    ROUSE_ASSERT(receivers_at(cursor.counted_at) > 0, "every receiver is counted at some block");
+    --receivers_at(cursor.counted_at);
     if (--receivers_ == 0) close_waiters_.wake_all(locked);
   }
-  // The messages that only this receiver could reach are destroyed one at a time, each after the lock is released.
+  // The blocks that only this receiver could reach are destroyed one at a time, each after the lock is released.
   for (;;) {
-    Message unreachable;
+    Block unreachable;
     const Locked locked(lock_);
     unreachable = take_unreachable();
     if (!unreachable) return;
   }
 }
 
-// A message that is refused or overwritten ends up in the parameter, which is destroyed after the lock is released.
-Result<void> BroadcastRing::publish(Message message) {
+// A block that is refused or overwritten ends up in the parameter, which is destroyed after the lock is released.
+Result<void> BroadcastRing::publish(Block own_block, const void* message) {
   Locked locked(lock_);
   if (receivers_ == 0 && !keeps_latest_) return Errc::closed;
-  RingSlot& added = slots_->emplace_back();
-  added.message.swap(message);
-  added.receivers = std::exchange(receivers_at_end_, 0);
-  ++published_;
-  if (slots_->size() > capacity_) {
-    message = std::move((*slots_)[0].message);
-    (*slots_)[1].receivers += (*slots_)[0].receivers;
-    slots_->pop_front();
+  const std::uint64_t position = published();
+  const std::size_t place = position & (layout_.messages_in_a_block - 1);
+  if (place == 0) {
+    if (message) own_block = layout_.make_block();
+    RingSlot& added = slots_->emplace_back();
+    added.block.swap(own_block);
+    added.receivers = std::exchange(receivers_at_end_, 0);
   }
+  if (message) {
+    auto* block = static_cast<std::byte*>(slots_->back().block.get());
+    std::memcpy(block + place * layout_.message_size, message, layout_.message_size);
+  }
+  if (position >= capacity_ && block_of(position + 1 - capacity_) > oldest_block_) own_block = take_oldest();
   readers_.wake_all(locked);
+  // This comes last, since a receiver that sees the message takes it that its waiter is out of the list.
+  published_.store(position + 1, std::memory_order_release);
   if (receivers_ == 0) return Errc::closed;
   return {};
 }
 
-Result<BroadcastRing::Message> BroadcastRing::read(Cursor& cursor, bool skip, Waiter* waiter,
-                                                   const Waker& waker) noexcept {
-  Message unreachable;
+Errc BroadcastRing::read_with_lock(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept {
+  Block unreachable;
   Locked locked(lock_);
-  if (cursor.next == published_ && has_senders_) {
+  const std::uint64_t unread = published() - cursor.next;
+  if (unread == 0 && has_senders_) {
     if (waiter) readers_.wait(*waiter, waker, locked);
     return Errc::empty;
   }
   if (waiter) readers_.leave(*waiter);
-  if (cursor.next == published_) return Errc::closed;
-  if (cursor.next < oldest()) {
-    cursor.missed = oldest() - std::exchange(cursor.next, oldest());
+  if (unread == 0) return Errc::closed;
+  if (unread > capacity_) {
+    cursor.missed = unread - capacity_;
+    cursor.next += cursor.missed;
     if (!skip) return Errc::lagged;
   }
-  Message message = (*slots_)[cursor.next - oldest()].message;
-  move_cursor(cursor, cursor.next + 1);
+  read_at(cursor, cursor.next);
   unreachable = take_unreachable();
-  return message;
+  return Errc();
 }
 
-BroadcastRing::Message BroadcastRing::latest(Cursor& cursor) noexcept {
+void BroadcastRing::read_latest_with_lock(Cursor& cursor) noexcept {
   const Locked locked(lock_);
   ROUSE_ASSERT(keeps_latest_ && !slots_->empty(), "a watch channel always holds a value");
-  move_cursor(cursor, published_);
-  return slots_->back().message;
+  read_at(cursor, published() - 1);
 }
 
-bool BroadcastRing::has_unread(const Cursor& cursor) const noexcept {
-  const Locked locked(lock_);
-  return cursor.next != published_;
+// A block that the cursor still has holds plain data, so it may be dropped under the lock.
+void BroadcastRing::read_at(Cursor& cursor, std::uint64_t position) noexcept {
+  ROUSE_ASSERT(block_of(position) >= oldest_block_, "a message within the capacity stays until it has been read");
+  ROUSE_ASSERT(receivers_at(cursor.counted_at) > 0, "every receiver is counted at some block");
+  cursor.block = (*slots_)[block_of(position) - oldest_block_].block;
+  cursor.block_end = (position | (layout_.messages_in_a_block - 1)) + 1;
+  cursor.next = position + 1;
+  --receivers_at(std::exchange(cursor.counted_at, block_of(cursor.next)));
+  ++receivers_at(cursor.counted_at);
 }
 
 bool BroadcastRing::is_closed() const noexcept {

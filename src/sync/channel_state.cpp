@@ -10,7 +10,7 @@ namespace rouse::detail {
 ChannelState::Ends ChannelState::open(std::size_t capacity, Discard discard) {
   if (capacity == 0)
     throw std::invalid_argument("a channel's capacity must be at least 1: there is no rendezvous channel");
-  const auto state = std::make_shared<ChannelState>(capacity, discard);
+  const auto state = make_pooled<ChannelState>(capacity, discard);
   return {.sender = share_among_ends(state, [](ChannelState& channel) { channel.close(); }),
           .receiver = share_among_ends(state, [](ChannelState& channel) { channel.discard_messages(); })};
 }

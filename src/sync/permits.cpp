@@ -131,14 +131,21 @@ void Permits::dispatch(Locked& locked) noexcept {
   ROUSE_ASSERT(reserver_ == nullptr || reserver_->is_linked(), "the waiter with the reservation is in the queue");
   if (!unwoken_.is_empty() && available_ > 0) wake_waiters_that_fit(locked);
   contended_ = !unwoken_.is_empty() || !woken_.is_empty();
+  bool woken_hold_others_up = true;
   if (timer_armed_in_) {
     if (!contended_) stop_timer();
   } else if ((reserver_ != nullptr || (!unwoken_.is_empty() && !woken_.is_empty())) && !start_timer()) {
     // Nothing can expire without the timer, so no waiter may hold up another. Every waiter that fits is woken.
+    woken_hold_others_up = false;
     reserver_ = nullptr;
     while (Waiter* waiter = unwoken_.oldest(available_)) wake(*waiter, locked);
   }
-  has_unwoken_ = !unwoken_.is_empty();
+  if (unwoken_.is_empty()) {
+    wakes_above_ = never;
+  } else {
+    wakes_above_ = (woken_hold_others_up ? wanted_by_woken_ : 0) + unwoken_.least_wanted() - 1;
+    if (reserver_ != nullptr && !reserver_->woken) wakes_above_ = std::min(wakes_above_, reserver_->wants - 1);
+  }
   overtaking_limit_ = contended_ && oldest()->expiries > 0 ? overtakings_after_expiry : overtakings_before_reservation;
 }
 

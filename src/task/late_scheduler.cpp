@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <rouse/detail/core/list.hpp>
-#include <rouse/detail/core/waker_slot.hpp>
+#include <rouse/detail/sync/waker_slot.hpp>
 #include <rouse/detail/task/scheduler.hpp>
 #include <rouse/detail/task/task_header.hpp>
 #include <rouse/detail/thread/block_until.hpp>

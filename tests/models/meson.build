@@ -25,6 +25,7 @@ foreach model : [
   'readiness',
   'reports',
   'sync',
+  'sync_fast_paths',
   'task_state',
   'timer_parker',
 ]

@@ -204,6 +204,14 @@ TEST_CASE("a send that throws, or meets a close half-way, leaves no message and 
   CHECK(ends.second.try_recv().error() == Errc::closed);
 }
 
+TEST_CASE("a send that is polled again after it has finished does not send its message twice") {
+  auto [tx, rx] = channel<std::string>(2);
+  auto send = tx.send("once");
+  CHECK(Poller().poll(send).is_ready());
+  CHECK_MISUSE(static_cast<void>(Poller().poll(send)), "polled again");
+  CHECK(rx.size() == 1);
+}
+
 TEST_CASE("a queued request is destroyed with the receiver, even if it holds a sender, and its caller is told") {
   struct Request {
     Sender<Request> again;
@@ -261,45 +269,6 @@ TEST_CASE("when a receive and a timer are ready in the same instant, no message 
   CHECK(timer_wins < 200);
 }
 
-TEST_CASE("a oneshot gives its value once, or an error if either end is dropped") {
-  Census census;
-  auto [tx, rx] = oneshot<Census::Token>();
-  Poller poller;
-  CHECK(rx.try_recv().error() == Errc::empty);
-  CHECK(poller.poll(rx).is_pending());
-  SUBCASE("sent") {
-    CHECK(tx.send(census.token()).has_value());
-    CHECK_MISUSE(static_cast<void>(tx.send(census.token())), "used up");
-    CHECK(poller.wakes() == 1);
-    CHECK((poller.poll(rx).take().value() != nullptr));
-    CHECK(rx.try_recv().error() == Errc::closed);
-  }
-  SUBCASE("the sender is dropped") {
-    tx = {};
-    CHECK(poller.wakes() == 1);
-    CHECK(poller.poll(rx).take().error() == Errc::closed);
-  }
-  SUBCASE("the receiver is dropped") {
-    CHECK(!tx.is_closed());
-    rx = {};
-    block_on(tx.closed());
-    Census::Token refused = census.token();
-    CHECK(tx.send(std::move(refused)).error() == Errc::closed);
-    CHECK(census.alive() == 1);
-  }
-  CHECK(census.alive() == 0);
-}
-
-TEST_CASE("a oneshot's closed() may outlive the send and the receiver") {
-  auto [tx, rx] = oneshot();
-  Poller poller;
-  auto closed = tx.closed();
-  CHECK(poller.poll(closed).is_pending());
-  CHECK(tx.send().has_value());
-  CHECK(block_on(std::exchange(rx, {})).has_value());
-  CHECK(poller.poll(closed).is_ready());
-}
-
 TEST_CASE("every broadcast receiver sees every message, and a slow one is told how many it missed") {
   auto [tx, fast] = broadcast<std::string>(2);
   BroadcastReceiver<std::string> slow = fast;
@@ -316,6 +285,18 @@ TEST_CASE("every broadcast receiver sees every message, and a slow one is told h
   CHECK(slow.try_recv().value() == "d");
   CHECK(slow.try_recv().value() == "e");
   CHECK(block_on(slow.recv()).error() == Errc::closed);
+}
+
+TEST_CASE("a watch of plain data gives the latest value, however many were sent since the last look") {
+  auto [tx, rx] = watch(0);
+  int latest = 0;
+  for (int sends = 1; sends < 150; ++sends) {
+    for (int i = 0; i < sends; ++i) tx.send(++latest).value();
+    CHECK(rx.has_changed());
+    CHECK((sends % 2 == 0 ? rx.get() : block_on(rx.changed()).value()) == latest);
+    CHECK_FALSE(rx.has_changed());
+    CHECK(rx.get() == latest);
+  }
 }
 
 TEST_CASE("a watch gives the latest value once, and keeps it while nobody watches") {

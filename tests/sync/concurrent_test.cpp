@@ -240,6 +240,31 @@ TEST_CASE("with random cancellation the locks exclude, and a semaphore ends with
   });
 }
 
+TEST_CASE("among many readers on several workers, a rare writer has the lock to itself") {
+  static constexpr int rounds = scaled(100'000);
+  static constexpr int reads_for_each_write = 500;
+  RwLock<int> even(0);
+  std::atomic<int> odd_reads = 0;
+  const auto use = [&]() -> Task<> {
+    for (int round = 0; round < rounds; ++round) {
+      if (round % reads_for_each_write == 0) {
+        const auto writer = co_await even.write();
+        ++*writer;
+        co_await yield_now();
+        ++*writer;
+      }
+      const auto reader = co_await even.read();
+      if (round % 64 == 0) co_await yield_now();  // The guard may move to another CPU.
+      if (*reader % 2 != 0) ++odd_reads;
+    }
+  };
+  Runtime runtime({.workers = 4});
+  for (int task = 0; task < 8; ++task) runtime.spawn(use());
+  runtime.run();
+  CHECK(odd_reads == 0);
+  CHECK(*even.try_write().value() == 8 * 2 * rounds / reads_for_each_write);
+}
+
 TEST_CASE("a task that loops over something always ready lets a timer and another task run") {
   on_each_executor([](Executor& executor) {
     Event stop;

@@ -1,5 +1,6 @@
 // The structures under the semaphore and the broadcast channel, each against a plain model, on seeded random steps.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <list>
@@ -81,12 +82,15 @@ TEST_CASE("a release wakes a small waiter behind large ones, and no other") {
 }
 
 /// A broadcast channel beside a model of what each of its receivers has yet to read.
+template <class Message>
 class BroadcastTrial {
  public:
-  static constexpr int capacity = 4;
+  explicit BroadcastTrial(int capacity) : capacity_(capacity), sender_(broadcast<Message>(capacity).first) {}
 
-  void step(std::mt19937& random) {
-    const auto choice = random() % 8;
+  /// While the receivers stay, they fall behind by more and more messages.
+  void step(std::mt19937& random, bool receivers_stay = false) {
+    auto choice = random() % 8;
+    if (receivers_stay && choice >= 3) choice = 7;
     if (choice < 3) return send();
     if (choice == 3 || readers_.empty()) return readers_.push_back({sender_.subscribe(), sent_});
     const auto reader = readers_.begin() + static_cast<std::ptrdiff_t>(random() % readers_.size());
@@ -98,44 +102,67 @@ class BroadcastTrial {
   void check_only_reachable_messages_live() const {
     int slowest = sent_;
     for (const Reader& reader : readers_) slowest = std::min(slowest, reader.next);
-    CHECK(census_.alive() == std::min(sent_ - slowest, capacity));
+    CHECK(census_.alive() == std::min(sent_ - slowest, capacity_));
   }
 
  private:
-  using Message = std::pair<int, std::shared_ptr<Census>>;
   struct Reader {
     BroadcastReceiver<Message> receiver;
     int next;
   };
 
   void send() {
-    const bool was_taken = sender_.send({sent_++, census_.token()}).has_value();
+    const bool was_taken = sender_.send(Message(sent_++, census_)).has_value();
     CHECK(was_taken == !readers_.empty());
   }
 
   void read(Reader& reader) const {
     const Result<Message> message = reader.receiver.try_recv();
-    if (reader.next < sent_ - capacity) {
+    if (const int oldest = sent_ - capacity_; reader.next < oldest) {
       CHECK(message.error() == Errc::lagged);
-      CHECK(reader.receiver.missed() == sent_ - capacity - std::exchange(reader.next, sent_ - capacity));
+      CHECK(reader.receiver.missed() == oldest - std::exchange(reader.next, oldest));
     } else if (reader.next == sent_) {
       CHECK(message.error() == Errc::empty);
     } else {
-      CHECK(message->first == reader.next++);
+      CHECK(message->number == reader.next++);
     }
   }
 
   Census census_;
-  BroadcastSender<Message> sender_ = broadcast<Message>(capacity).first;
+  const int capacity_;
+  BroadcastSender<Message> sender_;
   std::vector<Reader> readers_;
   int sent_ = 0;
 };
+
+struct CountedMessage {
+  CountedMessage(int own_number, Census& census) : number(own_number), token(census.token()) {}
+  int number;
+  std::shared_ptr<Census> token;
+};
+
+template <std::size_t size>
+struct PlainMessage {
+  PlainMessage(int own_number, Census&) : number(own_number) {}
+  int number;
+  std::array<char, size - sizeof(int)> padding{};
+};
+
+TEST_CASE_TEMPLATE("a broadcast of plain data delivers in order, across blocks of any size", Message, PlainMessage<8>,
+                   PlainMessage<400>) {
+  for (const int capacity : {1, 2, 3, 63, 64, 65, 1000}) {
+    CAPTURE(capacity);
+    std::mt19937 random(capacity);
+    BroadcastTrial<Message> trial(capacity);
+    for (int step = 0; step < 3000; ++step) trial.step(random, step % 1000 < 500);
+  }
+}
 
 TEST_CASE("a broadcast keeps exactly the messages that some receiver can still read") {
   for (std::uint32_t seed = 1; seed <= 20; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
-    BroadcastTrial trial;
+    BroadcastTrial<CountedMessage> trial(4);
     for (int step = 0; step < 500; ++step) {
       trial.step(random);
       trial.check_only_reachable_messages_live();

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <rouse/core/future.hpp>
-#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/sync/latch.hpp>
 
 namespace rouse {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include <rouse/detail/sync/broadcast_ring.hpp>
+#include <rouse/detail/sync/broadcast_ends.hpp>
 
 namespace rouse {
 
@@ -23,7 +23,10 @@ class BroadcastReceiver : public detail::RingReceiver {
   detail::RingRecv<T> recv() { return {state(), cursor_, false}; }
 
   /// Like `recv`, but fails with `Errc::empty` instead of waiting.
-  Result<T> try_recv() { return detail::copy_out<T>(state().read(cursor_, false, nullptr, Waker())); }
+  Result<T> try_recv() {
+    if (const Errc error = state().read(cursor_, false, nullptr, Waker()); error != Errc()) return error;
+    return detail::RingStorage<T>::template copy_out<Result<T>>(cursor_, std::in_place);
+  }
 
   /// How many messages this receiver had missed when it last failed with `Errc::lagged`.
   std::uint64_t missed() const noexcept { return cursor_.missed; }
@@ -41,7 +44,7 @@ using BroadcastSender = detail::RingSender<T, BroadcastReceiver<T>>;
 /// of 0.
 template <std::copy_constructible T>
 std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(std::size_t capacity) {
-  BroadcastSender<T> sender(detail::BroadcastRing::open(capacity, false));
+  BroadcastSender<T> sender(detail::BroadcastRing::open(capacity, false, detail::RingStorage<T>::layout()));
   BroadcastReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};
 }

@@ -1,21 +1,25 @@
 #pragma once
 
 #include <concepts>
-#include <optional>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
+#include <rouse/detail/sync/oneshot_state.hpp>
 #include <rouse/sync/channel.hpp>
 
 namespace rouse {
 
-/// Sends one value, from any thread. If the sender is destroyed unused, the receiver gets `Errc::closed`.
+/// Sends one value, from any thread. One thread at a time may use a sender. If the sender is destroyed unused, the
+/// receiver gets `Errc::closed`.
 template <class T>
 class OneshotSender {
+  using Cell = detail::OneshotCell<Value<T>>;
+
  public:
   OneshotSender() noexcept = default;
   /// Not for users.
-  explicit OneshotSender(Sender<Value<T>> sender) noexcept : sender_(std::move(sender)) {}
+  explicit OneshotSender(Cell& cell) noexcept : cell_(&cell) {}
   OneshotSender(OneshotSender&&) noexcept = default;
   OneshotSender& operator=(OneshotSender&&) noexcept = default;
   ~OneshotSender() = default;
@@ -25,27 +29,31 @@ class OneshotSender {
   template <class U = Value<T>>
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
-    if (std::exchange(used_, true)) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
-    // The receiver may destroy this object as soon as the value arrives, so the send uses a local sender. That is a
-    // copy because `sender_` must keep the channel alive for a pending `closed()`.
-    const Sender<Value<T>> sender = sender_;
-    try {
-      const Result<void> sent = sender.try_send(std::forward<U>(value));
-      sender.close();
-      return sent;
-    } catch (...) {
-      used_ = false;  // nothing was sent, so the caller may try again
-      throw;
-    }
+    if (used_) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
+    Cell& cell = detail::channel_of(cell_);
+    const bool is_open = cell.stage() == Cell::Stage::empty;
+    if (is_open) std::construct_at(cell.value(), std::forward<U>(value));
+    used_ = true;
+    if (!is_open) return Errc::closed;
+    // The receiver may destroy this object as soon as the value arrives.
+    Cell* const given_up = cell.is_shared() ? nullptr : cell_.release();
+    if (cell.publish(given_up != nullptr)) return {};
+    if (given_up) cell_.reset(given_up);
+    cell.consume([&](Value<T>&& refused) { detail::give_back<U>(refused, value); });
+    return Errc::closed;
   }
 
   /// True once the receiver is gone, which lets the caller give up computing the value. Also true after `send`.
-  bool is_closed() const { return sender_.is_closed(); }
+  bool is_closed() const { return used_ || detail::channel_of(cell_).stage() != Cell::Stage::empty; }
   /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
-  auto closed() const { return sender_.closed(); }
+  auto closed() const {
+    if (used_) return detail::Closed<detail::OneshotState>();
+    detail::channel_of(cell_).share();
+    return detail::Closed<detail::OneshotState>(*cell_);
+  }
 
  private:
-  Sender<Value<T>> sender_;
+  std::unique_ptr<Cell, typename Cell::DropSender> cell_;
   bool used_ = false;
 };
 
@@ -55,65 +63,93 @@ class OneshotSender {
 /// keep the receiver.
 template <class T>
 class [[nodiscard("the sender finds the channel closed when this is destroyed")]] OneshotReceiver {
-  using Inner = Receiver<Value<T>>;
+  using Cell = detail::OneshotCell<Value<T>>;
+  using Stage = detail::OneshotState::Stage;
 
  public:
   /// The future of `recv`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Recv {
    public:
-    explicit Recv(const Inner& receiver) : inner_(receiver.recv()) {}
+    explicit Recv(Cell& cell) noexcept : waiting_(cell) { cell.share(); }
 
     Poll<Result<T>> poll(Context& cx) {
-      auto answer = inner_.poll(cx);
-      if (answer.is_pending()) return pending;
-      if (!answer.ready_value()) return Errc::closed;
-      return Poll<Result<T>>(std::in_place, std::in_place, std::move(*answer.ready_value()));
+      return poll_cell(static_cast<Cell&>(*waiting_.primitive), waiting_.waiter, cx);
     }
-
     void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
 
    private:
-    typename Inner::Recv inner_;
+    detail::Waiting<detail::OneshotState> waiting_;
   };
 
   OneshotReceiver() noexcept = default;
   /// Not for users.
-  explicit OneshotReceiver(Inner receiver) noexcept : receiver_(std::move(receiver)) {}
-  OneshotReceiver(OneshotReceiver&& other) noexcept { *this = std::move(other); }
+  explicit OneshotReceiver(Cell& cell) noexcept : cell_(&cell) {}
+  OneshotReceiver(OneshotReceiver&& other) noexcept : cell_(std::move(other.stop_waiting())) {}
   OneshotReceiver& operator=(OneshotReceiver&& other) noexcept {
-    own_wait_.reset();
-    other.own_wait_.reset();
-    receiver_ = std::move(other.receiver_);
+    stop_waiting() = std::move(other.stop_waiting());
     return *this;
   }
-  ~OneshotReceiver() = default;
+  ~OneshotReceiver() { stop_waiting(); }
 
-  Poll<Result<T>> poll(Context& cx) { return (own_wait_ ? *own_wait_ : own_wait_.emplace(receiver_)).poll(cx); }
+  Poll<Result<T>> poll(Context& cx) { return poll_cell(detail::channel_of(cell_), waiter_, cx); }
   void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
 
   /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
-  Recv recv() const { return Recv(receiver_); }
+  Recv recv() const { return Recv(detail::channel_of(cell_)); }
 
   /// Takes the value without waiting. Fails with `Errc::empty` if the value is yet to come.
   Result<T> try_recv() const {
-    if constexpr (std::is_void_v<T>) {
-      return receiver_.try_recv().transform([](std::monostate) {});
-    } else {
-      return receiver_.try_recv();
-    }
+    Cell& cell = detail::channel_of(cell_);
+    const Stage stage = cell.take(nullptr, Waker());
+    if (stage != Stage::full) return stage == Stage::empty ? Errc::empty : Errc::closed;
+    return cell.consume([](Value<T>&& value) { return Result<T>(std::in_place, std::move(value)); });
   }
 
  private:
-  Inner receiver_;
-  std::optional<Recv> own_wait_;
+  static Poll<Result<T>> poll_cell(Cell& cell, detail::Waiter& waiter, Context& cx) {
+    if (!cx.spend_budget()) return pending;
+    // A large value's box is made first, so that running out of memory does not lose the value.
+    constexpr bool needs_box = detail::is_boxed<Result<T>>;
+    [[maybe_unused]] std::conditional_t<needs_box, Poll<Result<T>>, Errc> box(Errc::empty);
+    const Stage stage = cell.take_if_alone(waiter) ? Stage::full : cell.take(&waiter, cx.waker());
+    if (stage == Stage::empty) return pending;
+    if (stage == Stage::closed) return Errc::closed;
+    return cell.consume([&](Value<T>&& value) {
+      if constexpr (needs_box) {
+        // The failed result that is overwritten holds no value, and so has nothing to destroy.
+        Result<T>& result = box.ready_value();
+        try {
+          std::construct_at(&result, std::in_place, std::move(value));
+        } catch (...) {
+          std::construct_at(&result, Errc::empty);
+          throw;
+        }
+        return std::move(box);
+      } else {
+        return Poll<Result<T>>(std::in_place, std::in_place, std::move(value));
+      }
+    });
+  }
+
+  /// Also drops the waker, which would keep the task that waited alive.
+  auto& stop_waiting() noexcept {
+    if (waiter_.is_waiting) [[unlikely]] {
+      cell_->withdraw(waiter_);
+      waiter_.waker.take();
+    }
+    return cell_;
+  }
+
+  std::unique_ptr<Cell, typename Cell::DropReceiver> cell_;
+  detail::Waiter waiter_;
 };
 
 /// Makes a channel for one value, such as a reply.
 template <class T = void>
   requires Sendable<Value<T>>
 std::pair<OneshotSender<T>, OneshotReceiver<T>> oneshot() {
-  auto [sender, receiver] = channel<Value<T>>(1);
-  return {OneshotSender<T>(std::move(sender)), OneshotReceiver<T>(std::move(receiver))};
+  auto& cell = *new detail::OneshotCell<Value<T>>;
+  return std::pair<OneshotSender<T>, OneshotReceiver<T>>(cell, cell);
 }
 
 }  // namespace rouse

@@ -2,11 +2,11 @@
 
 #include <concepts>
 #include <cstddef>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include <rouse/detail/sync/guard.hpp>
+#include <rouse/detail/sync/rw_lock_state.hpp>
 
 namespace rouse {
 
@@ -14,15 +14,13 @@ namespace rouse {
 /// waiters.
 template <class T = void>
 class RwLock {
-  /// A reader takes one permit, and a writer takes all of them. The number is low enough that the sum of what the
-  /// waiters want cannot overflow.
-  static constexpr std::size_t most_readers = std::size_t{1} << (std::numeric_limits<std::size_t>::digits / 2);
+  static constexpr std::size_t most_readers = detail::RwLockState::most_readers;
 
  public:
   using ReadGuard = detail::Guard<RwLock, const Value<T>, 1>;
   using WriteGuard = detail::Guard<RwLock, Value<T>, most_readers>;
-  using Read = detail::Acquire<RwLock, ReadGuard>;
-  using Write = detail::Acquire<RwLock, WriteGuard>;
+  using Read = detail::Acquire<RwLock, ReadGuard, detail::RwLockState>;
+  using Write = detail::Acquire<RwLock, WriteGuard, detail::RwLockState>;
 
   RwLock() = default;
   explicit RwLock(Value<T> value) : value_(std::move(value)) {}
@@ -47,7 +45,7 @@ class RwLock {
   friend Write;
   static constexpr const char* description = "an RwLock";
 
-  detail::PermitPool pool_{most_readers};
+  detail::RwLockState pool_;
   Value<T> value_{};
 };
 

@@ -56,9 +56,9 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
 
     Poll<Result<void>> poll(Context& cx) {
       if (!cx.spend_budget()) return pending;
-      const Status status =
-          offer(*waiting_.primitive, std::move(detail::unbox(message_)), &waiting_.waiter, cx.waker());
+      const Status status = waiting_.primitive->send(message_.slot(), &waiting_.waiter, cx.waker());
       if (status == Status::blocked) return pending;
+      if (status == Status::done) message_.release();
       return to_result(status);
     }
 
@@ -66,7 +66,7 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
 
    private:
     Waiting waiting_;
-    detail::Stored<T> message_;
+    detail::PackedMessage<T> message_;
   };
 
   /// The future of `reserve`.
@@ -101,7 +101,13 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   template <class U = T>
     requires std::convertible_to<U, T>
   Result<void> try_send(U&& message) const {
-    return to_result(offer(state(), std::forward<U>(message), nullptr, Waker()));
+    State& channel = state();
+    if constexpr (Packing::is_inline) {
+      return to_result(channel.send(Packing::pack(std::forward<U>(message)), nullptr, Waker()));
+    } else {
+      const Status status = channel.reserve(nullptr, Waker());
+      return to_result(status == Status::done ? send_reserved(channel, std::forward<U>(message)) : status);
+    }
   }
 
   /// Waits for room, and gives a `Permit` to fill it. Cancel safety: a cancelled call had no effect.
@@ -131,17 +137,6 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     return to_result(status).error();
   }
 
-  /// Tries to send. If the message is refused, it stays with the caller.
-  template <class U>
-  static Status offer(State& state, U&& message, detail::Waiter* waiter, const Waker& waker) {
-    if constexpr (Packing::is_inline) {
-      return state.send(Packing::pack(std::forward<U>(message)), waiter, waker);
-    } else {
-      const Status status = state.reserve(waiter, waker);
-      return status == Status::done ? send_reserved(state, std::forward<U>(message)) : status;
-    }
-  }
-
   template <class U>
   static Status send_reserved(State& state, U&& message) {
     detail::MessageSlot slot = 0;
@@ -157,15 +152,10 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     return Status::closed;
   }
 
-  /// Undoes the packing of a message that was not sent. If the caller passed an rvalue `T`, the message is moved back
-  /// into it where `T` allows that.
+  /// Undoes the packing of a message that was not sent.
   template <class U>
-  static void give_back(detail::MessageSlot slot, [[maybe_unused]] U& message) {
-    if constexpr (std::same_as<U, T> && std::is_move_assignable_v<T>) {
-      Packing::unpack(slot, [&](T&& packed) { message = std::move(packed); });
-    } else {
-      Packing::discard(slot);
-    }
+  static void give_back(detail::MessageSlot slot, U& message) {
+    Packing::unpack(slot, [&](T&& packed) { detail::give_back<U>(packed, message); });
   }
 };
 

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <utility>
 
-#include <rouse/detail/sync/broadcast_ring.hpp>
+#include <rouse/detail/sync/broadcast_ends.hpp>
 
 namespace rouse {
 
@@ -14,7 +14,10 @@ template <class T>
 class WatchReceiver : public detail::RingReceiver {
  public:
   /// A copy of the latest value, which then counts as seen.
-  T get() { return *static_cast<const T*>(state().latest(cursor_).get()); }
+  T get() {
+    state().read_latest(cursor_);
+    return detail::RingStorage<T>::template copy_out<T>(cursor_);
+  }
 
   /// True if there is a value that this receiver has not seen.
   bool has_changed() const { return state().has_unread(cursor_); }
@@ -37,7 +40,7 @@ using WatchSender = detail::RingSender<T, WatchReceiver<T>>;
 /// Makes a channel that holds only the latest value, such as a configuration. The initial value counts as seen.
 template <std::copy_constructible T>
 std::pair<WatchSender<T>, WatchReceiver<T>> watch(T initial) {
-  WatchSender<T> sender(detail::BroadcastRing::open(1, true));
+  WatchSender<T> sender(detail::BroadcastRing::open(1, true, detail::RingStorage<T>::layout()));
   static_cast<void>(sender.send(std::move(initial)));  // it fails only because there is no receiver yet
   WatchReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};

@@ -17,8 +17,8 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
 #include "core/errors.cpp"
-#include "core/locked.cpp"
 #include "core/waker.cpp"
+#include "sync/locked.cpp"
 #include "sync/wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 

@@ -56,6 +56,17 @@ class List {
     return node;
   }
 
+  /// Empties the list, and calls `visit` with each node in order, once that node is unlinked.
+  template <class Visit>
+  void unlink_all(Visit visit) noexcept {
+    T* const first = std::exchange(front_, nullptr);
+    for (T* node = first; node != nullptr;) {
+      T* const next = std::exchange(node->next, nullptr);
+      visit(*node);
+      node = next == first ? nullptr : next;
+    }
+  }
+
  private:
   static void link_before(T& position, T& node) noexcept {
     node.next = &position;

@@ -12,8 +12,8 @@
 #include <utility>
 
 #include <rouse/core/result.hpp>
-#include <rouse/detail/core/latch.hpp>
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/sync/latch.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {

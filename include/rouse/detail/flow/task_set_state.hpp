@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <memory>
 
-#include <rouse/detail/core/waker_slot.hpp>
 #include <rouse/detail/flow/child_set.hpp>
+#include <rouse/detail/sync/waker_slot.hpp>
 
 namespace rouse::detail {
 

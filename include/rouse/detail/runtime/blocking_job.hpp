@@ -8,10 +8,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <rouse/detail/core/latch.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/detail/coro/make_pooled.hpp>
+#include <rouse/detail/sync/latch.hpp>
 #include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/runtime/unhandled.hpp>
 

@@ -1,10 +1,13 @@
 // What the senders and receivers of every kind of channel have in common.
 #pragma once
 
+#include <concepts>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/coro/make_pooled.hpp>
 #include <rouse/detail/sync/wait_list.hpp>
 
 namespace rouse::detail {
@@ -13,7 +16,22 @@ namespace rouse::detail {
 /// pointer keeps `state` alive, and calls `on_last` when its last copy is gone.
 template <class State, class OnLast>
 std::shared_ptr<State> share_among_ends(const std::shared_ptr<State>& state, OnLast on_last) {
-  return {state.get(), [owner = state, on_last](State*) { on_last(*owner); }};
+  return {state.get(), [owner = state, on_last](State*) { on_last(*owner); }, PoolAllocator<State>()};
+}
+
+/// Returns the state that an end points to.
+template <class Pointer>
+auto& channel_of(const Pointer& end) {
+  if (!end) [[unlikely]]
+    throw_usage_error("this end of a channel is empty: it was moved from, used up, or never had a channel");
+  return *end;
+}
+
+/// Undoes the move of a message that was then refused. If the caller passed an rvalue `T`, which makes `U` a `T`, the
+/// message is moved back into it where `T` allows that.
+template <class U, class T>
+void give_back([[maybe_unused]] T& refused, [[maybe_unused]] U& passed) {
+  if constexpr (std::same_as<U, T> && std::is_move_assignable_v<T>) passed = std::move(refused);
 }
 
 /// The base class of a sender or a receiver.
@@ -29,11 +47,7 @@ class ChannelEnd {
   explicit operator bool() const noexcept { return state_ != nullptr; }
 
  protected:
-  State& state() const {
-    if (!state_) [[unlikely]]
-      throw_usage_error("this end of a channel is empty: it was moved from, used up, or never had a channel");
-    return *state_;
-  }
+  State& state() const { return channel_of(state_); }
 
   std::shared_ptr<State> state_;
 };
@@ -42,10 +56,13 @@ class ChannelEnd {
 template <class State>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Closed {
  public:
+  /// Makes a future for a channel that is known to be closed.
+  Closed() noexcept = default;
   explicit Closed(State& state) noexcept : waiting_(state) {}
 
   Poll<void> poll(Context& cx) noexcept {
-    if (cx.spend_budget() && waiting_.primitive->poll_closed(waiting_.waiter, cx.waker())) return ready;
+    if (!cx.spend_budget()) return pending;
+    if (!waiting_.primitive || waiting_.primitive->poll_closed(waiting_.waiter, cx.waker())) return ready;
     return pending;
   }
 

@@ -40,8 +40,7 @@ class ChannelState {
   // If `waiter` is not null, the status `blocked` means that `waker` will be called. If `waiter` is null, the call does
   // not wait, and ignores `waker`.
 
-  /// Takes room and fills it in one critical section. The message must be inline, because a slot that is not sent is
-  /// simply forgotten.
+  /// Takes room and fills it in one critical section. Unless the status is `done`, the caller still owns the message.
   Status send(MessageSlot slot, Waiter* waiter, const Waker& waker) {
     lock_.lock();
     if (closed_ || !queue_.has_room() || !transfer_fast(room_, messages_, waiter))
@@ -82,9 +81,10 @@ class ChannelState {
   std::size_t size() const noexcept;
 
  private:
-  /// Takes one permit from `source` and gives one to `sink`, unless that needs a change to the waiters of either.
-  static bool transfer_fast(Permits& source, Permits& sink, const Waiter* waiter) noexcept {
-    if ((waiter != nullptr && waiter->is_waiting) || sink.has_unwoken_waiter() || !source.take_fast(1)) return false;
+  /// Takes one permit from `source` and gives one to `sink`, unless that needs a wake, or a change to a queue of
+  /// waiters.
+  static bool transfer_fast(Permits& source, Permits& sink, Waiter* waiter) noexcept {
+    if (sink.may_wake(1) || !source.take_fast(1, waiter)) return false;
     sink.give_fast(1);
     return true;
   }

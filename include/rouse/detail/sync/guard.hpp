@@ -11,9 +11,9 @@
 
 namespace rouse::detail {
 
-/// Takes `count` permits from `owner.pool_`, which is a `PermitPool`. Its result is `Output(owner, count)`: a guard or
+/// Takes `count` permits from `owner.pool_`, which is a `Pool`. Its result is `Output(owner, count)`: a guard or
 /// a semaphore's `Permit`.
-template <class Owner, class Output>
+template <class Owner, class Output, class Pool = PermitPool>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acquire {
  public:
   Acquire(Owner& owner, std::size_t count) noexcept : waiting_(owner.pool_), owner_(&owner), count_(count) {}
@@ -31,7 +31,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acqu
   void describe(Inspector& inspector) const { inspector.waits_for(Owner::description); }
 
  private:
-  Waiting<PermitPool, &PermitPool::withdraw, WeightedWaiter> waiting_;
+  Waiting<Pool, &Pool::withdraw, WeightedWaiter> waiting_;
   Owner* owner_;
   std::size_t count_;
 };
@@ -60,7 +60,8 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
   }
 
  private:
-  friend Acquire<Lock, Guard>;
+  template <class, class, class>
+  friend class Acquire;
   Guard(Lock& lock, std::size_t) noexcept : lock_(&lock) {}
 
   Lock* lock_;

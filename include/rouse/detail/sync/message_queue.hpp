@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rouse/core/errors.hpp>
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/coro/pool.hpp>
 
@@ -61,6 +62,27 @@ struct Packing {
   static std::unique_ptr<Box> open(MessageSlot slot) noexcept {
     return std::unique_ptr<Box>(reinterpret_cast<Box*>(slot));  // NOLINT(performance-no-int-to-ptr)
   }
+};
+
+/// Owns a message that is ready to be sent.
+template <class T>
+class PackedMessage {
+ public:
+  explicit PackedMessage(T&& message) : slot_(Packing<T>::pack(std::move(message))) {}
+  PackedMessage(PackedMessage&& other) noexcept : slot_(other.slot_) { other.release(); }
+  ~PackedMessage() { Packing<T>::discard(slot_); }
+
+  MessageSlot slot() const {
+    if (!Packing<T>::is_inline && slot_ == 0) throw_usage_error("send() was polled again after it had finished");
+    return slot_;
+  }
+  /// Gives up the message's box, which the channel owns now.
+  void release() noexcept {
+    if constexpr (!Packing<T>::is_inline) slot_ = 0;
+  }
+
+ private:
+  MessageSlot slot_;
 };
 
 /// A FIFO queue of slots, in a chain of blocks that grows and shrinks with the queue. The channel's lock guards it.

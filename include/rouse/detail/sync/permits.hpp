@@ -16,6 +16,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include <rouse/detail/sync/wait_list.hpp>
 #include <rouse/detail/sync/weighted_wait_list.hpp>
@@ -43,15 +44,30 @@ class Permits final : private Wakeable {
     return true;
   }
 
-  bool has_unwoken_waiter() const noexcept {
-    ROUSE_ASSERT(has_unwoken_ == (sole_waiter_ ? !sole_waiter_->woken : !unwoken_.is_empty()),
+  /// The fast path of `take_or_wait`, or of `try_take` if `waiter` is null.
+  [[gnu::always_inline]] bool take_fast(std::size_t count, Waiter* waiter) noexcept {
+    if (waiter == nullptr || !waiter->is_waiting) return take_fast(count);
+    if (waiter != sole_waiter_ || available_ < count) return false;
+    available_ -= count;
+    sole_waiter_ = nullptr;
+    wakes_above_ = never;
+    contended_ = waiter->is_waiting = waiter->woken = false;
+    overtakings_ = 0;
+    return true;
+  }
+
+  bool has_waiters() const noexcept { return contended_; }
+
+  /// False if giving `count` permits is sure to wake nobody.
+  bool may_wake(std::size_t count) const noexcept {
+    ROUSE_ASSERT((wakes_above_ != never) == (sole_waiter_ ? !sole_waiter_->woken : !unwoken_.is_empty()),
                  "the summary of the queue is up to date whenever the lock is taken");
-    return has_unwoken_;
+    return available_ + count > wakes_above_;
   }
 
   /// The fast path of `give`.
   void give_fast(std::size_t count) noexcept {
-    ROUSE_ASSERT(!has_unwoken_waiter(), "permits are given without a wake only if no waiter needs one");
+    ROUSE_ASSERT(!may_wake(count), "permits are given without a wake only if no waiter needs one");
     available_ += count;
   }
 
@@ -63,17 +79,11 @@ class Permits final : private Wakeable {
   /// `count` is more than 1, `waiter` must be a `WeightedWaiter`.
   [[gnu::always_inline]] bool take_or_wait(std::size_t count, Waiter& waiter, const Waker& waker,
                                            Locked& locked) noexcept {
-    if (&waiter == sole_waiter_ && available_ >= count) {
-      available_ -= count;
-      sole_waiter_ = nullptr;
-      contended_ = has_unwoken_ = waiter.is_waiting = waiter.woken = false;
-      overtakings_ = 0;
-      return true;
-    }
-    if (!waiter.is_waiting && try_take(count, locked)) return true;
+    if (waiter.is_waiting ? take_fast(count, &waiter) : try_take(count, locked)) return true;
     if (contended_ || waiter.is_waiting) return take_queued(count, waiter, waker, locked);
     sole_waiter_ = &waiter;
-    contended_ = has_unwoken_ = waiter.is_waiting = true;
+    wakes_above_ = count - 1;
+    contended_ = waiter.is_waiting = true;
     waiter.wants = count;
     waiter.waker.set(waker, locked);
     return false;
@@ -81,10 +91,9 @@ class Permits final : private Wakeable {
 
   [[gnu::always_inline]] void give(std::size_t count, Locked& locked) noexcept {
     available_ += count;
-    if (!has_unwoken_waiter()) return;
+    if (!may_wake(0)) return;
     if (!sole_waiter_) return dispatch(locked);
-    if (sole_waiter_->wants > available_) return;
-    has_unwoken_ = false;
+    wakes_above_ = never;
     sole_waiter_->woken = true;
     sole_waiter_->waker.wake(locked);
   }
@@ -97,6 +106,8 @@ class Permits final : private Wakeable {
   std::size_t available() const noexcept { return available_; }
 
  private:
+  static constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
+
   /// Returns true, and counts the overtaking, if the caller may take `count` available permits ahead of the waiters
   /// without any change to the queue.
   bool overtake_fast(std::size_t count) noexcept {
@@ -140,9 +151,9 @@ class Permits final : private Wakeable {
   Waiter* reserver_ = nullptr;  ///< The waiter that has the reservation, or null.
 
   // A summary of the queue, so that the fast paths need not look at the lists.
-  bool contended_ = false;         ///< There is a sole waiter, or a waiter in a list.
-  bool has_unwoken_ = false;       ///< One of those waiters has not been woken.
-  std::uint16_t overtakings_ = 0;  ///< How often the oldest waiter has been overtaken.
+  std::size_t wakes_above_ = never;  ///< While no more permits than this are available, nobody needs a wake.
+  bool contended_ = false;           ///< There is a sole waiter, or a waiter in a list.
+  std::uint16_t overtakings_ = 0;    ///< How often the oldest waiter has been overtaken.
   std::uint16_t overtaking_limit_ = overtakings_before_reservation;  ///< The overtaking that starts a reservation.
 
   std::uint32_t reservation_ticks_ = 0;  ///< The timer's ticks until the reservation expires.
@@ -176,7 +187,7 @@ class PermitPool {
 
   void give(std::size_t count) noexcept {
     lock_.lock();
-    if (permits_.has_unwoken_waiter()) return give_and_unlock(count);
+    if (permits_.may_wake(count)) return give_and_unlock(count);
     permits_.give_fast(count);
     lock_.unlock();
   }

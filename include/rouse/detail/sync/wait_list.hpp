@@ -11,7 +11,7 @@
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
-#include <rouse/detail/core/waker_slot.hpp>
+#include <rouse/detail/sync/waker_slot.hpp>
 
 namespace rouse::detail {
 
@@ -40,14 +40,32 @@ class WaitList : public List<Waiter> {
   WaitList(const WaitList&) = delete;
   WaitList& operator=(const WaitList&) = delete;
   /// Ends the program if a future is still waiting.
-  ~WaitList();
+  ~WaitList() {
+    if (!is_empty()) [[unlikely]]
+      report_early_destruction();
+  }
 
   /// Stores the waker, and appends the waiter unless it is in the list already.
-  void wait(Waiter& waiter, const Waker& waker, Locked& locked) noexcept;
+  void wait(Waiter& waiter, const Waker& waker, Locked& locked) noexcept {
+    ROUSE_ASSERT(waiter.is_waiting || !waiter.is_linked(), "a waiter that is not waiting is in no list");
+    waiter.is_waiting = true;
+    waiter.waker.set(waker, locked);
+    if (!waiter.is_linked()) push_back(waiter);
+  }
+
   /// Ends the wait. The waiter need not be in the list.
-  void leave(Waiter& waiter) noexcept;
+  void leave(Waiter& waiter) noexcept {
+    waiter.is_waiting = false;
+    if (waiter.is_linked()) remove(waiter);
+  }
+
   /// Unlinks and wakes every waiter.
-  void wake_all(Locked& locked) noexcept;
+  void wake_all(Locked& locked) noexcept {
+    unlink_all([&](Waiter& waiter) { waiter.waker.wake(locked); });
+  }
+
+ private:
+  static void report_early_destruction() noexcept;
 };
 
 /// What a future needs in order to wait on a primitive: a pointer to the primitive, and the future's node. If the
@@ -55,6 +73,7 @@ class WaitList : public List<Waiter> {
 template <class Primitive, void (Primitive::*withdraw)(Waiter&) noexcept = &Primitive::withdraw, class Node = Waiter>
 class Waiting {
  public:
+  Waiting() noexcept = default;
   explicit Waiting(Primitive& target) noexcept : primitive(&target) {}
   /// The new future does not wait until it is polled.
   Waiting(Waiting&& other) noexcept : primitive(other.primitive) { other.stop(); }
@@ -65,7 +84,7 @@ class Waiting {
     ROUSE_ASSERT(!waiter.is_waiting && !waiter.is_linked(), "a waiter that has left is in no list");
   }
 
-  Primitive* primitive;
+  Primitive* primitive = nullptr;
   Node waiter;
 };
 

@@ -46,6 +46,9 @@ class WeightedWaitList {
     return root_ ? oldest_of_both(count) : wanting_one_.front();
   }
 
+  /// The list must not be empty.
+  std::size_t least_wanted() const noexcept { return wanting_one_.is_empty() ? root_->least_wanted : 1; }
+
  private:
   [[gnu::cold]] Waiter* oldest_of_both(std::size_t count) const noexcept;
 

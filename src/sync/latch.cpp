@@ -1,4 +1,4 @@
-#include <rouse/detail/core/latch.hpp>
+#include <rouse/detail/sync/latch.hpp>
 
 namespace rouse::detail {
 

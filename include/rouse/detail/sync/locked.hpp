@@ -22,7 +22,7 @@ class Locked {
   Locked& operator=(const Locked&) = delete;
   [[gnu::always_inline]] ~Locked() {
     lock_.unlock();
-    if (to_drop_ != nullptr || has_more_to_wake_) [[unlikely]] {
+    if (has_more_to_do_) [[unlikely]] {
       run_deferred();
     } else {
       Waker(to_wake_).wake();
@@ -31,12 +31,14 @@ class Locked {
 
   /// Wakers are woken in the order of these calls, unless memory runs out. The first one needs no allocation.
   void wake_later(Waker&& waker) noexcept {
+    Wakeable* target = WakerAccess::detach(std::move(waker));
     if (to_wake_) [[unlikely]]
-      return wake_another_later(std::move(waker));
-    to_wake_ = WakerAccess::detach(std::move(waker));
+      return wake_another_later(target);
+    to_wake_ = target;
   }
 
   void drop_later(Waker&& waker) noexcept {
+    prepare_for_more();
     ROUSE_ASSERT(to_drop_ == nullptr, "a critical section drops at most one waker");
     to_drop_ = WakerAccess::detach(std::move(waker));
   }
@@ -44,15 +46,22 @@ class Locked {
  private:
   struct Overflow;
 
-  void wake_another_later(Waker waker) noexcept;
+  void prepare_for_more() noexcept {
+    if (std::exchange(has_more_to_do_, true)) return;
+    to_drop_ = nullptr;
+    more_to_wake_ = nullptr;
+    postponed_ = nullptr;
+  }
+
+  void wake_another_later(Wakeable* waker) noexcept;
   void run_deferred() noexcept;
 
   SpinLock& lock_;
   Wakeable* to_wake_ = nullptr;
-  Wakeable* to_drop_ = nullptr;
-  bool has_more_to_wake_ = false;
-  // These two are uninitialised until `has_more_to_wake_` is set, which saves most critical sections two stores.
-  Overflow* more_to_wake_;
+  bool has_more_to_do_ = false;
+  // The rest is uninitialised until `has_more_to_do_` is set, which saves most critical sections three stores.
+  Wakeable* to_drop_;
+  Overflow* more_to_wake_;      ///< The newest block, or null.
   CountedWakeable* postponed_;  ///< The wakers for which `more_to_wake_` had no memory.
 };
 

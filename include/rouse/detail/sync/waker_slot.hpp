@@ -1,9 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 
 #include <rouse/core/waker.hpp>
-#include <rouse/detail/core/locked.hpp>
+#include <rouse/detail/sync/locked.hpp>
 
 namespace rouse::detail {
 
@@ -16,7 +17,7 @@ class WakerSlot {
     if (waker_.will_wake(waker)) return;
     if (waker_) [[unlikely]]
       clear(locked);
-    waker_ = waker;
+    std::construct_at(&waker_, waker);  // An assignment would compare the wakers again, and drop an empty one.
   }
 
   /// Empties the slot and wakes its waker, if it has one.

@@ -2,7 +2,7 @@
 
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
-#include <rouse/detail/core/waker_slot.hpp>
+#include <rouse/detail/sync/waker_slot.hpp>
 
 namespace rouse::detail {
 

@@ -1,0 +1,133 @@
+// What the senders and receivers of `broadcast` and `watch` have in common.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <rouse/detail/sync/broadcast_ring.hpp>
+#include <rouse/detail/sync/channel_end.hpp>
+
+namespace rouse::detail {
+
+/// How a ring stores a `T`. Plain data shares its block with the messages around it. Any other message has a block of
+/// its own, so that its constructor runs outside the lock, and its destructor as soon as every receiver has read it.
+template <class T>
+struct RingStorage {
+  /// A receiver takes the lock once for each block, so more messages than this would save next to nothing.
+  static constexpr std::size_t most_messages = 64;
+  /// A ring that holds one message still has a whole block, and so has each receiver that lags.
+  static constexpr std::size_t most_bytes = 1024;
+
+  static constexpr bool shares_block = std::is_trivially_copyable_v<T> && 2 * sizeof(T) <= most_bytes;
+  static constexpr std::size_t in_a_block =
+      shares_block ? std::min(most_messages, std::bit_floor(most_bytes / sizeof(T))) : 1;
+
+  static BroadcastRing::Layout layout() noexcept {
+    return {sizeof(T), in_a_block, shares_block ? make_block : nullptr};
+  }
+
+  static Result<void> publish(BroadcastRing& ring, T&& message) {
+    if constexpr (shares_block) {
+      return ring.publish(nullptr, std::addressof(message));
+    } else {
+      return ring.publish(make_pooled<T>(std::move(message)), nullptr);
+    }
+  }
+
+  /// Makes an `Answer` from `tags` and the message that `cursor` has just passed.
+  template <class Answer, class... Tags>
+  static Answer copy_out(BroadcastRing::Cursor& cursor, Tags... tags) {
+    if constexpr (shares_block) {
+      return Answer(tags..., static_cast<const T*>(cursor.block.get())[(cursor.next - 1) % in_a_block]);
+    } else {
+      const BroadcastRing::Block block = std::move(cursor.block);
+      cursor.block_end = 0;
+      return Answer(tags..., *static_cast<const T*>(block.get()));
+    }
+  }
+
+ private:
+  struct Bytes {
+    Bytes() noexcept {}  // NOLINT(modernize-use-equals-default): that would fill the block with zeros
+    alignas(T) std::array<std::byte, in_a_block * sizeof(T)> bytes;
+  };
+
+  static BroadcastRing::Block make_block() { return make_pooled<Bytes>(); }
+};
+
+/// The base class of `BroadcastReceiver` and `WatchReceiver`. Each receiver has its own cursor, and a copy starts at
+/// the position of the original.
+class RingReceiver : public ChannelEnd<BroadcastRing> {
+ public:
+  /// Makes an empty receiver, which has no channel until another receiver is assigned to it.
+  RingReceiver() noexcept = default;
+  RingReceiver(const RingReceiver& other) noexcept : ChannelEnd(other) {
+    if (state_) cursor_ = state_->subscribe(&other.cursor_);
+  }
+  RingReceiver(RingReceiver&&) noexcept = default;
+  RingReceiver& operator=(RingReceiver other) noexcept {
+    std::swap(state_, other.state_);
+    std::swap(cursor_, other.cursor_);
+    return *this;
+  }
+  ~RingReceiver() {
+    if (state_) state_->unsubscribe(cursor_);
+  }
+
+ protected:
+  BroadcastRing::Cursor cursor_;
+};
+
+/// The future of `BroadcastReceiver::recv` and, with `skip`, of `WatchReceiver::changed`.
+template <class T>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] RingRecv {
+ public:
+  RingRecv(BroadcastRing& ring, BroadcastRing::Cursor& cursor, bool skip) noexcept
+      : waiting_(ring), cursor_(&cursor), skip_(skip) {}
+
+  Poll<Result<T>> poll(Context& cx) {
+    if (!cx.spend_budget()) return pending;
+    const Errc error = waiting_.primitive->read(*cursor_, skip_, &waiting_.waiter, cx.waker());
+    if (error == Errc::empty) return pending;
+    if (error != Errc()) return error;
+    return RingStorage<T>::template copy_out<Poll<Result<T>>>(*cursor_, std::in_place, std::in_place);
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for(skip_ ? "a watched value" : "a broadcast"); }
+
+ private:
+  Waiting<BroadcastRing, &BroadcastRing::withdraw_reader> waiting_;
+  BroadcastRing::Cursor* cursor_;
+  bool skip_;
+};
+
+/// The sending end of a `broadcast` or `watch` channel. A sender can be copied, and used from any thread. It must
+/// outlive the futures that it makes.
+template <class T, class Receiver>
+class RingSender : public ChannelEnd<BroadcastRing> {
+ public:
+  using ChannelEnd::ChannelEnd;
+
+  /// Never waits. Fails with `Errc::closed` if there is no receiver just now.
+  Result<void> send(T message) const { return RingStorage<T>::publish(state(), std::move(message)); }
+
+  /// Returns a new receiver, which counts every message sent so far as seen.
+  Receiver subscribe() const {
+    Receiver receiver;
+    receiver.state_ = state().shared_from_this();
+    receiver.cursor_ = state().subscribe(nullptr);
+    return receiver;
+  }
+
+  /// True while there is no receiver.
+  bool is_closed() const { return state().is_closed(); }
+  /// Waits until there is no receiver. Cancel safety: a cancelled call had no effect.
+  Closed<BroadcastRing> closed() const { return Closed<BroadcastRing>(state()); }
+};
+
+}  // namespace rouse::detail

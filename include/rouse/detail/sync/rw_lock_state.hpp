@@ -1,0 +1,57 @@
+// The permits of an `RwLock`. A reader takes one, and a writer takes all of them.
+//
+// Readers on several CPUs would fight over the spin lock of the permits. Once they have, and while writes are rare,
+// they count themselves in shards instead, one for each CPU, and write no shared cache line. A guard may move between
+// CPUs, so only the sum of the shards and the taken permits means anything. A writer closes the shards, and moves their
+// sum to the permits. From then on everybody uses the permits and their fair queue, until the shards open again.
+//
+// Any thread may use the lock. The spin lock guards the permits, and the opening and closing of the shards.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include <rouse/detail/sync/permits.hpp>
+
+namespace rouse::detail {
+
+/// It has the functions of a `PermitPool`, and `count` is 1 or `most_readers`.
+class RwLockState {
+ public:
+  /// The number is low enough that the sum of what the waiters want cannot overflow.
+  static constexpr std::size_t most_readers = std::size_t{1} << (std::numeric_limits<std::size_t>::digits / 2);
+
+  RwLockState() noexcept = default;
+  ~RwLockState();
+
+  bool try_take(std::size_t count) noexcept { return take(count, nullptr, Waker()); }
+  bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) noexcept {
+    return take(count, &waiter, waker);
+  }
+  void give(std::size_t count) noexcept;
+  void withdraw(Waiter& waiter) noexcept;
+
+ private:
+  struct Shard;
+
+  bool take(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
+  bool take_and_unlock(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
+  void give_and_unlock(std::size_t count) noexcept;
+
+  /// Returns false, and has no effect, unless the shards are open.
+  bool count_in_shard(std::int64_t readers) noexcept;
+  // These are called with the spin lock held.
+  void open_shards() noexcept;
+  void close_shards() noexcept;
+
+  SpinLock lock_;
+  bool has_had_contention_ = false;
+  std::uint16_t shard_mask_ = 0;         ///< It is written once, before the shards first open.
+  std::uint32_t reads_since_write_ = 0;  ///< Only the reads that have taken a permit count.
+  Atomic<Shard*> open_shards_{nullptr};  ///< Equal to `shards_` while they are open, and null otherwise.
+  Shard* shards_ = nullptr;
+  Permits permits_{lock_, most_readers};
+};
+
+}  // namespace rouse::detail

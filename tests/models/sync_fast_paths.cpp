@@ -1,0 +1,185 @@
+// The primitives that do part of their work without their lock: the oneshot, the broadcast and the read lock.
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include <rouse/sync/broadcast.hpp>
+#include <rouse/sync/oneshot.hpp>
+#include <rouse/sync/rw_lock.hpp>
+
+#include "futures.hpp"
+
+// NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
+#include "sync/broadcast_ring.cpp"
+#include "sync/oneshot_state.cpp"
+#include "sync/permits.cpp"
+#include "sync/rw_lock_state.cpp"
+#include "sync/weighted_wait_list.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+/// A thread may be on another CPU at each call.
+unsigned rouse::detail::current_cpu() noexcept { return model::choose(possible_cpus()); }
+
+namespace rouse::model {
+namespace {
+
+using detail::Plain;
+
+/// Either end may go at any moment. Relacy reports a value or a state that is leaked, or used after it is freed.
+class OneshotEnds final : public Model {
+ public:
+  OneshotEnds() { std::tie(sender_, receiver_) = oneshot<Message>(); }
+
+ private:
+  using Message = std::unique_ptr<Plain<unsigned>>;
+
+  void thread(unsigned index) override {
+    if (index == 0) send(std::move(sender_));
+    if (index == 1) receive(std::move(receiver_));
+  }
+
+  void verify() override {
+    check(was_sent_ || !was_received_, "only a value that was sent arrives");
+    check(!was_sent_ || !has_seen_closed_, "a value that was sent is not lost");
+  }
+
+  void send(OneshotSender<Message> sender) {
+    dawdle();
+    if (choose(4) == 0) return;
+    auto closed = choose(4) == 0 ? std::optional(sender.closed()) : std::nullopt;
+    if (closed) static_cast<void>(Sleeper().poll(*closed));
+    auto message = std::make_unique<Plain<unsigned>>(7);
+    was_sent_ = sender.send(std::move(message)).has_value();
+    // NOLINTNEXTLINE(bugprone-use-after-move): that is what the check is about
+    check(was_sent_ || message != nullptr, "a refused value stays with the caller");
+    if (closed) run(*closed);
+  }
+
+  void receive(OneshotReceiver<Message> receiver) {
+    dawdle();
+    const unsigned way = choose(5);
+    if (way == 0) return;
+    const std::optional<Result<Message>> result =
+        way == 1 ? receiver.try_recv() : (way == 2 ? run(receiver.recv(), maybe()) : run(receiver, maybe()));
+    was_received_ = result && result->has_value();
+    has_seen_closed_ = result && result->error() == Errc::closed;
+    if (was_received_) check(***result == 7, "the receiver sees what came before the send");
+  }
+
+  OneshotSender<Message> sender_;
+  OneshotReceiver<Message> receiver_;
+  bool was_sent_ = false;
+  bool was_received_ = false;
+  bool has_seen_closed_ = false;
+};
+
+/// One sender and two receivers, which may lag. The sender stays until they are done, since its end would make up for a
+/// lost wake.
+class BroadcastUsers final : public Model {
+ public:
+  BroadcastUsers() {
+    std::tie(sender_, receivers_[0]) = broadcast<Message>(1 + choose(message_count));
+    receivers_[1] = receivers_[0];
+  }
+
+ private:
+  static constexpr unsigned message_count = 6;
+
+  struct Message {
+    unsigned number;
+    std::array<std::byte, 252> padding;
+  };
+  static_assert(detail::RingStorage<Message>::in_a_block == 4, "the messages fill more than one block");
+
+  void thread(unsigned index) override {
+    if (index < receivers_.size()) return receive_all(receivers_[index]);
+    for (unsigned number = 0; index == receivers_.size() && number < message_count; ++number) {
+      dawdle();
+      written_[number] = true;
+      check(sender_.send({number, {}}).has_value(), "a send succeeds while there is a receiver");
+    }
+  }
+
+  void receive_all(BroadcastReceiver<Message>& receiver) {
+    for (std::uint64_t next = 0; next < message_count;) {
+      const std::optional<Result<Message>> message = run(receiver.recv(), choose(4) == 0);
+      if (!message) continue;
+      if (message->error() == Errc::lagged) {
+        next += receiver.missed();
+      } else {
+        check(written_[next], "a receiver sees what came before the send");
+        check(message->value().number == next++, "each message arrives in order, or is counted as missed");
+      }
+    }
+  }
+
+  BroadcastSender<Message> sender_;
+  std::array<BroadcastReceiver<Message>, 2> receivers_;
+  std::array<Plain<bool>, message_count> written_;
+};
+
+/// The shards are open at the start, or about to open, and are about to open again after each write.
+class ReadersAndWriters final : public Tasks {
+ public:
+  ReadersAndWriters() {
+    hurry_shards();
+    if (maybe()) read(lock_->try_read());
+  }
+
+ private:
+  using Lock = RwLock<Plain<unsigned>>;
+
+  void task(unsigned) override {
+    for (unsigned rounds = 1 + choose(3); rounds > 0; --rounds) {
+      const bool tries = choose(4) == 0;
+      if (choose(4) == 0) {
+        write(tries ? lock_->try_write() : run(lock_->write(), maybe()));
+      } else {
+        read(tries ? lock_->try_read() : run(lock_->read(), maybe()));
+      }
+    }
+  }
+
+  void read(const std::optional<Lock::ReadGuard>& guard) const {
+    dawdle();
+    if (guard) check(**guard == writes_, "a reader sees the last write");
+  }
+
+  void write(const std::optional<Lock::WriteGuard>& guard) {
+    if (!guard) return;
+    dawdle();
+    **guard = ++writes_;
+    hurry_shards();
+  }
+
+  void hurry_shards() {
+    lock_->pool_.has_had_contention_ = true;
+    lock_->pool_.reads_since_write_ = 1000;
+  }
+
+  void tear_down() override {
+    check(lock_->try_write().has_value(), "the lock ends up free");
+    check(lock_->pool_.permits_.available() == Lock::most_readers, "every permit comes back, and no more");
+    lock_.reset();
+  }
+
+  std::unique_ptr<Lock> lock_ = std::make_unique<Lock>();
+  unsigned writes_ = 0;
+};
+
+}  // namespace
+}  // namespace rouse::model
+
+int main() {
+  using namespace rouse::model;
+  const std::array results{
+      holds<OneshotEnds>("oneshot", 30'000),
+      holds<BroadcastUsers>("broadcast", 10'000),
+      holds<ReadersAndWriters>("read lock", 20'000),
+  };
+  return std::ranges::count(results, false) == 0 ? 0 : 1;
+}
