@@ -107,7 +107,7 @@ void Reactor::remove(int fd, Registration& entry) noexcept {
   --active_count_;
   if (!is_watched) return entry.target.reset();  // No event points to the entry.
   retired_.push_back(entry);
-  if (++retired_count_ == most_retired) unpark();
+  if (++retired_count_ == most_retired) unpark();  // The lock keeps `stop` from closing the eventfd meanwhile.
 }
 
 void Reactor::free_retired() noexcept {

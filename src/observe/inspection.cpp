@@ -35,7 +35,7 @@ void register_and_inject(Shared& shared, GroupIndex group, std::span<TaskHeader*
     const auto batch = tasks.first(std::min(tasks.size(), batch_size));
     tasks = tasks.subspan(batch.size());
     for (TaskHeader* task : batch) {
-      task->state.undo_yield();
+      task->state.clear_running();
       if (task->is_registered) continue;
       unpolled.number(*task, last_registry);
       unpolled.add(*task);

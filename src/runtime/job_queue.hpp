@@ -51,7 +51,7 @@ class JobQueue {
     size_.store(size() - 1, std::memory_order_relaxed);
   }
 
-  /// Counts a thread that is about to call `search`: a new one, or one that has done with its job.
+  /// Counts a thread that is about to call `search`: a new one, or one that has finished its job.
   void add_searcher() noexcept { ++searching_; }
 
   /// Picks a parked thread if the queued jobs need another searcher. `running` is the number of jobs that are running.

@@ -96,7 +96,7 @@ Result<void> BroadcastRing::publish(Block own_block, const void* message) {
   }
   if (position >= capacity_ && block_of(position + 1 - capacity_) > oldest_block_) own_block = take_oldest();
   readers_.wake_all(locked);
-  // This comes last, since a receiver that sees the message takes it that its waiter is out of the list.
+  // This comes last, since a receiver that sees the message assumes that its waiter is out of the list.
   published_.store(position + 1, std::memory_order_release);
   if (receivers_ == 0) return Errc::closed;
   return {};

@@ -14,11 +14,15 @@ void OneshotState::withdraw(Waiter& waiter) noexcept {
   waiters_.leave(waiter);
 }
 
-OneshotState::Stage OneshotState::close(bool takes_value) noexcept {
+void OneshotState::close_unless_full() noexcept {
   Locked locked(lock_);
-  const Stage before = stage();
-  if (before == Stage::empty || takes_value) advance(Stage::closed, locked);
-  return before;
+  if (stage() == Stage::empty) end_empty_stage(Stage::closed, locked);
+}
+
+// The value is destroyed now, and not with the state, since it may hold something that a task waits for.
+void OneshotState::close_and_discard() noexcept {
+  close_unless_full();
+  if (take(nullptr, Waker()) == Stage::full) destroy_value();
 }
 
 }  // namespace rouse::detail

@@ -39,7 +39,10 @@ class OneshotEnds final : public Model {
 
   void thread(unsigned index) override {
     if (index == 0) send(std::move(sender_));
-    if (index == 1) receive(std::move(receiver_));
+    if (index != 1) return;
+    receive(receiver_);
+    receiver_has_left_ = true;
+    receiver_ = {};
   }
 
   void verify() override {
@@ -56,10 +59,11 @@ class OneshotEnds final : public Model {
     was_sent_ = sender.send(std::move(message)).has_value();
     // NOLINTNEXTLINE(bugprone-use-after-move): that is what the check is about
     check(was_sent_ || message != nullptr, "a refused value stays with the caller");
+    check(was_sent_ || receiver_has_left_, "a sender that is refused sees what came before the receiver went");
     if (closed) run(*closed);
   }
 
-  void receive(OneshotReceiver<Message> receiver) {
+  void receive(OneshotReceiver<Message>& receiver) {
     dawdle();
     const unsigned way = choose(5);
     if (way == 0) return;
@@ -72,6 +76,7 @@ class OneshotEnds final : public Model {
 
   OneshotSender<Message> sender_;
   OneshotReceiver<Message> receiver_;
+  Plain<bool> receiver_has_left_;
   bool was_sent_ = false;
   bool was_received_ = false;
   bool has_seen_closed_ = false;

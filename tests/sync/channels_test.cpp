@@ -270,14 +270,14 @@ TEST_CASE("when a receive and a timer are ready in the same instant, no message 
 }
 
 TEST_CASE("every broadcast receiver sees every message, and a slow one is told how many it missed") {
-  auto [tx, fast] = broadcast<std::string>(2);
-  BroadcastReceiver<std::string> slow = fast;
+  auto [tx, fast] = broadcast<const std::string>(2);
+  BroadcastReceiver<const std::string> slow = fast;
   for (const char* message : {"a", "b", "c", "d", "e"}) {
     CHECK(tx.send(message).has_value());
     CHECK(block_on(fast.recv()).value() == message);
   }
   CHECK(fast.try_recv().error() == Errc::empty);
-  BroadcastReceiver<std::string> late = tx.subscribe();
+  BroadcastReceiver<const std::string> late = tx.subscribe();
   tx = {};
   CHECK(late.try_recv().error() == Errc::closed);
   CHECK(block_on(slow.recv()).error() == Errc::lagged);

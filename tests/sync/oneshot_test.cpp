@@ -125,6 +125,22 @@ TEST_CASE("a oneshot's send that throws can be tried again, and one that meets a
   // NOLINTEND(bugprone-use-after-move)
 }
 
+struct NeverDefined;
+struct OwnReply {
+  OneshotSender<OwnReply> reply;
+  OneshotReceiver<OwnReply> next = {};
+  OneshotSender<NeverDefined> other = {};
+};
+
+TEST_CASE("a oneshot's ends can be members of its value, and a sender can send the value that it is in") {
+  auto [tx, rx] = oneshot<OwnReply>();
+  OwnReply message{std::move(tx)};
+  CHECK(message.reply.send(std::move(message)).has_value());
+  OwnReply received = rx.try_recv().value();
+  CHECK(received.reply.is_closed());
+  CHECK_MISUSE(static_cast<void>(received.reply.send()), "used up");
+}
+
 TEST_CASE("a oneshot carries a value that is too large for the pool") {
   using Large = std::array<int, 5000>;
   auto [tx, rx] = oneshot<Large>();

@@ -10,7 +10,7 @@
 
 namespace rouse {
 
-/// Sends one value, from any thread. One thread at a time may use a sender. If the sender is destroyed unused, the
+/// Sends one value, from any thread. If the sender is destroyed unused, the
 /// receiver gets `Errc::closed`.
 template <class T>
 class OneshotSender {
@@ -19,7 +19,7 @@ class OneshotSender {
  public:
   OneshotSender() noexcept = default;
   /// Not for users.
-  explicit OneshotSender(Cell& cell) noexcept : cell_(&cell) {}
+  explicit OneshotSender(detail::OneshotState& state) noexcept : state_(&state) {}
   OneshotSender(OneshotSender&&) noexcept = default;
   OneshotSender& operator=(OneshotSender&&) noexcept = default;
   ~OneshotSender() = default;
@@ -30,30 +30,29 @@ class OneshotSender {
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
     if (used_) detail::throw_usage_error("this oneshot's sender is used up: it sends one value");
-    Cell& cell = detail::channel_of(cell_);
-    const bool is_open = cell.stage() == Cell::Stage::empty;
-    if (is_open) std::construct_at(cell.value(), std::forward<U>(value));
+    auto& cell = static_cast<Cell&>(detail::channel_of(state_));
     used_ = true;
-    if (!is_open) return Errc::closed;
+    if (cell.stage() != Cell::Stage::empty) return Errc::closed;
+    try {
+      cell.emplace(std::forward<U>(value));
+    } catch (...) {
+      used_ = false;  // nothing was sent, so the caller may try again
+      throw;
+    }
     // The receiver may destroy this object as soon as the value arrives.
-    Cell* const given_up = cell.is_shared() ? nullptr : cell_.release();
-    if (cell.publish(given_up != nullptr)) return {};
-    if (given_up) cell_.reset(given_up);
+    if (cell.publish()) return {};
+    const auto kept = cell.copy_sender();  // This very sender may have moved into the value.
     cell.consume([&](Value<T>&& refused) { detail::give_back<U>(refused, value); });
     return Errc::closed;
   }
 
   /// True once the receiver is gone, which lets the caller give up computing the value. Also true after `send`.
-  bool is_closed() const { return used_ || detail::channel_of(cell_).stage() != Cell::Stage::empty; }
+  bool is_closed() const { return detail::channel_of(state_).stage() != detail::OneshotState::Stage::empty; }
   /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
-  auto closed() const {
-    if (used_) return detail::Closed<detail::OneshotState>();
-    detail::channel_of(cell_).share();
-    return detail::Closed<detail::OneshotState>(*cell_);
-  }
+  auto closed() const { return detail::Closed<detail::OneshotState>(detail::channel_of(state_)); }
 
  private:
-  std::unique_ptr<Cell, typename Cell::DropSender> cell_;
+  detail::OneshotState::SenderPointer state_;
   bool used_ = false;
 };
 
@@ -70,11 +69,9 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   /// The future of `recv`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Recv {
    public:
-    explicit Recv(Cell& cell) noexcept : waiting_(cell) { cell.share(); }
+    explicit Recv(detail::OneshotState& state) noexcept : waiting_(state) {}
 
-    Poll<Result<T>> poll(Context& cx) {
-      return poll_cell(static_cast<Cell&>(*waiting_.primitive), waiting_.waiter, cx);
-    }
+    Poll<Result<T>> poll(Context& cx) { return poll_state(*waiting_.primitive, waiting_.waiter, cx); }
     void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
 
    private:
@@ -83,38 +80,38 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
 
   OneshotReceiver() noexcept = default;
   /// Not for users.
-  explicit OneshotReceiver(Cell& cell) noexcept : cell_(&cell) {}
-  OneshotReceiver(OneshotReceiver&& other) noexcept : cell_(std::move(other.stop_waiting())) {}
+  explicit OneshotReceiver(detail::OneshotState& state) noexcept : state_(&state) {}
+  OneshotReceiver(OneshotReceiver&& other) noexcept : state_(std::move(other.stop_waiting())) {}
   OneshotReceiver& operator=(OneshotReceiver&& other) noexcept {
     stop_waiting() = std::move(other.stop_waiting());
     return *this;
   }
   ~OneshotReceiver() { stop_waiting(); }
 
-  Poll<Result<T>> poll(Context& cx) { return poll_cell(detail::channel_of(cell_), waiter_, cx); }
+  Poll<Result<T>> poll(Context& cx) { return poll_state(detail::channel_of(state_), waiter_, cx); }
   void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
 
   /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
-  Recv recv() const { return Recv(detail::channel_of(cell_)); }
+  Recv recv() const { return Recv(detail::channel_of(state_)); }
 
   /// Takes the value without waiting. Fails with `Errc::empty` if the value is yet to come.
   Result<T> try_recv() const {
-    Cell& cell = detail::channel_of(cell_);
+    auto& cell = static_cast<Cell&>(detail::channel_of(state_));
     const Stage stage = cell.take(nullptr, Waker());
     if (stage != Stage::full) return stage == Stage::empty ? Errc::empty : Errc::closed;
     return cell.consume([](Value<T>&& value) { return Result<T>(std::in_place, std::move(value)); });
   }
 
  private:
-  static Poll<Result<T>> poll_cell(Cell& cell, detail::Waiter& waiter, Context& cx) {
+  static Poll<Result<T>> poll_state(detail::OneshotState& state, detail::Waiter& waiter, Context& cx) {
     if (!cx.spend_budget()) return pending;
     // A large value's box is made first, so that running out of memory does not lose the value.
     constexpr bool needs_box = detail::is_boxed<Result<T>>;
     [[maybe_unused]] std::conditional_t<needs_box, Poll<Result<T>>, Errc> box(Errc::empty);
-    const Stage stage = cell.take_if_alone(waiter) ? Stage::full : cell.take(&waiter, cx.waker());
+    const Stage stage = state.take(&waiter, cx.waker());
     if (stage == Stage::empty) return pending;
     if (stage == Stage::closed) return Errc::closed;
-    return cell.consume([&](Value<T>&& value) {
+    return static_cast<Cell&>(state).consume([&](Value<T>&& value) {
       if constexpr (needs_box) {
         // The failed result that is overwritten holds no value, and so has nothing to destroy.
         Result<T>& result = box.ready_value();
@@ -134,13 +131,13 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   /// Also drops the waker, which would keep the task that waited alive.
   auto& stop_waiting() noexcept {
     if (waiter_.is_waiting) [[unlikely]] {
-      cell_->withdraw(waiter_);
+      state_->withdraw(waiter_);
       waiter_.waker.take();
     }
-    return cell_;
+    return state_;
   }
 
-  std::unique_ptr<Cell, typename Cell::DropReceiver> cell_;
+  detail::OneshotState::ReceiverPointer state_;
   detail::Waiter waiter_;
 };
 

@@ -19,17 +19,14 @@ class SpinLock {
   // The release pairs with the acquire in try_lock().
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
-  /// The acquire pairs with the release in unlock(), so after `false` the caller sees all that the last holder did.
-  bool is_locked() const noexcept { return locked_.load(std::memory_order_acquire); }
-
  private:
   [[gnu::noinline]] void lock_contended() noexcept {
-    ++contended_locks();
     // The first back-offs are skipped: an earlier look would take the cache line from a thread that is about to use the
     // lock again.
     unsigned attempt = 3;
     // The relaxed load pairs with nothing. It is only a hint, and try_lock() does the acquire.
     do {
+      ++contended_locks();
       back_off(attempt++);
     } while (locked_.load(std::memory_order_relaxed) || !try_lock());
   }

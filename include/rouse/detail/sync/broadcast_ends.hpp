@@ -35,7 +35,7 @@ struct RingStorage {
     if constexpr (shares_block) {
       return ring.publish(nullptr, std::addressof(message));
     } else {
-      return ring.publish(make_pooled<T>(std::move(message)), nullptr);
+      return ring.publish(make_pooled<std::remove_const_t<T>>(std::move(message)), nullptr);
     }
   }
 

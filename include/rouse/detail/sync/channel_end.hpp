@@ -56,13 +56,10 @@ class ChannelEnd {
 template <class State>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Closed {
  public:
-  /// Makes a future for a channel that is known to be closed.
-  Closed() noexcept = default;
   explicit Closed(State& state) noexcept : waiting_(state) {}
 
   Poll<void> poll(Context& cx) noexcept {
-    if (!cx.spend_budget()) return pending;
-    if (!waiting_.primitive || waiting_.primitive->poll_closed(waiting_.waiter, cx.waker())) return ready;
+    if (cx.spend_budget() && waiting_.primitive->poll_closed(waiting_.waiter, cx.waker())) return ready;
     return pending;
   }
 

@@ -73,7 +73,6 @@ class WaitList : public List<Waiter> {
 template <class Primitive, void (Primitive::*withdraw)(Waiter&) noexcept = &Primitive::withdraw, class Node = Waiter>
 class Waiting {
  public:
-  Waiting() noexcept = default;
   explicit Waiting(Primitive& target) noexcept : primitive(&target) {}
   /// The new future does not wait until it is polled.
   Waiting(Waiting&& other) noexcept : primitive(other.primitive) { other.stop(); }
@@ -84,7 +83,7 @@ class Waiting {
     ROUSE_ASSERT(!waiter.is_waiting && !waiter.is_linked(), "a waiter that has left is in no list");
   }
 
-  Primitive* primitive = nullptr;
+  Primitive* primitive;
   Node waiter;
 };
 

@@ -126,14 +126,14 @@ class TaskState {
   }
 
   /// Takes the place of `end_poll` for a task that woke itself, which the caller must enqueue. The task stays
-  /// `running`. That saves two atomic operations, but nobody can inspect the task until `end_poll` or `undo_yield`.
+  /// `running`. That saves two atomic operations, but nobody can inspect the task until `end_poll` or `clear_running`.
   void yield(int own_references) noexcept {
     if (own_references != 0) word_.fetch_add(references(own_references), acq_rel);
   }
 
   /// Opens the task to inspection, if it was queued as `running`. The caller must put it back in a queue without
   /// polling it.
-  void undo_yield() noexcept {
+  void clear_running() noexcept {
     const Word before = update([](Word word) { return (word & ~running) | notified; });
     ROUSE_ASSERT(is_queued_or_running(before), "a task from a queue was woken or has yielded, and is not complete");
   }
