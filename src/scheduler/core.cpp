@@ -112,6 +112,7 @@ void Core::attach_thread() noexcept {
 
 void Core::detach_thread() noexcept {
   ROUSE_ASSERT(!is_searching_ || shared_.is_stopping(), "a core changes threads only while it counts as running");
+  steal_profit_.forget_steal();
   remote_.timers.leave_to_timer_thread();
   remote_.statistics.busy.pause(steady_now());
   tls_context.services.core = nullptr;
@@ -261,11 +262,11 @@ void Core::push_woken(TaskHeader& task) noexcept {
   if (has_peers_) shared_.monitor_switch.turn_on();
 }
 
-// A wake that comes from a task's end is outside any poll, and so goes to the back of the queue: a parent of many
-// children then runs once for all of them.
+// The first task that a poll wakes goes to the LIFO slot, and any other to a queue. A wake that comes from a task's end
+// is outside any poll, so a parent of many children runs once for all of them.
 void Core::wake(TaskHeader& task) noexcept {
   using Action = TaskState::Action;
-  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core fills its LIFO slot");
+  ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core wakes tasks on it");
   const bool is_from_own_group = tls_context.poll.task != nullptr && task.state.group() == tls_context.services.group;
   if (is_from_own_group && !lifo_slot_.peek()) return push_lifo(task);
   if (remote_.probe.is_dumping()) [[unlikely]]

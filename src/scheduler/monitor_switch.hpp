@@ -25,7 +25,7 @@ class MonitorSwitch {
     }
   }
 
-  // A task in a LIFO slot beside a parked core is what calls for frequent checks. The requests are only hints: one that
+  // A task that a parked core is not told of is what calls for frequent checks. The requests are only hints: one that
   // is missed delays a check, and loses none.
 
   bool wants_hurry_request() const noexcept { return hurry_.load() != Hurry::requested; }

@@ -81,6 +81,8 @@ class Remote {
   bool has_work_to_steal() const noexcept { return queue_depth() > 0 || !forks_.is_empty(); }
   /// False during a back-off, whatever is queued.
   bool has_work_for_searchers() const noexcept { return !steal_back_off.is_on() && has_work_to_steal(); }
+  /// True if the core has tasks that no searcher would find.
+  bool has_hidden_tasks() const noexcept { return peek_lifo_task() || (steal_back_off.is_on() && queue_depth() > 0); }
   bool has_forks_of(GroupIndex group) const noexcept {
     return !forks_.is_empty() && (groups_.size() == 1 || tick.group.load(std::memory_order_relaxed) == group);
   }
@@ -108,7 +110,7 @@ class Remote {
   // The core writes the fields above at each poll, so what thieves and waking threads use is on other cache lines.
   alignas(cache_line) CurrentTick tick;
   alignas(cache_line) Parker parker;
-  StealBackOff steal_back_off;
+  StealBackOff steal_back_off{current_poll};
   /// Set while another thread waits to have the core; see `Shared::recall`.
   Atomic<bool> is_recalled{false};
   alignas(cache_line) const std::size_t index;

@@ -126,7 +126,7 @@ bool Core::park() noexcept {
   if (counts.parked() == shared_.remotes().size()) {
     shared_.on_all_parked();
   } else if (shared_.monitor_switch.wants_hurry_request() &&
-             std::ranges::any_of(shared_.remotes(), &Remote::peek_lifo_task)) {
+             std::ranges::any_of(shared_.remotes(), &Remote::has_hidden_tasks)) {
     shared_.monitor_switch.request_hurry();
   }
 

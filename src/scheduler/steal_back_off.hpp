@@ -14,6 +14,7 @@
 
 #include <rouse/detail/core/atomics.hpp>
 
+#include "probe/current_poll.hpp"
 #include "scheduler/tuning.hpp"
 
 namespace rouse::detail {
@@ -27,6 +28,11 @@ namespace rouse::detail {
 class StealBackOff {
  public:
   using TimePoint = std::chrono::steady_clock::time_point;
+
+  explicit StealBackOff(const CurrentPoll& current_poll) noexcept : current_poll_(current_poll) {}
+
+  /// How many polls the core has begun.
+  std::uint64_t polls() const noexcept { return current_poll_.polls(); }
 
   bool is_on() const noexcept { return until_.load(std::memory_order_relaxed) != 0; }
   void begin(TimePoint until) noexcept { until_.store(until.time_since_epoch().count(), std::memory_order_relaxed); }
@@ -56,6 +62,7 @@ class StealBackOff {
   }
 
  private:
+  const CurrentPoll& current_poll_;
   Atomic<TimePoint::rep> until_{0};
   Atomic<StealBackOff*> thief_{nullptr};
   Atomic<std::size_t> stolen_{0};
@@ -72,7 +79,11 @@ class StealProfit {
     balance_ = std::min<Time>(balance_, most_saved_steal_profit) - cost_of_a_steal -
                static_cast<Time::rep>(tasks) * cost_of_a_stolen_task;
     contended_locks_at_steal_ = contended_locks();
+    others_polls_at_steal_ = other_core.polls();
   }
+
+  /// The core is leaving this thread, whose count of contended locks means nothing on the next.
+  void forget_steal() noexcept { other_core_ = nullptr; }
 
   /// The core has run tasks for `time`.
   void note_work(Time time) noexcept {
@@ -87,8 +98,10 @@ class StealProfit {
     const Time loss = -balance_;
     steals_in_reverse_ = loss > Time::zero() && !steals_in_reverse_;
     if (loss <= Time::zero()) return;
-    other_core->begin(now + std::min<Time>(loss * steal_back_off_per_loss, longest_steal_back_off));
     balance_ = {};
+    // A core that is still in the same poll may be stuck, and then its tasks need a thief, whatever that costs.
+    if (other_core->polls() != others_polls_at_steal_)
+      other_core->begin(now + std::min<Time>(loss * steal_back_off_per_loss, longest_steal_back_off));
   }
 
   /// After a loss the next steal starts at the victim's last queue, since the tasks there may be of another kind.
@@ -98,6 +111,7 @@ class StealProfit {
   StealBackOff* other_core_ = nullptr;
   Time balance_ = most_saved_steal_profit;
   std::uint64_t contended_locks_at_steal_ = 0;
+  std::uint64_t others_polls_at_steal_ = 0;
   bool steals_in_reverse_ = false;
 };
 

@@ -80,7 +80,7 @@ inline constexpr std::chrono::milliseconds longest_steal_back_off{2};
 
 // The monitor.
 
-/// The time between the monitor's checks, while tasks pass through a LIFO slot beside a parked core.
+/// The time between the monitor's checks, while a core beside a parked one uses its LIFO slot or backs off thieves.
 inline constexpr std::chrono::microseconds shortest_monitor_interval{40};
 /// The time between its checks while a core is parked, and there is no hurry.
 inline constexpr std::chrono::milliseconds longest_monitor_interval{1};

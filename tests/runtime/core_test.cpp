@@ -131,10 +131,13 @@ TEST_CASE("a core without tasks steals only in a search, and takes the older hal
 
 TEST_CASE("a steal that cost more than it gained begins a back-off, which lasts longer after a larger loss") {
   const detail::StealBackOff::TimePoint now{std::chrono::hours(1)};
-  detail::StealBackOff other;
+  detail::CurrentPoll others_poll;
+  detail::StealBackOff other(others_poll);
+  bool other_is_stuck = false;
   detail::StealProfit profit;
   const auto steal = [&](std::size_t tasks, std::chrono::nanoseconds work, unsigned contended_locks = 0) {
     profit.note_steal(other, tasks);
+    if (!other_is_stuck) others_poll.begin_unregistered(0, {});
     profit.note_work(work);
     detail::contended_locks() += contended_locks;
     profit.settle(now);
@@ -147,6 +150,26 @@ TEST_CASE("a steal that cost more than it gained begins a back-off, which lasts 
   CHECK(other.end(now + detail::longest_steal_back_off));
   CHECK(steal(1, 0ns));
   CHECK(other.end(now + detail::longest_steal_back_off / 2));
+  other_is_stuck = true;
+  CHECK_FALSE(steal(100, 0ns));
+}
+
+TEST_CASE("a thief takes all the short tasks of a core that is stuck, although no such steal pays") {
+  static constexpr int tasks = 1000;
+  CoresWithoutThreads shared(2);
+  shared.spawn([&]() -> Task<> {
+    for (int i = 0; i < tasks; ++i) spawn([]() -> Task<> { co_return; });
+    const std::jthread thief([&core = shared.core(1)] {
+      const Core::Guard guard(core);
+      while (core.search()) tick_until_idle(core);
+      CHECK(core.remote().statistics.finished.get() == tasks);
+      core.remote().is_recalled.store(true);
+      CHECK(core.search());  // This ends the search, so that the thread may give the core up.
+    });
+    co_return;
+  });
+  const Core::Guard guard(shared.core(0));
+  tick_until_idle(shared.core(0));
 }
 
 TEST_CASE("a searcher leaves a core alone during its back-off, until that core makes a long poll") {

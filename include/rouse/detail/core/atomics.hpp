@@ -32,7 +32,7 @@ unsigned current_cpu() noexcept;
 /// How many CPUs the machine has, whether or not this process may use them all.
 unsigned possible_cpus() noexcept;
 
-/// How often the calling thread has found a `SpinLock` taken.
+/// How often the calling thread has found a `SpinLock` taken. Each look during one wait counts.
 std::uint64_t& contended_locks() noexcept;
 
 inline std::chrono::steady_clock::time_point steady_now() noexcept { return std::chrono::steady_clock::now(); }
