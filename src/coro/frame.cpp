@@ -15,9 +15,14 @@ namespace rouse::detail {
   return cx.poll_state() != nullptr ? cx.is_unwinding() : tls_context.poll.is_unwinding;
 }
 
+bool Frame::run_after_call(Context& context) noexcept {
+  outer = this;
+  return follow(this, context);
+}
+
 bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
   UnwindingScope unwinding(context, true);
-  for (Frame* frame = outer_; frame->stop_ == Stop::at_leaf;) {
+  for (Frame* frame = outer; frame->stop_ == Stop::at_leaf;) {
     if (!frame->leaf->drain(unwinding.context)) return false;
     if (abandoned_ || !frame->leaf->has_outcome()) {
       undelivered = frame->leaf->discard_outcome();
@@ -26,15 +31,15 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
     frame->stop_ = Stop::past_leaf;
     for (frame->resume(nullptr); frame->has_result(); frame->resume(nullptr)) {
       if (frame == this) {
-        outer_ = this;
+        outer = this;
         return true;
       }
-      frame = frame->outer_;
+      frame = frame->outer;
     }
     // The future that the chain awaits next is drained too, although it was never polled, because it may own clean-up
     // that has to run.
     if (frame->stop_ == Stop::at_child) frame = frame->child;
-    outer_ = frame;
+    outer = frame;
     abandoned_ = true;
   }
   return true;
@@ -57,17 +62,17 @@ void Frame::drop(std::exception_ptr (*take_exception)(Frame& root) noexcept) noe
 }
 
 void Frame::destroy_chain() noexcept {
-  for (Frame* frame = outer_; frame != this;) std::exchange(frame, frame->outer_)->destroy();
+  for (Frame* frame = outer; frame != this;) std::exchange(frame, frame->outer)->destroy();
   destroy();
 }
 
 void Frame::describe(Inspector& inspector) const {
-  std::vector<const Frame*> chain{outer_};
-  while (chain.back() != this) chain.push_back(chain.back()->outer_);
+  std::vector<const Frame*> chain{outer};
+  while (chain.back() != this) chain.push_back(chain.back()->outer);
   for (const Frame* frame : chain | std::views::reverse) {
-    inspector.frame(frame->function_.function_name(), frame->stop_ == Stop::at_start ? frame->function_ : frame->line_);
+    inspector.frame(frame->function_.function_name(), frame->stop_ == Stop::at_start ? frame->function_ : frame->line);
   }
-  if (outer_->stop_ == Stop::at_leaf) outer_->leaf->describe(inspector);
+  if (outer->stop_ == Stop::at_leaf) outer->leaf->describe(inspector);
 }
 
 void Frame::throw_wrong_layout(std::source_location function) {

@@ -28,6 +28,10 @@ struct NoteOnExit {
   int depth;
 };
 
+struct ThrowOnExit {
+  ~ThrowOnExit() noexcept(false) { throw std::runtime_error("late"); }
+};
+
 Task<int> descend(int depth, const Gate& bottom, std::vector<int>& exits) {
   const NoteOnExit note{exits, depth};
   if (depth == 0) co_return co_await behind(bottom, 0);
@@ -73,6 +77,62 @@ TEST_CASE("an exception reaches whoever awaits, from the first poll of a future 
   lingering.fail("broken");
   CHECK(poller.poll(task).take() == -1);
   CHECK_THROWS_WITH_AS(block_on(plus_one(relay(lingering.future()))), "broken", std::runtime_error);
+}
+
+TEST_CASE("a destructor that throws after co_return replaces the result, in the first poll or in a later one") {
+  Census census;
+  Gate gate;
+  Poller poller;
+  const auto spoilt = [&](Census::Token) -> Task<Census::Token> {
+    const ThrowOnExit thrower;
+    co_await gate;
+    co_return census.token();
+  };
+  Task<Census::Token> task = spoilt(census.token());
+  SUBCASE("the first") {}
+  SUBCASE("a later one") { CHECK(poller.poll(task).is_pending()); }
+  gate.open();
+  CHECK_THROWS_WITH(static_cast<void>(poller.poll(task)), "late");
+  CHECK(census.alive() == 0);
+}
+
+TEST_CASE("a Task that catches what a destructor throws after co_return goes on, and returns again") {
+  Census census;
+  Gate gate;
+  Poller poller;
+  const auto retrying = [&]() -> Task<Census::Token> {
+    try {
+      const ThrowOnExit thrower;
+      co_return census.token();
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the code below is the second attempt
+    }
+    co_await gate;
+    co_return census.token();
+  };
+  Task<Census::Token> task = retrying();
+  SUBCASE("in the same poll") {}
+  SUBCASE("in a later poll") { CHECK(poller.poll(task).is_pending()); }
+  gate.open();
+  CHECK(poller.poll(task).is_ready());
+  CHECK(census.destroyed() == 2);
+}
+
+TEST_CASE("a Task may be owned by a parameter of its own coroutine") {
+  Gate gate;
+  Poller poller;
+  const auto keep_alive = [&](std::shared_ptr<Task<int>>) -> Task<int> {
+    co_await gate;
+    co_return 1;
+  };
+  auto owner = std::make_shared<Task<int>>();
+  const std::weak_ptr<Task<int>> watcher = owner;
+  Task<int>& task = *owner;
+  task = keep_alive(std::move(owner));
+  SUBCASE("which ends in the first poll") {}
+  SUBCASE("which ends in a later poll") { CHECK(poller.poll(task).is_pending()); }
+  gate.open();
+  CHECK(poller.poll(task).take() == 1);
+  CHECK(watcher.expired());
 }
 
 TEST_CASE("a Task that has been polled can be awaited by another") {

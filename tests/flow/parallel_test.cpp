@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <latch>
 #include <limits>
+#include <stdexcept>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -69,6 +70,39 @@ TEST_CASE("forks that nobody steals allocate only their frames, and memory grows
 Task<int> meet(std::latch& meeting, Task<int> then) {
   meeting.arrive_and_wait();
   co_return co_await then;
+}
+
+TEST_CASE("a fork that runs inline may be a Task that has started, is empty, awaits, yields or throws") {
+  const auto gated = [](Gate gate) -> Task<int> {
+    co_await gate;
+    co_return 1;
+  };
+  const auto yielding = []() -> Task<int> {
+    co_await yield_now();
+    co_return 1;
+  };
+  const auto awaiting = []() -> Task<int> { co_return co_await value(1); };
+  const auto throwing = []() -> Task<int> {
+    throw std::runtime_error("thrown");
+    co_return 1;
+  };
+  // Only a nested `parallel` runs inline, and only between two readings of the clock.
+  const auto nested = [](Task<int> fork) -> Task<int> {
+    for (int i = 0; i < 4; ++i) co_await sum(value(0), value(0));
+    co_return co_await sum(value(1), std::move(fork));
+  };
+  Runtime runtime({.workers = 1});
+  const auto run = [&](Task<int> fork) { return runtime.block_on(sum(nested(std::move(fork)), value(0))); };
+
+  const Gate gate;
+  Task<int> started = gated(gate);
+  CHECK(Poller().poll(started).is_pending());
+  gate.open();
+  CHECK(run(std::move(started)) == 2);
+  CHECK(run(awaiting()) == 2);
+  CHECK(run(yielding()) == 2);
+  CHECK_THROWS_WITH(run(throwing()), "thrown");
+  CHECK_MISUSE(run({}), "moved from");
 }
 
 TEST_CASE("a fork is stolen while the first blocks its worker, and may give a value or throw") {

@@ -123,14 +123,14 @@ def coroutine_stack(promise: gdb.Value) -> list[str]:
     root = promise.cast(pointer_to("rouse::detail::Frame"))
     if not root:
         return []
-    innermost = frame = root["outer_"]
+    innermost = frame = root["outer"]
     lines = []
     while True:
         has_begun = not str(frame["stop_"]).endswith("at_start")
-        lines.append(f"{function_at(frame['function_'])} at {place(frame['line_' if has_begun else 'function_'])}")
+        lines.append(f"{function_at(frame['function_'])} at {place(frame['line' if has_begun else 'function_'])}")
         if frame == root:
             break
-        frame = frame["outer_"]
+        frame = frame["outer"]
     return lines[::-1] + (leaf_stack(innermost["leaf"]) if str(innermost["stop_"]).endswith("at_leaf") else [])
 
 

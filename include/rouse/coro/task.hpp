@@ -34,8 +34,14 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   }
 
   Poll<T> poll(Context& cx) {
-    if (!root().run(cx)) return pending;
-    return detach().finish([](Value<T>&& value) { return detail::ready_with<T>(std::move(value)); });
+    if (root().is_unstarted()) {
+      detail::CallOutcome<T> result;
+      if (call(cx, result)) return detail::ready_with<T>(result.extract());
+      if (!root_->run_after_call(cx)) return pending;
+    } else if (!root_->run(cx)) {
+      return pending;
+    }
+    return finish();
   }
 
   Drain<T> poll_cancel(Context& cx) {
@@ -57,6 +63,15 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   /// Not for users.
   detail::Undrained undrained_part() noexcept { return root_ ? root_->undrained_part() : detail::Undrained(); }
 
+  /// Not for users. Does `result.poll(*this, cx)`, in less code and time if this is the first poll.
+  [[gnu::always_inline]] bool poll_into(Context& cx, detail::CallOutcome<T>& result) noexcept {
+    if (root_ == nullptr || !root_->is_unstarted()) [[unlikely]]
+      return poll_slowly(cx, result, false);
+    if (call(cx, result)) [[likely]]
+      return true;
+    return poll_slowly(cx, result, true);
+  }
+
  private:
   friend promise_type;
   friend class detail::ChildAwaiter<T>;
@@ -70,6 +85,31 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   }
 
   promise_type& detach() noexcept { return *std::exchange(root_, nullptr); }
+
+  /// Calls the unstarted coroutine. Returns true if it has ended, with its outcome in `result`. The task is empty
+  /// during the call, because a parameter of the coroutine may own the task, and so destroy it as the frame is freed.
+  [[gnu::always_inline]] bool call(Context& cx, detail::CallOutcome<T>& result) noexcept {
+    promise_type& root = detach();
+    root.call(cx, result);
+    if (result.has_ended) return true;
+    result.clear();
+    root_ = &root;
+    return false;
+  }
+
+  Poll<T> finish() {
+    return detach().finish([](Value<T>&& value) { return detail::ready_with<T>(std::move(value)); });
+  }
+
+  [[gnu::noinline]] bool poll_slowly(Context& cx, detail::Outcome<T>& result, bool was_called) noexcept {
+    try {
+      if (!(was_called ? root_->run_after_call(cx) : root().run(cx))) return false;
+      detach().finish([&](Value<T>&& value) { result.set_value(std::move(value)); });
+    } catch (...) {
+      result.set_exception(std::current_exception());
+    }
+    return true;
+  }
 
   promise_type* root_ = nullptr;
 };

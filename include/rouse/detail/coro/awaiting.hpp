@@ -71,10 +71,6 @@ inline constexpr bool is_task<Task<T>> = true;
 class AwaitingFrame : public Frame {
  public:
   std::suspend_always initial_suspend() noexcept { return {}; }
-  std::suspend_always final_suspend() noexcept {
-    stop_with_result();
-    return {};
-  }
 
   template <class F>
   auto await_transform(F&& future, std::source_location line = std::source_location::current()) {

@@ -2,6 +2,9 @@
 // symmetric transfer overflows the stack wherever g++ does not make it a tail call. The root points to the innermost
 // frame, so a wake costs the same at any depth.
 //
+// A root's first poll is a call, as if to a plain function. If the coroutine ends without suspending, it stores its
+// outcome straight in its caller's variable and frees its own frame. Only a coroutine that suspends needs the loop.
+//
 // Only the thread that is polling the root may touch the chain. Between polls, the chain may move to another thread,
 // and any one thread may describe it.
 #pragma once
@@ -10,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <new>
 #include <source_location>
 
 #include <rouse/core/context.hpp>
@@ -30,9 +34,10 @@ class Frame {
  public:
   /// Why the coroutine last stopped. Only builds with assertions record that a coroutine is `running`. A coroutine is
   /// `past_leaf` once its leaf has ended, so that `drop` does not look for that leaf if the coroutine calls `exit()`.
-  enum class Stop : unsigned char { at_start, at_leaf, past_leaf, at_child, with_result, running };
+  /// A root is `in_call` from the start of its first poll until it first suspends.
+  enum class Stop : unsigned char { at_start, at_leaf, past_leaf, at_child, with_result, in_call, running };
 
-  Frame() noexcept = default;
+  Frame() noexcept : outer(this) {}
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 
@@ -44,32 +49,18 @@ class Frame {
     pool_free(block, padded(size));
   }
 
-  // `run`, `drain`, `needs_drain`, `undrained_part`, `drop`, `destroy_chain` and `describe` must be called on the root.
+  // The functions from here to `describe` must be called on the root.
 
   /// Runs the chain until it must wait. Returns true once the root has its result.
   bool run(Context& context) noexcept {
-    Frame* frame = outer_;
+    Frame* frame = outer;
     if (frame->stop_ == Stop::at_leaf && !frame->poll_leaf(context)) return false;
-    for (;;) {
-      frame->resume(&context);
-      if (frame->stop_ == Stop::with_result) {
-        if (frame == this) {
-          outer_ = this;
-          return true;
-        }
-        frame = frame->outer_;
-        continue;
-      }
-      if (frame->stop_ == Stop::at_child) {
-        frame = frame->child;
-        ROUSE_ASSERT(frame->stop_ == Stop::at_start || frame->stop_ == Stop::at_leaf,
-                     "the innermost frame of an awaited chain has not started, or waits for a leaf");
-        if (frame->stop_ == Stop::at_start || frame->poll_leaf(context)) continue;
-      }
-      outer_ = frame;
-      return false;
-    }
+    frame->resume(&context);
+    return follow(frame, context);
   }
+
+  /// Does the rest of `run`, for a root that has suspended in its call.
+  bool run_after_call(Context& context) noexcept;
 
   /// Takes one step in cancelling the chain. Returns true once nothing is left to wait for. The root then has a result
   /// only if it finished in spite of the cancellation. An exception that no frame can receive any more is stored in
@@ -77,12 +68,12 @@ class Frame {
   bool drain(Context& context, std::exception_ptr& undelivered) noexcept;
 
   /// Returns true if the chain waits for a future that has `poll_cancel`. For any other chain, `drain` does nothing.
-  bool needs_drain() const noexcept { return outer_->stop_ == Stop::at_leaf && outer_->leaf->needs_drain(); }
+  bool needs_drain() const noexcept { return outer->stop_ == Stop::at_leaf && outer->leaf->needs_drain(); }
 
   /// Asks the future that the chain waits for, if the chain owns it.
-  Undrained undrained_part() noexcept {
-    if (outer_->stop_ != Stop::at_leaf) return {};
-    return outer_->leaf->undrained_leaf(outer_->handle().address());
+  Undrained undrained_part() const noexcept {
+    if (outer->stop_ != Stop::at_leaf) return {};
+    return outer->leaf->undrained_leaf(outer->handle().address());
   }
 
   /// Drains the chain if anything in it is under way, and then destroys it. A chain with an abandoned part is leaked,
@@ -96,6 +87,7 @@ class Frame {
   void describe(Inspector& inspector) const;
 
   void destroy() noexcept { handle().destroy(); }
+  bool is_unstarted() const noexcept { return stop_ == Stop::at_start; }
   bool has_result() const noexcept { return stop_ == Stop::with_result; }
 
   // The remaining public functions are called by the running coroutine, on its own frame.
@@ -105,7 +97,7 @@ class Frame {
   Context* context() const noexcept { return cx; }
 
   /// Records the `co_await` that the coroutine has reached, for `describe`.
-  void reach(std::source_location line) noexcept { line_ = line; }
+  void reach(std::source_location place) noexcept { ::new (&line) std::source_location(place); }
 
   void stop_at(ErasedFuture& awaited) noexcept {
     leaf = &awaited;
@@ -114,8 +106,8 @@ class Frame {
 
   /// Appends the chain of `root`, which may or may not have started, to this chain. This chain then owns those frames.
   void stop_at(Frame& root) noexcept {
-    child = root.outer_;
-    root.outer_ = this;
+    child = root.outer;
+    root.outer = this;
     stop_ = Stop::at_child;
   }
 
@@ -125,12 +117,24 @@ class Frame {
   ~Frame() = default;
 
   void begin(std::coroutine_handle<> handle, std::source_location function) {
-    offset_ = static_cast<std::uint32_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
+    offset_ = static_cast<std::uint16_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
+    stop_ = Stop::at_start;
+    abandoned_ = false;
     function_ = function;
     // The pool's blocks are aligned, whereas the handle of a frame that g++ 12 has laid out wrongly is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
       throw_wrong_layout(function);
   }
+
+  /// Prepares an unstarted root for a call, whose outcome goes to `outcome`.
+  void begin_call(Context& context, void* outcome) noexcept {
+    ROUSE_ASSERT(is_unstarted() && outer == this, "only a root that has not started is called");
+    callers_outcome = outcome;
+    cx = &context;
+    stop_ = Stop::in_call;
+  }
+  bool is_in_call() const noexcept { return __builtin_expect(static_cast<long>(stop_ == Stop::in_call), 1) != 0; }
+  void* outcome_of_call() const noexcept { return callers_outcome; }
 
  private:
   /// No compiler tells `operator new` how a frame must be aligned, so the pool infers the alignment from the size. g++
@@ -147,6 +151,28 @@ class Frame {
 
   std::coroutine_handle<> handle() noexcept {
     return std::coroutine_handle<>::from_address(reinterpret_cast<char*>(this) - offset_);
+  }
+
+  /// Goes on from `frame`, which has just stopped, until the chain must wait or the root has its result.
+  [[gnu::always_inline]] bool follow(Frame* frame, Context& context) noexcept {
+    for (;; frame->resume(&context)) {
+      if (frame->stop_ == Stop::with_result) {
+        if (frame == this) {
+          outer = this;
+          return true;
+        }
+        frame = frame->outer;
+        continue;
+      }
+      if (frame->stop_ == Stop::at_child) {
+        frame = frame->child;
+        ROUSE_ASSERT(frame->stop_ == Stop::at_start || frame->stop_ == Stop::at_leaf,
+                     "the innermost frame of an awaited chain has not started, or waits for a leaf");
+        if (frame->stop_ == Stop::at_start || frame->poll_leaf(context)) continue;
+      }
+      outer = frame;
+      return false;
+    }
   }
 
   bool poll_leaf(Context& context) noexcept {
@@ -166,20 +192,27 @@ class Frame {
     handle().resume();
   }
 
-  /// The frame that awaits this frame. In the root, which no frame awaits, this field points to the innermost frame.
-  Frame* outer_ = this;
+  // Stores are most of the cost of starting a coroutine, so each field is first written when it is needed.
+
   union {
-    ErasedFuture* leaf = nullptr;  ///< The awaited future, after a stop at a leaf.
-    Frame* child;                  ///< The frame to run next. Valid only just after a stop at a child.
-    Context* cx;                   ///< The context of the poll, while the coroutine runs.
+    /// The frame that awaits this frame. In the root, which no frame awaits, this field points to the innermost frame.
+    Frame* outer;
+    void* callers_outcome;  ///< Valid only while the root is `in_call`.
+  };
+  union {
+    ErasedFuture* leaf;  ///< The awaited future, after a stop at a leaf.
+    Frame* child;        ///< The frame to run next. Valid only just after a stop at a child.
+    Context* cx;         ///< The context of the poll, while the coroutine runs.
   };
   std::source_location function_;
-  std::source_location line_;
-  std::uint32_t offset_ = 0;  ///< The distance from the start of the coroutine's memory to this object.
-  Stop stop_ = Stop::at_start;
+  union {
+    std::source_location line;  ///< Valid from the first `co_await` on.
+  };
+  std::uint16_t offset_;  ///< The distance from the start of the coroutine's memory to this object.
+  Stop stop_;
   /// Set in the root once the chain has resumed during a drain and reached another `co_await`. The chain will not
   /// resume again.
-  bool abandoned_ = false;
+  bool abandoned_;
 };
 
 }  // namespace rouse::detail

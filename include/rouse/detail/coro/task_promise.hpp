@@ -10,23 +10,55 @@
 
 namespace rouse::detail {
 
-/// Holds the outcome of a `Task`. This class is separate because a promise may not have both `return_value` and
-/// `return_void`.
+/// The caller's variable, in which a `Task` that ends in its call leaves its outcome.
 template <class T>
-class Returns : public AwaitingFrame {
+struct CallOutcome : Outcome<T> {
+  /// A value alone does not prove the end. A destructor may throw after `co_return`, and the coroutine may catch that.
+  bool has_ended = false;
+};
+
+/// Holds the outcome of a `Task`, unless the task ends in its call.
+template <class T>
+class OutcomeFrame : public AwaitingFrame {
+ public:
+  Outcome<T> outcome;
+
+ protected:
+  ~OutcomeFrame() = default;
+
+  CallOutcome<T>& call_outcome() noexcept { return *static_cast<CallOutcome<T>*>(outcome_of_call()); }
+
+  /// Empties and returns the place for the outcome of a coroutine that ends now.
+  Outcome<T>& destination() noexcept {
+    Outcome<T>& place = is_in_call() ? call_outcome() : outcome;
+    place.clear();
+    return place;
+  }
+};
+
+/// This class is separate because a promise may not have both `return_value` and `return_void`.
+template <class T>
+class Returns : public OutcomeFrame<T> {
  public:
   template <std::convertible_to<T> U = T>
   void return_value(U&& value) {
-    outcome.set_value(std::forward<U>(value));
+    this->destination().set_value(std::forward<U>(value));
   }
-  Outcome<T> outcome;
 };
 
 template <>
-class Returns<void> : public AwaitingFrame {
+class Returns<void> : public OutcomeFrame<void> {
  public:
-  void return_void() noexcept { outcome.set_value(); }
-  Outcome<void> outcome;
+  void return_void() noexcept { destination().set_value(); }
+};
+
+/// The awaiter at the end of a `Task`. A coroutine that does not suspend there frees its own frame.
+struct FinalAwaiter {
+  bool await_ready() const noexcept { return frees_frame; }
+  void await_suspend(std::coroutine_handle<>) const noexcept {}
+  void await_resume() const noexcept {}
+
+  bool frees_frame;
 };
 
 template <class T>
@@ -40,7 +72,23 @@ class TaskPromise final : public Returns<T> {
     return Task<T>(*this);
   }
 
-  void unhandled_exception() noexcept { this->outcome.set_exception(std::current_exception()); }
+  FinalAwaiter final_suspend() noexcept {
+    // A coroutine that has run off its end suspends, so that `finish` can report the mistake.
+    if (this->is_in_call() && !this->call_outcome().is_empty()) {
+      this->call_outcome().has_ended = true;
+      return {.frees_frame = true};
+    }
+    this->stop_with_result();
+    return {.frees_frame = false};
+  }
+
+  void unhandled_exception() noexcept { this->destination().set_exception(std::current_exception()); }
+
+  /// Runs an unstarted root until it ends or first suspends. If it ends, its frame is gone.
+  [[gnu::always_inline]] void call(Context& context, CallOutcome<T>& result) noexcept {
+    this->begin_call(context, &result);
+    std::coroutine_handle<TaskPromise>::from_promise(*this).resume();
+  }
 
   static std::exception_ptr take_exception(Frame& self) noexcept {
     return static_cast<TaskPromise&>(self).outcome.take_exception();

@@ -33,6 +33,11 @@ class GeneratorPromise final : public AwaitingFrame {
     return {};
   }
 
+  std::suspend_always final_suspend() noexcept {
+    stop_with_result();
+    return {};
+  }
+
   void return_void() noexcept {}
   void unhandled_exception() noexcept { item.set_exception(std::current_exception()); }
 

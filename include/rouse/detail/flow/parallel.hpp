@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <rouse/core/work.hpp>
+#include <rouse/detail/coro/task_promise.hpp>
 #include <rouse/detail/flow/fork.hpp>
 #include <rouse/detail/flow/join.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
@@ -61,7 +62,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
       drop();
   }
 
-  Poll<Output> poll(Context& cx) {
+  // Inside the awaiting coroutine, the compiler knows the stage and the futures, and saves no registers a second time.
+  [[gnu::always_inline]] Poll<Output> poll(Context& cx) {
     ThreadContext* here = thread_context_of(cx);
     if (stage_ != Stage::unpolled || here == nullptr || !may_run_inline(*here)) [[unlikely]]
       return poll_forks(cx);
@@ -123,14 +125,23 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Para
       return Poll<Output>(std::in_place, earlier.extract()...);
     } else {
       auto& storage = std::get<index>(futures_);
-      Outcome<OutputOf<decltype(storage.object)>> outcome;
-      if (outcome.poll(storage.object, cx)) [[likely]] {
+      CallOutcome<OutputOf<decltype(storage.object)>> outcome;
+      if (poll_first(storage.object, cx, outcome)) [[likely]] {
         storage.destroy();
         if (outcome.has_value()) [[likely]]
           return run_inline<index + 1>(cx, here, earlier..., outcome);
       }
       --here.forks.depth;
       return take_over(cx, std::make_index_sequence<index + 1>(), earlier..., outcome);
+    }
+  }
+
+  template <class F>
+  [[gnu::always_inline]] static bool poll_first(F& future, Context& cx, CallOutcome<OutputOf<F>>& outcome) noexcept {
+    if constexpr (is_task<F>) {
+      return future.poll_into(cx, outcome);
+    } else {
+      return outcome.poll(future, cx);
     }
   }
 
