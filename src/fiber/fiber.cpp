@@ -37,7 +37,7 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
 
 // This function is not inlined even across files, so that each call looks up the thread context anew. The fiber may
 // have changed threads since the previous call.
-[[gnu::noinline]] void FiberState::wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
+[[gnu::noinline]] Stack* FiberState::begin_wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
   FiberState* const fiber = tls_context.services.fiber;
   if (fiber == nullptr || fiber->is_waiting()) [[unlikely]]
     throw_misplaced_wait(fiber);
@@ -50,9 +50,9 @@ FiberState::FiberState(const FiberOptions& options, std::source_location place, 
     fiber->cx_->waker().wake_by_ref();
   } else if (leaf.poll(*fiber->cx_)) {
     fiber->leaf_ = nullptr;
-    return;
+    return nullptr;
   }
-  fiber->stack_->leave();
+  return fiber->stack_;
 }
 
 // Only the first poll of an awaited future runs on the fiber's stack. Later polls run here, on the poller's stack, so a
@@ -63,18 +63,18 @@ bool FiberState::step(Context& cx, bool cancel) {
   ROUSE_ASSERT(is_first == (stack_ == nullptr), "a fiber is polled only before its start or while it is suspended");
   ROUSE_ASSERT(is_first || !leaf_->has_outcome(), "a fiber stays suspended only until its future has ended");
   ROUSE_ASSERT(cancel || !cancelled_, "a cancelled fiber is only drained, and never polled");
-  if (!is_first) stack_->prefetch_around(leaf_);
   if (is_first) {
     if (cancel && !has_destructor_) return true;
     cancelled_ = cancel;
     start();
-  } else if (!(cancel ? drain_leaf(cx) : leaf_->poll(cx))) {
-    return false;
+  } else {
+    stack_->prefetch_around(leaf_);
+    if (!(cancel ? drain_leaf(cx) : leaf_->poll(cx))) return false;
   }
 
   cx_ = &cx;
   leaf_ = nullptr;
-  stack_->enter(is_first);
+  stack_->enter();
   if (leaf_) return false;
   std::exchange(stack_, nullptr)->destroy();
   under_way_.close();
@@ -89,7 +89,8 @@ bool FiberState::drain_leaf(Context& cx) noexcept {
   return true;
 }
 
-void FiberState::start() {
+// The function is not inlined, because `step` would then save more registers at each switch.
+[[gnu::noinline]] void FiberState::start() {
   stack_ = &Stack::make(stack_size_, [](void* self) noexcept { static_cast<FiberState*>(self)->run(); }, this);
   under_way_.open();
 }

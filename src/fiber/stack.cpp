@@ -152,7 +152,7 @@ void Stack::destroy() noexcept {
   return_stack(memory);
 }
 
-void Stack::begin(boost::context::detail::transfer_t from) noexcept {
+void Stack::begin(Transfer from) noexcept {
 #ifdef __x86_64__
   asm(".cfi_undefined rip");  // Backtraces end at this frame.
 #endif
@@ -161,8 +161,38 @@ void Stack::begin(boost::context::detail::transfer_t from) noexcept {
   if (stack.is_sanitized_) stack.note_arrival();
   stack.body_(stack.argument_);
   if (stack.is_sanitized_) stack.leave_sanitized(true);
-  stack.change_sides();
+  suspend(stack);
   __builtin_unreachable();
+}
+
+// `ontop_fcontext` ends with a return, which matches the poller's call. `jump_fcontext` would end with a jump.
+Stack::Transfer Stack::plain_exit(Stack* self) {
+  return boost::context::detail::ontop_fcontext(self->other_side_, self, [](Transfer from) { return from; });
+}
+
+Stack::Transfer Stack::sanitized_exit(Stack* self) {
+  self->leave_sanitized(false);
+  return {self->other_side_, self};
+}
+
+// `suspend` relies on these two being real calls, about which not even a link-time optimiser knows anything.
+#if __has_cpp_attribute(gnu::noipa)
+#define ROUSE_OPAQUE [[gnu::noipa]]
+#else
+#define ROUSE_OPAQUE [[gnu::noinline]]
+#endif
+
+ROUSE_OPAQUE StackExit exit_of(Stack& stack) noexcept {
+  return reinterpret_cast<StackExit>(stack.is_sanitized_ ? Stack::sanitized_exit : Stack::plain_exit);
+}
+
+ROUSE_OPAQUE void note_poller(Stack& stack, void* position) noexcept { stack.other_side_ = position; }
+
+#undef ROUSE_OPAQUE
+
+void suspend_by_call(Stack& stack) noexcept {
+  if (stack.is_sanitized_) return stack.leave_sanitized(false);
+  stack.other_side_ = boost::context::detail::jump_fcontext(stack.other_side_, &stack).fctx;
 }
 
 // In enter_sanitized() and leave_sanitized(), no instrumented function may return between the call that tells

@@ -6,10 +6,12 @@
 
 #include <boost/context/detail/fcontext.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
 #include <rouse/detail/core/atomics.hpp>
+#include <rouse/detail/fiber/suspend.hpp>
 
 #include "fiber/stack_pool.hpp"
 
@@ -52,26 +54,26 @@ class Stack {
       __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{cache_line});
   }
 
-  /// Runs the body until the body calls `leave` or returns. `enter` returns on the thread that called it.
-  void enter(bool is_first) noexcept {
+  /// Runs the body until the body returns or calls `suspend`. The caller of `suspend` may also be a fiber that the body
+  /// is polling. `enter` returns on the thread that called it.
+  void enter() noexcept {
     Exceptions& threads = Exceptions::of_this_thread();
-    std::swap(threads, exceptions_);
+    exceptions_.swap(threads);
     if (is_sanitized_) [[unlikely]] {
       enter_sanitized();
-    } else if (is_first) {
-      other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
     } else {
-      change_sides();
+      other_side_ = boost::context::detail::jump_fcontext(other_side_, this).fctx;
     }
-    std::swap(threads, exceptions_);
+    exceptions_.swap(threads);
   }
 
-  /// Suspends the body, which must be the caller, or must be polling the calling fiber. `leave` may return on another
-  /// thread.
-  void leave() { is_sanitized_ ? leave_sanitized(false) : change_sides(); }
-
  private:
+  friend StackExit exit_of(Stack& stack) noexcept;
+  friend void note_poller(Stack& stack, void* position) noexcept;
+  friend void suspend_by_call(Stack& stack) noexcept;
+
   using Position = boost::context::detail::fcontext_t;
+  using Transfer = boost::context::detail::transfer_t;
 
   /// The exceptions that are being caught and thrown, laid out as `__cxa_eh_globals` of the Itanium C++ ABI. The C++
   /// runtime keeps one such record for each thread, so fibers that wait inside a `catch` would mix up their exceptions
@@ -83,6 +85,13 @@ class Stack {
         known = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
       return *known;
     }
+
+    /// Nearly always both records are empty, and to see that is cheaper than to swap them.
+    void swap(Exceptions& other) noexcept {
+      if (!is_empty() || !other.is_empty()) [[unlikely]]
+        std::swap(*this, other);
+    }
+    bool is_empty() const noexcept { return (reinterpret_cast<std::uintptr_t>(caught) | uncaught) == 0; }
 
     void* caught = nullptr;
     unsigned uncaught = 0;
@@ -102,17 +111,12 @@ class Stack {
   };
 
   Stack(StackMemory memory, Body body, void* argument) noexcept;
-  [[noreturn]] static void begin(boost::context::detail::transfer_t from) noexcept;
+  [[noreturn]] static void begin(Transfer from) noexcept;
 
-  /// Switches between the poller's stack and the fiber's. `jump_fcontext` is entered by a call but left by a jump,
-  /// after which the CPU mispredicts every return up to the worker's loop. `ontop_fcontext` is used instead because it
-  /// ends with a return. This function is not `noexcept`, so that its call can be a tail call.
-  void change_sides() {
-    boost::context::detail::ontop_fcontext(other_side_, this, [](boost::context::detail::transfer_t from) {
-      static_cast<Stack*>(from.data)->other_side_ = from.fctx;
-      return from;
-    });
-  }
+  // `exit_of` returns one of these two. They are not `noexcept`, so that the switch can be a tail call.
+  static Transfer plain_exit(Stack* self);
+  static Transfer sanitized_exit(Stack* self);
+
   void destroy_sanitized() noexcept;
   void enter_sanitized() noexcept;
   void leave_sanitized(bool for_good) noexcept;

@@ -86,7 +86,7 @@ class Simulation final : public Scheduler,
   void park(Wait& wait) noexcept;
   void start_spare_stack() noexcept;
   void resume_due_wait() noexcept;
-  void enter(Stack& stack, bool is_first) noexcept;
+  void enter(Stack& stack) noexcept;
   [[noreturn]] void abort_stuck_wait() noexcept;
 
   const std::uint64_t max_steps_;

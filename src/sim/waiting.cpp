@@ -87,7 +87,7 @@ void Simulation::park(Wait& wait) noexcept {
   wait.is_parked = true;
   wait.stack = std::exchange(spare_stack_, nullptr);
   if (wait.stack) {
-    wait.stack->leave();
+    suspend(*wait.stack);
   } else {
     const Override parked(is_own_stack_parked_, true);
     while (due_ != &wait) due_ ? resume_due_wait() : start_spare_stack();
@@ -105,17 +105,17 @@ void Simulation::start_spare_stack() noexcept {
     }
   };
   try {
-    enter(Stack::make(spare_stack_size, take_turns, this), true);
+    enter(Stack::make(spare_stack_size, take_turns, this));
   } catch (const std::exception&) {
     fatal("a simulation has no memory for another stack, which it needs for each task that waits in place");
   }
 }
 
-void Simulation::resume_due_wait() noexcept { enter(*std::exchange(due_, nullptr)->stack, false); }
+void Simulation::resume_due_wait() noexcept { enter(*std::exchange(due_, nullptr)->stack); }
 
-void Simulation::enter(Stack& stack, bool is_first) noexcept {
+void Simulation::enter(Stack& stack) noexcept {
   spare_stack_ = &stack;
-  stack.enter(is_first);
+  stack.enter();
   // A wait that suspends the stack has taken the pointer.
   if (std::exchange(spare_stack_, nullptr) != nullptr) stack.destroy();
 }

@@ -1,6 +1,9 @@
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <thread>
+#include <tuple>
 
 #include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/rouse.hpp>
@@ -113,6 +116,25 @@ TEST_CASE("after a change of threads a fiber has its task-local, and the new thr
   CHECK(poller.poll(traveller).is_ready());
   CHECK(records.at(0) == &detail::thread_context());
   CHECK(records.at(1) != &detail::thread_context());
+}
+
+TEST_CASE("fibers that take turns keep the values that the compiler holds in registers") {
+  const auto mix = [](int seed, auto pause) {
+    std::int64_t whole = seed;
+    double real = seed;
+    long double extended = seed;
+    for (int round = 0; round < 3; ++round) {
+      whole = whole * 3 + round;
+      real = real * 2 + static_cast<double>(whole);
+      extended = extended * 2 + real;
+      pause();
+    }
+    return std::tuple(whole, real, extended);
+  };
+  const auto mixer = [&](int seed) { return fiber([=] { return mix(seed, [] { wait(yield_now()); }); }); };
+  const auto [first, second] = block_on(join(mixer(1), mixer(2)));
+  CHECK((first == mix(1, [] {})));
+  CHECK((second == mix(2, [] {})));
 }
 
 TEST_CASE("fibers that wait inside a catch block each rethrow their own exception") {

@@ -47,7 +47,7 @@ auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place
 /// Once the fiber has been cancelled, each call yields, drains its future without polling it, and throws `Cancelled`.
 /// Only `wait(shield(work))` still works, which is how a destructor can wait.
 template <Work W>
-WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::current()) {
+inline WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::current()) {
   detail::BorrowingFutureOf<W&> future(work);
   detail::LeafAwaiter leaf(future);
   detail::FiberState::wait(leaf, detail::is_shield<std::remove_cvref_t<W>>, place);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/fiber/suspend.hpp>
 #include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/flow/shield.hpp>
 
@@ -19,14 +20,14 @@ struct FiberOptions;
 
 namespace detail {
 
-class Stack;
-
 /// The part of a fiber that does not depend on its function.
 class FiberState {
  public:
   /// Suspends the running fiber until the future `leaf` has ended. If the fiber is cancelled, `leaf` may end without an
   /// outcome.
-  static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
+  [[gnu::always_inline]] static void wait(ErasedFuture& leaf, bool is_shield, std::source_location place) {
+    if (Stack* stack = begin_wait(leaf, is_shield, place)) suspend(*stack);
+  }
 
   /// Polls or drains the fiber once. Returns true once the fiber's function has ended. Throws `std::system_error` if
   /// there is no stack to start the function on.
@@ -50,6 +51,8 @@ class FiberState {
   std::exception_ptr current_failure() const noexcept;
 
  private:
+  /// Polls `leaf` for the first time. Returns the stack to suspend, or null if `leaf` has ended.
+  static Stack* begin_wait(ErasedFuture& leaf, bool is_shield, std::source_location place);
   void start();
   bool drain_leaf(Context& cx) noexcept;
 
