@@ -8,18 +8,9 @@
 
 namespace rouse::detail {
 
-/// Larger requests go to `operator new`.
-inline constexpr std::size_t largest_block = 2048;
-inline constexpr std::size_t size_classes = largest_block / pool_alignment;
-
-constexpr std::size_t size_class_of(std::size_t size) noexcept { return (size - 1) / pool_alignment; }
 constexpr std::size_t block_size_of(std::size_t size_class) noexcept { return (size_class + 1) * pool_alignment; }
 /// Returns the strictest alignment that a type of this size can need.
 constexpr std::size_t alignment_for(std::size_t size) noexcept { return size & -size; }
-
-struct FreeBlock {
-  FreeBlock* next;
-};
 
 struct BlockChain {
   FreeBlock* first = nullptr;
@@ -34,9 +25,6 @@ void leave_arena() noexcept;
 /// Takes at least one block, from the calling thread's arena if it has any. The chain has at most `wanted` blocks,
 /// except that a slab's whole free list is taken if it has at most `room` blocks. Throws `std::bad_alloc`.
 BlockChain take_blocks(std::size_t size_class, std::size_t wanted, std::size_t room);
-
-/// Returns the size class of a block that `take_blocks` has handed out.
-std::size_t size_class_of_block(void* block) noexcept;
 
 /// Gives each block of a null-terminated chain back to its slab, whichever arena the slab belongs to.
 void return_blocks(FreeBlock* first) noexcept;

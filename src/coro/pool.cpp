@@ -1,5 +1,4 @@
-// The pool's upper level: a cache of free blocks for each thread. Only that thread touches the cache, so the cache
-// needs no atomic operation.
+// The slow paths of the pool's upper level, which fill and empty the bins of the calling thread.
 #include <rouse/detail/coro/pool.hpp>
 
 #include <algorithm>
@@ -18,6 +17,13 @@
 extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(readability-identifier-naming)
 
 namespace rouse::detail {
+
+/// Stands in for the bins of a thread that has none. They are empty and have no room, so both fast paths fail without
+/// writing to them. Two copies of the library that share `tls_bins` must share this object too, so it is not static.
+constinit Bins no_bins;
+/// `this_threads_bins` names this variable in an asm, where a link-time optimiser does not see the use.
+[[gnu::used, gnu::tls_model("initial-exec")]] constinit thread_local Bins* tls_bins = &no_bins;
+
 namespace {
 
 /// A bin's capacity doubles when the bin runs empty, and halves when it overflows. So a thread that reuses blocks comes
@@ -27,33 +33,20 @@ constexpr std::size_t most_bytes_in_a_bin = std::size_t{256} * 1024;
 /// This limit bounds the time for which a refill keeps an arena locked.
 constexpr std::size_t most_blocks_in_a_refill = 128;
 
-/// The cached blocks of one size class. `room` is the number of further blocks that the bin will accept.
-struct Bin {
-  FreeBlock* first = nullptr;
-  std::uint32_t room = 0;
-  std::uint32_t capacity = 0;
-};
-
-using Cache = std::array<Bin, size_classes>;
-
-/// Stands in for the cache of a thread that has none. Its bins are empty and have no room, so both fast paths fail
-/// without writing to it.
-constinit Cache no_cache;
-[[gnu::tls_model("initial-exec")]] constinit thread_local Cache* cache = &no_cache;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool thread_is_ending = false;
 
-void end_cache() noexcept {
+void end_bins() noexcept {
   thread_is_ending = true;
-  const std::unique_ptr<Cache> owned(std::exchange(cache, &no_cache));
+  const std::unique_ptr<Bins> owned(std::exchange(tls_bins, &no_bins));
   for (const Bin& bin : *owned) return_blocks(bin.first);
   leave_arena();
 }
 
-bool has_cache() noexcept {
-  if (cache != &no_cache) return true;
-  std::unique_ptr<Cache> made(thread_is_ending ? nullptr : new (std::nothrow) Cache);
-  if (!made || !call_at_thread_end<end_cache>()) return false;
-  cache = made.release();
+bool has_bins() noexcept {
+  if (tls_bins != &no_bins) return true;
+  std::unique_ptr<Bins> made(thread_is_ending ? nullptr : new (std::nothrow) Bins);
+  if (!made || !call_at_thread_end<end_bins>()) return false;
+  tls_bins = made.release();
   enter_arena();
   return true;
 }
@@ -63,15 +56,23 @@ bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || _
 
 bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
 
+}  // namespace
+
+[[gnu::noinline]] Bins& look_up_bins() noexcept {
+  // The asm keeps a link-time optimiser from finding the function pure, and merging two calls.
+  asm volatile("");
+  return *tls_bins;
+}
+
 [[gnu::noinline]] void* allocate_slowly(std::size_t size) {
   if (bypasses_pool(size)) {
     if (is_over_aligned(size)) return ::operator new(size, std::align_val_t(alignment_for(size)));
     return ::operator new(size);
   }
   const std::size_t size_class = size_class_of(size);
-  if (!has_cache()) return take_blocks(size_class, 1, 1).first;
+  if (!has_bins()) return take_blocks(size_class, 1, 1).first;
 
-  Bin& bin = (*cache)[size_class];
+  Bin& bin = (*tls_bins)[size_class];
   const std::size_t capacity = std::clamp<std::size_t>(std::size_t{2} * bin.capacity, least_capacity,
                                                        most_bytes_in_a_bin / block_size_of(size_class));
   const BlockChain chain = take_blocks(size_class, std::min(capacity / 2, most_blocks_in_a_refill), capacity);
@@ -90,41 +91,12 @@ bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > _
   ROUSE_ASSERT(size_class_of_block(block) == size_class_of(size),
                "a block goes back to the size class that it came from");
   auto* freed = ::new (block) FreeBlock{nullptr};
-  if (!has_cache()) return return_blocks(freed);
+  if (!has_bins()) return return_blocks(freed);
 
-  Bin& bin = (*cache)[size_class_of(size)];
+  Bin& bin = (*tls_bins)[size_class_of(size)];
   return_blocks(bin.first);
   const std::uint32_t capacity = std::max(bin.capacity / 2, least_capacity);
   bin = {.first = freed, .room = capacity - 1, .capacity = capacity};
-}
-
-}  // namespace
-
-void* pool_allocate(std::size_t size) {
-  if (size <= largest_block) [[likely]] {
-    Bin& bin = (*cache)[size_class_of(size)];
-    if (bin.first) [[likely]] {
-      ++bin.room;
-      // The next block may have been freed on another CPU core.
-      __builtin_prefetch(bin.first->next, 1);
-      return std::exchange(bin.first, bin.first->next);
-    }
-  }
-  return allocate_slowly(size);
-}
-
-void pool_free(void* block, std::size_t size) noexcept {
-  if (size <= largest_block) [[likely]] {
-    Bin& bin = (*cache)[size_class_of(size)];
-    if (bin.room > 0) [[likely]] {
-      ROUSE_ASSERT(size_class_of_block(block) == size_class_of(size),
-                   "a block goes back to the size class that it came from");
-      --bin.room;
-      bin.first = ::new (block) FreeBlock{bin.first};
-      return;
-    }
-  }
-  free_slowly(block, size);
 }
 
 }  // namespace rouse::detail

@@ -118,6 +118,23 @@ TEST_CASE("after a change of threads a fiber has its task-local, and the new thr
   CHECK(records.at(1) != &detail::thread_context());
 }
 
+TEST_CASE("after a change of threads a fiber allocates from the new thread's bins") {
+  std::array<const detail::Bins*, 2> read_inline{};
+  std::array<const detail::Bins*, 2> looked_up{};
+  auto traveller = fiber([&] {
+    for (std::size_t hop = 0; hop < read_inline.size(); ++hop) {
+      const Task<int> frame = coroutine_around_fibers(0);  // A thread gets bins of its own with its first block.
+      read_inline[hop] = &detail::this_threads_bins();
+      looked_up[hop] = &detail::look_up_bins();
+      if (hop == 0) wait(yield_now());
+    }
+  });
+  Poller poller;
+  CHECK(poller.poll(traveller).is_pending());
+  CHECK(poll_elsewhere(poller, traveller).is_ready());
+  CHECK(read_inline == looked_up);
+}
+
 TEST_CASE("fibers that take turns keep the values that the compiler holds in registers") {
   const auto mix = [](int seed, auto pause) {
     std::int64_t whole = seed;

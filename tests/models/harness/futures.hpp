@@ -136,6 +136,13 @@ class Tasks : public Model, private detail::Timers {
 // NOLINTBEGIN(misc-definitions-in-headers): the library declares these out of line
 rouse::detail::Timers& rouse::detail::current_timers() { return *model::Tasks::current; }
 bool rouse::detail::has_abandoned_tasks() noexcept { return false; }
-void* rouse::detail::pool_allocate(std::size_t size) { return ::operator new(size); }
-void rouse::detail::pool_free(void* block, std::size_t) noexcept { ::operator delete(block); }
+// The bins stay empty and without room, so each block comes from `operator new`, where Relacy sees it.
+namespace rouse::detail {
+constinit Bins no_bins;
+constinit thread_local Bins* tls_bins = &no_bins;
+Bins& look_up_bins() noexcept { return no_bins; }
+std::size_t size_class_of_block(void*) noexcept { return 0; }
+void* allocate_slowly(std::size_t size) { return ::operator new(size); }
+void free_slowly(void* block, std::size_t) noexcept { ::operator delete(block); }
+}  // namespace rouse::detail
 // NOLINTEND(misc-definitions-in-headers)

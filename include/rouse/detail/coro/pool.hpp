@@ -5,15 +5,45 @@
 #include <cstddef>
 #include <new>
 
+#include <rouse/detail/core/assertion.hpp>
+#include <rouse/detail/coro/bins.hpp>
+
 namespace rouse::detail {
 
-inline constexpr std::size_t pool_alignment = 16;
+/// These two serve a block that is too large for a bin, or whose bin is empty or full.
+void* allocate_slowly(std::size_t size);
+void free_slowly(void* block, std::size_t size) noexcept;
 
 /// Returns a block that is aligned for any type of the given size, which means to the largest power of two that divides
 /// `size`. Throws `std::bad_alloc`.
-void* pool_allocate(std::size_t size);
+[[gnu::always_inline]] inline void* pool_allocate(std::size_t size) {
+  if (size <= largest_block) [[likely]] {
+    Bin& bin = this_threads_bins()[size_class_of(size)];
+    if (FreeBlock* block = bin.first) [[likely]] {
+      ++bin.room;
+      bin.first = block->next;
+      // The next block may have been freed on another CPU core.
+      __builtin_prefetch(bin.first, 1);
+      return block;
+    }
+  }
+  return allocate_slowly(size);
+}
+
 /// `size` must be the size that was passed to `pool_allocate`.
-void pool_free(void* block, std::size_t size) noexcept;
+[[gnu::always_inline]] inline void pool_free(void* block, std::size_t size) noexcept {
+  if (size <= largest_block) [[likely]] {
+    Bin& bin = this_threads_bins()[size_class_of(size)];
+    if (bin.room > 0) [[likely]] {
+      ROUSE_ASSERT(size_class_of_block(block) == size_class_of(size),
+                   "a block goes back to the size class that it came from");
+      --bin.room;
+      bin.first = ::new (block) FreeBlock{bin.first};
+      return;
+    }
+  }
+  free_slowly(block, size);
+}
 
 /// Returns the number of bytes that the pool has mapped at the moment.
 std::size_t pool_footprint() noexcept;
