@@ -7,7 +7,7 @@ endif
 executable('rouse-demo', 'demo.cpp', dependencies: [workloads_dep, fmt_dep])
 
 cli_dep = dependency('CLI11', required: wanted, disabler: true)
-foreach name : ['yardstick', 'connections', 'growth', 'observing']
+foreach name : ['yardstick', 'allocations', 'connections', 'growth', 'observing']
   executable(
     'rouse-' + name,
     name + '.cpp',

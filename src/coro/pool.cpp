@@ -51,12 +51,18 @@ bool has_bins() noexcept {
   return true;
 }
 
-/// The pool is bypassed under a sanitizer, which must see each block being allocated and freed.
-bool bypasses_pool(std::size_t size) noexcept { return size > largest_block || __lsan_do_leak_check != nullptr; }
+constinit bool is_pool_bypassed = false;
+
+/// The pool is bypassed under a sanitizer too, which must see each block being allocated and freed.
+bool bypasses_pool(std::size_t size) noexcept {
+  return size > largest_block || is_pool_bypassed || __lsan_do_leak_check != nullptr;
+}
 
 bool is_over_aligned(std::size_t size) noexcept { return alignment_for(size) > __STDCPP_DEFAULT_NEW_ALIGNMENT__; }
 
 }  // namespace
+
+void bypass_pool() noexcept { is_pool_bypassed = true; }
 
 [[gnu::noinline]] Bins& look_up_bins() noexcept {
   // The asm keeps a link-time optimiser from finding the function pure, and merging two calls.

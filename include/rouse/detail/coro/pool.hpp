@@ -1,5 +1,5 @@
-// Memory for coroutine frames and tasks. A block may be freed on any thread, and may outlive the thread that allocated
-// it.
+// Memory for what the library allocates often: coroutine frames, tasks, channels, messages, sockets and blocking calls.
+// A block may be freed on any thread, and may outlive the thread that allocated it.
 #pragma once
 
 #include <cstddef>
@@ -44,6 +44,9 @@ void free_slowly(void* block, std::size_t size) noexcept;
   }
   free_slowly(block, size);
 }
+
+/// Sends every block to `operator new`, where a benchmark can count it. Call this before the pool's first use.
+void bypass_pool() noexcept;
 
 /// Returns the number of bytes that the pool has mapped at the moment.
 std::size_t pool_footprint() noexcept;
