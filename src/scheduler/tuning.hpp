@@ -12,8 +12,9 @@ namespace rouse::detail {
 
 /// A local queue starts small, because a core has three for each group.
 inline constexpr std::uint32_t first_queue_capacity = 256;
-/// A local queue that has grown past this size, which is 32 kB, shrinks again after the burst.
-inline constexpr std::uint32_t kept_queue_capacity = 4096;
+/// A local queue that has grown past this size, which is 256 KiB, shrinks again after the burst. Smaller bursts then
+/// recur without calling `malloc`.
+inline constexpr std::uint32_t kept_queue_capacity = 32768;
 /// The most tasks that move from one queue to another at once. They pass through an array on the stack.
 inline constexpr std::size_t batch_size = 256;
 /// A core fires at most this many batches of timers before it runs their tasks.
