@@ -132,6 +132,22 @@ void request_beside_a_batch_group(benchmark::State& state) {
 }
 BENCHMARK(request_beside_a_batch_group)->Arg(1)->Arg(2)->Iterations(2000)->Unit(benchmark::kMicrosecond);
 
+/// A hundred tasks share one `RwLock`, and each takes it for writing once in `period` times.
+workloads::Measurement read_mostly(Runtime& runtime, std::uint64_t period) {
+  static constexpr std::uint64_t tasks = 100;
+  static constexpr std::uint64_t locks = 20'000;
+  rouse::RwLock<std::uint64_t> counter(0);
+  const auto use = [&](std::uint64_t) -> rouse::Task<std::uint64_t> {
+    std::uint64_t sum = 0;
+    for (std::uint64_t left = locks; left > 0; left -= period) {
+      for (std::uint64_t i = 1; i < period; ++i) sum += *co_await counter.read();
+      ++*co_await counter.write();
+    }
+    co_return sum;
+  };
+  return workloads::timed(runtime, tasks * locks, workloads::fan_out(tasks, use));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -141,6 +157,8 @@ int main(int argc, char** argv) {
   add("ping_pong", "ns a round trip", [](Runtime& runtime) { return workloads::ping_pong(runtime, 100, 1'000); });
   add("channel", "ns a message", [](Runtime& runtime) { return workloads::channel(runtime, 4, 100'000); });
   add("mutex", "ns a lock", [](Runtime& runtime) { return workloads::mutex(runtime, 100, 2'000); });
+  add("rw_lock_100", "ns a lock", [](Runtime& runtime) { return read_mostly(runtime, 100); });
+  add("rw_lock_10000", "ns a lock", [](Runtime& runtime) { return read_mostly(runtime, 10'000); });
   add("trickle", "CPU ns a message", [](Runtime& runtime) { return workloads::trickle(runtime, 100); });
   add("timeout", "ns a timeout", [](Runtime& runtime) { return workloads::timeout(runtime, 1'000, 100); });
   add("fib", "ns a fork", [](Runtime& runtime) { return workloads::fib(runtime, 28); });

@@ -65,7 +65,7 @@ TEST_CASE("a long poll of an event keeps the next event waiting only briefly") {
 
 TEST_CASE("a local queue keeps its order while it grows and shrinks") {
   detail::LocalQueue<int*> queue;
-  std::vector<int> items(100'000);
+  std::vector<int> items(std::size_t{8} * detail::kept_queue_capacity);
   std::size_t taken = 0;
   for (int& item : items) {
     REQUIRE(queue.push(&item));

@@ -27,7 +27,7 @@ class Context {
   /// Spends one unit of the poll's budget. Call this before doing work that could be ready for ever. A result of false
   /// means that the task has had its turn: the waker has already been called, and the future must do nothing and answer
   /// pending.
-  [[nodiscard("when this is false, return rouse::pending")]] bool spend_budget() noexcept {
+  [[nodiscard("when this is false, return rouse::pending"), gnu::always_inline]] bool spend_budget() noexcept {
     if (poll_ == nullptr) return true;
     if (poll_->budget > 0) [[likely]] {
       --poll_->budget;
