@@ -177,16 +177,17 @@ TEST_CASE("faults in channels and locks") {
 
 TEST_CASE("a message that could not be sent for want of memory stays with the caller, who can try again") {
   for_each_fault([](FaultPlan plan) {
-    auto reply = oneshot<std::vector<int>>();
+    auto ends = channel<std::vector<int>>(1);
     std::vector<int> message{1, 2, 3};
     bool was_sent = false;
     bool met_fault = false;
     // A new thread has no cached blocks in the memory pool, so the send has to allocate.
     std::jthread([&] {
-      met_fault = call_with_faults(plan, [&] { return was_sent = reply.first.send(std::move(message)).has_value(); });
+      met_fault =
+          call_with_faults(plan, [&] { return was_sent = ends.first.try_send(std::move(message)).has_value(); });
     }).join();
-    if (!was_sent) CHECK(reply.first.send(std::move(message)));
-    CHECK(*reply.second.try_recv() == std::vector{1, 2, 3});
+    if (!was_sent) CHECK(ends.first.try_send(std::move(message)));
+    CHECK(*ends.second.try_recv() == std::vector{1, 2, 3});
     return met_fault;
   });
 }

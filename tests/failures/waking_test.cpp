@@ -2,6 +2,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "failures/faults.hpp"
@@ -85,7 +86,8 @@ TEST_CASE("without memory, users' wakers are still called outside the lock, dire
   auto all = join_all(std::views::iota(0, 3) | std::views::transform([&](int) { return event.wait(); }));
   CHECK(all.poll(indirect_cx).is_pending());
 
-  succeeds_without_memory([&] { event.set(); });
+  // A new thread has no cached blocks in the memory pool, so the list of wakers has to be allocated.
+  std::jthread([&] { succeeds_without_memory([&] { event.set(); }); }).join();
   CHECK(first.wakes() == 1);
   CHECK(direct->wakes >= 1);
   CHECK(indirect->wakes == 1);
