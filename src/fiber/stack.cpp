@@ -175,7 +175,7 @@ Stack::Transfer Stack::sanitized_exit(Stack* self) {
   return {self->other_side_, self};
 }
 
-// `suspend` relies on these two being real calls, about which not even a link-time optimiser knows anything.
+// `suspend` relies on these two staying real calls, even under a link-time optimiser.
 #if __has_cpp_attribute(gnu::noipa)
 #define ROUSE_OPAQUE [[gnu::noipa]]
 #else

@@ -37,7 +37,7 @@ class StealBackOff {
   bool is_on() const noexcept { return until_.load(std::memory_order_relaxed) != 0; }
   void begin(TimePoint until) noexcept { until_.store(until.time_since_epoch().count(), std::memory_order_relaxed); }
 
-  /// Returns true if the back-off was on, and was to last no longer than until `now`.
+  /// Ends the back-off if it is due to end by `now`, and returns true if it did.
   bool end(TimePoint now = TimePoint::max()) noexcept {
     const TimePoint::rep until = until_.load(std::memory_order_relaxed);
     if (until == 0 || until > now.time_since_epoch().count()) return false;
@@ -104,7 +104,8 @@ class StealProfit {
       other_core->begin(now + std::min<Time>(loss * steal_back_off_per_loss, longest_steal_back_off));
   }
 
-  /// After a loss the next steal starts at the victim's last queue, since the tasks there may be of another kind.
+  /// Each loss reverses the order in which the next steal tries the victim's queues, since another queue may have tasks
+  /// of another kind. A gain restores the order.
   bool steals_in_reverse() const noexcept { return steals_in_reverse_; }
 
  private:

@@ -117,6 +117,23 @@ TEST_CASE("a Task that catches what a destructor throws after co_return goes on,
   CHECK(census.destroyed() == 2);
 }
 
+/// Notes whether it is destroyed by an exception, as a transaction would in order to roll back.
+struct NotesUnwinding {
+  void operator()(bool* is_unwinding) const noexcept { *is_unwinding = std::uncaught_exceptions() > 0; }
+};
+
+Task<int> throw_at_once(std::unique_ptr<bool, NotesUnwinding>) {
+  throw std::runtime_error("at once");
+  co_return 0;
+}
+
+TEST_CASE("the parameters of a Task that throws in its first poll are destroyed by that exception") {
+  bool is_unwinding = false;
+  Task<int> task = throw_at_once(std::unique_ptr<bool, NotesUnwinding>(&is_unwinding));
+  CHECK_THROWS_WITH(static_cast<void>(Poller().poll(task)), "at once");
+  CHECK(is_unwinding);
+}
+
 TEST_CASE("a Task may be owned by a parameter of its own coroutine") {
   Gate gate;
   Poller poller;

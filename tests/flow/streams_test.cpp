@@ -37,6 +37,15 @@ TEST_CASE("a generator gives its items, then its exception once, then nothing") 
   CHECK(!block_on(items.next()));
 }
 
+constexpr unsigned line_of_the_only_yield = __LINE__ + 1;
+Generator<int> yield_without_waiting() { co_yield 1; }
+
+TEST_CASE("a generator that has never waited describes itself by its co_yield") {
+  Generator<int> numbers = yield_without_waiting();
+  CHECK(block_on(numbers.next()) == 1);
+  CHECK(Description(numbers.next()).lines == std::vector{line_of_the_only_yield});
+}
+
 TEST_CASE("a next() that loses a select loses no item") {
   const Gate gate;
   Generator<int> items = one_and(as_task(shield(after(gate, 2))));

@@ -11,8 +11,8 @@
 
 namespace rouse {
 
-/// A future is any type with a member `Poll<T> poll(Context&)`. A future may be moved until its first poll, and must
-/// not be polled again once it has answered ready.
+/// A future is any type with a member `Poll<T> poll(Context&)`. A future may be moved until its first poll begins, and
+/// must not be polled again once it has answered ready.
 template <class F>
 concept Future = requires(std::remove_reference_t<F>& future, Context& cx) {
   { future.poll(cx) } -> detail::AnyPoll;

@@ -25,7 +25,7 @@ class OneshotSender {
   ~OneshotSender() = default;
 
   /// Sends without waiting, and uses the sender up. Fails with `Errc::closed` if the receiver is gone, and the value
-  /// then stays with the caller.
+  /// then stays with the caller. If the receiver goes during the call, only a move-assignable `T` can be given back.
   template <class U = Value<T>>
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
@@ -41,7 +41,8 @@ class OneshotSender {
     }
     // The receiver may destroy this object as soon as the value arrives.
     if (cell.publish()) return {};
-    const auto kept = cell.copy_sender();  // This very sender may have moved into the value.
+    // The value may now own this sender, so the copy keeps the cell alive while the value is destroyed.
+    const auto kept = cell.copy_sender();
     cell.consume([&](Value<T>&& refused) { detail::give_back<U>(refused, value); });
     return Errc::closed;
   }

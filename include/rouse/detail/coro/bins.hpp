@@ -1,5 +1,5 @@
-// The pool's size classes, and each thread's cache of free blocks, which has a bin for each class. Only that thread
-// touches its bins, so they need no atomic operation.
+// The pool's size classes, and each thread's cache of free blocks, which has a bin for each class. A thread
+// touches only its own bins, so they need no atomic operation.
 #pragma once
 
 #include <array>

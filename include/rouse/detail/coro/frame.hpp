@@ -96,7 +96,7 @@ class Frame {
   /// `co_await` must suspend without polling.
   Context* context() const noexcept { return cx; }
 
-  /// Records the `co_await` that the coroutine has reached, for `describe`.
+  /// Records the `co_await` or `co_yield` that the coroutine has reached, for `describe`.
   void reach(std::source_location place) noexcept { ::new (&line) std::source_location(place); }
 
   void stop_at(ErasedFuture& awaited) noexcept {
@@ -206,7 +206,7 @@ class Frame {
   };
   std::source_location function_;
   union {
-    std::source_location line;  ///< Valid from the first `co_await` on.
+    std::source_location line;  ///< Valid once `reach` has been called.
   };
   std::uint16_t offset_;  ///< The distance from the start of the coroutine's memory to this object.
   Stop stop_;

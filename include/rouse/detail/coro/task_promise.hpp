@@ -73,7 +73,7 @@ class TaskPromise final : public Returns<T> {
   }
 
   FinalAwaiter final_suspend() noexcept {
-    // A coroutine that has run off its end suspends, so that `finish` can report the mistake.
+    // A coroutine that has thrown or has run off its end suspends, so that `finish` can throw.
     if (this->is_in_call() && !this->call_outcome().is_empty()) {
       this->call_outcome().has_ended = true;
       return {.frees_frame = true};
@@ -82,7 +82,12 @@ class TaskPromise final : public Returns<T> {
     return {.frees_frame = false};
   }
 
-  void unhandled_exception() noexcept { this->destination().set_exception(std::current_exception()); }
+  /// An exception always stays in the frame, which `finish` destroys as it throws. The destructors of the coroutine's
+  /// parameters then see the exception in `std::uncaught_exceptions`, as those of a plain function do.
+  void unhandled_exception() noexcept {
+    if (this->is_in_call()) this->call_outcome().clear();
+    this->outcome.set_exception(std::current_exception());
+  }
 
   /// Runs an unstarted root until it ends or first suspends. If it ends, its frame is gone.
   [[gnu::always_inline]] void call(Context& context, CallOutcome<T>& result) noexcept {

@@ -23,9 +23,9 @@ void suspend_by_call(Stack& stack) noexcept;
 
 /// Suspends the code that runs on `stack`. The function may return on another thread.
 ///
-/// The asm does what a call does, and so clobbers each register that a call may. It stands between two real calls for
-/// what the list cannot say. A function that makes calls keeps its stack aligned and has no red zone, and it has no
-/// reason to keep a value there in a register that only its own `target` attribute enables.
+/// The asm does what a call does, and so clobbers each register that a call may. A clobber list cannot ask for an
+/// aligned stack, forbid the red zone, or name the registers that only a function's `target` attribute enables. The
+/// real calls before and after the asm see to all three.
 [[gnu::always_inline]] inline void suspend(Stack& stack) noexcept {
   StackExit target = exit_of(stack);
   Stack* argument = &stack;

@@ -23,11 +23,13 @@ class GeneratorPromise final : public AwaitingFrame {
 
   Generator<T> get_return_object(std::source_location function = std::source_location::current()) {
     begin(std::coroutine_handle<GeneratorPromise>::from_promise(*this), function);
+    reach(function);  // A generator may be described after it has ended without a `co_await` or a `co_yield`.
     return Generator<T>(*this);
   }
 
   template <std::convertible_to<T> U = T>
-  std::suspend_always yield_value(U&& value) {
+  std::suspend_always yield_value(U&& value, std::source_location line = std::source_location::current()) {
+    reach(line);
     item.set_value(std::forward<U>(value));
     stop_with_result();
     return {};

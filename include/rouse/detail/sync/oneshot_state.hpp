@@ -87,7 +87,7 @@ class OneshotState {
     waiters_.wake_all(locked);
   }
 
-  /// The two ends' operations pair with each other, so that both are done with the state before it is destroyed.
+  /// The load and the decrement pair with the other end's decrement, so that end is done before the state is destroyed.
   void release() noexcept {
     if (references_.load(std::memory_order_acquire) == 1 || references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
       delete this;
