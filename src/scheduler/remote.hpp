@@ -82,7 +82,9 @@ class Remote {
   /// False during a back-off, whatever is queued.
   bool has_work_for_searchers() const noexcept { return !steal_back_off.is_on() && has_work_to_steal(); }
   /// True if the core has tasks that no searcher would find.
-  bool has_hidden_tasks() const noexcept { return peek_lifo_task() || (steal_back_off.is_on() && queue_depth() > 0); }
+  bool has_hidden_tasks() const noexcept {
+    return peek_lifo_task() != nullptr || (steal_back_off.is_on() && queue_depth() > 0);
+  }
   bool has_forks_of(GroupIndex group) const noexcept {
     return !forks_.is_empty() && (groups_.size() == 1 || tick.group.load(std::memory_order_relaxed) == group);
   }

@@ -14,14 +14,13 @@
 #include <rouse/sync/semaphore.hpp>
 
 #include "futures.hpp"
+#include "permit_queue.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
 #include "sync/channel_state.cpp"
 #include "sync/event.cpp"
 #include "sync/message_queue.cpp"
-#include "sync/permits.cpp"
 #include "sync/semaphore.cpp"
-#include "sync/weighted_wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace rouse::model {

@@ -12,13 +12,12 @@
 #include <rouse/sync/rw_lock.hpp>
 
 #include "futures.hpp"
+#include "permit_queue.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics, and as one unit to save time
 #include "sync/broadcast_ring.cpp"
 #include "sync/oneshot_state.cpp"
-#include "sync/permits.cpp"
 #include "sync/rw_lock_state.cpp"
-#include "sync/weighted_wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
 /// A thread may be on another CPU at each call.
@@ -67,8 +66,10 @@ class OneshotEnds final : public Model {
     dawdle();
     const unsigned way = choose(5);
     if (way == 0) return;
-    const std::optional<Result<Message>> result =
-        way == 1 ? receiver.try_recv() : (way == 2 ? run(receiver.recv(), maybe()) : run(receiver, maybe()));
+    std::optional<Result<Message>> result;
+    if (way == 1) result = receiver.try_recv();
+    if (way == 2) result = run(receiver.recv(), maybe());
+    if (way > 2) result = run(receiver, maybe());
     was_received_ = result && result->has_value();
     has_seen_closed_ = result && result->error() == Errc::closed;
     if (was_received_) check(***result == 7, "the receiver sees what came before the send");

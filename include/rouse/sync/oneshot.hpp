@@ -43,6 +43,7 @@ class OneshotSender {
     if (cell.publish()) return {};
     // The value may now own this sender, so the copy keeps the cell alive while the value is destroyed.
     const auto kept = cell.copy_sender();
+    // NOLINTNEXTLINE(bugprone-use-after-move): this assigns to the value
     cell.consume([&](Value<T>&& refused) { detail::give_back<U>(refused, value); });
     return Errc::closed;
   }

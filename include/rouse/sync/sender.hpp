@@ -155,7 +155,7 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   /// Undoes the packing of a message that was not sent.
   template <class U>
   static void give_back(detail::MessageSlot slot, U& message) {
-    Packing::unpack(slot, [&](T&& packed) { detail::give_back<U>(packed, message); });
+    Packing::unpack(slot, [&](T&& refused) { detail::give_back<U>(refused, message); });
   }
 };
 

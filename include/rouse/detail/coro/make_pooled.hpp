@@ -19,7 +19,7 @@ struct PoolAllocator {
 
   // NOLINTBEGIN(bugprone-sizeof-expression): a deque allocates an array of pointers
   T* allocate(std::size_t count) { return static_cast<T*>(pool_allocate(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) noexcept { pool_free(block, count * sizeof(T)); }
+  void deallocate(T* block, std::size_t count) noexcept { pool_free(static_cast<void*>(block), count * sizeof(T)); }
   // NOLINTEND(bugprone-sizeof-expression)
   bool operator==(const PoolAllocator&) const = default;
 };
