@@ -10,8 +10,7 @@
 
 namespace rouse {
 
-/// Sends one value, from any thread. If the sender is destroyed unused, the
-/// receiver gets `Errc::closed`.
+/// Sends one value, from any thread. If the sender is destroyed unused, the receiver gets `Errc::closed`.
 template <class T>
 class OneshotSender {
   using Cell = detail::OneshotCell<Value<T>>;

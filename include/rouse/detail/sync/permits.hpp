@@ -144,9 +144,8 @@ class Permits final : private Wakeable {
   /// The only waiter, which is then in neither list. It moves to a list when a second waiter arrives, or anything else
   /// needs the slow path.
   ///
-  /// This second way to wait is kept because it is measurably cheaper. Under callgrind, a round trip of
-  /// `rouse-yardstick ping_pong 1` takes 1,220 instructions with it, and 1,840 if every waiter goes through the lists
-  /// (g++ 12 at -O3, x86-64).
+  /// This second way to wait is kept because it saves about a third of the instructions of a round trip in
+  /// `rouse-yardstick ping_pong 1`.
   Waiter* sole_waiter_ = nullptr;
   Waiter* reserver_ = nullptr;  ///< The waiter that has the reservation, or null.
 
