@@ -98,7 +98,7 @@ bool BlockingPool::remove(BlockingJob& job) noexcept {
 }
 
 std::shared_ptr<BlockingJob> BlockingPool::wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
-  BlockingJob* job = jobs_.search(self.waiter, guard, [this] {
+  BlockingJob* job = jobs_.search(*self.waiter, guard, [this] {
     return std::chrono::steady_clock::time_point(idle_time_.after(system_time()).time_since_epoch());
   });
   if (!job) return nullptr;

@@ -51,7 +51,7 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
 
   struct Thread {
     std::thread handle;
-    JobWaiter waiter;
+    std::shared_ptr<JobWaiter> waiter = std::make_shared<JobWaiter>();
     const BlockingJob* job = nullptr;  ///< The job that the thread is running, or null.
     bool has_ended = false;
   };

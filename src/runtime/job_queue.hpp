@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include <rouse/detail/core/assertion.hpp>
@@ -21,8 +22,9 @@
 
 namespace rouse::detail {
 
-/// A thread's node in the list of parked threads.
-struct JobWaiter : ListLinks<JobWaiter> {
+/// A thread's node in the list of parked threads. It is shared, because the thread may see an unpark and end while
+/// the call that unparks it is still under way.
+struct JobWaiter : ListLinks<JobWaiter>, std::enable_shared_from_this<JobWaiter> {
   Parker parker;
 };
 
@@ -34,7 +36,7 @@ class JobQueue {
     void deliver() const noexcept {
       if (waiter) waiter->parker.unpark();
     }
-    JobWaiter* waiter = nullptr;
+    std::shared_ptr<JobWaiter> waiter;
   };
 
   // The relaxed accesses to `size_` pair with nothing. The lock orders them, and a spinning thread takes only a hint.
@@ -58,7 +60,7 @@ class JobQueue {
   Unpark pick_searcher(std::size_t running) noexcept {
     if (searching_ >= std::min(size(), 1 + running / running_jobs_per_searcher) || parked_.is_empty()) return {};
     ++searching_;
-    return {parked_.pop_front()};
+    return {parked_.pop_front()->shared_from_this()};
   }
 
   /// Waits for a job, and ends the caller's search. Call `pick_searcher` afterwards. Returns null if the queue is
@@ -127,7 +129,7 @@ class JobQueue {
       ++searching_;
       return false;
     }
-    // Another thread has picked this one since the deadline, and `self` must outlive that thread's unpark.
+    // Another thread has picked this one since the deadline, and its unpark must not end a later park.
     guard.unlock();
     self.parker.park();
     guard.lock();

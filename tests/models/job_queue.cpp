@@ -53,7 +53,7 @@ class JobsThatBlock final : public Model {
 
   /// Returns false if the thread has retired, in which case a new thread takes its place.
   bool serve(bool has_deadline) {
-    const auto waiter = std::make_unique<JobWaiter>();
+    const auto waiter = std::make_shared<JobWaiter>();
     const auto deadline = [&] { return has_deadline ? WakeTime(now()) : WakeTime(); };
     std::unique_lock guard(lock_);
     while (Job* job = queue_.search(*waiter, guard, deadline)) {
@@ -91,4 +91,4 @@ class JobsThatBlock final : public Model {
 
 }  // namespace
 
-int main() { return holds<JobsThatBlock>("job queue", 10'000) ? 0 : 1; }
+int main() { return holds<JobsThatBlock>("job queue", 30'000) ? 0 : 1; }
