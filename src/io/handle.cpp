@@ -7,15 +7,13 @@
 namespace rouse::detail {
 
 void Handle::close() const noexcept {
-  // Closing calls wakers, and a waker may destroy this handle. The copy keeps the descriptor alive.
-  const std::shared_ptr<Descriptor> kept = descriptor_;
-  if (!kept) return;
-  kept->find_local_address();  // The user may still ask for it.
-  kept->close();
+  if (!descriptor_) return;
+  descriptor_->find_local_address();  // The user may still ask for it.
+  close_descriptor();
 }
 
-// Nobody can ask a destroyed handle for its address, which saves a system call.
-void Handle::close_for_good() noexcept {
+void Handle::close_descriptor() const noexcept {
+  // Closing calls wakers, and a waker may destroy this handle. The copy keeps the descriptor alive.
   const std::shared_ptr<Descriptor> kept = descriptor_;
   kept->close();
 }

@@ -16,13 +16,18 @@ void OneshotState::withdraw(Waiter& waiter) noexcept {
 
 void OneshotState::close_unless_full() noexcept {
   Locked locked(lock_);
-  if (stage() == Stage::empty) end_empty_stage(Stage::closed, locked);
+  if (stage() == Stage::empty) change_stage(Stage::closed, locked);
 }
 
 // The value is destroyed now, and not with the state, since it may hold something that a task waits for.
 void OneshotState::close_and_discard() noexcept {
-  close_unless_full();
-  if (take(nullptr, Waker()) == Stage::full) destroy_value();
+  bool has_value = false;
+  {
+    Locked locked(lock_);
+    has_value = stage() == Stage::full;
+    change_stage(Stage::closed, locked);
+  }
+  if (has_value) destroy_value();
 }
 
 }  // namespace rouse::detail

@@ -46,45 +46,32 @@ RwLockState::~RwLockState() {
 bool RwLockState::take(std::size_t count, Waiter* waiter, const Waker& waker) noexcept {
   const bool is_new_reader = count == 1 && (waiter == nullptr || !waiter->is_waiting);
   if (is_new_reader && count_in_shard(1)) return true;
-  if (!lock_.try_lock()) [[unlikely]] {
-    lock_.lock();
+  if (!pool_.lock_.try_lock()) [[unlikely]] {
+    pool_.lock_.lock();
     has_had_contention_ = true;
   }
-  if (!is_new_reader || !permits_.take_fast(1)) return take_and_unlock(count, waiter, waker);
+  if (!is_new_reader || !pool_.permits_.take_fast(1)) return take_and_unlock(count, waiter, waker);
   if (has_had_contention_ && ++reads_since_write_ >= reads_for_each_shard * (shard_mask_ + 1U)) [[unlikely]]
     open_shards();
-  lock_.unlock();
+  pool_.lock_.unlock();
   return true;
 }
 
 [[gnu::noinline]] bool RwLockState::take_and_unlock(std::size_t count, Waiter* waiter, const Waker& waker) noexcept {
-  Locked locked(lock_, Locked::AlreadyHeld());
+  Locked locked(pool_.lock_, Locked::AlreadyHeld());
   if (count == most_readers) close_shards();
-  return waiter ? permits_.take_or_wait(count, *waiter, waker, locked) : permits_.try_take(count, locked);
+  return waiter ? pool_.permits_.take_or_wait(count, *waiter, waker, locked) : pool_.permits_.try_take(count, locked);
 }
 
 void RwLockState::give(std::size_t count) noexcept {
   if (count == 1 && count_in_shard(-1)) return;
-  lock_.lock();
-  if (permits_.may_wake(count)) return give_and_unlock(count);
-  permits_.give_fast(count);
-  lock_.unlock();
-}
-
-[[gnu::noinline]] void RwLockState::give_and_unlock(std::size_t count) noexcept {
-  Locked locked(lock_, Locked::AlreadyHeld());
-  permits_.give(count, locked);
-}
-
-void RwLockState::withdraw(Waiter& waiter) noexcept {
-  Locked locked(lock_);
-  permits_.leave(waiter, locked);
+  pool_.give(count);
 }
 
 // The caller has taken a reader's permit, so no writer has the lock. The relaxed load is ordered by the spin lock.
 [[gnu::noinline]] void RwLockState::open_shards() noexcept {
   reads_since_write_ = 0;
-  if (permits_.has_waiters() || open_shards_.load(std::memory_order_relaxed)) return;
+  if (pool_.permits_.has_waiters() || open_shards_.load(std::memory_order_relaxed)) return;
   if (!shards_) {
     const unsigned count = std::bit_ceil(std::min(possible_cpus(), most_reader_shards));
     try {
@@ -108,9 +95,9 @@ void RwLockState::close_shards() noexcept {
   std::int64_t readers = 0;
   for (Shard& shard : std::span(shards_, shard_mask_ + 1U))
     readers += shard.word.exchange(shard_is_closed, std::memory_order_acquire) / one_reader;
-  ROUSE_ASSERT(!permits_.has_waiters(), "nobody waits while the shards are open");
-  if (readers < 0) return permits_.give_fast(static_cast<std::size_t>(-readers));
-  [[maybe_unused]] const bool is_taken = permits_.take_fast(static_cast<std::size_t>(readers));
+  ROUSE_ASSERT(!pool_.permits_.has_waiters(), "nobody waits while the shards are open");
+  if (readers < 0) return pool_.permits_.give_fast(static_cast<std::size_t>(-readers));
+  [[maybe_unused]] const bool is_taken = pool_.permits_.take_fast(static_cast<std::size_t>(readers));
   ROUSE_ASSERT(is_taken, "there is a permit for each reader");
 }
 

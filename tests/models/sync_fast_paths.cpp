@@ -169,7 +169,7 @@ class ReadersAndWriters final : public Tasks {
 
   void tear_down() override {
     check(lock_->try_write().has_value(), "the lock ends up free");
-    check(lock_->pool_.permits_.available() == Lock::most_readers, "every permit comes back, and no more");
+    check(lock_->pool_.pool_.available() == Lock::most_readers, "every permit comes back, and no more");
     lock_.reset();
   }
 

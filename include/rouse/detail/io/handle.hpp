@@ -27,8 +27,9 @@ class Handle {
     descriptor_.swap(old.descriptor_);
     return *this;
   }
+  // Nobody can ask a destroyed handle for its address, so this saves the system call that `close` makes for that.
   ~Handle() {
-    if (descriptor_) close_for_good();
+    if (descriptor_) close_descriptor();
   }
 
   /// Closes the descriptor. Any thread may call this. Calls that are waiting, and all later calls, get `Errc::closed`.
@@ -41,7 +42,7 @@ class Handle {
   const std::shared_ptr<Descriptor>& descriptor() const;
 
  private:
-  void close_for_good() noexcept;
+  void close_descriptor() const noexcept;
 
   std::shared_ptr<Descriptor> descriptor_;
 };

@@ -69,7 +69,8 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   /// Moves the cursor past the latest message, which is then in the cursor's block.
   void read_latest(Cursor& cursor) noexcept {
     const std::uint64_t end = published();
-    end <= cursor.block_end ? void(cursor.next = end) : read_latest_with_lock(cursor);
+    if (end > cursor.block_end) return read_latest_with_lock(cursor);
+    cursor.next = end;
   }
 
   bool has_unread(const Cursor& cursor) const noexcept { return cursor.next != published(); }

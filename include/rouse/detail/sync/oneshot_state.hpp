@@ -45,7 +45,7 @@ class OneshotState {
   bool publish() noexcept {
     Locked locked(lock_);
     if (stage() != Stage::empty) return false;
-    end_empty_stage(Stage::full, locked);
+    change_stage(Stage::full, locked);
     return true;
   }
 
@@ -82,7 +82,7 @@ class OneshotState {
   void close_unless_full() noexcept;
   void close_and_discard() noexcept;
 
-  void end_empty_stage(Stage next, Locked& locked) noexcept {
+  void change_stage(Stage next, Locked& locked) noexcept {
     stage_.store(next, std::memory_order_release);
     waiters_.wake_all(locked);
   }

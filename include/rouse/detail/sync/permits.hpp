@@ -195,6 +195,8 @@ class PermitPool {
   std::size_t available() const noexcept;
 
  private:
+  friend class RwLockState;  // It moves its shards' readers to the permits, under the same lock.
+
   bool take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) noexcept;
   void give_and_unlock(std::size_t count) noexcept;
 

@@ -5,7 +5,7 @@
 // CPUs, so only the sum of the shards and the taken permits means anything. A writer closes the shards, and moves their
 // sum to the permits. From then on everybody uses the permits and their fair queue, until the shards open again.
 //
-// Any thread may use the lock. The spin lock guards the permits, and the opening and closing of the shards.
+// Any thread may use the lock. The pool's spin lock guards the permits, and the opening and closing of the shards.
 #pragma once
 
 #include <cstddef>
@@ -30,14 +30,13 @@ class RwLockState {
     return take(count, &waiter, waker);
   }
   void give(std::size_t count) noexcept;
-  void withdraw(Waiter& waiter) noexcept;
+  void withdraw(Waiter& waiter) noexcept { pool_.withdraw(waiter); }
 
  private:
   struct Shard;
 
   bool take(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
   bool take_and_unlock(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
-  void give_and_unlock(std::size_t count) noexcept;
 
   /// Returns false, and has no effect, unless the shards are open.
   bool count_in_shard(std::int64_t readers) noexcept;
@@ -45,13 +44,12 @@ class RwLockState {
   void open_shards() noexcept;
   void close_shards() noexcept;
 
-  SpinLock lock_;
   bool has_had_contention_ = false;
   std::uint16_t shard_mask_ = 0;         ///< It is written once, before the shards first open.
   std::uint32_t reads_since_write_ = 0;  ///< Only the reads that have taken a permit count.
   Atomic<Shard*> open_shards_{nullptr};  ///< Equal to `shards_` while they are open, and null otherwise.
   Shard* shards_ = nullptr;
-  Permits permits_{lock_, most_readers};
+  PermitPool pool_{most_readers};
 };
 
 }  // namespace rouse::detail
