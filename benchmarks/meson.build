@@ -23,5 +23,7 @@ if is_variable('conversation_dep')
   executable('asio-http-server', 'asio_http_server.cpp', dependencies: [conversation_dep, cli_dep, threads_dep])
 endif
 
+subdir('beast')
+
 benchmark_dep = dependency('benchmark', required: wanted, disabler: true)
 benchmark('micro', executable('rouse-micro', 'micro.cpp', dependencies: [workloads_dep, benchmark_dep]), timeout: 600)

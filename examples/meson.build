@@ -12,6 +12,9 @@ foreach name : [
   test(name, executable(name, name + '.cpp', dependencies: rouse_dep), suite: 'examples', timeout: 180)
 endforeach
 
+subdir('host_loops')
+subdir('postgres')
+
 wanted = get_option('examples')
 cli_dep = dependency('CLI11', required: wanted)
 boost_dep = dependency('boost', version: '>=1.74', include_type: 'system', required: wanted)
@@ -30,3 +33,5 @@ servers = {
   'json_server': executable('json_server', 'json_server.cpp', dependencies: [rouse_dep, cli_dep, json_dep]),
   'tcp_proxy': executable('tcp_proxy', 'tcp_proxy.cpp', dependencies: [rouse_dep, cli_dep]),
 }
+
+subdir('chat')

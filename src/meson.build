@@ -191,4 +191,5 @@ rouse_dep = declare_dependency(
 # For tests and benchmarks that reach into src/.
 rouse_internal_dep = declare_dependency(dependencies: rouse_dep, include_directories: private_includes)
 
+subdir('curl')
 subdir('packaging')

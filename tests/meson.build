@@ -32,6 +32,8 @@ foreach folder : [
 endforeach
 
 subdir('servers')
+subdir('asio')
+subdir('curl')
 subdir('tools')
 
 # These tests run none of the built library, so a sanitizer has nothing to find in them.

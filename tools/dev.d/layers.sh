@@ -1,14 +1,16 @@
 # shellcheck shell=bash
 # Checks that includes go one way: a file may include its own layer, and the layers before it in this list.
 
-layers=(core thread coro time sync task probe scheduler flow fiber observe runtime io sim)
+layers=(core thread coro time sync task probe scheduler flow fiber observe runtime io sim asio curl)
 
 # layer_of PATH: sets `layer`. PATH is spelled as in an #include. A folder is a layer, except that public headers keep
 # the paths under which they were released.
 layer_of() {
   case $1 in
     rouse/version.hpp) layer=core ;;
-    rouse/rouse.hpp) layer=${layers[-1]} ;;
+    rouse/rouse.hpp) layer=sim ;;
+    rouse/asio.hpp) layer=asio ;;
+    rouse/curl.hpp) layer=curl ;;
     rouse/core/block_on.hpp | rouse/core/random.hpp) layer=thread ;;
     rouse/runtime/join_handle.hpp | rouse/runtime/scheduler.hpp | rouse/runtime/spawn.hpp) layer=task ;;
     rouse/runtime/spawn_options.hpp | rouse/runtime/unhandled.hpp | rouse/runtime/yield_now.hpp) layer=task ;;
