@@ -47,6 +47,31 @@ void set_and_cancel_a_timer(benchmark::State& state) {
 }
 BENCHMARK(set_and_cancel_a_timer);
 
+/// What one event costs a host: it spawns a task from its own callback, and later calls `run_ready`.
+void local_spawn_and_run(benchmark::State& state) {
+  rouse::LocalRuntime local;
+  for ([[maybe_unused]] auto iteration : state) {
+    local.spawn(one());
+    local.run_ready();
+  }
+}
+BENCHMARK(local_spawn_and_run);
+
+rouse::Task<> yield_each_iteration(benchmark::State& state) {
+  while (state.KeepRunning()) co_await rouse::yield_now();
+}
+
+/// `run_ready` reads the clock after each poll, and `block_on` after every eighth.
+void local_yield(benchmark::State& state, bool in_host) {
+  rouse::LocalRuntime local;
+  auto yielding = local.spawn(yield_each_iteration(state));
+  while (in_host && local.run_ready()) {
+  }
+  local.block_on(yielding);
+}
+BENCHMARK_CAPTURE(local_yield, run_ready, true);
+BENCHMARK_CAPTURE(local_yield, block_on, false);
+
 /// One task wakes a second task and goes on computing. This measures the time until another worker has run the second
 /// task.
 void rescue_from_a_stuck_worker(benchmark::State& state) {

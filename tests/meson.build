@@ -21,6 +21,7 @@ foreach folder : [
   'fiber',
   'io',
   'observe',
+  'local',
   'sim',
   'failures',
 ]

@@ -40,6 +40,7 @@
 #include <rouse/runtime/block_in_place.hpp>
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/runtime/group.hpp>
+#include <rouse/runtime/local_runtime.hpp>
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/yield_now.hpp>

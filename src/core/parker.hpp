@@ -34,6 +34,17 @@ class Parker {
     return state_.exchange(empty, std::memory_order_acquire) == notified || was_notified;
   }
 
+  /// For a thread that returns to a host's loop, which waits on its behalf. Until `end_wait`, the thread counts as
+  /// being in `park_in`. Returns false if it has been unparked already. Neither call consumes an `unpark`.
+  bool begin_wait() noexcept {
+    std::uint32_t before = empty;
+    return state_.compare_exchange_strong(before, parked_in_wait);
+  }
+  void end_wait() noexcept {
+    std::uint32_t before = parked_in_wait;
+    state_.compare_exchange_strong(before, empty);
+  }
+
   /// Returns true if the thread is in `park_in`. The caller must then make its `wait` return.
   bool unpark() noexcept {
     const std::uint32_t before = state_.exchange(notified, std::memory_order_acq_rel);

@@ -69,6 +69,11 @@ Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd)
 
 bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
+int Reactor::lend_to_host() noexcept {
+  has_host_ = true;
+  return epoll_->get();
+}
+
 // Only a task calls this, so the reactor has not stopped yet.
 void Reactor::add(Registration& entry, std::shared_ptr<Readiness> target) noexcept {
   const std::lock_guard guard(lock_);
@@ -124,6 +129,8 @@ void Reactor::fetch_events(int timeout_ms) noexcept {
   const int count = epoll_wait(epoll_->get(), events_.data(), events_per_call, timeout_ms);
   if (count < 0 && errno != EINTR) fatal("epoll_wait failed: has the program closed a descriptor that was rouse's?");
   fetched_ = count < 0 ? 0 : static_cast<std::size_t>(count);
+  // More events may be left, and a host that waits for edges would not be told of those again.
+  if (fetched_ == events_per_call && has_host_) unpark();
 }
 
 void Reactor::park(WakeTime deadline) noexcept {

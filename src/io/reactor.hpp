@@ -52,6 +52,8 @@ class Reactor final : public Driver {
   void remove(int fd, Registration& entry) noexcept;
   /// False in the child of a `fork()`, which shares the epoll set with its parent and must leave it alone.
   bool belongs_to_this_process() const noexcept;
+  /// The epoll descriptor, for a host's loop to wait on in place of `park`. Call this before the first `poll`.
+  int lend_to_host() noexcept;
 
   void poll() noexcept override;
   void park(WakeTime deadline) noexcept override;
@@ -72,6 +74,7 @@ class Reactor final : public Driver {
   std::shared_ptr<const OwnedFd> epoll_;
   std::optional<OwnedFd> eventfd_;  ///< `unpark` writes to it. Each write is an edge, so it is never read.
   const unsigned fork_generation_;
+  bool has_host_ = false;
 
   // These two belong to the core that holds the driver lock.
   std::size_t fetched_ = 0;  ///< How many events wait in `events_` for their wakers to be called.

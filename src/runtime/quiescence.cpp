@@ -1,24 +1,25 @@
 // How a thread waits until a runtime has no tasks, or until it has neither tasks nor spawners.
-#include "runtime/worker_pool.hpp"
+#include "runtime/runtime_state.hpp"
 #include "thread/exit.hpp"
 
 namespace rouse::detail {
 
-std::shared_ptr<Scheduler> WorkerPool::lease() {
+std::shared_ptr<Scheduler> RuntimeState::lease() {
   ++leases_made_;
-  return {this, [pool = shared_from_this()](Scheduler*) {
-            if (++pool->leases_ended_ == pool->leases_made_ && pool->belongs_to_this_process()) pool->wake_waiters();
+  return {this, [state = shared_from_this()](Scheduler*) {
+            if (++state->leases_ended_ == state->leases_made_ && state->belongs_to_this_process())
+              state->wake_waiters();
           }};
 }
 
 // The cores share no counter of live tasks. When no task is left all cores park, and the last of them adds up their
 // counts. That core and a new waiter each write, fence and read, so one of the two sees the other.
-void WorkerPool::on_all_parked() noexcept {
+void RuntimeState::on_all_parked() noexcept {
   full_fence();
   if (waiters_ > 0 && has_reached(Until::no_tasks)) wake_waiters();
 }
 
-bool WorkerPool::wait(Until until, WakeTime deadline) {
+bool RuntimeState::wait(Until until, WakeTime deadline) {
   // The task that has called exit() never ends, so a wait without a deadline would hang.
   if (!deadline && own_thread_is_exiting()) return has_reached(until);
   std::unique_lock guard(waiters_mutex_);
@@ -35,7 +36,7 @@ bool WorkerPool::wait(Until until, WakeTime deadline) {
   return in_time;
 }
 
-void WorkerPool::wake_waiters() noexcept {
+void RuntimeState::wake_waiters() noexcept {
   full_fence();  // The last spawner and the last core must not both miss what the other has counted.
   const std::lock_guard guard(waiters_mutex_);
   waiters_wake_.notify_all();
@@ -43,7 +44,7 @@ void WorkerPool::wake_waiters() noexcept {
 
 // The counts only grow, and the counts of what has finished are read before the counts of what has started. If the two
 // sums are equal, nothing was alive at the moment between the two readings.
-bool WorkerPool::has_reached(Until until) const noexcept {
+bool RuntimeState::has_reached(Until until) const noexcept {
   const bool with_spawners = until == Until::no_tasks_or_spawners;
   const std::uint64_t ended = sum_over_cores(&CoreStatistics::finished) + (with_spawners ? leases_ended_.load() : 0);
   return ended == tasks_spawned() + (with_spawners ? leases_made_.load() : 0);

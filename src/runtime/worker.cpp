@@ -38,7 +38,7 @@ class Worker::ThreadExecutor final : public Executor {
           "wake a task, and block there");
     }
     const ForkState forks = tls_context.forks;
-    begin_blocking(region_, nullptr);
+    tls_context.services.core->register_blocked_poll(region_, nullptr);
     try {
       worker_.hand_off();
     } catch (...) {
@@ -65,7 +65,7 @@ class Worker::ThreadExecutor final : public Executor {
     if (undrained) ++worker_.shared_.blocked_polls.undrained_futures;
     if (!can_give_up_core()) return block_until(step, state);
     BlockedPoll poll;
-    begin_blocking(poll, undrained);
+    tls_context.services.core->register_blocked_poll(poll, undrained);
     unsigned failures = 0;
     block_until([&](Context& cx) {
       if (tls_context.services.core == nullptr) worker_.take_back(thread_);
@@ -85,15 +85,6 @@ class Worker::ThreadExecutor final : public Executor {
  private:
   static bool can_give_up_core() noexcept {
     return tls_context.services.core != nullptr && tls_context.services.core->can_suspend_poll();
-  }
-
-  void begin_blocking(BlockedPoll& poll, const char* undrained) const noexcept {
-    tls_context.services.core->register_running_task();
-    poll.task = static_cast<const TaskHeader*>(tls_context.poll.task);
-    poll.core = worker_.index_;
-    poll.undrained = undrained;
-    poll.since = steady_now();
-    worker_.shared_.blocked_polls.add(poll);
   }
 
   Worker& worker_;

@@ -26,8 +26,8 @@ namespace rouse::detail {
 
 /// What all the workers of a runtime are started with.
 struct WorkerSettings {
-  RuntimeOptions options;
-  ThreadSettings thread = ThreadSettings::of_caller();
+  const RuntimeOptions& options;
+  const ThreadSettings& thread;
   RunElsewhere run_on_thread_starter = {};  ///< See `start_threads_through`.
 };
 

@@ -20,7 +20,7 @@ class ClockPacer {
   void note_reading(std::chrono::nanoseconds elapsed) noexcept {
     saved_ = std::clamp<std::chrono::nanoseconds>(saved_ + elapsed - clock_interval, {}, most_saved_reading_time);
     if (saved_ == std::chrono::nanoseconds::zero()) {
-      polls_ = std::min(2 * polls_, most_polls_between_readings);
+      polls_ = std::min(2 * polls_, most_polls_);
     } else if (elapsed > tick_length) {
       polls_ = 1;
     } else if (elapsed > 2 * clock_interval) {
@@ -30,9 +30,12 @@ class ClockPacer {
 
   /// The tasks that end a park may be unlike those before it.
   void restart() noexcept { polls_ = 1; }
+  /// A core without a monitor needs a lower limit, since nothing cuts its count short when polls become slow.
+  void set_most_polls(unsigned most) noexcept { most_polls_ = most; }
 
  private:
   unsigned polls_ = 1;
+  unsigned most_polls_ = most_polls_between_readings;
   std::chrono::nanoseconds saved_ = {};
 };
 

@@ -121,9 +121,14 @@ void Core::detach_thread() noexcept {
   has_thread_ = false;
 }
 
-void Core::register_running_task() noexcept {
+void Core::register_blocked_poll(BlockedPoll& poll, const char* undrained) noexcept {
   auto* task = static_cast<TaskHeader*>(tls_context.poll.task);
   if (task != nullptr && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
+  poll.task = task;
+  poll.core = index_;
+  poll.undrained = undrained;
+  poll.since = steady_now();
+  shared_.blocked_polls.add(poll);
 }
 
 // The core must look to the next thread as it does between two ticks.

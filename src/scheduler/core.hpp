@@ -27,6 +27,7 @@
 
 namespace rouse::detail {
 
+struct BlockedPoll;
 class Shared;
 enum class RunResult;
 
@@ -59,17 +60,27 @@ class alignas(cache_line) Core final : public ForkQueue {
   /// Looks for a task in the other cores' queues too, for some microseconds at most. If this returns true, the next
   /// `tick` runs that task first, or else the core is recalled. If it returns false, `park` must follow.
   bool search() noexcept;
-  /// Sleeps until the core is unparked, an event comes or a timer is due. If this returns true, `search` must follow.
-  /// It returns false if the runtime is stopping.
-  bool park() noexcept;
+  /// Sleeps until the core is unparked, an event comes, a timer is due or `deadline` has come. If this returns true,
+  /// `search` must follow. It returns false if the runtime is stopping.
+  bool park(WakeTime deadline = {}) noexcept;
+
+  // The two halves of a park in which a host's loop does the waiting; see `run_in_host.hpp`. They are for a runtime
+  // that has one core and a driver.
+
+  /// May follow a tick or a failed search. The driver's descriptor is readable whenever `park` would have returned, and
+  /// at once if tasks are left, in which case this returns true.
+  bool park_in_host() noexcept;
+  /// `search` must follow. From now on, the core reads the clock after `polls_between_readings` polls at most.
+  void unpark_in_host(unsigned polls_between_readings) noexcept;
 
   // A task calls these from inside `tick`, to block while another thread has the core.
 
   /// False inside a waker that the core calls for a timer or the driver, since the core cannot be given up there.
   bool can_suspend_poll() const noexcept { return !is_collecting_; }
-  /// Puts the running task in the registry, where reports and a shutdown will look for it.
-  void register_running_task() noexcept;
-  /// Gives up the core, after `register_running_task`. The thread is an outside thread from then on, but stays in its
+  /// Puts the running task in the registry and `poll` among the blocked polls, where reports and a shutdown will look
+  /// for them. The caller removes `poll` again.
+  void register_blocked_poll(BlockedPoll& poll, const char* undrained) noexcept;
+  /// Gives up the core, after `register_blocked_poll`. The thread is an outside thread from then on, but stays in its
   /// task. It may end the poll without the core, and `tick` then returns false at once.
   void suspend_poll() noexcept;
   /// Takes the core back, which no other thread may have by now.
@@ -136,7 +147,10 @@ class alignas(cache_line) Core final : public ForkQueue {
   void relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept;
   TaskHeader* search_all_queues() noexcept;
   TaskHeader* take_first_task(Remote* victim) noexcept;
+  Driver* begin_park() noexcept;
   void sleep_until_unparked(Driver* driver, WakeTime deadline) noexcept;
+  void withdraw_from_parked() noexcept;
+  void end_park(Driver* driver, TimePoint now) noexcept;
 
   Remote remote_;
   Shared& shared_;

@@ -110,15 +110,53 @@ void Core::relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept {
   if (theirs > own + own / 8) steal(peer, queues, (theirs - own + 1) / 2);
 }
 
-bool Core::park() noexcept {
+bool Core::park(WakeTime deadline) noexcept {
+  ROUSE_ASSERT(shared_.is_stopping() || (remote_.queue_depth() == 0 && !lifo_slot_.peek()),
+               "a core sleeps only when it has no task");
+  Driver* driver = begin_park();
+  const auto parked_at = steady_now();
+  remote_.statistics.busy.pause(parked_at);
+  if (!shared_.is_stopping()) {
+    const WakeTime next_timer = remote_.timers.prepare_to_park(parked_at);
+    sleep_until_unparked(driver, !deadline || (next_timer && next_timer < deadline) ? next_timer : deadline);
+  }
+  const auto unparked_at = steady_now();
+  remote_.statistics.busy.resume(unparked_at);
+  if (shared_.is_stopping()) return false;
+  spinning_pays_ = unparked_at - parked_at < short_park;
+  end_park(driver, unparked_at);
+  return true;
+}
+
+// If tasks are left, `begin_park` unparks this very core. The core keeps the driver lock meanwhile.
+bool Core::park_in_host() noexcept {
+  empty_lifo_slot();
+  Driver* driver = begin_park();
+  ROUSE_ASSERT(!has_peers_ && driver != nullptr, "a host's loop waits for the driver of a core that is alone");
+  racy_point();
+  if (remote_.parker.begin_wait()) return false;
+  driver->unpark();
+  return true;
+}
+
+void Core::unpark_in_host(unsigned polls_between_readings) noexcept {
+  remote_.parker.end_wait();
+  racy_point();
+  withdraw_from_parked();
+  pacer_.set_most_polls(polls_between_readings);
+  spinning_pays_ = false;  // The host has work of its own.
+  end_park(shared_.driver_lock.driver(), steady_now());
+}
+
+// Returns the driver, if the core has locked it.
+Driver* Core::begin_park() noexcept {
   ROUSE_ASSERT(belongs_to_this_thread(), "only the thread that has a core parks it");
-  ROUSE_ASSERT(shared_.is_stopping() || (remote_.queue_depth() == 0 && !lifo_slot_.peek() && !found_by_search_),
-               "a core parks only when it has no task");
+  ROUSE_ASSERT(shared_.is_stopping() || !found_by_search_, "a tick runs the task that a search has found");
   remote_.statistics.parks.add();
   pacer_.restart();
   Driver* driver = shared_.driver_lock.try_lock();
   racy_point();
-  const Idle::Counts counts = shared_.idle.begin_park(index_, is_searching_, driver != nullptr);
+  const Idle::Counts counts = shared_.idle.begin_park(index_, std::exchange(is_searching_, false), driver != nullptr);
   // A task may have been queued since the search. If so, this call may pick this very core to be unparked.
   shared_.notify_if_tasks_are_left(counts);
   // A thread that has recalled the core or made the driver since the search may have found the core not yet parked.
@@ -129,24 +167,8 @@ bool Core::park() noexcept {
              std::ranges::any_of(shared_.remotes(), &Remote::has_hidden_tasks)) {
     shared_.monitor_switch.request_hurry();
   }
-
-  const auto parked_at = steady_now();
-  remote_.statistics.busy.pause(parked_at);
   remote_.probe.note(TraceRecord::Kind::park);
-  if (!shared_.is_stopping()) sleep_until_unparked(driver, remote_.timers.prepare_to_park(parked_at));
-  remote_.probe.note(TraceRecord::Kind::unpark);
-  const auto unparked_at = steady_now();
-  remote_.statistics.busy.resume(unparked_at);
-  if (shared_.is_stopping()) return false;
-
-  is_searching_ = true;
-  remote_.steal_back_off.end();  // The tasks that end a park may be unlike those before it.
-  spinning_pays_ = unparked_at - parked_at < short_park;
-  shared_.stall_switch.turn_on();
-  next_driver_poll_ = unparked_at + tick_length;
-  fire_timers(unparked_at);
-  if (driver) poll_and_unlock(*driver);
-  return true;
+  return driver;
 }
 
 // When this returns, `Idle` counts the core as searching, unless the runtime is stopping.
@@ -154,10 +176,23 @@ void Core::sleep_until_unparked(Driver* driver, WakeTime deadline) noexcept {
   racy_point();
   Parker& parker = remote_.parker;
   const bool was_unparked = driver ? parker.park_in([&] { driver->park(deadline); }) : parker.park(deadline);
-  if (was_unparked || shared_.idle.cancel_park(index_)) return;
-  // An event or the deadline has ended the wait, but another thread has picked this core meanwhile. The core must
-  // consume that thread's unpark, or else its next park would return while `Idle` still counts it as parked.
-  parker.park();
+  if (!was_unparked) withdraw_from_parked();
+}
+
+// If another thread has picked this core meanwhile, the core must consume that thread's unpark. Otherwise its next park
+// would return while `Idle` still counts it as parked.
+void Core::withdraw_from_parked() noexcept {
+  if (!shared_.idle.cancel_park(index_)) remote_.parker.park();
+}
+
+void Core::end_park(Driver* driver, TimePoint now) noexcept {
+  remote_.probe.note(TraceRecord::Kind::unpark);
+  is_searching_ = true;
+  remote_.steal_back_off.end();  // The tasks that end a park may be unlike those before it.
+  shared_.stall_switch.turn_on();
+  next_driver_poll_ = now + tick_length;
+  fire_timers(now);
+  if (driver) poll_and_unlock(*driver);
 }
 
 }  // namespace rouse::detail

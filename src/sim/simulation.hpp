@@ -13,13 +13,12 @@
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/sim/simulate.hpp>
 
+#include "fiber/spare_stacks.hpp"
 #include "sim/chooser.hpp"
 #include "sim/network.hpp"
 #include "sim/timeline.hpp"
 
 namespace rouse::detail {
-
-class Stack;
 
 /// A scheduler on one thread. It uses the runtime's task cells and state word, so futures cannot tell the difference.
 class Simulation final : public Scheduler,
@@ -86,7 +85,6 @@ class Simulation final : public Scheduler,
   void park(Wait& wait) noexcept;
   void start_spare_stack() noexcept;
   void resume_due_wait() noexcept;
-  void enter(Stack& stack) noexcept;
   [[noreturn]] void abort_stuck_wait() noexcept;
 
   const std::uint64_t max_steps_;
@@ -106,8 +104,8 @@ class Simulation final : public Scheduler,
   TaskHeader* root_ = nullptr;
   bool root_failed_first_ = false;
 
-  Stack* spare_stack_ = nullptr;  ///< The spare stack on which the simulation is running, if it is on one.
-  Wait* due_ = nullptr;           ///< A parked wait that the latest turn has woken. It goes on before the next turn.
+  SpareStacks stacks_;
+  Wait* due_ = nullptr;  ///< A parked wait that the latest turn has woken. It goes on before the next turn.
   bool is_own_stack_parked_ = false;
 
   SpinLock injection_lock_;

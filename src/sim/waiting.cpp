@@ -1,21 +1,13 @@
 // How a task of a simulation waits in place, although there is no second thread to run the other tasks.
-//
-// Spare stacks take the place of threads. While a task waits on the thread's own stack, the simulation goes on on a
-// spare stack. If a task that is polled there waits too, that stack is suspended, and the simulation goes on on
-// another. So waits end in any order, as they do on a runtime, and no task is polled on what is left of a fiber's small
-// stack.
+// `fiber/spare_stacks.hpp` says how stacks take the place of threads.
 #include <exception>
 #include <string>
 #include <utility>
 
-#include "fiber/stack.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
 namespace {
-
-/// This is the usual size of a thread's stack, which tasks may count on.
-constexpr std::size_t spare_stack_size = std::size_t{8} << 20;
 
 /// The seed's choices come from one generator, whichever context the thread has.
 void change_context(const ThreadContext& next) noexcept {
@@ -85,9 +77,9 @@ void Simulation::park(Wait& wait) noexcept {
   const ThreadContext own = thread_context();
   change_context(context_between_polls());
   wait.is_parked = true;
-  wait.stack = std::exchange(spare_stack_, nullptr);
+  wait.stack = stacks_.current();
   if (wait.stack) {
-    suspend(*wait.stack);
+    stacks_.suspend_current();
   } else {
     const Override parked(is_own_stack_parked_, true);
     while (due_ != &wait) due_ ? resume_due_wait() : start_spare_stack();
@@ -98,27 +90,17 @@ void Simulation::park(Wait& wait) noexcept {
 }
 
 void Simulation::start_spare_stack() noexcept {
-  constexpr Stack::Body take_turns = [](void* self) noexcept {
-    auto& simulation = *static_cast<Simulation*>(self);
-    while (simulation.is_own_stack_parked_ && simulation.due_ == nullptr) {
-      if (!simulation.take_turn()) simulation.abort_stuck_wait();
-    }
-  };
-  try {
-    enter(Stack::make(spare_stack_size, take_turns, this));
-  } catch (const std::exception&) {
-    fatal("a simulation has no memory for another stack, which it needs for each task that waits in place");
-  }
+  stacks_.run(
+      [](void* self) noexcept {
+        auto& simulation = *static_cast<Simulation*>(self);
+        while (simulation.is_own_stack_parked_ && simulation.due_ == nullptr) {
+          if (!simulation.take_turn()) simulation.abort_stuck_wait();
+        }
+      },
+      this);
 }
 
-void Simulation::resume_due_wait() noexcept { enter(*std::exchange(due_, nullptr)->stack); }
-
-void Simulation::enter(Stack& stack) noexcept {
-  spare_stack_ = &stack;
-  stack.enter();
-  // A wait that suspends the stack has taken the pointer.
-  if (std::exchange(spare_stack_, nullptr) != nullptr) stack.destroy();
-}
+void Simulation::resume_due_wait() noexcept { stacks_.resume(*std::exchange(due_, nullptr)->stack); }
 
 // The wait is between `simulate` and the top of the thread's own stack, and can neither return nor throw.
 void Simulation::abort_stuck_wait() noexcept {

@@ -8,22 +8,22 @@
 namespace rouse::detail {
 namespace {
 
+constinit thread_local bool has_sentinel = false;
+constinit thread_local bool is_own_thread = false;
 constinit thread_local bool is_exiting = false;
 constinit thread_local const Wakeable* task_in_exit = nullptr;
 constinit std::atomic<bool> tasks_are_abandoned = false;
 
 /// Detects a call of `exit()`, which destroys the calling thread's `thread_local` objects before any static object. A
-/// thread that ends normally destroys them only after its body has returned.
+/// thread that ends normally destroys them only after it has left the library.
 struct ExitSentinel {
   ~ExitSentinel() {
-    if (!is_in_body) return;
+    if (!is_own_thread) return;
     is_exiting = true;
     task_in_exit = tls_context.poll.task;
     note_abandoned_tasks();
     tls_context = {};  // static destructors are not part of the task, and may call block_on()
   }
-
-  bool is_in_body = true;
 };
 
 /// glibc allocates to register the destructor of a `thread_local`, and ends the program if the allocation fails.
@@ -38,11 +38,12 @@ bool has_memory_for_sentinel() noexcept {
 
 }  // namespace
 
-void run_noticing_exit(const std::function<void()>& body) {
-  if (!has_memory_for_sentinel()) return body();
-  static thread_local ExitSentinel sentinel;
-  body();
-  sentinel.is_in_body = false;
+Override<bool> notice_exit() noexcept {
+  if (!has_sentinel && has_memory_for_sentinel()) {
+    static thread_local const ExitSentinel sentinel;
+    has_sentinel = true;
+  }
+  return {is_own_thread, true};
 }
 
 bool own_thread_is_exiting() noexcept { return is_exiting; }

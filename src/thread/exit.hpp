@@ -3,14 +3,15 @@
 // not wait for that task or call.
 #pragma once
 
-#include <functional>
+#include <rouse/detail/core/override.hpp>
 
 namespace rouse::detail {
 
 class Wakeable;
 
-/// Runs `body`, which is the whole work of one of the library's threads, and notices if `body` calls `exit()`.
-void run_noticing_exit(const std::function<void()>& body);
+/// The calling thread counts as one of the library's threads until the result is destroyed, so that a call of `exit()`
+/// meanwhile is noticed. A thread that drives a `LocalRuntime` counts only while it does so.
+[[nodiscard]] Override<bool> notice_exit() noexcept;
 
 /// True if the calling thread is one of the library's threads, and is inside `exit()`.
 bool own_thread_is_exiting() noexcept;

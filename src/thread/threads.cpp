@@ -46,7 +46,8 @@ std::thread start_thread_blocking(const sigset_t& signals, const ThreadSettings&
     started = std::thread([signals, settings, body = std::move(body)] {
       settings.adopt();
       pthread_sigmask(SIG_SETMASK, &signals, nullptr);
-      run_noticing_exit(body);
+      const auto noticing_exit = notice_exit();
+      body();
       ThreadSettings::forget();
     });
   };

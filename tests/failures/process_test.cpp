@@ -34,6 +34,20 @@ TEST_CASE("faults while a runtime is made, used and destroyed") {
   });
 }
 
+TEST_CASE("faults while a local runtime is made, used and destroyed") {
+  for_each_fault([](FaultPlan plan) {
+    Witness witness;
+    const bool met_fault = call_with_faults(plan, [&] {
+      LocalRuntime local({.on_unhandled_exception = [](const UnhandledException&) {}, .on_stall = [](const Stall&) {}});
+      local.spawner().spawn(witness.endless_job());
+      local.run_ready();
+      return local.block_on(witness.job(1)) == 1;
+    });
+    CHECK(witness.borrowed.alive() == 0);
+    return met_fault;
+  });
+}
+
 TEST_CASE("faults in metrics, dumps and traces, whose text is never truncated") {
   Witness witness;
   Runtime runtime({.workers = 2, .histograms = true});

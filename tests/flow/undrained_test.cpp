@@ -16,7 +16,8 @@
 namespace rouse::test::undrained {
 namespace {
 
-/// Runs `test` in simulations, on runtimes and as a late spawn. Each run must report exactly the exceptions `expected`.
+/// Runs `test` in simulations, on runtimes of both kinds and as a late spawn. Each run must report exactly the
+/// exceptions `expected`.
 void everywhere(const std::function<Task<>()>& test, const Strings& expected = {}) {
   for (std::uint64_t seed = 1; seed <= 100; ++seed) {
     CAPTURE(seed);
@@ -28,6 +29,11 @@ void everywhere(const std::function<Task<>()>& test, const Strings& expected = {
     CAPTURE(workers);
     Unhandled unhandled;
     Runtime({.workers = workers, .on_unhandled_exception = unhandled.handler()}).block_on(test);
+    CHECK(unhandled.messages() == expected);
+  }
+  {
+    Unhandled unhandled;
+    LocalRuntime({.on_unhandled_exception = unhandled.handler()}).block_on(test);
     CHECK(unhandled.messages() == expected);
   }
   Unhandled unhandled;
@@ -381,6 +387,9 @@ TEST_CASE("a shutdown drains what the cancelled tasks have lent out") {
     Runtime({.workers = workers}).block_on([&] { return start(job); });
     CHECK(job.finished == 1);
   }
+  Job job;
+  LocalRuntime().block_on([&] { return start(job); });
+  CHECK(job.finished == 1);
 }
 
 TEST_CASE("without a runtime, the destructor blocks the thread") {

@@ -7,6 +7,7 @@
 
 #include "model.hpp"
 #include "runtime.hpp"
+#include "scheduler/run_in_host.hpp"
 
 namespace rouse::model {
 namespace {
@@ -27,9 +28,13 @@ class EventSource final : public detail::Driver {
     if (Waker* waker = fetched_) waker->wake();
     fetched_ = nullptr;
   }
-  void park(detail::WakeTime deadline) noexcept override {
+  /// What a host's loop does with the epoll descriptor.
+  void wait_until_readable(detail::WakeTime deadline = {}) {
     while (eventfd_.load() == 0 && futex_wait(eventfd_, 0, deadline)) {
     }
+  }
+  void park(detail::WakeTime deadline) noexcept override {
+    wait_until_readable(deadline);
     fetch();
   }
   void unpark() noexcept override {
@@ -54,7 +59,7 @@ class EventSource final : public detail::Driver {
 class Workers : public Model {
  public:
   void thread(unsigned index) final {
-    if (index < cores_) run_worker(runtime_.core(index));
+    if (index < cores_) run_core(runtime_.core(index));
     if (index == most_cores) outside_thread();
     if (index == most_cores + 1 && has_monitor_) detail::Monitor(runtime_).run();
   }
@@ -67,6 +72,7 @@ class Workers : public Model {
   Workers(unsigned core_count, bool has_monitor)
       : cores_(core_count), runtime_(core_count), has_monitor_(has_monitor) {}
 
+  virtual void run_core(detail::Core& core) { run_worker(core); }
   virtual void outside_thread() = 0;
   virtual void task_done() {
     if (--tasks_left_ == 0) runtime_.stop_threads();
@@ -216,7 +222,6 @@ class BlockInPlace final : public Workers {
     };
     const bool spawns_before = maybe();
     if (spawns_before) runtime_.spawn(child);
-    core.register_running_task();
     core.suspend_poll();
     core_ = &core;
     core_is_free_.unpark();
@@ -268,6 +273,55 @@ class OwnTimer final : public Workers {
   detail::TimerEntry timer_;
 };
 
+/// A host's loop visits the core only when the driver is readable. A visit may end with tasks left, or may sleep in the
+/// driver itself. Spawns, wakes, events and a recall must all reach it.
+class Hosted final : public Workers {
+ public:
+  Hosted() : Workers(1, false) {
+    tasks_left_ = 4;
+    install_driver();
+    const detail::Core::Guard guard(runtime_.core(0));
+    runtime_.core(0).park_in_host();
+  }
+
+ private:
+  struct Visit {
+    static void begin() {}
+    bool is_done() const { return model.tasks_left_ == 0 || maybe(); }
+    void yield_core() const {
+      model.runtime_.core(0).remote().is_recalled.store(false);
+      model.task_done();
+    }
+
+    Hosted& model;
+    bool sleeps = maybe();
+    detail::WakeTime deadline = maybe() ? detail::WakeTime(now() + std::chrono::milliseconds(choose(2))) : std::nullopt;
+  };
+
+  void run_core(detail::Core& core) override {
+    while (tasks_left_ > 0) {
+      if (choose(8) > 0) driver_->wait_until_readable();
+      Visit visit{*this};
+      run_in_host(core, nullptr, visit);
+    }
+  }
+
+  void outside_thread() override {
+    spawn_waiting_task(false);
+    dawdle(40);
+    runtime_.spawn([this] {
+      runtime_.spawn([this] { task_done(); });
+      task_done();
+    });
+    dawdle(40);
+    runtime_.recall(0);
+    dawdle(40);
+    send_message(maybe());
+  }
+
+  void task_done() override { --tasks_left_; }
+};
+
 }  // namespace
 }  // namespace rouse::model
 
@@ -275,6 +329,6 @@ int main() {
   using namespace rouse::model;
   const bool all_hold = holds<ShortTasks>("short tasks", 30'000) && holds<InjectedPair>("injected pair", 30'000) &&
                         holds<StuckCore>("stuck core", 30'000) && holds<BlockInPlace>("block in place", 20'000) &&
-                        holds<OwnTimer>("own timer", 10'000);
+                        holds<OwnTimer>("own timer", 10'000) && holds<Hosted>("hosted", 20'000);
   return all_hold ? 0 : 1;
 }

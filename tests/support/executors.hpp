@@ -12,6 +12,7 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/fiber/fiber.hpp>
 
+#include "support/host.hpp"
 #include "support/runtimes.hpp"
 
 namespace rouse::test {
@@ -73,6 +74,8 @@ inline void on_each_executor(const std::function<void(Executor&)>& test) {
         }));
   });
   run("threads under block_on", Executor());
+  const HostThread host;
+  run("tasks of a local runtime", Executor([&](Executor::Body body) { return host.local().spawn(std::move(body)); }));
 
   Runtime even({.workers = 1});
   Runtime odd({.workers = 1});

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <rouse/core/block_on.hpp>
+#include <rouse/runtime/basic_runtime.hpp>
 #include <rouse/runtime/metrics.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/stall.hpp>
@@ -17,10 +18,8 @@
 
 namespace rouse {
 namespace detail {
-class WorkerPool;
 std::size_t default_workers();
 }  // namespace detail
-struct Dump;
 
 /// How many CPUs this process may use. That is the number in its main thread's affinity mask, or its cgroup's quota,
 /// rounded up, if the quota is less. The calling thread's own mask does not count.
@@ -71,7 +70,7 @@ struct RuntimeOptions {
 
 /// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. The
 /// members that wait throw `UsageError` inside a task.
-class Runtime {
+class Runtime : public BasicRuntime {
  public:
   /// Returns once the workers run. Every thread that the runtime starts, now or later, gets the CPUs, priority and
   /// signal mask that the calling thread has now. Throws `std::invalid_argument` for senseless options.
@@ -81,21 +80,7 @@ class Runtime {
   /// Cancels every task, waits until all are drained, and joins the runtime's threads, except those that are in an
   /// `abandonable` call. After waiting for 5 s, it prints the tasks that are left on stderr. If a task or a blocking
   /// call has called `exit()`, the destructor only stops the other threads, and drains nothing.
-  ~Runtime();
-
-  /// As `rouse::spawn`, from any thread.
-  template <Work W>
-  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
-                             std::source_location place = std::source_location::current()) {
-    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, place);
-  }
-
-  /// As `rouse::try_spawn`, from any thread.
-  template <Work W>
-  Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
-                                              std::source_location place = std::source_location::current()) {
-    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
-  }
+  ~Runtime() = default;
 
   /// Runs `work` on a worker while this thread waits. An lvalue is used in place. The task does not count
   /// towards `max_tasks`. Throws `Cancelled` if the runtime is shut down first.
@@ -108,38 +93,10 @@ class Runtime {
     return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
   }
 
-  /// A `Spawner` for this runtime, which other threads and tasks may keep.
-  Spawner spawner();
-
-  /// Makes a scheduling group, which lasts as long as the runtime. Throws `UsageError` for shares of 0, and if the
-  /// runtime has `GroupOptions::most_groups` already.
-  Group group(const GroupOptions& options);
-  /// The group that a task is in unless it is given another or inherits one. It starts with 1000 shares.
-  Group default_group();
-
   /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
   void run();
 
-  /// Waits up to `patience` for every task to end, and returns true if all did. It cancels the tasks that are left, and
-  /// does not wait for their drains. Tasks that are spawned later are cancelled too, unless shielded code spawns them.
-  bool shutdown(Duration patience);
-  bool shutdown(Deadline deadline);
-
   std::size_t workers() const noexcept;
-  /// A snapshot that is cheap to take.
-  Metrics metrics() const;
-  /// Every live task, with its async stack. The workers go on meanwhile, and may all be stuck.
-  Dump dump() const;
-
-  /// Begins to record polls, wakes, steals and parks. If tracing was on already, the trace starts afresh.
-  void start_tracing();
-  /// Ends the recording and returns the trace. Throws `UsageError` if tracing is off.
-  Trace stop_tracing();
-
- private:
-  detail::Scheduler& scheduler() const;
-
-  std::shared_ptr<detail::WorkerPool> pool_;
 };
 
 }  // namespace rouse

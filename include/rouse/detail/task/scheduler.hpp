@@ -38,8 +38,8 @@ class Scheduler {
   virtual std::size_t parallelism() const noexcept = 0;
   /// Throws `UsageError` if the scheduler cannot be used from here, as in the child of a `fork()`.
   virtual void check_usable() const {}
-  /// Tells one of the library's threads that is inside `exit()` whether any other thread is left to run tasks.
-  virtual bool runs_during_exit() const noexcept { return true; }
+  /// Tells a thread that is about to wait for a task, and runs none meanwhile, whether any other thread runs them.
+  virtual bool runs_on_other_threads() const noexcept { return true; }
 
   // Scheduling groups.
 

@@ -92,7 +92,7 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
 
   /// Returns true if the task is complete. Otherwise `waker` is woken when the task completes.
   bool join(const Waker& waker) noexcept;
-  /// Throws `Cancelled` on a thread that is inside `exit()`, if the task can therefore never end.
+  /// Throws if the task can never end, because the calling thread is inside `exit()`, or blocks its `LocalRuntime`.
   void refuse_endless_wait() const;
   void add_listener(DoneListener& listener) noexcept;
   const DoneListener* latest_listener() const noexcept { return listeners_; }

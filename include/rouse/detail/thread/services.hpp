@@ -37,10 +37,14 @@ struct Services {
 
   bool is_worker = false;  ///< The thread is a worker's, although a task that blocks in place may be without `core`.
   bool may_block = false;  ///< The thread is inside a `BlockingRegion`.
+  bool is_in_block_on = false;  ///< The thread runs no task until the future that it polls has ended.
 
   // A future sets one of these while it polls the futures inside it.
   FiberState* fiber = nullptr;           ///< The innermost fiber that is being polled.
   const LocalBinding* locals = nullptr;  ///< The innermost value of a `TaskLocal`.
+
+  /// The scheduler of the `LocalRuntime` that this thread made last. It may be gone, so it is only compared.
+  const Scheduler* local_scheduler = nullptr;
 };
 
 }  // namespace rouse::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <source_location>
+#include <utility>
+
+#include <rouse/runtime/metrics.hpp>
+#include <rouse/runtime/spawn.hpp>
+#include <rouse/runtime/trace.hpp>
+#include <rouse/time/clock.hpp>
+
+namespace rouse {
+namespace detail {
+class RuntimeState;
+}
+struct Dump;
+
+/// What `Runtime` and `LocalRuntime` have in common. Any thread may call these members, and several threads at once.
+class BasicRuntime {
+ public:
+  BasicRuntime(const BasicRuntime&) = delete;
+  BasicRuntime& operator=(const BasicRuntime&) = delete;
+
+  /// As `rouse::spawn`, from any thread.
+  template <Work W>
+  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
+                             std::source_location place = std::source_location::current()) {
+    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, place);
+  }
+
+  /// As `rouse::try_spawn`, from any thread.
+  template <Work W>
+  Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
+                                              std::source_location place = std::source_location::current()) {
+    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
+  }
+
+  /// A `Spawner` for this runtime, which other threads and tasks may keep.
+  Spawner spawner();
+
+  /// Makes a scheduling group, which lasts as long as the runtime. Throws `UsageError` for shares of 0, and if the
+  /// runtime has `GroupOptions::most_groups` already.
+  Group group(const GroupOptions& options);
+  /// The group that a task is in unless it is given another or inherits one. It starts with 1000 shares.
+  Group default_group();
+
+  /// Waits up to `patience` for every task to end, and returns true if all did. It cancels the tasks that are left, and
+  /// does not wait for their drains. Tasks that are spawned later are cancelled too, unless shielded code spawns them.
+  /// Throws `UsageError` inside a task. The thread of a `LocalRuntime` runs the tasks while it waits here.
+  bool shutdown(Duration patience);
+  bool shutdown(Deadline deadline);
+
+  /// A snapshot that is cheap to take.
+  Metrics metrics() const;
+  /// Every live task, with its async stack. The workers go on meanwhile, and may all be stuck.
+  Dump dump() const;
+
+  /// Begins to record polls, wakes, steals and parks. If tracing was on already, the trace starts afresh.
+  void start_tracing();
+  /// Ends the recording and returns the trace. Throws `UsageError` if tracing is off.
+  Trace stop_tracing();
+
+ protected:
+  /// Starts the threads that `state` needs.
+  explicit BasicRuntime(std::shared_ptr<detail::RuntimeState> state);
+  ~BasicRuntime();
+
+  detail::RuntimeState& state() const noexcept { return *state_; }
+  /// Throws `UsageError` if the runtime cannot be used from here.
+  detail::Scheduler& scheduler() const;
+
+ private:
+  std::shared_ptr<detail::RuntimeState> state_;
+};
+
+}  // namespace rouse

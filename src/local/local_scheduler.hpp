@@ -1,0 +1,62 @@
+// What lies behind a `LocalRuntime`: one core, which the thread that made the runtime has whenever it drives it.
+//
+// Only that thread, the owner, touches the members of this class, except that `waits_lock_` guards the due waits.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include <rouse/detail/core/list.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/thread/executor.hpp>
+
+#include "fiber/spare_stacks.hpp"
+#include "runtime/runtime_state.hpp"
+
+namespace rouse::detail {
+
+class LocalScheduler final : public RuntimeState, public Executor {
+ public:
+  explicit LocalScheduler(const RuntimeOptions& options) : RuntimeState(options) {}
+
+  int fd() const noexcept { return fd_; }
+  /// Throws `UsageError` unless the calling thread is the owner, and is not driving the runtime already.
+  void check_may_drive(const char* call) const;
+  /// Returns true if ready tasks are left.
+  bool run_ready(Duration limit) noexcept;
+  /// Starts the task, and drives the runtime until the task is complete.
+  void run_to_end(TaskHeader& task) noexcept;
+
+  bool wait(Until until, WakeTime deadline) override;
+  void check_destruction() const noexcept override;
+  bool runs_on_other_threads() const noexcept override { return owner_ != std::this_thread::get_id(); }
+  void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override;
+
+ private:
+  struct Visit;
+  class Wait;
+
+  void start_cores() override;
+  void join_cores(WakeTime) noexcept override {}
+  /// Returns true if ready tasks are left.
+  bool drive(Visit visit) noexcept;
+  /// Another thread has called `exit()`, and no more of the program's code may run while it destroys static objects.
+  [[noreturn]] static void wait_for_exit() noexcept;
+
+  // `waiting.cpp` has these.
+
+  /// Lets the other tasks run until the wait is woken.
+  void park(Wait& wait) noexcept;
+  /// Goes on with the polls whose waits have been woken. The caller is on the thread's own stack, without the core.
+  /// Returns true if the wait on that stack is one of them.
+  bool resume_due_waits() noexcept;
+
+  const std::thread::id owner_ = std::this_thread::get_id();
+  int fd_ = -1;
+  bool is_driven_ = false;
+  SpareStacks stacks_;
+  SpinLock waits_lock_;
+  List<Wait> due_waits_;  ///< The core is recalled while this list has entries.
+};
+
+}  // namespace rouse::detail
