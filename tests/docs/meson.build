@@ -3,6 +3,7 @@ foreach page : [
   'docs/cancellation',
   'docs/concurrency',
   'docs/development',
+  'docs/embedding',
   'docs/fibers',
   'docs/guide',
   'docs/observing',

@@ -173,6 +173,19 @@ TEST_CASE("run_ready makes progress with no time, and says when tasks are left")
   CHECK(!is_readable(local.fd()));
 }
 
+TEST_CASE("a task that the last poll of run_ready has woken counts as left") {
+  LocalRuntime local;
+  const Gate gate;
+  auto woken = local.spawn(gate.wait());
+  local.run_ready(1h);
+  local.spawn([&]() -> Task<> {
+    gate.open();
+    co_return std::this_thread::sleep_for(1ms);
+  });
+  CHECK(local.run_ready(0ms));
+  host_until_end(local, std::move(woken));
+}
+
 TEST_CASE("run_ready returns after the first poll that ends past its limit, however quick the earlier polls were") {
   LocalRuntime local;
   int quick_polls = 0;
