@@ -1,4 +1,4 @@
-// rouse inside libuv's loop, as in an add-on for Node.js: libuv watches one descriptor, and calls `run_ready`.
+// rouse inside libuv's loop: libuv watches one descriptor, and calls `run_ready`.
 #include <uv.h>
 
 #include <chrono>

@@ -4,8 +4,6 @@
 #include <exception>
 #include <utility>
 
-#include <rouse/core/errors.hpp>
-
 #include "fiber/stack.hpp"
 
 namespace rouse::detail {
@@ -18,12 +16,12 @@ constexpr std::size_t spare_stack_size = std::size_t{8} << 20;
 
 void SpareStacks::suspend_current() noexcept { suspend(*std::exchange(current_, nullptr)); }
 
-void SpareStacks::run(void (*body)(void*) noexcept, void* argument) noexcept {
+bool SpareStacks::try_enter(void (*body)(void*) noexcept, void* argument) noexcept {
   try {
     resume(Stack::make(spare_stack_size, body, argument));
+    return true;
   } catch (const std::exception&) {
-    fatal(
-        "there is no memory for another stack, which a simulation or a LocalRuntime needs while a task waits in place");
+    return false;
   }
 }
 

@@ -8,26 +8,11 @@
 #include <system_error>
 
 #include "io/reactor.hpp"
-#include "scheduler/run_in_host.hpp"
 #include "thread/exit.hpp"
+#include "thread/tls_context.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
-
-/// A `HostVisit`. It ends when `task` is complete, or when the runtime has reached `until`, if either is given.
-struct LocalScheduler::Visit {
-  void begin() const noexcept {
-    if (task) scheduler.start(*task);
-  }
-  bool is_done() const noexcept { return task ? task->state.is_complete() : until && scheduler.has_reached(*until); }
-  void yield_core() const noexcept { scheduler.resume_due_waits(); }
-
-  LocalScheduler& scheduler;
-  bool sleeps = true;
-  WakeTime deadline = {};
-  TaskHeader* task = nullptr;
-  std::optional<Until> until = {};
-};
 
 // The reactor is made at once, because its epoll descriptor is the one that a host watches.
 void LocalScheduler::start_cores() {
@@ -54,24 +39,35 @@ void LocalScheduler::check_may_drive(const char* call) const {
 
 bool LocalScheduler::run_ready(Duration limit) noexcept {
   const std::chrono::steady_clock::time_point deadline(limit.after(system_time()).time_since_epoch());
-  return drive({.scheduler = *this, .sleeps = false, .deadline = deadline});
+  return drive({.sleeps = false, .deadline = deadline}, [] { return false; });
 }
 
-void LocalScheduler::run_to_end(TaskHeader& task) noexcept { drive({.scheduler = *this, .task = &task}); }
+void LocalScheduler::run_to_end(TaskHeader& task) noexcept {
+  drive({.task = &task}, [&] { return task.state.is_complete(); });
+}
 
 bool LocalScheduler::wait(Until until, WakeTime deadline) {
   if (runs_on_other_threads() || own_thread_is_exiting()) return RuntimeState::wait(until, deadline);
   check_may_drive("LocalRuntime::shutdown()");
-  drive({.scheduler = *this, .deadline = deadline, .until = until});
+  drive({.deadline = deadline}, [&] { return has_reached(until); });
   return has_reached(until);
 }
 
-bool LocalScheduler::drive(Visit visit) noexcept {
+// The visit runs on a spare stack, so that a task that waits in place can leave that stack behind while the visit goes
+// on, or ends, on another. The thread's own stack serves if there is no memory for a spare.
+bool LocalScheduler::drive(HostVisit visit, const std::function<bool()>& is_done) noexcept {
   const auto noticing_exit = notice_exit();
   const Override driven(is_driven_, true);
-  const VisitEnd end = run_in_host(core(0), this, visit);
-  if (end == VisitEnd::stopping || is_stopping()) wait_for_exit();
-  return end == VisitEnd::tasks_are_left;
+  const auto run = [this, &visit, &is_done] { visit_end_ = run_in_host(core(0), this, visit, std::cref(is_done)); };
+  for (;; resume_due_waits()) {
+    visit_end_ = VisitEnd::recalled;
+    {
+      const Override<ThreadContext> between_polls(tls_context, {});
+      if (uses_thread_stack_ || !stacks_.try_run(run)) run();
+    }
+    if (is_stopping()) wait_for_exit();
+    if (visit_end_ != VisitEnd::recalled) return visit_end_ == VisitEnd::tasks_are_left;
+  }
 }
 
 void LocalScheduler::wait_for_exit() noexcept {

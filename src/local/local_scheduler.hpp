@@ -12,12 +12,14 @@
 
 #include "fiber/spare_stacks.hpp"
 #include "runtime/runtime_state.hpp"
+#include "scheduler/run_in_host.hpp"
 
 namespace rouse::detail {
 
 class LocalScheduler final : public RuntimeState, public Executor {
  public:
-  explicit LocalScheduler(const RuntimeOptions& options) : RuntimeState(options) {}
+  LocalScheduler(const RuntimeOptions& options, bool uses_thread_stack)
+      : RuntimeState(options), uses_thread_stack_(uses_thread_stack) {}
 
   int fd() const noexcept { return fd_; }
   /// Throws `UsageError` unless the calling thread is the owner, and is not driving the runtime already.
@@ -33,13 +35,12 @@ class LocalScheduler final : public RuntimeState, public Executor {
   void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override;
 
  private:
-  struct Visit;
   class Wait;
 
   void start_cores() override;
   void join_cores(WakeTime) noexcept override {}
   /// Returns true if ready tasks are left.
-  bool drive(Visit visit) noexcept;
+  bool drive(HostVisit visit, const std::function<bool()>& is_done) noexcept;
   /// Another thread has called `exit()`, and no more of the program's code may run while it destroys static objects.
   [[noreturn]] static void wait_for_exit() noexcept;
 
@@ -52,8 +53,11 @@ class LocalScheduler final : public RuntimeState, public Executor {
   bool resume_due_waits() noexcept;
 
   const std::thread::id owner_ = std::this_thread::get_id();
+  const bool uses_thread_stack_;
   int fd_ = -1;
   bool is_driven_ = false;
+  VisitEnd visit_end_ =
+      VisitEnd::idle;  ///< This is a member because a spare stack may outlive the visit that began it.
   SpareStacks stacks_;
   SpinLock waits_lock_;
   List<Wait> due_waits_;  ///< The core is recalled while this list has entries.

@@ -61,9 +61,8 @@ void LocalScheduler::wait_in_place(bool (*step)(void*, Context&), void* state, c
 
 // Each spare stack runs a tick before it looks at the recall, so a wait that wakes itself starves no task.
 void LocalScheduler::park(Wait& wait) noexcept {
-  constexpr auto run_other_tasks = [](void* self) noexcept {
-    auto& scheduler = *static_cast<LocalScheduler*>(self);
-    if (!run_worker(scheduler.core(0), &scheduler)) wait_for_exit();
+  const auto run_other_tasks = [this] {
+    if (!run_worker(core(0), this)) wait_for_exit();
   };
   core(0).suspend_poll();
   {
@@ -73,7 +72,7 @@ void LocalScheduler::park(Wait& wait) noexcept {
     if (wait.stack) {
       stacks_.suspend_current();
     } else {
-      do stacks_.run(run_other_tasks, this);
+      do stacks_.run(run_other_tasks);
       while (!resume_due_waits());
     }
   }

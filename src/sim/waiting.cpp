@@ -90,14 +90,11 @@ void Simulation::park(Wait& wait) noexcept {
 }
 
 void Simulation::start_spare_stack() noexcept {
-  stacks_.run(
-      [](void* self) noexcept {
-        auto& simulation = *static_cast<Simulation*>(self);
-        while (simulation.is_own_stack_parked_ && simulation.due_ == nullptr) {
-          if (!simulation.take_turn()) simulation.abort_stuck_wait();
-        }
-      },
-      this);
+  stacks_.run([this] {
+    while (is_own_stack_parked_ && due_ == nullptr) {
+      if (!take_turn()) abort_stuck_wait();
+    }
+  });
 }
 
 void Simulation::resume_due_wait() noexcept { stacks_.resume(*std::exchange(due_, nullptr)->stack); }

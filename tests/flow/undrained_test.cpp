@@ -31,9 +31,10 @@ void everywhere(const std::function<Task<>()>& test, const Strings& expected = {
     Runtime({.workers = workers, .on_unhandled_exception = unhandled.handler()}).block_on(test);
     CHECK(unhandled.messages() == expected);
   }
-  {
+  for (const bool use_thread_stack : {false, true}) {
+    CAPTURE(use_thread_stack);
     Unhandled unhandled;
-    LocalRuntime({.on_unhandled_exception = unhandled.handler()}).block_on(test);
+    LocalRuntime({.on_unhandled_exception = unhandled.handler(), .use_thread_stack = use_thread_stack}).block_on(test);
     CHECK(unhandled.messages() == expected);
   }
   Unhandled unhandled;

@@ -1,8 +1,9 @@
 // Tasks of a LocalRuntime that wait in place. `flow/undrained_test.cpp` runs its cases on a LocalRuntime too.
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
-#include <numeric>
-#include <optional>
+#include <cstdint>
 #include <thread>
 #include <vector>
 
@@ -23,10 +24,50 @@ void wait_in_place(W&& work) {
 
 Task<> wait_in_place_for(Gate gate) { co_return wait_in_place(gate); }
 
+/// Runs the rest of the test case once for each kind of stack.
+LocalRuntimeOptions on_each_stack() {
+  LocalRuntimeOptions options;
+  SUBCASE("on the runtime's stack") {}
+  SUBCASE("on the thread's stack") { options.use_thread_stack = true; }
+  return options;
+}
+
+TEST_CASE("run_ready, block_on and shutdown return while a drain in a destructor waits for the host") {
+  LocalRuntime local;
+  const Lingering lingering;
+  auto dropping = local.spawn([&]() -> Task<> {
+    auto lent = shield(lingering.future());
+    static_cast<void>(co_await select(borrow(lent), yield_now()));
+  });
+  host_until(local, [&] { return local.metrics().undrained_futures == 1; });
+  CHECK(!local.run_ready(1h));
+  local.block_on(sleep(1ms));
+  CHECK(!local.shutdown(1ms));
+  CHECK(!local.run_ready(1h));
+  CHECK(!is_readable(local.fd()));
+  CHECK(!dropping.is_finished());
+  lingering.finish(1);
+  host_until_end(local, std::move(dropping));
+}
+
+TEST_CASE("with use_thread_stack, tasks run on the stack that the thread began with") {
+  const LocalRuntimeOptions options = on_each_stack();
+  pthread_attr_t attributes;
+  void* bottom = nullptr;
+  std::size_t size = 0;
+  REQUIRE(pthread_getattr_np(pthread_self(), &attributes) == 0);
+  pthread_attr_getstack(&attributes, &bottom, &size);
+  pthread_attr_destroy(&attributes);
+  const auto frame = LocalRuntime(options).block_on(poll_fn(
+      [](Context&) -> Poll<std::uintptr_t> { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)); }));
+  CHECK((frame - reinterpret_cast<std::uintptr_t>(bottom) < size) == options.use_thread_stack);
+}
+
 TEST_CASE("waits in place end in any order, from coroutines and fibers") {
+  const LocalRuntimeOptions options = on_each_stack();
   std::array<std::size_t, 4> order{0, 1, 2, 3};
   do {
-    LocalRuntime local;
+    LocalRuntime local(options);
     const std::array<Gate, 4> gates;
     std::vector<JoinHandle<>> waits;
     for (const Gate& gate : gates) {
@@ -46,7 +87,7 @@ TEST_CASE("waits in place end in any order, from coroutines and fibers") {
 }
 
 TEST_CASE("a wait on a spare stack outlasts run_ready, and its wake reaches the host") {
-  LocalRuntime local;
+  LocalRuntime local({.use_thread_stack = true});
   const Gate first;
   const Gate second;
   local.spawn(wait_in_place_for(first));
@@ -69,7 +110,7 @@ TEST_CASE("a wait on a spare stack outlasts run_ready, and its wake reaches the 
 }
 
 TEST_CASE("a wait in place is woken by timers, sockets and other threads, and one that yields starves no task") {
-  LocalRuntime local;
+  LocalRuntime local(on_each_stack());
   const auto wait_for_each_source = []() -> Task<> {
     Connection ends = co_await connect_pair();
     bool is_done = false;
@@ -94,7 +135,7 @@ TEST_CASE("a wait in place is woken by timers, sockets and other threads, and on
 }
 
 TEST_CASE("a wait that is woken while a wait inside it is parked goes on after that one") {
-  LocalRuntime local;
+  LocalRuntime local(on_each_stack());
   const Gate inner;
   int steps = 0;
   Waker outer;

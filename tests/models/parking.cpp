@@ -285,24 +285,16 @@ class Hosted final : public Workers {
   }
 
  private:
-  struct Visit {
-    static void begin() {}
-    bool is_done() const { return model.tasks_left_ == 0 || maybe(); }
-    void yield_core() const {
-      model.runtime_.core(0).remote().is_recalled.store(false);
-      model.task_done();
-    }
-
-    Hosted& model;
-    bool sleeps = maybe();
-    detail::WakeTime deadline = maybe() ? detail::WakeTime(now() + std::chrono::milliseconds(choose(2))) : std::nullopt;
-  };
-
   void run_core(detail::Core& core) override {
     while (tasks_left_ > 0) {
       if (choose(8) > 0) driver_->wait_until_readable();
-      Visit visit{*this};
-      run_in_host(core, nullptr, visit);
+      detail::HostVisit visit{.sleeps = maybe()};
+      if (maybe()) visit.deadline = now() + std::chrono::milliseconds(choose(2));
+      const auto is_done = [&] { return tasks_left_ == 0 || maybe(); };
+      while (run_in_host(core, nullptr, visit, is_done) == detail::VisitEnd::recalled) {
+        core.remote().is_recalled.store(false);
+        task_done();
+      }
     }
   }
 

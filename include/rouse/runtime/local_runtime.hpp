@@ -17,7 +17,7 @@ namespace detail {
 class LocalScheduler;
 }
 
-/// What a `LocalRuntime` is made with. Each option means what it does in `RuntimeOptions`.
+/// What a `LocalRuntime` is made with. An option without a description means what it does in `RuntimeOptions`.
 struct LocalRuntimeOptions {
   std::size_t max_tasks = unlimited;
   /// Names the threads of `spawn_blocking` and of `on_stall`. The runtime's own thread keeps its name.
@@ -30,6 +30,10 @@ struct LocalRuntimeOptions {
   Duration stall_threshold = std::chrono::milliseconds(100);
   Duration stall_report_gap = std::chrono::seconds(1);
   std::size_t trace_events = 65'535;
+  /// By default the tasks run on a stack of 8 MiB that the runtime owns, so that `run_ready` can return while a task
+  /// waits in place. Set this if tasks call a virtual machine that checks the stack pointer, as V8 and the JVM do. The
+  /// call that drives the runtime may then not return until such a wait has ended.
+  bool use_thread_stack = false;
 };
 
 /// A runtime without workers. Its tasks, and all the tasks that they start, run only on the thread that made it, so
@@ -63,7 +67,7 @@ class LocalRuntime : public BasicRuntime {
   int fd() const noexcept;
 
   /// Runs the tasks that are ready, and returns when none is, or after the first poll that ends past `limit`. It never
-  /// waits for an event. Returns true if ready tasks are left, in which case `fd()` is readable.
+  /// waits. Returns true if ready tasks are left, in which case `fd()` is readable.
   bool run_ready(Duration limit = std::chrono::milliseconds(2));
 
  private:
