@@ -25,7 +25,7 @@ void LocalScheduler::start_cores() {
 
 void LocalScheduler::check_may_drive(const char* call) const {
   check_usable();
-  if (runs_on_other_threads()) {
+  if (!is_owner()) {
     throw UsageError(std::string(call) +
                      " was called on another thread than the one that made the LocalRuntime, which alone may run its "
                      "tasks: use spawn() from here");
@@ -47,7 +47,7 @@ void LocalScheduler::run_to_end(TaskHeader& task) noexcept {
 }
 
 bool LocalScheduler::wait(Until until, WakeTime deadline) {
-  if (runs_on_other_threads() || own_thread_is_exiting()) return RuntimeState::wait(until, deadline);
+  if (!is_owner() || own_thread_is_exiting()) return RuntimeState::wait(until, deadline);
   check_may_drive("LocalRuntime::shutdown()");
   drive({.deadline = deadline}, [&] { return has_reached(until); });
   return has_reached(until);
@@ -57,33 +57,45 @@ bool LocalScheduler::wait(Until until, WakeTime deadline) {
 // on, or ends, on another. The thread's own stack serves if there is no memory for a spare.
 bool LocalScheduler::drive(HostVisit visit, const std::function<bool()>& is_done) noexcept {
   const auto noticing_exit = notice_exit();
-  const Override driven(is_driven_, true);
+  is_driven_ = true;
   const auto run = [this, &visit, &is_done] { visit_end_ = run_in_host(core(0), this, visit, std::cref(is_done)); };
-  for (;; resume_due_waits()) {
+  for (;; resume_due_wait()) {
     visit_end_ = VisitEnd::recalled;
-    {
-      const Override<ThreadContext> between_polls(tls_context, {});
-      if (uses_thread_stack_ || !stacks_.try_run(run)) run();
-    }
+    const Override<ThreadContext> between_polls(tls_context, {});
+    if (uses_thread_stack_ || !stacks_.try_run(run)) run();
     if (is_stopping()) wait_for_exit();
-    if (visit_end_ != VisitEnd::recalled) return visit_end_ == VisitEnd::tasks_are_left;
+    if (visit_end_ != VisitEnd::recalled) break;
   }
+  is_driven_ = false;
+  return visit_end_ == VisitEnd::tasks_are_left;
 }
 
 void LocalScheduler::wait_for_exit() noexcept {
+  is_driven_ = false;
   for (;;) pause();
 }
 
-void LocalScheduler::check_destruction() const noexcept {
-  if (!runs_on_other_threads() && is_driven_) {
-    fatal("a LocalRuntime was destroyed inside one of its own tasks, and would wait for that task for ever");
+// Only a thread that is inside `exit()` passes a deadline. The owner may then be in a poll.
+void LocalScheduler::join_cores(WakeTime deadline) noexcept {
+  if (!deadline || is_owner()) return;
+  for (unsigned attempt = 0; is_driven_ && steady_now() < *deadline; ++attempt) back_off(attempt);
+}
+
+// A spawn that comes after the close is drained on the spawning thread. So the runtime stays open while it has tasks
+// that such a drain could race with, unless spawns keep coming until the deadline.
+void LocalScheduler::begin_destruction(WakeTime deadline) {
+  if (is_owner()) {
+    if (is_driven_)
+      fatal("a LocalRuntime was destroyed inside one of its own tasks, and would wait for that task for ever");
+    cancel_tasks();
+    wait(Until::no_tasks, deadline);
   }
-  if (runs_on_other_threads() && !has_reached(Until::no_tasks)) {
+  RuntimeState::begin_destruction(deadline);
+  if (!is_owner() && !has_reached(Until::no_tasks)) {
     fatal(
         "a LocalRuntime that has tasks was destroyed on another thread than the one that made it, which alone may "
         "drain them: destroy it on that thread");
   }
-  RuntimeState::check_destruction();
 }
 
 }  // namespace rouse::detail

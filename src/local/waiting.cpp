@@ -21,16 +21,14 @@ class LocalScheduler::Wait final : public CountedWakeable, public ListLinks<Wait
 
   void wake_by_ref() noexcept override { raise(is_woken_); }
   void begin_park() noexcept { raise(is_parked_); }
-  void end_park() noexcept {
-    const std::lock_guard guard(scheduler_->waits_lock_);
-    is_woken_ = is_parked_ = false;
-  }
+  /// The caller holds the lock.
+  void end_park() noexcept { is_woken_ = is_parked_ = false; }
 
   Stack* stack = nullptr;  ///< The spare stack that is suspended in this wait. Null stands for the thread's own.
 
  private:
-  /// The wait is due once it is both woken and parked. It cannot end until the lock is released, so the runtime is
-  /// still running during the recall.
+  /// The wait is due once it is both woken and parked. The runtime cannot be destroyed during the recall, because it
+  /// waits for the parked task, and that task needs the lock in order to go on.
   void raise(bool& flag) noexcept {
     const std::lock_guard guard(scheduler_->waits_lock_);
     if (std::exchange(flag, true) || !is_woken_ || !is_parked_) return;
@@ -73,27 +71,27 @@ void LocalScheduler::park(Wait& wait) noexcept {
       stacks_.suspend_current();
     } else {
       do stacks_.run(run_other_tasks);
-      while (!resume_due_waits());
+      while (!resume_due_wait());
     }
   }
   core(0).resume_poll();
 }
 
 // The core stays recalled meanwhile, so that a spare stack comes back as soon as its poll has ended.
-bool LocalScheduler::resume_due_waits() noexcept {
-  const Override<ThreadContext> between_polls(tls_context, {});
+bool LocalScheduler::resume_due_wait() noexcept {
   std::unique_lock guard(waits_lock_);
-  List<Wait> due = std::exchange(due_waits_, {});
+  Wait* wait = due_waits_.pop_front();
+  if (wait == nullptr) return false;
+  wait->end_park();
+  Stack* stack = wait->stack;
   guard.unlock();
-  bool has_own_stack = false;
-  while (Wait* wait = due.pop_front()) {
-    wait->end_park();
-    has_own_stack = has_own_stack || wait->stack == nullptr;
-    if (wait->stack) stacks_.resume(*wait->stack);
+  if (stack) {
+    const Override<ThreadContext> between_polls(tls_context, {});
+    stacks_.resume(*stack);
   }
   guard.lock();
   core(0).remote().is_recalled.store(!due_waits_.is_empty());
-  return has_own_stack;
+  return stack == nullptr;
 }
 
 }  // namespace rouse::detail

@@ -55,10 +55,9 @@ BasicRuntime::~BasicRuntime() {
     state_->halt_threads(steady_clock::now() + patience_at_exit);
     return;
   }
-  state_->cancel_tasks();
-  state_->close();
-  state_->check_destruction();
-  if (!state_->wait(RuntimeState::Until::no_tasks, steady_clock::now() + patience_before_naming_tasks)) {
+  const steady_clock::time_point end_of_patience = steady_clock::now() + patience_before_naming_tasks;
+  state_->begin_destruction(end_of_patience);
+  if (!state_->wait(RuntimeState::Until::no_tasks, end_of_patience)) {
     show_tasks_left(*this);
     state_->wait(RuntimeState::Until::no_tasks, {});
   }

@@ -70,13 +70,15 @@ void RuntimeState::refuse_own_task(const char* call) const {
                    "task: call it from an ordinary thread instead");
 }
 
-void RuntimeState::check_destruction() const noexcept {
+void RuntimeState::begin_destruction(WakeTime) {
   if (tls_context.services.scheduler == this || stall_reporter_.get_id() == std::this_thread::get_id() ||
       blocking_->waits_for_this_thread()) {
     fatal(
         "a Runtime was destroyed inside one of its own tasks, blocking calls or stall reports, and would wait for that "
         "for ever: destroy it on the thread that made it, and give tasks a Spawner instead");
   }
+  cancel_tasks();
+  close();
 }
 
 Metrics RuntimeState::metrics() const {

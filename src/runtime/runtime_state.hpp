@@ -34,8 +34,9 @@ class RuntimeState : public Shared, public std::enable_shared_from_this<RuntimeS
 
   /// Throws `UsageError` inside one of this runtime's own tasks, even within `block_in_place`.
   void refuse_own_task(const char* call) const;
-  /// Ends the program if the calling thread, which is destroying the closed runtime, would wait for ever.
-  virtual void check_destruction() const noexcept;
+  /// Cancels the tasks and closes the runtime, in time to return by `deadline`. It ends the program if the calling
+  /// thread could never see the tasks end.
+  virtual void begin_destruction(WakeTime deadline);
 
   /// If this throws, `stop_threads` must still follow.
   void start_threads();

@@ -70,7 +70,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   /// May follow a tick or a failed search. The driver's descriptor is readable whenever `park` would have returned, and
   /// at once if tasks are left, in which case this returns true.
   bool park_in_host() noexcept;
-  /// `search` must follow. From now on, the core reads the clock after `polls_between_readings` polls at most.
+  /// `tick` must follow. From now on, the core reads the clock after `polls_between_readings` polls at most.
   void unpark_in_host(unsigned polls_between_readings) noexcept;
 
   // A task calls these from inside `tick`, to block while another thread has the core.

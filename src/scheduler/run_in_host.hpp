@@ -38,7 +38,7 @@ VisitEnd run_in_host(Core& core, Executor* executor, HostVisit& visit, IsDone is
     core.unpark_in_host(visit.deadline ? 1 : most_unmonitored_polls);
     if (visit.task) visit.task->scheduler->start(*visit.task);
   }
-  for (bool had_tasks = false, goes_on = !is_resumed || !is_over(); goes_on;) {
+  for (bool had_tasks = true, goes_on = !is_resumed || !is_over(); goes_on;) {
     if (had_tasks || core.search()) {
       had_tasks = core.tick();
       if (core.remote().is_recalled.load()) return VisitEnd::recalled;

@@ -146,6 +146,9 @@ void Core::unpark_in_host(unsigned polls_between_readings) noexcept {
   pacer_.set_most_polls(polls_between_readings);
   spinning_pays_ = false;  // The host has work of its own.
   end_park(shared_.driver_lock.driver(), steady_now());
+  // Tasks may be left from the last visit. A search would take one out of its turn, and charge it to the wrong queue.
+  is_searching_ = false;
+  shared_.idle.end_search();
 }
 
 // Returns the driver, if the core has locked it.

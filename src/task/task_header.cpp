@@ -116,11 +116,11 @@ bool TaskHeader::join(const Waker& waker) noexcept {
 }
 
 void TaskHeader::refuse_endless_wait() const {
-  if (own_thread_is_exiting()) [[unlikely]] {
+  if (own_thread_is_exiting() && tls_context.services.scheduler != scheduler) [[unlikely]] {
     if (exiting_task() == this || !scheduler->runs_on_other_threads()) throw Cancelled();
   }
   const Services& here = tls_context.services;
-  if (here.is_in_block_on && here.local_scheduler == scheduler && !scheduler->runs_on_other_threads()) [[unlikely]] {
+  if (here.is_blocked && here.local_scheduler == scheduler && !scheduler->runs_on_other_threads()) [[unlikely]] {
     throw_usage_error(
         "rouse::block_on() waits for a task of a LocalRuntime, and blocks the only thread that can run that task: use "
         "LocalRuntime::block_on()");

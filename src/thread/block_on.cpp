@@ -53,7 +53,7 @@ void block_until(bool (*step)(void*, Context&), void* state) {
   ThreadWaker* thread = nullptr;
   Waker waker;
   ThreadContext& here = thread_context();
-  const Override blocking(here.services.is_in_block_on, true);
+  const Override blocking(here.services.is_blocked, true);
   Context cx(waker, &here.poll, here.poll.is_unwinding);
   for (unsigned attempt = 0;;) {
     if (thread == nullptr) {

@@ -173,6 +173,23 @@ TEST_CASE("run_ready makes progress with no time, and says when tasks are left")
   CHECK(!is_readable(local.fd()));
 }
 
+TEST_CASE("a task that yields goes on beside events that fill each call of run_ready") {
+  LocalRuntime local;
+  Waker event;
+  int yields = 0;
+  local.spawn(poll_fn([&](Context& cx) -> Poll<> {
+    std::this_thread::sleep_for(2ms);
+    event = cx.waker();
+    return pending;
+  }));
+  local.spawn([&]() -> Task<> {
+    for (;; ++yields) co_await yield_now();
+  });
+  while (yields < 3 || !event) local.run_ready(0ms);
+  for (const int before = yields; yields < before + 10; local.run_ready(1ms)) event.wake_by_ref();
+  CHECK(!local.shutdown(0s));
+}
+
 TEST_CASE("a task that the last poll of run_ready has woken counts as left") {
   LocalRuntime local;
   const Gate gate;
@@ -186,7 +203,7 @@ TEST_CASE("a task that the last poll of run_ready has woken counts as left") {
   host_until_end(local, std::move(woken));
 }
 
-TEST_CASE("run_ready returns after the first poll that ends past its limit, however quick the earlier polls were") {
+TEST_CASE("run_ready overruns its limit by one slow poll only, however quick the earlier polls were") {
   LocalRuntime local;
   int quick_polls = 0;
   int late_polls = 0;
@@ -284,6 +301,9 @@ TEST_CASE("rouse::block_on refuses to wait for a task that only its own thread c
   Runtime other({.workers = 1});
   block_on(other.spawn(sleep(1ms)));
   CHECK(local.block_on(handle) == 1);
+
+  auto drained = local.spawn(value(2));
+  CHECK_MISUSE(block_on(poll_fn([&](Context& cx) { return drained.poll_cancel(cx); })), "use LocalRuntime::block_on()");
 }
 
 TEST_CASE("a task of one local runtime may host another, but may not block on it") {

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -39,6 +40,27 @@ TEST_CASE("the destructor drains the tasks on its thread, whether or not they ha
   CHECK(waiting == std::this_thread::get_id());
   CHECK(unpolled == std::this_thread::get_id());
   CHECK_THROWS_AS(handle.take(), Cancelled);
+}
+
+TEST_CASE("what another thread spawns while the destructor drains a task is drained on the runtime's thread") {
+  std::thread::id cleaned_on;
+  {
+    LocalRuntime local;
+    local.spawn(finally(sleep(1h), spawn_blocking([&] { local.spawn(finally(sleep(1h), clean_up(cleaned_on))); })));
+  }
+  CHECK(cleaned_on == std::this_thread::get_id());
+}
+
+TEST_CASE("tasks do not see the exception that destroys their runtime") {
+  int in_flight = -1;
+  const auto throw_past_runtime = [&] {
+    LocalRuntime local;
+    local.spawn(
+        finally(sleep(1h), poll_fn([&](Context&) -> Poll<> { return in_flight = std::uncaught_exceptions(), ready; })));
+    throw std::runtime_error("past");
+  };
+  CHECK_THROWS(throw_past_runtime());
+  CHECK(in_flight == 0);
 }
 
 TEST_CASE("shutdown runs the tasks while it waits, and then cancels those that are left") {
@@ -131,6 +153,42 @@ TEST_CASE("exit() ends the process from a task, from a blocking call and from th
     CHECK(child.exit_code == 3);
     CHECK(child.output == "");
   }
+}
+
+TEST_CASE("after exit() from a blocking call, later destructors wait for the current poll, and for no task") {
+  const ChildResult child = run_in_child([] {
+    static std::atomic<bool> is_polling = false;
+    static JoinHandle<> endless;
+    std::atexit([] {
+      std::puts(is_polling ? "during a poll" : "between polls");
+      try {
+        block_on(endless);
+      } catch (const Cancelled&) {
+        std::puts("cancelled");
+      }
+    });
+    LocalRuntime& local = static_runtime();
+    endless = local.spawn(sleep(1h));
+    local.spawn(spawn_blocking([] { eventually([] { return is_polling.load(); }), exit_with_3(); }));
+    local.block_on([]() -> Task<> {
+      for (;; co_await yield_now()) {
+        is_polling = true;
+        std::this_thread::sleep_for(20ms);
+        is_polling = false;
+      }
+    });
+  });
+  CHECK(child.output == "between polls\ncancelled\n");
+}
+
+TEST_CASE("after exit() from a task, an exit handler may use a new local runtime") {
+  CHECK(run_in_child([] {
+          std::atexit([] {
+            LocalRuntime().block_on([]() -> Task<> { co_await spawn(yield_now()); });
+            std::puts("awaited");
+          });
+          static_runtime().block_on(poll_fn([](Context&) -> Poll<> { exit_with_3(); }));
+        }).output == "awaited\n");
 }
 
 TEST_CASE("the child of a fork() is refused, and leaves the parent's runtime alone") {

@@ -157,6 +157,23 @@ TEST_CASE("a wait that is woken while a wait inside it is parked goes on after t
   CHECK(steps == 2);
 }
 
+TEST_CASE("run_ready keeps its limit when many waits in place are due") {
+  LocalRuntime local;
+  Event event;
+  int resumed = 0;
+  for (int made = 0; made < 10; ++made) {
+    local.spawn([&]() -> Task<> {
+      wait_in_place(event.wait());
+      co_return static_cast<void>(++resumed);
+    });
+  }
+  CHECK(!local.run_ready(1h));
+  event.set();
+  CHECK(local.run_ready(0ms));
+  CHECK(resumed == 1);
+  host_until(local, [&] { return resumed == 10; });
+}
+
 TEST_CASE("the waker of a wait in place may outlive the runtime") {
   Waker kept;
   LocalRuntime().block_on([&]() -> Task<> {

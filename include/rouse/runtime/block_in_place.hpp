@@ -13,8 +13,8 @@ namespace rouse {
 /// another thread runs this worker's tasks meanwhile. The other futures of the calling task wait, and the call cannot
 /// be cancelled. Throws `std::system_error`, without calling `fn`, if the other thread cannot be started.
 ///
-/// Outside a task, and inside another `block_in_place`, this only calls `fn`. In a simulation, the other tasks run only
-/// while `fn` is inside `block_on`.
+/// Outside a task, and inside another `block_in_place`, this only calls `fn`. In a simulation or a `LocalRuntime`, the
+/// other tasks run only while `fn` is inside `block_on`.
 template <std::invocable Fn>
 std::invoke_result_t<Fn> block_in_place(Fn&& fn) {
   const detail::BlockingRegion region;

@@ -54,7 +54,10 @@ class JoinHandle {
   Drain<T> poll_cancel(Context& cx) {
     if (!task_ || task_->outcome_taken) return std::nullopt;
     task_->cancel();
-    if (!task_->join(cx.waker())) return pending;
+    if (!task_->join(cx.waker())) {
+      task_->refuse_endless_wait();
+      return pending;
+    }
     return claim_outcome().take_drained();
   }
 

@@ -66,8 +66,8 @@ class LocalRuntime : public BasicRuntime {
   /// before the runtime is destroyed.
   int fd() const noexcept;
 
-  /// Runs the tasks that are ready, and returns when none is, or after the first poll that ends past `limit`. It never
-  /// waits. Returns true if ready tasks are left, in which case `fd()` is readable.
+  /// Runs the tasks that are ready, until none is or `limit` has passed. It may overrun the limit by 50 µs and one
+  /// poll, and never waits. Returns true if ready tasks are left, in which case `fd()` is readable.
   bool run_ready(Duration limit = std::chrono::milliseconds(2));
 
  private:

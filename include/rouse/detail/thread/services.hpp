@@ -35,9 +35,9 @@ struct Services {
   std::uint64_t random_state = 0;
   std::uint8_t group = 0;  ///< The scheduling group of the task that is being polled, as a `GroupIndex`.
 
-  bool is_worker = false;  ///< The thread is a worker's, although a task that blocks in place may be without `core`.
-  bool may_block = false;  ///< The thread is inside a `BlockingRegion`.
-  bool is_in_block_on = false;  ///< The thread runs no task until the future that it polls has ended.
+  bool is_worker = false;   ///< The thread is a worker's, although a task that blocks in place may be without `core`.
+  bool may_block = false;   ///< The thread is inside a `BlockingRegion`.
+  bool is_blocked = false;  ///< The thread is inside `block_until`, and runs no task until that returns.
 
   // A future sets one of these while it polls the futures inside it.
   FiberState* fiber = nullptr;           ///< The innermost fiber that is being polled.
