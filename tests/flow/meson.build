@@ -1,5 +1,6 @@
 sources = files(
   'budget_test.cpp',
+  'cancellable_callback_test.cpp',
   'combinators_test.cpp',
   'late_spawn_test.cpp',
   'lifetimes_test.cpp',

@@ -68,4 +68,21 @@ auto from_callback(Start&& start) {
       std::forward<Start>(start));
 }
 
+/// As above, for an operation that `cancel()` asks to end early. If `start` throws, it must have started nothing.
+///
+/// Cancel safety: if the operation has started and has not called back, the drain calls `cancel()` once. It then waits
+/// until the completion is called or its last copy is destroyed, so the operation may borrow. The drain gives a value
+/// or an exception that arrives all the same, but takes an error code as the answer to `cancel()`, and drops it.
+/// `cancel` may call the completion itself, and must allow for an operation that is just ending on another thread. If
+/// `cancel` throws, the exception goes to the handler for unhandled exceptions, and the drain still waits.
+template <class T = void, class Start, class Cancel>
+  requires std::invocable<std::decay_t<Start>&, Completion<T>> && std::invocable<std::decay_t<Cancel>&>
+auto from_callback(Start&& start, Cancel&& cancel) {
+  static_assert(!Future<std::invoke_result_t<std::decay_t<Cancel>&>>,
+                "cancel must not return a future, which would never run: spawn that future inside cancel");
+  constexpr bool miscompiled = detail::is_miscompiled_closure<Start> || detail::is_miscompiled_closure<Cancel>;
+  return detail::FromCancellableCallback<T, std::decay_t<Start>, std::decay_t<Cancel>, miscompiled>(
+      std::forward<Start>(start), std::forward<Cancel>(cancel));
+}
+
 }  // namespace rouse

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <source_location>
@@ -14,6 +15,7 @@
 #include <rouse/core/result.hpp>
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/detail/sync/latch.hpp>
+#include <rouse/detail/thread/drain_guard.hpp>
 #include <rouse/runtime/unhandled.hpp>
 
 namespace rouse {
@@ -97,9 +99,60 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
 
   void describe(Inspector& inspector) const { inspector.waits_for("a callback"); }
 
+ protected:
+  bool has_started() const noexcept { return state_ != nullptr; }
+  bool was_called(const Waker& waker) noexcept { return state_->done.poll(waker); }
+
  private:
   Start start_;
   std::shared_ptr<CallbackState<T>> state_;
+};
+
+/// The future that `from_callback` returns for an operation that can be cancelled.
+template <class T, class Start, class Cancel, bool miscompiled>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] FromCancellableCallback
+    : public FromCallback<T, Start, miscompiled> {
+  using Base = FromCallback<T, Start, miscompiled>;
+
+ public:
+  FromCancellableCallback(Start start, Cancel cancel) : Base(std::move(start)), cancel_(std::move(cancel)) {}
+  FromCancellableCallback(FromCancellableCallback&&) = default;
+  ~FromCancellableCallback() { detail::drain_if_under_way(*this); }
+
+  Poll<Result<T>> poll(Context& cx) {
+    under_way_.close();  // It stays closed if the poll throws.
+    Poll<Result<T>> answer = Base::poll(cx);
+    if (answer.is_pending() && this->has_started()) under_way_.open();
+    return answer;
+  }
+
+  Drain<Result<T>> poll_cancel(Context& cx) {
+    if (!under_way_.is_open()) return std::nullopt;
+    if (!was_cancelled_ && !this->was_called(Waker())) cancel();
+    if (!this->was_called(cx.waker())) return pending;
+    under_way_.close();
+    Drain<Result<T>> answer = Base::poll_cancel(cx);
+    // An error is how an operation confirms that it was cancelled. As a result, it would hide a timeout.
+    if (was_cancelled_ && !answer.ready_value()->has_value()) answer.ready_value().reset();
+    return answer;
+  }
+
+  Undrained undrained_part() const noexcept { return under_way_.undrained_part("callback operation"); }
+
+ private:
+  /// The drain cannot end with an exception from `cancel_`, because the operation may still be borrowing.
+  void cancel() noexcept {
+    was_cancelled_ = true;
+    try {
+      static_cast<void>(std::invoke(cancel_));
+    } catch (...) {
+      report_here(std::current_exception());
+    }
+  }
+
+  Cancel cancel_;
+  bool was_cancelled_ = false;
+  DrainGuard under_way_;
 };
 
 }  // namespace detail
