@@ -57,10 +57,12 @@ batches = {
     'flow/callback.cpp',
     'flow/future_set.cpp',
     'flow/fork.cpp',
+    'flow/from_awaitable.cpp',
     'flow/parallel_for.cpp',
     'flow/scope.cpp',
     'flow/task_local.cpp',
     'flow/task_set.cpp',
+    'flow/to_awaitable.cpp',
   ],
   'io': [
     'io/address.cpp',

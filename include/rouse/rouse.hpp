@@ -12,6 +12,7 @@
 #include <rouse/flow/borrow.hpp>
 #include <rouse/flow/callback.hpp>
 #include <rouse/flow/for_each.hpp>
+#include <rouse/flow/from_awaitable.hpp>
 #include <rouse/flow/generator.hpp>
 #include <rouse/flow/join.hpp>
 #include <rouse/flow/join_all.hpp>
@@ -20,9 +21,11 @@
 #include <rouse/flow/scope.hpp>
 #include <rouse/flow/select.hpp>
 #include <rouse/flow/shield.hpp>
+#include <rouse/flow/std_future.hpp>
 #include <rouse/flow/stop_token.hpp>
 #include <rouse/flow/task_local.hpp>
 #include <rouse/flow/task_set.hpp>
+#include <rouse/flow/to_awaitable.hpp>
 #include <rouse/io/address.hpp>
 #include <rouse/io/async_fd.hpp>
 #include <rouse/io/buffered_reader.hpp>

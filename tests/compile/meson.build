@@ -8,6 +8,7 @@ is_old_gcc = cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
 
 foreach topic : [
   'closures',
+  'foreign',
   'futures',
   'sleep',
 ]

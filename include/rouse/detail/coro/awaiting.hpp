@@ -3,6 +3,7 @@
 
 #include <coroutine>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <source_location>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/core/outcome.hpp>
+#include <rouse/detail/coro/awaitable.hpp>
 #include <rouse/detail/coro/frame.hpp>
 
 namespace rouse {
@@ -67,6 +69,12 @@ inline constexpr bool is_task = false;
 template <class T>
 inline constexpr bool is_task<Task<T>> = true;
 
+/// Stands in for an operand that was refused, and has the result that the user expects, so that no more errors follow.
+template <class Result>
+struct Refused : std::suspend_never {
+  Result await_resume() const { std::terminate(); }
+};
+
 /// The base of a promise whose coroutine can await any future.
 class AwaitingFrame : public Frame {
  public:
@@ -74,15 +82,22 @@ class AwaitingFrame : public Frame {
 
   template <class F>
   auto await_transform(F&& future, std::source_location line = std::source_location::current()) {
-    static_assert(Future<F>, "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&)");
-    static_assert(std::is_lvalue_reference_v<F> || !FromMiscompiledClosure<F>,
-                  "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
-                  "Name the future first: auto future = ...; co_await future;");
+    static_assert(Future<F>,
+                  "a rouse coroutine can co_await only a future: an object with Poll<T> poll(Context&). "
+                  "Wrap another library's awaitable in rouse::from_awaitable()");
+    static_assert(
+        std::is_lvalue_reference_v<F> || !FromMiscompiledClosure<F>,
+        "this g++ destroys a temporary closure twice if it is written inside a co_await expression, and "
+        "the members of a temporary aggregate too. Name the future first: auto future = ...; co_await future;");
     reach(line);
     if constexpr (is_task<std::remove_reference_t<F>>) {
       return ChildAwaiter<OutputOf<F>>(future);
-    } else {
+    } else if constexpr (Future<F>) {
       return LeafAwaiter<std::remove_reference_t<F>, !std::is_lvalue_reference_v<F>>(future);
+    } else if constexpr (Awaitable<F>) {
+      return Refused<AwaitResult<F>>();
+    } else {
+      return Refused<void>();
     }
   }
 
@@ -90,5 +105,20 @@ class AwaitingFrame : public Frame {
   ~AwaitingFrame() = default;
 };
 
+/// A future that is no awaiter converts to this type. The conversion makes any `operator co_await` of the user's a
+/// better match than the one below.
+struct Spawn_it_and_use_rouse_to_awaitable {  // NOLINT(readability-identifier-naming): errors quote this name
+  template <Future F>
+    requires(!requires(F& future) { future.await_ready(); })
+  Spawn_it_and_use_rouse_to_awaitable(F&&);
+};
+
+/// Refuses a future in another library's coroutine. Compilers print the declaration along with its comment.
+void operator co_await(Spawn_it_and_use_rouse_to_awaitable) = delete;  // Await rouse::to_awaitable(spawner.spawn(...)).
+
 }  // namespace detail
+
+// This lets argument-dependent lookup find the operator for public futures too.
+using detail::operator co_await;
+
 }  // namespace rouse
