@@ -110,6 +110,7 @@ batches = {
     'runtime/blocking_pool.cpp',
     'runtime/cpu_count.cpp',
     'task/group_table.cpp',
+    'core/hidden_from_tsan.cpp',
     'scheduler/injection_queue.cpp',
     'observe/inspection.cpp',
     'runtime/quiescence.cpp',

@@ -8,32 +8,12 @@
 #include <optional>
 #include <vector>
 
-#include "task/registry.hpp"
+#include <rouse/detail/core/hidden_from_tsan.hpp>
 
-// ThreadSanitizer's interface. The symbols are null in a program that does not use it.
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-[[gnu::weak]] void AnnotateIgnoreReadsBegin(const char* file, int line);
-[[gnu::weak]] void AnnotateIgnoreReadsEnd(const char* file, int line);
-}
-// NOLINTEND(readability-identifier-naming)
+#include "task/registry.hpp"
 
 namespace rouse::detail {
 namespace {
-
-/// moodycamel's queue orders its blocks with fences, which ThreadSanitizer does not follow, so its accesses are hidden.
-/// The tasks themselves are handed over by a release and an acquire, which ThreadSanitizer still sees.
-class HiddenFromTsan {
- public:
-  HiddenFromTsan() noexcept {
-    if (AnnotateIgnoreReadsBegin != nullptr) AnnotateIgnoreReadsBegin(__FILE__, __LINE__);  // covers writes too
-  }
-  HiddenFromTsan(const HiddenFromTsan&) = delete;
-  HiddenFromTsan& operator=(const HiddenFromTsan&) = delete;
-  ~HiddenFromTsan() {
-    if (AnnotateIgnoreReadsEnd != nullptr) AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
-  }
-};
 
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
   // NOLINTBEGIN(readability-identifier-naming)
@@ -86,6 +66,8 @@ class SpareList {
 
 }  // namespace
 
+// moodycamel's queue orders its blocks with fences, which ThreadSanitizer does not follow, so its accesses are hidden.
+// The tasks themselves are handed over by a release and an acquire, which ThreadSanitizer still sees.
 struct InjectionQueue::Queue {
   struct alignas(cache_line) Consumer {
     moodycamel::ConsumerToken token;

@@ -478,6 +478,16 @@ TEST_CASE("to_std_future gives each outcome, and outlives the runtime") {
   CHECK_THROWS_AS(endless.get(), Cancelled);
 }
 
+TEST_CASE("a thread may read the exception of a std::future while the worker is still dropping the promise") {
+  Runtime runtime({.workers = 1});
+  for (int round = 0; round < 1000; ++round) {
+    const Gate gate;
+    std::future<int> failure = to_std_future(runtime.spawn(fail_after(gate, "failed")));
+    gate.open();
+    CHECK_THROWS_WITH(failure.get(), "failed");
+  }
+}
+
 TEST_CASE("dropping the std::future leaves the task running") {
   std::latch has_ended(1);
   Runtime runtime({.workers = 1});

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <rouse/detail/core/hidden_from_tsan.hpp>
 #include <rouse/runtime/join_handle.hpp>
 
 namespace rouse {
@@ -22,6 +23,7 @@ std::future<T> to_std_future(JoinHandle<T> handle) {
   std::future<T> future = promise.get_future();
   const auto task = std::make_shared<JoinHandle<T>>(std::move(handle));
   task->on_done([task, promise = std::move(promise)]() mutable {
+    std::exception_ptr thrown;
     try {
       if constexpr (std::is_void_v<T>) {
         task->take();
@@ -29,9 +31,15 @@ std::future<T> to_std_future(JoinHandle<T> handle) {
       } else {
         promise.set_value(task->take());
       }
+      return;
     } catch (...) {
-      promise.set_exception(std::current_exception());
+      thrown = std::current_exception();
     }
+    promise.set_exception(std::move(thrown));
+    // The promise may hold the last reference to an exception that another thread has read. The C++ runtime counts
+    // those references where ThreadSanitizer cannot see it, so the tool would take the destruction for a race.
+    const detail::HiddenFromTsan hidden;
+    const std::promise<T> dropped = std::move(promise);
   });
   return future;
 }
