@@ -186,7 +186,11 @@ TEST_CASE("a task that yields goes on beside events that fill each call of run_r
     for (;; ++yields) co_await yield_now();
   });
   while (yields < 3 || !event) local.run_ready(0ms);
-  for (const int before = yields; yields < before + 10; local.run_ready(1ms)) event.wake_by_ref();
+  const int before = yields;
+  while (yields < before + 10) {
+    event.wake_by_ref();
+    local.run_ready(1ms);
+  }
   CHECK(!local.shutdown(0s));
 }
 
