@@ -127,6 +127,22 @@ TEST_CASE("faults in shields, generators, task-locals, callbacks and stop tokens
   });
 }
 
+TEST_CASE("faults in the adapters for other coroutines, futures and callbacks") {
+  check_under_faults([](Witness& witness) -> Task<bool> {
+    auto there_and_back = from_awaitable(to_awaitable(spawn(sleep(1us))));
+    co_await there_and_back;
+
+    std::optional<Completion<Census::Token>> pending_call;
+    const auto start = [&](const Completion<Census::Token>& done) { pending_call = done; };
+    const auto cancel = [&] { (*pending_call)(witness.borrowed.token()); };
+    const auto late = co_await timeout(1us, from_callback<Census::Token>(start, cancel));
+
+    std::future<void> ended = to_std_future(spawn(yield_now()));
+    while (ended.wait_for(0s) != std::future_status::ready) co_await yield_now();
+    co_return late.has_value();
+  });
+}
+
 TEST_CASE("faults in fibers and blocking calls") {
   check_under_faults([](Witness& witness) -> Task<bool> {
     const int number = co_await fiber([&] { return wait(witness.job(1)); });
