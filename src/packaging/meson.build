@@ -49,3 +49,61 @@ foreach name : ['rouse-config.cmake', 'rouse-config-version.cmake']
     install_dir: get_option('libdir') / 'cmake/rouse',
   )
 endforeach
+
+# The optional libraries. Each is called rouse-NAME in pkg-config and Meson, and is the component NAME in CMake. Its
+# description has these keys:
+#   name, description, sources
+#   dependency                    the other project's library, which users of ours are given too
+#   cmake_package, cmake_targets  that library for CMake
+# `optional_deps[NAME]` is for tests and examples.
+optional_deps = {}
+foreach optional : optional_libraries
+  name = 'rouse-' + optional['name']
+  # As for the core, the sources are compiled apart, which keeps private flags out of the pkg-config file.
+  compiled = static_library(
+    name + '-objects',
+    optional['sources'],
+    include_directories: [public_includes, private_includes],
+    cpp_args: '-fno-semantic-interposition',
+    dependencies: [threads_dep, optional['dependency']],
+    override_options: ['unity=on', 'unity_size=100'],
+    pic: is_pic,
+    build_by_default: false,
+  )
+  optional_lib = library(
+    name,
+    objects: compiled.extract_all_objects(recursive: false),
+    link_language: 'cpp',
+    link_with: rouse_lib,
+    link_args: private_link_args,
+    install_rpath: '$ORIGIN',  # a program's own rpath is not searched for what its libraries need
+    dependencies: optional['dependency'],
+    version: meson.project_version(),
+    soversion: soversion,
+    install: true,
+  )
+  optional_dep = declare_dependency(link_with: optional_lib, dependencies: [rouse_dep, optional['dependency']])
+  optional_deps += {optional['name']: optional_dep}
+  meson.override_dependency(name, optional_dep)
+
+  import('pkgconfig').generate(
+    optional_lib,
+    description: optional['description'],
+    requires: 'rouse = ' + meson.project_version(),
+    libraries: optional['dependency'],
+  )
+  configure_file(
+    input: 'rouse-component.cmake.in',
+    output: name + '-component.cmake',
+    format: 'cmake@',
+    configuration: {
+      'NAME': optional['name'],
+      'KIND': is_static ? 'STATIC' : 'SHARED',
+      'FILE': 'lib' + name + (is_static ? '.a' : '.so.' + meson.project_version()),
+      'SONAME': 'lib' + name + '.so.' + soversion,
+      'PACKAGE': optional['cmake_package'],
+      'TARGETS': ';'.join(optional['cmake_targets']),
+    },
+    install_dir: get_option('libdir') / 'cmake/rouse',
+  )
+endforeach

@@ -25,3 +25,6 @@ private_link_args = ['-Wl,-z,nodelete']
 
 # These flags are for everything that uses the library. A sanitizer's runtime must be in the program itself.
 public_link_args = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
+
+# A folder that holds an optional library adds its description here, and ../meson.build builds and packages it.
+optional_libraries = []
