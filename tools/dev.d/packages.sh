@@ -26,18 +26,34 @@ is_debian_12() {
 
 # Programs that are not installed go here.
 unpacked=$PWD/build/programs
-export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin
+export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin:$unpacked/usr/lib/postgresql/15/bin
 
-# Installing the prometheus package would start a daemon, so it is only unpacked.
+# unpack PACKAGE: for a package that would start a daemon if it were installed.
+unpack() {
+  mkdir -p "$unpacked"
+  rm -f "$unpacked/$1"_*.deb
+  (cd "$unpacked" && { apt-get -q download "$1" || { apt_get update && apt-get -q download "$1"; }; })
+  dpkg --extract "$unpacked/$1"_*.deb "$unpacked"
+}
+
 need_prometheus() {
   ! command -v prometheus >/dev/null || return 0
   if ! is_debian_12; then
     echo "There is no prometheus on the PATH, so the test that it scrapes the HTTP server is left out." >&2
     return 0
   fi
-  mkdir -p "$unpacked"
-  (cd "$unpacked" && { apt-get -q download prometheus || { apt_get update && apt-get -q download prometheus; }; })
-  dpkg --extract "$unpacked"/prometheus_*.deb "$unpacked"
+  unpack prometheus
+}
+
+need_postgres() {
+  ! command -v initdb >/dev/null || return 0
+  if ! is_debian_12; then
+    echo "There is no initdb on the PATH, so the test of the PostgreSQL example is left out." >&2
+    return 0
+  fi
+  # The server loads these libraries, besides those that libpq brings and those that every Debian has.
+  need libicu72 libxml2
+  unpack postgresql-15
 }
 
 # Debian 12 has no package of ruff.
