@@ -7,7 +7,7 @@ def words: [.command | scan("'[^']*'|[^ ]+") | ltrimstr("'") | rtrimstr("'")];
 
 reduce (
   .[] | select(in_group) | .directory as $build | words[]
-  | select(test("^-(I|D|fno-access-control)"))
+  | select(test("^-(I|isystem|D|fno-access-control)"))
   | if test("^-I[^/]") then "-I\($build)/\(.[2:])" else . end
 ) as $flag ([]; if index([$flag]) then . else . + [$flag] end)
 | .[]
