@@ -10,8 +10,8 @@
 #include "io/descriptor.hpp"
 #include "thread/per_process.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming, readability-redundant-declaration): LeakSanitizer defines it, if
-// present
+// The address is null unless the program has LeakSanitizer.
+// NOLINTNEXTLINE(readability-identifier-naming, readability-redundant-declaration)
 extern "C" [[gnu::weak]] void __lsan_ignore_object(const void* block);
 
 namespace rouse::detail {

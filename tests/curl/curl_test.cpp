@@ -121,6 +121,22 @@ TEST_CASE_FIXTURE(Client, "libcurl's timeout ends a transfer that gets no event"
   CHECK(error.message() == curl_easy_strerror(CURLE_OPERATION_TIMEDOUT));
 }
 
+TEST_CASE_FIXTURE(Client, "a transfer goes on after libcurl's resolver has answered") {
+  // libcurl takes this short form of 127.0.0.1 for a name, and getaddrinfo() needs no network for it.
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> route(curl_slist_append(nullptr, "::127.1:"),
+                                                                          curl_slist_free_all);
+  int look_ups = 0;
+  easy.set(CURLOPT_CONNECT_TO, route.get());
+  easy.set(CURLOPT_RESOLVER_START_DATA, &look_ups);
+  easy.set(
+      CURLOPT_RESOLVER_START_FUNCTION, +[](void*, void*, void* count) {
+        ++*static_cast<int*>(count);
+        return 0;
+      });
+  check_works(runtime, curl, server, easy);
+  CHECK(look_ups == 1);
+}
+
 TEST_CASE_FIXTURE(Client, "big bodies go both ways, although libcurl reads in small pieces") {
   const std::string text = numbered_text(8 << 20);
   easy.set(CURLOPT_POSTFIELDS, text.data());
@@ -364,6 +380,19 @@ TEST_CASE("what libcurl cannot survive ends the program with the reason") {
   CHECK(threw.aborted_with("a callback threw through libcurl"));
   CHECK(threw.printed("disk full"));
   CHECK(run_in_child([] { in_callback([](auto& beside) { beside.reset(); }); }).aborted_with("inside a callback"));
+}
+
+TEST_CASE("a callback may call exit(), although that destroys its transfer and its Curl") {
+  const ChildResult result = run_in_child([] {
+    Server server;
+    Easy easy(server.url());
+    easy.on_data = []() -> Answer { std::exit(EXIT_SUCCESS); };  // NOLINT(concurrency-mt-unsafe)
+    Runtime runtime({.workers = 1});
+    static const Started started(runtime, Curl(), easy);
+    server.next_request().respond("x");
+    block_on(Gate());
+  });
+  CHECK_MESSAGE(result.succeeded(), result.output);
 }
 
 TEST_CASE_FIXTURE(Client, "a transfer outlives its Curl, and the last one closes the connections") {
