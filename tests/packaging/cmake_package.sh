@@ -5,7 +5,7 @@ set -Eeuo pipefail
 trap 'echo "cmake_package.sh:$LINENO failed: $BASH_COMMAND"' ERR
 
 root="$HOME/a root"
-meson setup build/lib -Dauto_features=disabled "--prefix=$root/usr" --libdir=lib
+meson setup build/lib -Dauto_features=disabled -Dcurl=enabled "--prefix=$root/usr" --libdir=lib
 meson install -C build/lib --quiet
 mkdir ~/project
 languages=CXX
@@ -66,6 +66,17 @@ configure 'add_subdirectory(inner)
   expect(NOT rouse_FOUND)
   find_package(rouse REQUIRED)
   expect(rouse_FOUND AND TARGET rouse::rouse)'
+
+echo '$ an optional library is a component'
+configure 'find_package(rouse REQUIRED)
+  expect(NOT TARGET rouse::curl AND NOT TARGET CURL::libcurl)
+  find_package(rouse REQUIRED COMPONENTS curl)
+  find_package(rouse REQUIRED COMPONENTS curl)
+  expect(rouse_curl_FOUND AND TARGET rouse::curl)'
+configure 'find_package(rouse REQUIRED OPTIONAL_COMPONENTS curl)
+  expect(NOT rouse_curl_FOUND AND NOT TARGET rouse::curl)
+  find_package(rouse QUIET COMPONENTS curl)
+  expect(NOT rouse_FOUND AND rouse_NOT_FOUND_MESSAGE MATCHES "needs the package CURL")' -DCMAKE_DISABLE_FIND_PACKAGE_CURL=ON
 
 echo '$ searches that fail'
 is_not_found 'no component "absent"' 'COMPONENTS absent'

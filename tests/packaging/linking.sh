@@ -120,3 +120,11 @@ meson setup build/subproject --buildtype=release
 meson compile -C build/subproject
 ~/unload build/subproject/libplugin.so
 [[ $(ls build/subproject/subprojects/rouse) == src ]]
+
+echo '$ an optional library in a subproject, only when it is enabled'
+if meson introspect --targets build/subproject | grep -o rouse-curl; then false; fi
+echo "executable('fetch', 'fetch.cpp', dependencies: dependency('rouse-curl'))" >>meson.build
+printf '#include <rouse/curl.hpp>\nint main() { const rouse::Curl curl; }\n' >fetch.cpp
+meson configure build/subproject -Drouse:curl=enabled
+meson compile -C build/subproject
+build/subproject/fetch

@@ -28,7 +28,7 @@ commit_all() {
 }
 
 run_packaging() (
-  need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3
+  need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3 libcurl4-openssl-dev
   scratch=$(mktemp -d)
   # The kernel leaves a folder without permissions beside an overlay.
   trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
