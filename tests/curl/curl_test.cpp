@@ -311,13 +311,19 @@ TEST_CASE_FIXTURE(Client, "a limit on connections queues transfers, and a cancel
   limited.resume(third);
   second.reset();
 
-  peer.respond("1");
-  peer.read_header();
-  peer.respond("3");
-  CHECK(succeeds(std::move(first)));
+  SUBCASE("the next one takes over the connection of one that finishes") {
+    peer.respond("1");
+    peer.read_header();
+    peer.respond("3");
+    CHECK(succeeds(std::move(first)));
+  }
+  SUBCASE("the next one connects when the one with the connection is cancelled") {
+    block_until_threads_rest("client");
+    first.cancel();
+    server.next_request().respond("3");
+  }
   CHECK(succeeds(std::move(last)));
   CHECK(third.body == "3");
-  CHECK(third.connects() == 0);
 }
 
 TEST_CASE("an option that takes no number, or that libcurl lacks, is refused") {
