@@ -23,6 +23,7 @@ class Easy {
     set(CURLOPT_URL, url.c_str());
     set(CURLOPT_PROXY, "");  // whatever the environment says
     set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_HAPPY_EYEBALLS_TIMEOUT_MS, 1L);  // this timer outlasts the connect, and would hide a lost wake
     set(CURLOPT_WRITEFUNCTION, write);
     set(CURLOPT_WRITEDATA, this);
   }
