@@ -19,17 +19,19 @@ namespace rouse {
 /// result, even an exception.
 template <class T>
 std::future<T> to_std_future(JoinHandle<T> handle) {
-  std::promise<T> promise;
-  std::future<T> future = promise.get_future();
-  const auto task = std::make_shared<JoinHandle<T>>(std::move(handle));
-  task->on_done([task, promise = std::move(promise)]() mutable {
+  // If this function throws, the promise outlives the future. Otherwise the promise would allocate in its destructor.
+  const auto shared = std::make_shared<std::pair<JoinHandle<T>, std::promise<T>>>();
+  std::future<T> future = shared->second.get_future();
+  shared->first = std::move(handle);
+  shared->first.on_done([shared] {
+    auto& [task, promise] = *shared;
     std::exception_ptr thrown;
     try {
       if constexpr (std::is_void_v<T>) {
-        task->take();
+        task.take();
         promise.set_value();
       } else {
-        promise.set_value(task->take());
+        promise.set_value(task.take());
       }
       return;
     } catch (...) {
