@@ -13,6 +13,7 @@
 
 #include "fixtures.hpp"
 #include "io/system.hpp"
+#include "support/host.hpp"
 #include "support/resting.hpp"
 #include "support/runtimes.hpp"
 
@@ -269,6 +270,27 @@ TEST_CASE_FIXTURE(Client, "timeout cancels a transfer, and a fiber can wait for 
     CHECK(is_cancelled(std::move(done)));
     CHECK(peer.sees_close());
   }
+}
+
+TEST_CASE("in a host's loop the callbacks run on the host's thread, and the runtime's end cancels a transfer") {
+  Server server;
+  const Curl curl;
+  Easy answered(server.url());
+  Easy unanswered(server.url());
+  std::optional<HostThread> host(std::in_place);
+  const std::thread::id hosts = block_on(
+      host->local().spawn(poll_fn([](Context&) -> Poll<std::thread::id> { return std::this_thread::get_id(); })));
+  answered.on_data = [&] { return std::this_thread::get_id() == hosts ? Answer::take : Answer::refuse; };
+
+  Handle endless = host->local().spawn(curl.perform(unanswered));
+  Peer silent = server.next_request();
+  Handle done = host->local().spawn(curl.perform(answered));
+  server.next_request().respond("hosted");
+  CHECK(succeeds(std::move(done)));
+  CHECK(answered.body == "hosted");
+  host.reset();
+  CHECK(is_cancelled(std::move(endless)));
+  CHECK(silent.sees_close());
 }
 
 TEST_CASE_FIXTURE(Client, "resume continues a paused transfer") {
