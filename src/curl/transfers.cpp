@@ -7,12 +7,9 @@
 #include <rouse/detail/task/task_cell.hpp>
 #include <rouse/time/sleep.hpp>
 
+#include "core/leak_checker.hpp"
 #include "io/descriptor.hpp"
 #include "thread/per_process.hpp"
-
-// The address is null unless the program has LeakSanitizer.
-// NOLINTNEXTLINE(readability-identifier-naming, readability-redundant-declaration)
-extern "C" [[gnu::weak]] void __lsan_ignore_object(const void* block);
 
 namespace rouse::detail {
 

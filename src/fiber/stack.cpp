@@ -17,6 +17,8 @@
 #include <rouse/detail/core/atomics.hpp>
 #include <rouse/fiber/fiber.hpp>
 
+#include "core/leak_checker.hpp"
+
 // The address of each function is null unless the program was built with the matching sanitizer. The library itself
 // need not have been.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -25,7 +27,6 @@ extern "C" {
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** old_bottom, std::size_t* old_size);
 [[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* start, std::size_t size);
 [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address, void** begin, void** end);
-[[gnu::weak]] void __lsan_ignore_object(const void* block);
 [[gnu::weak]] void __lsan_register_root_region(const void* start, std::size_t size);
 [[gnu::weak]] void __lsan_unregister_root_region(const void* start, std::size_t size);
 [[gnu::weak]] void* __tsan_create_fiber(unsigned flags);

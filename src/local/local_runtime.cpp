@@ -27,8 +27,7 @@ RuntimeOptions with_one_core(const LocalRuntimeOptions& options) {
 }  // namespace
 
 LocalRuntime::LocalRuntime(const LocalRuntimeOptions& options)
-    : BasicRuntime(std::make_shared<detail::LocalScheduler>(detail::validated(with_one_core(options)),
-                                                            options.use_thread_stack)),
+    : BasicRuntime(std::make_shared<detail::LocalScheduler>(with_one_core(options), options.use_thread_stack)),
       previous_on_this_thread_(std::exchange(detail::tls_context.services.local_scheduler, &state())) {}
 
 LocalRuntime::~LocalRuntime() {

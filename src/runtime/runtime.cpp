@@ -6,8 +6,7 @@
 
 namespace rouse {
 
-Runtime::Runtime(const RuntimeOptions& options)
-    : BasicRuntime(std::make_shared<detail::WorkerPool>(detail::validated(options))) {}
+Runtime::Runtime(const RuntimeOptions& options) : BasicRuntime(std::make_shared<detail::WorkerPool>(options)) {}
 
 void Runtime::run() {
   detail::refuse_to_block_a_worker("Runtime::run()",

@@ -22,9 +22,7 @@ void refuse_runtime_in_simulation() {
   }
 }
 
-}  // namespace
-
-const RuntimeOptions& validated(const RuntimeOptions& options) {
+Shared::Options validated(const RuntimeOptions& options) {
   if (options.workers == 0 || options.workers > RuntimeOptions::most_workers) {
     throw std::invalid_argument("workers must be from 1 to " + std::to_string(RuntimeOptions::most_workers) + ", not " +
                                 std::to_string(static_cast<std::ptrdiff_t>(options.workers)) +
@@ -44,14 +42,16 @@ const RuntimeOptions& validated(const RuntimeOptions& options) {
     throw std::invalid_argument("trace_events must be from 16 to 2^24, not " + std::to_string(options.trace_events));
   }
   refuse_runtime_in_simulation();
-  return options;
+  return {.cores = options.workers,
+          .max_tasks = options.max_tasks,
+          .histograms = options.histograms,
+          .on_unhandled_exception = options.on_unhandled_exception};
 }
 
+}  // namespace
+
 RuntimeState::RuntimeState(const RuntimeOptions& options)
-    : Shared({.cores = options.workers,
-              .max_tasks = options.max_tasks,
-              .histograms = options.histograms,
-              .on_unhandled_exception = options.on_unhandled_exception}),
+    : Shared(validated(options)),
       tracer(*this, options.trace_events),
       options_(options),
       blocking_(std::make_shared<BlockingPool>(options, thread_settings_)) {}

@@ -21,9 +21,6 @@
 
 namespace rouse::detail {
 
-/// Throws `std::invalid_argument` for senseless options, and `UsageError` inside a simulation.
-const RuntimeOptions& validated(const RuntimeOptions& options);
-
 /// Spawners keep this object alive after its threads have stopped.
 class RuntimeState : public Shared, public std::enable_shared_from_this<RuntimeState> {
  public:
@@ -58,6 +55,7 @@ class RuntimeState : public Shared, public std::enable_shared_from_this<RuntimeS
   Tracer tracer;
 
  protected:
+  /// Throws `std::invalid_argument` for senseless options, and `UsageError` inside a simulation.
   explicit RuntimeState(const RuntimeOptions& options);
   ~RuntimeState() = default;
 
