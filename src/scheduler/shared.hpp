@@ -132,6 +132,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   void halt() noexcept;
   /// True after `stop` or `halt`. `halt` also sets `is_cancelling`, so `tick` tests only that flag before each poll.
   bool is_stopping() const noexcept { return stopping_.load(); }
+  bool may_have_tasks_left() const noexcept final { return !is_stopping(); }
 
   Idle idle;
   DriverLock driver_lock;

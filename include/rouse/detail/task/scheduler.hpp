@@ -64,6 +64,8 @@ class Scheduler {
 
   /// True once a shutdown has begun to cancel the tasks.
   bool is_cancelling() const noexcept { return cancelling_.load(); }
+  /// For a task that a stand-in drains: true if this scheduler's own tasks may still be draining.
+  virtual bool may_have_tasks_left() const noexcept { return false; }
   bool cancels(const TaskHeader& task) const noexcept { return is_cancelling() && !task.exempt_from_shutdown; }
 
   // Exceptions that nobody awaits.
