@@ -1,0 +1,10 @@
+beast_dep = dependency('boost', version: '>=1.81', include_type: 'system', required: get_option('asio'))
+if beast_dep.found()
+  # tests/asio runs this against a real client.
+  chat_server = executable(
+    'chat_server',
+    'chat_server.cpp',
+    dependencies: [rouse_dep, cli_dep, beast_dep],
+    override_options: lightly_optimised,
+  )
+endif
