@@ -37,9 +37,10 @@ inline std::ptrdiff_t thread_count() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/task"), std::filesystem::directory_iterator());
 }
 
-/// Runs `test()` on runtimes of several sizes, and in `seeds` simulations.
+/// Runs `test()` on runtimes of several sizes, on a local one, and in `seeds` simulations.
 inline void on_runtimes_and_simulated(const std::function<Task<>()>& test, std::uint64_t seeds = 20) {
   on_each_runtime([&](Runtime& runtime) { runtime.block_on(test()); });
+  LocalRuntime().block_on(test());
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     CAPTURE(seed);
     simulate(seed, test(), {.spurious_polls = true, .network = {.window = 4096}});

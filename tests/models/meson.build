@@ -16,6 +16,7 @@ harness_lib = static_library(
 )
 
 foreach model : [
+  'asio_strand',
   'fork_deque',
   'job_queue',
   'local_queue',

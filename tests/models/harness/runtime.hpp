@@ -17,6 +17,7 @@
 
 #define ROUSE_QUEUE_HEADER "concurrent_queue.hpp"
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
+#include "core/hidden_from_tsan.cpp"
 #include "observe/inspection.cpp"
 #include "probe/probe.cpp"
 #include "scheduler/core.cpp"
@@ -42,7 +43,7 @@ class Runtime final : public detail::Shared {
  public:
   explicit Runtime(std::size_t cores) : Shared({.cores = cores}) {}
 
-  std::shared_ptr<Scheduler> lease() override { return nullptr; }
+  std::shared_ptr<Scheduler> lease() override { return {std::shared_ptr<Scheduler>(), this}; }
 
   /// Spawns a task whose one poll calls `body`.
   template <class Body>

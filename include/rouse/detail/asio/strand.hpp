@@ -22,6 +22,7 @@
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/coro/pool.hpp>
 #include <rouse/detail/sync/waker_slot.hpp>
+#include <rouse/detail/thread/thread_address.hpp>
 
 namespace rouse::detail {
 
@@ -63,16 +64,16 @@ class Strand final : public CountedWakeable {
   class Handle {
    public:
     Handle() noexcept = default;
-    explicit Handle(Strand* strand) noexcept : strand_(strand) {
+    [[gnu::always_inline]] explicit Handle(Strand* strand) noexcept : strand_(strand) {
       if (strand_) strand_->count_handle(+1);
     }
-    Handle(const Handle& other) noexcept : Handle(other.strand_) {}
+    [[gnu::always_inline]] Handle(const Handle& other) noexcept : Handle(other.strand_) {}
     Handle(Handle&& other) noexcept : strand_(std::exchange(other.strand_, nullptr)) {}
     Handle& operator=(Handle other) noexcept {
       std::swap(strand_, other.strand_);
       return *this;
     }
-    ~Handle() {
+    [[gnu::always_inline]] ~Handle() {
       if (strand_) strand_->count_handle(-1);
     }
 
@@ -100,7 +101,9 @@ class Strand final : public CountedWakeable {
   }
 
   // The relaxed load pairs with nothing. Only this thread can have stored its own address.
-  bool is_running_here() const noexcept { return runner_.load(std::memory_order_relaxed) == &thread_context(); }
+  [[gnu::always_inline]] bool is_running_here() const noexcept {
+    return runner_.load(std::memory_order_relaxed) == this_threads_address();
+  }
 
   void post(std::unique_ptr<StrandJob> job) {
     {
@@ -125,7 +128,7 @@ class Strand final : public CountedWakeable {
       is_woken_ = is_woken_ || is_cancelled;
       // The driver that is running will see the job, or else wake the drivers.
       if (is_running() || !has_ready_jobs()) return driver.waker.set(cx.waker(), locked);
-      set_runner(&thread_context());
+      set_runner(this_threads_address());
       batch = take_ready_jobs();
     }
     Context inner = cx.with_waker(waker_);
@@ -149,6 +152,7 @@ class Strand final : public CountedWakeable {
     {
       Locked locked(lock_);
       remove(driver, locked);
+      task_driver_.waker.wake(locked);  // This driver may have ended the jobs that the strand's task is waiting for.
       if (!drivers_.is_empty() || !has_jobs() || !runtime_) return;
       drivers_.push_back(task_driver_);
     }
@@ -181,8 +185,8 @@ class Strand final : public CountedWakeable {
     Handle strand;
   };
 
-  void count_handle(std::ptrdiff_t change) noexcept {
-    if (is_running_here()) {
+  [[gnu::always_inline]] void count_handle(std::ptrdiff_t change) noexcept {
+    if (is_running_here()) [[likely]] {
       runner_handles_ += change;
     } else {
       count_handle_under_lock(change);
@@ -240,7 +244,7 @@ class Strand final : public CountedWakeable {
 
   // These relaxed operations pair with nothing, since the lock orders them.
   bool is_running() const noexcept { return runner_.load(std::memory_order_relaxed) != nullptr; }
-  void set_runner(const ThreadContext* thread) noexcept { runner_.store(thread, std::memory_order_relaxed); }
+  void set_runner(const void* thread) noexcept { runner_.store(thread, std::memory_order_relaxed); }
 
   bool has_ready_jobs() const noexcept { return is_woken_ || !queue_.is_empty(); }
   /// No driver may be running.
@@ -265,8 +269,8 @@ class Strand final : public CountedWakeable {
 
   SpinLock lock_;
   bool is_woken_ = false;
-  std::atomic<const ThreadContext*> runner_ = nullptr;  ///< The thread that is running jobs, if any.
-  List<StrandJob> queue_;                               ///< The jobs that have not been polled yet.
+  Atomic<const void*> runner_{nullptr};  ///< The thread that is running jobs, if any.
+  List<StrandJob> queue_;                ///< The jobs that have not been polled yet.
   List<StrandJob> waiting_;
   List<Driver> drivers_;
   Driver task_driver_;

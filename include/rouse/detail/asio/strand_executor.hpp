@@ -18,6 +18,12 @@ namespace rouse::detail {
 class StrandExecutor {
  public:
   explicit StrandExecutor(Strand::Handle strand) noexcept : strand_(std::move(strand)) {}
+  // Beast copies its executor some fifty times for each request, in functions too large for g++ to inline any more.
+  [[gnu::always_inline]] StrandExecutor(const StrandExecutor&) noexcept = default;
+  StrandExecutor(StrandExecutor&&) noexcept = default;
+  StrandExecutor& operator=(const StrandExecutor&) noexcept = default;
+  StrandExecutor& operator=(StrandExecutor&&) noexcept = default;
+  [[gnu::always_inline]] ~StrandExecutor() = default;
 
   Strand& strand() const noexcept { return *strand_; }
   Strand::Handle take_strand() && noexcept { return std::move(strand_); }

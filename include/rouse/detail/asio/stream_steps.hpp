@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <system_error>
 #include <tuple>
@@ -74,7 +75,7 @@ class CopyBlock {
     if (more.size() == 0) return bytes;
     const std::size_t total = bytes.size() + std::min(more.size(), largest - bytes.size());
     if (total > block_.size()) grow(std::clamp(2 * total, smallest, largest), bytes);
-    net::buffer_copy(block_ + bytes.size(), more);
+    std::memcpy(static_cast<std::byte*>(block_.data()) + bytes.size(), more.data(), total - bytes.size());
     return {block_.data(), total};
   }
 
