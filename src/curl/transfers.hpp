@@ -84,7 +84,8 @@ class CurlTransfers : public std::enable_shared_from_this<CurlTransfers> {
   std::unordered_map<CURL*, std::shared_ptr<CurlTransfer>> transfers_;
   List<CurlTransfer> requests_;
   List<CurlTransfer> ending_;
-  /// What the present driver waits for, or null if there is no driver. A driver that holds another has been dismissed.
+  /// What the present driver waits for, or null if there is no driver. A driver whose own pointer differs
+  /// from this one has been dismissed.
   std::shared_ptr<AsyncFd> events_;
   const Scheduler* home_ = nullptr;  ///< The present driver's scheduler.
   WakerSlot driver_;

@@ -1,4 +1,6 @@
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/buffered_read_stream.hpp>
 #include <boost/asio/read.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
@@ -134,6 +136,48 @@ TEST_CASE_FIXTURE(ScriptedStream,
   script.is_full = false;
   CHECK(*block_on(buffered.async_write_some(net::buffer("cd", 2), asio_token)) == 2);
   CHECK(script.writes == Strings{"abcd"});
+}
+
+TEST_CASE_FIXTURE(ScriptedStream, "AsioStream: a write that is closed during its flush is aborted") {
+  AsioStream buffered{BufferedWriter(script)};
+  script.is_full = true;
+  auto writing = buffered.async_write_some(net::buffer("ab", 2), asio_token);
+  CHECK(poller.poll(writing).is_pending());
+  buffered.close();
+  CHECK(poller.poll(writing).take().error() == std::errc::operation_canceled);
+}
+
+TEST_CASE_FIXTURE(ScriptedStream, "AsioStream: Asio's layers can wrap it") {
+  net::buffered_read_stream<AsioStream<Scripted&>&> layer(stream);
+  script.feed("abc");
+  CHECK(*block_on(layer.async_fill(asio_token)) == 3);
+}
+
+TEST_CASE("AsioStream: a shield protects a read under as_tuple, and one in a coroutine on the stream's executor") {
+  LocalRuntime local;
+  Scripted script;
+  AsioStream<Scripted&> stream(script);
+  std::array<char, 8> bytes{};
+  std::size_t count = 0;
+  const auto coroutine = [&]() -> net::awaitable<void> {
+    count += co_await stream.async_read_some(net::buffer(bytes), net::use_awaitable);
+  };
+  const auto read_twice = [&]() -> Task<> {
+    const auto tuple = co_await stream.async_read_some(net::buffer(bytes), net::as_tuple(asio_token));
+    count += std::get<1>(*tuple);
+    const net::any_io_executor erased = stream.get_executor();
+    (co_await net::co_spawn(erased, coroutine, asio_token)).value();
+  };
+  auto shielded = local.spawn(shield(read_twice()));
+  local.run_ready(1h);
+  CHECK_FALSE(local.shutdown(0s));
+  for (const char* text : {"ab", "cde"}) {
+    local.run_ready(1h);
+    script.feed(text);
+  }
+  local.run_ready(1h);
+  CHECK(shielded.is_finished());
+  CHECK(count == 5);
 }
 
 TEST_CASE_FIXTURE(ScriptedStream, "AsioStream: errors are Asio's own for a callback, and come back as they were") {

@@ -225,6 +225,47 @@ Task<> spawn_coroutines(net::any_io_executor executor) {
   CHECK_THROWS_AS(static_cast<void>(co_await spinning), Cancelled);
 }
 
+TEST_CASE("asio_token: co_spawn ends after its coroutine's captures are gone, also when cancelled under as_tuple") {
+  RunningContext running(2);
+  Census census;
+  const auto make_coroutine = [&](std::chrono::milliseconds length) {
+    // The deleter is slow, so a future that ended before it would see the token alive.
+    std::shared_ptr<void> capture(nullptr, [token = census.token()](void*) { std::this_thread::sleep_for(2ms); });
+    return [capture, length]() -> net::awaitable<void> {
+      net::steady_timer timer(co_await net::this_coro::executor, length);
+      co_await timer.async_wait(net::use_awaitable);
+    };
+  };
+  auto plain = net::co_spawn(running.context, make_coroutine(0ms), asio_token);
+  CHECK(block_on(std::move(plain)));
+  CHECK(census.alive() == 0);
+  for (int round = 0; round < 20; ++round) {
+    auto timed = timeout(round * 10us, net::co_spawn(running.context, make_coroutine(1h), net::as_tuple(asio_token)));
+    const auto ended = block_on(std::move(timed));
+    CHECK((!ended || std::get<0>(*ended) != nullptr));
+  }
+}
+
+TEST_CASE("asio_token: a signal that a coroutine's operation missed is repeated") {
+  int signals = 0;
+  std::function<void()> complete;
+  const auto initiate = [&](auto handler) {
+    net::cancellation_slot slot = handler.get_cancellation_slot();
+    complete = [own = std::make_shared<decltype(handler)>(std::move(handler))] {
+      (*own)(AsioError(net::error::operation_aborted));
+    };
+    slot.assign([&](net::cancellation_type) {
+      if (++signals == 2) spawn(poll_fn([&](Context&) -> Poll<> { return std::exchange(complete, {})(), ready; }));
+    });
+  };
+  const auto coroutine = [&] {
+    return net::async_initiate<const net::use_awaitable_t<>&, void(AsioError)>(initiate, net::use_awaitable);
+  };
+  const auto run = [&] { return timeout(1s, net::co_spawn(AsioExecutor(current_spawner()), coroutine, asio_token)); };
+  CHECK(simulate(1, run).error() == Errc::elapsed);
+  CHECK(signals == 2);
+}
+
 TEST_CASE("asio_token: co_spawn gives a value or an exception, and is cancelled") {
   RunningContext running(2);
   on_each_runtime([&](Runtime& runtime) {

@@ -64,8 +64,9 @@ class AsioExecutor {
  private:
   struct Shared;
 
-  /// An executor is one pointer, to either of two modes, so that a strand on it fits inside an `any_io_executor`. That
-  /// shares a larger executor through a count which ThreadSanitizer reports as a race.
+  /// An executor is one pointer, to either of two modes, so that a strand on it fits inside an `any_io_executor`. An
+  /// `any_io_executor` keeps a larger executor on the heap, with a reference count that ThreadSanitizer reports as a
+  /// race.
   struct Mode {
     friend void intrusive_ptr_add_ref(const Mode* mode) noexcept { ++mode->shared->references; }
     friend void intrusive_ptr_release(const Mode* mode) noexcept {

@@ -27,6 +27,8 @@ template <class S>
 class AsioStream {
  public:
   using executor_type = detail::StrandExecutor;
+  /// Asio's layers, such as `ssl::stream`, ask for this type and for `lowest_layer`.
+  using lowest_layer_type = AsioStream;
 
   explicit AsioStream(S&& stream)
       : strand_(detail::Strand::make()),
@@ -46,6 +48,9 @@ class AsioStream {
     check_not_moved();
     return executor_type(strand_);
   }
+
+  AsioStream& lowest_layer() noexcept { return *this; }
+  const AsioStream& lowest_layer() const noexcept { return *this; }
 
   /// The stream itself. Do not read or write through it while an operation is under way.
   S& stream() {

@@ -53,6 +53,7 @@ struct AsioFlight {
   OpenDone end;  ///< Comes first, so that it is destroyed last.
   Executor executor;
   net::cancellation_signal signal;
+  bool spawns_coroutine = false;
 };
 
 /// The type does not depend on the initiation, so composed operations that call each other share their code.
@@ -84,13 +85,11 @@ class AsioHandler {
     } catch (...) {
       state.outcome.set_exception(std::current_exception());
     }
-    // The caller has a copy of the exception, and ThreadSanitizer cannot see the count that libstdc++ keeps of those.
-    // So the future ends only after the caller has returned.
-    if constexpr ((std::same_as<std::remove_cvref_t<Args>, std::exception_ptr> || ...)) {
-      if (state.outcome.has_exception()) {
-        const Executor executor = flight->executor;
-        net::post(executor, [flight = std::move(flight)] {});
-      }
+    // The future ends only after the caller has returned, because a coroutine's captures may borrow. The caller also
+    // has a copy of any exception, and ThreadSanitizer cannot see the count that libstdc++ keeps of those.
+    if (flight->spawns_coroutine || state.outcome.has_exception()) {
+      const Executor executor = flight->executor;
+      net::post(executor, [flight = std::move(flight)] {});
     }
   }
 
@@ -99,11 +98,6 @@ class AsioHandler {
   std::shared_ptr<Flight> owner_;
 };
 
-template <class Initiation>
-inline constexpr bool is_co_spawn = false;
-template <class Executor>
-inline constexpr bool is_co_spawn<net::detail::initiate_co_spawn<Executor>> = true;
-
 /// `Home` is the executor of the operation's object.
 template <class Completion, class Home, class Initiation, class... Args>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] AsioOperation {
@@ -111,9 +105,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   using Executor = decltype(strand_on(std::declval<Home>()));
   using Flight = AsioFlight<T, Executor>;
 
-  /// True if this future is a driver of the strand, which then needs no task.
-  static constexpr bool drives = std::same_as<Executor, StrandExecutor>;
-  static constexpr bool spawns_coroutine = is_co_spawn<Initiation>;
+  using CoSpawn = decltype(find_co_spawn(std::declval<Initiation*>()));
+
+  static constexpr bool spawns_coroutine = std::is_pointer_v<CoSpawn>;
 
  public:
   AsioOperation(Home home, Initiation initiation, Args... args)
@@ -158,16 +152,23 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   bool start(Context& cx) {
     Home home = *std::exchange(home_, std::nullopt);
     state_ = make_pooled<AsioState<T>>();
-    if constexpr (drives) {
+    if constexpr (std::same_as<Executor, StrandExecutor>) {
       StrandExecutor executor = strand_on(std::move(home));
       auto job = make_job(prepare(executor));
       strand_ = std::move(executor).take_strand();
       return advance(cx, std::move(job));
+    } else if (Strand::Handle strand = stream_strand_of(home)) {
+      auto job = make_job(prepare(Executor(home)));
+      strand_ = std::move(strand);
+      return advance(cx, std::move(job));
     } else {
       if (has_stopped(home)) return true;
       const Executor executor = strand_on(home);
-      // If the executor drops its work, a function that waits in the strand's queue is not destroyed, but this one is.
+      // The post goes to `home` first. A context that is destroyed destroys the functions in its own queue, which ends
+      // the future, but not those in a strand's queue.
       net::post(home, [executor, begin = prepare(executor)]() mutable { net::dispatch(executor, std::move(begin)); });
+      // A context without a work guard may have run out of work just before the post.
+      if (has_stopped(home) && !state_->is_claimed.exchange(true)) return true;
       return advance(cx);
     }
   }
@@ -175,6 +176,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   /// Returns the function that starts the operation, unless a drain has come first.
   auto prepare(const Executor& executor) {
     auto flight = make_pooled<Flight>(state_, executor);
+    flight->spawns_coroutine = spawns_coroutine;
     flight_ = flight;
     return [this, flight = std::move(flight)] {
       if (!flight->state().is_claimed.exchange(true)) initiate(flight);
@@ -184,15 +186,13 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   /// Runs on the strand. The future cannot end meanwhile, since the flight lives.
   void initiate(const std::shared_ptr<Flight>& flight) noexcept {
     const auto call = [&](Args&... args) {
-      AsioHandler<Completion, Executor> handler(flight);
-      if constexpr (std::same_as<Initiation, net::detail::initiate_co_spawn<net::any_io_executor>>) {
-        // The coroutine must run on the strand too, or its cancellation would race with it.
-        Initiation(flight->executor)(std::move(handler), std::move(args)...);
-      } else {
-        std::move(initiation_)(std::move(handler), std::move(args)...);
-      }
+      std::move(initiation_)(AsioHandler<Completion, Executor>(flight), std::move(args)...);
     };
     try {
+      if constexpr (std::same_as<CoSpawn, net::detail::initiate_co_spawn<net::any_io_executor>*>) {
+        // The coroutine must run on the strand too, or its cancellation would race with it.
+        *find_co_spawn(&initiation_) = std::remove_pointer_t<CoSpawn>(flight->executor);
+      }
       std::apply(call, args_);
     } catch (...) {
       flight->state().start_failure = std::current_exception();
@@ -200,15 +200,15 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   }
 
   /// A cancellation signal has no memory, so one that comes between two steps of an operation may be lost, as it is in
-  /// a WebSocket. The signal is therefore repeated, less and less often. A coroutine remembers the signal, and a second
-  /// one would interrupt its clean-up.
+  /// a WebSocket. The signal is therefore repeated, less and less often. For a coroutine the first pause is long, since
+  /// a second signal would interrupt its clean-up.
   bool cancel(Context& cx) {
-    if (pause_ && (spawns_coroutine || pause_->poll(cx).is_pending())) return advance(cx);
+    if (pause_ && pause_->poll(cx).is_pending()) return advance(cx);
     auto emit = [weak = flight_] {
       if (const auto flight = weak.lock()) flight->signal.emit(net::cancellation_type::terminal);
     };
     std::unique_ptr<StrandJob> job;
-    if constexpr (drives) {
+    if (strand_) {
       job = make_job(std::move(emit));
     } else if (const auto flight = flight_.lock()) {
       net::post(flight->executor, std::move(emit));
@@ -216,12 +216,12 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
     if (advance(cx, std::move(job))) return true;
     pause_ = std::make_unique<Sleep>(pause_length_);
     pause_length_ = std::min(2 * pause_length_, longest_pause);
-    if (!spawns_coroutine && pause_->poll(cx).is_ready()) cx.waker().wake_by_ref();
+    if (pause_->poll(cx).is_ready()) cx.waker().wake_by_ref();
     return false;
   }
 
   bool advance(Context& cx, std::unique_ptr<StrandJob> job = {}) {
-    if constexpr (drives) {
+    if (strand_) {
       // The latch forgets the waker first, or an operation that ends in this poll would wake its own task.
       if (!guard_.is_open() || !state_->done.poll(Waker())) strand_->drive(driver_, cx, std::move(job));
     }
@@ -234,7 +234,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   void finish() noexcept {
     guard_.close();
     pause_.reset();
-    if constexpr (drives) std::exchange(strand_, {})->leave(driver_);
+    if (strand_) std::exchange(strand_, {})->leave(driver_);
   }
 
   /// Returns false if the handler was never called. Throws what the initiation threw.
@@ -249,10 +249,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   std::tuple<Args...> args_;
   std::shared_ptr<AsioState<T>> state_;
   std::weak_ptr<Flight> flight_;
-  Strand::Handle strand_;
+  Strand::Handle strand_;  ///< If the operation runs on the strand of an `AsioStream`, this future drives that strand.
   Strand::Driver driver_;
   std::unique_ptr<Sleep> pause_;  ///< Lasts until the next cancellation signal. Null before the first.
-  std::chrono::milliseconds pause_length_ = shortest_pause;
+  std::chrono::milliseconds pause_length_ = spawns_coroutine ? longest_pause : shortest_pause;
 };
 
 }  // namespace rouse::detail

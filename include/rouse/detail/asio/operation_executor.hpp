@@ -2,6 +2,7 @@
 // cancellation signals are not thread-safe, so that executor is a strand, on the executor of the operation's object.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <typeinfo>
 #include <utility>
@@ -17,11 +18,13 @@ struct NoExecutor {};
 inline NoExecutor find_executor() noexcept { return {}; }
 
 /// Searches an initiation and its arguments. Asio's initiations have an executor, but those of Beast 1.81 only get a
-/// pointer to the stream, or to the state of a WebSocket.
+/// pointer to the stream, or to the state of a WebSocket. A token adapter such as `as_tuple` wraps the initiation.
 template <class First, class... Rest>
 auto find_executor(First& first, Rest&... rest) {
   if constexpr (requires { first.get_executor(); }) {
     return first.get_executor();
+  } else if constexpr (requires { first.initiation_; }) {
+    return find_executor(first.initiation_, rest...);
   } else if constexpr (requires { first->get_executor(); }) {
     return first->get_executor();
   } else if constexpr (requires { first->stream().get_executor(); }) {
@@ -29,6 +32,18 @@ auto find_executor(First& first, Rest&... rest) {
   } else {
     return find_executor(rest...);
   }
+}
+
+/// Returns the initiation of `co_spawn`, if `initiation` is one or wraps one, and otherwise a `std::nullptr_t`.
+template <class Executor>
+auto* find_co_spawn(net::detail::initiate_co_spawn<Executor>* initiation) noexcept {
+  return initiation;
+}
+inline std::nullptr_t find_co_spawn(const void*) noexcept { return nullptr; }
+template <class Wrapper>
+  requires requires(Wrapper wrapper) { wrapper.initiation_; }
+auto find_co_spawn(Wrapper* wrapper) noexcept {
+  return find_co_spawn(&wrapper->initiation_);
 }
 
 /// Asio's strand behind a `shared_ptr`. An `any_io_executor` would share so large an executor through a count of its
@@ -63,12 +78,17 @@ class BoxedStrand {
   std::shared_ptr<const Inner> inner_;
 };
 
+/// Returns the strand of an `AsioStream`, if `executor` is that strand's, and otherwise an empty handle.
+inline Strand::Handle stream_strand_of(const net::any_io_executor& executor) noexcept {
+  if (executor.target_type() != typeid(StrandExecutor)) return {};
+  return Strand::Handle(&executor.target<StrandExecutor>()->strand());
+}
+
 inline StrandExecutor strand_on(NoExecutor) { return StrandExecutor(Strand::make()); }
 inline StrandExecutor strand_on(StrandExecutor executor) noexcept { return executor; }
 
 /// The strand is type-erased, so that an operation is compiled once for all such executors.
 inline net::any_io_executor strand_on(const net::any_io_executor& executor) {
-  if (executor.target_type() == typeid(StrandExecutor)) return executor;
   return BoxedStrand(net::make_strand(executor));
 }
 

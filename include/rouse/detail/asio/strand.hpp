@@ -52,7 +52,8 @@ std::unique_ptr<StrandJob> make_job(Fn&& fn) {
   return std::make_unique<FunctionJob<std::decay_t<Fn>>>(std::forward<Fn>(fn));
 }
 
-/// A strand lives as long as its handles. Only its memory stays for its wakers, since a socket keeps its last one.
+/// A strand lives as long as its handles. A socket may keep the strand's waker for longer, so the object
+/// stays, without its jobs and its runtime, until the last waker is gone.
 class Strand final : public CountedWakeable {
  public:
   struct Driver : ListLinks<Driver> {
@@ -77,6 +78,7 @@ class Strand final : public CountedWakeable {
       if (strand_) strand_->count_handle(-1);
     }
 
+    explicit operator bool() const noexcept { return strand_ != nullptr; }
     Strand* operator->() const noexcept { return strand_; }
     Strand& operator*() const noexcept { return *strand_; }
     bool operator==(const Handle&) const noexcept = default;
@@ -197,7 +199,8 @@ class Strand final : public CountedWakeable {
     {
       const std::lock_guard guard(lock_);
       handles_ += change;
-      // While a driver runs, the count lacks its part. That driver has a handle, so this one is not the last.
+      // While a driver runs, `runner_handles_` holds part of the count. That driver has a handle, so this is not the
+      // last.
       if (is_running() || handles_ > 0) return;
     }
     for (List<StrandJob>* jobs : {&queue_, &waiting_}) jobs->unlink_all([](StrandJob& job) { delete &job; });

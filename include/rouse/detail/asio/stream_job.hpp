@@ -68,8 +68,11 @@ class StreamJob final : public StrandJob {
 
   auto poll_step(Context& cx, bool must_abort) -> Poll<decltype(std::declval<Step&>().abort())> {
     const std::lock_guard guard(shared_->lock);
-    if (must_abort || shared_->is_closed) return step_.abort();
-    return step_.poll(shared_->stream, cx);
+    if (!must_abort && !shared_->is_closed) return step_.poll(shared_->stream, cx);
+    auto results = step_.abort();
+    // A closed stream will never flush what a write has left in its buffer.
+    if (shared_->is_closed) std::get<AsioError>(results) = net::error::operation_aborted;
+    return results;
   }
 
   std::shared_ptr<SharedStream<S>> shared_;
