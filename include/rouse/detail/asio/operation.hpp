@@ -185,14 +185,16 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
 
   /// Runs on the strand. The future cannot end meanwhile, since the flight lives.
   void initiate(const std::shared_ptr<Flight>& flight) noexcept {
-    const auto call = [&](Args&... args) {
-      std::move(initiation_)(AsioHandler<Completion, Executor>(flight), std::move(args)...);
-    };
     try {
+      // The initiation may hold a strand, so it must not stay in the future, which may outlive that strand's context.
+      Initiation initiation = std::move(initiation_);
       if constexpr (std::same_as<CoSpawn, net::detail::initiate_co_spawn<net::any_io_executor>*>) {
         // The coroutine must run on the strand too, or its cancellation would race with it.
-        *find_co_spawn(&initiation_) = std::remove_pointer_t<CoSpawn>(flight->executor);
+        *find_co_spawn(&initiation) = std::remove_pointer_t<CoSpawn>(flight->executor);
       }
+      const auto call = [&](Args&... args) {
+        std::move(initiation)(AsioHandler<Completion, Executor>(flight), std::move(args)...);
+      };
       std::apply(call, args_);
     } catch (...) {
       flight->state().start_failure = std::current_exception();
