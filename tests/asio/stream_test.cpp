@@ -11,7 +11,7 @@ namespace rouse::test {
 namespace {
 
 using Stream = AsioStream<TcpStream>;
-using Callback = std::function<void(AsioError, std::size_t)>;
+using TransferHandler = std::function<void(AsioError, std::size_t)>;
 
 /// A stream that is only what the concepts ask for, and that the test feeds and blocks by hand.
 struct Scripted {
@@ -185,7 +185,7 @@ TEST_CASE_FIXTURE(ScriptedStream, "AsioStream: errors are Asio's own for a callb
   CHECK(block_on(read()).error() == Errc::too_long);
 
   AsioError seen;
-  const Callback note = [&](AsioError error, std::size_t) { seen = error; };
+  const TransferHandler note = [&](AsioError error, std::size_t) { seen = error; };
   CHECK_MISUSE(stream.async_read_some(net::buffer(bytes), note), "no runtime");
   script.failure = std::error_code(ECONNRESET, std::system_category());
   Runtime runtime({.workers = 1});
@@ -254,7 +254,7 @@ TEST_CASE("AsioStream: a callback's read is cancelled through its slot, and outl
     AsioStream server(std::move(ends.server));
     std::array<char, 1> byte{};
     auto [results, completions] = channel<AsioError>(2);
-    const Callback note = [sender = results](AsioError error, std::size_t) { CHECK(sender.try_send(error)); };
+    const TransferHandler note = [sender = results](AsioError error, std::size_t) { CHECK(sender.try_send(error)); };
 
     net::cancellation_signal signal;
     server.async_read_some(net::buffer(byte), net::bind_cancellation_slot(signal.slot(), note));
@@ -278,7 +278,7 @@ TEST_CASE("AsioStream: a shutdown aborts reads, reports exceptions, and ends a c
   TcpStream peer;
   std::array<char, 1> byte{};
   std::size_t aborts = 0;
-  const Callback retry = [&](AsioError error, std::size_t) {
+  const TransferHandler retry = [&](AsioError error, std::size_t) {
     aborts += error == net::error::operation_aborted ? 1 : 0;
     stream->async_read_some(net::buffer(byte), retry);
     if (aborts == 1) throw std::runtime_error("boom");
