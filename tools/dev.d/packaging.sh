@@ -27,7 +27,9 @@ commit_all() {
   git -C "$1" commit --quiet --no-gpg-sign --no-verify --message "The current files"
 }
 
+# run_packaging [COMPILER]: COMPILER stands in for g++ in the manual's commands.
 run_packaging() (
+  compiler=${1:-g++}
   need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3 libcurl4-openssl-dev
   scratch=$(mktemp -d)
   # The kernel leaves a folder without permissions beside an overlay.
@@ -40,17 +42,17 @@ run_packaging() (
   meson setup "$scratch/build" "$scratch/rouse" -Dauto_features=disabled >/dev/null
   meson dist -C "$scratch/build" --no-tests --formats gztar
 
-  # Each compiler's first script fills the cache for the scripts that follow.
-  {
-    in_sandbox g++ manual.sh static
-    in_sandbox g++ linking.sh
-  } &
+  # The first script fills the cache for the scripts that follow.
+  in_sandbox "$compiler" manual.sh static
+  if [[ $compiler != g++ ]]; then
+    in_sandbox "$compiler" manual.sh shared
+    exit
+  fi
+  in_sandbox g++ linking.sh &
   first=$!
   {
-    in_sandbox g++ manual_guards.sh
-    in_sandbox clang++-19 manual.sh static
-    in_sandbox clang++-19 manual.sh shared
     in_sandbox g++ manual.sh shared
+    in_sandbox g++ manual_guards.sh
     in_sandbox g++ cmake_package.sh
   } &
   status=0
