@@ -15,6 +15,7 @@
 #include <rouse/runtime/yield_now.hpp>
 #include <rouse/time/sleep.hpp>
 
+#include "scheduler/tuning.hpp"
 #include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
@@ -134,7 +135,9 @@ TEST_CASE("a burst that makes a local queue grow runs each task once") {
 }
 
 TEST_CASE("a peer steals what a blocked worker has spawned") {
-  constexpr int children = 1000;
+  // More might fill the ring during a steal. The next child would then go through the injection queue, and not be
+  // stolen.
+  constexpr int children = detail::first_queue_capacity - 1;
   std::latch all_ran(children);
   Runtime runtime({.workers = 2});
   const Gate open;
