@@ -77,10 +77,10 @@ Task<Clock::duration> converse_both_ways() {
 TEST_CASE("Beast: a WebSocket starts no thread") {
   Runtime runtime({.workers = 1});
   runtime.block_on(join(connect_pair(), sleep(1ms)));  // The runtime starts some threads of its own on first use.
-  const std::ptrdiff_t threads = thread_count();
+  const std::ptrdiff_t threads = count_threads();
   runtime.block_on(converse_both_ways());
   simulate(1, converse_both_ways());
-  CHECK(thread_count() <= threads);
+  CHECK(count_threads() <= threads);
 }
 
 TEST_CASE("Beast: a seed decides the whole run") {

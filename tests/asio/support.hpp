@@ -1,8 +1,6 @@
 #pragma once
 
 #include <boost/asio/executor_work_guard.hpp>
-#include <filesystem>
-#include <iterator>
 #include <thread>
 #include <vector>
 
@@ -10,6 +8,7 @@
 #include <rouse/rouse.hpp>
 
 #include "support/loopback.hpp"
+#include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
 
@@ -32,10 +31,6 @@ class RunningContext {
   net::executor_work_guard<net::io_context::executor_type> work_ = net::make_work_guard(context);
   std::vector<std::jthread> threads_;
 };
-
-inline std::ptrdiff_t thread_count() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), std::filesystem::directory_iterator());
-}
 
 /// Runs `test()` on runtimes of several sizes, on a local one, and in `seeds` simulations.
 inline void on_runtimes_and_simulated(const std::function<Task<>()>& test, std::uint64_t seeds = 20) {

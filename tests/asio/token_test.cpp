@@ -125,19 +125,30 @@ TEST_CASE_FIXTURE(SocketsByHand, "asio_token: cancelled at every point") {
   }
 }
 
-TEST_CASE("asio_token: a signal that the operation missed is repeated") {
-  int signals = 0;
-  std::function<void()> complete;
-  const auto initiate = [&](auto handler) {
-    net::cancellation_slot slot = handler.get_cancellation_slot();
-    complete = [own = std::make_shared<decltype(handler)>(std::move(handler))] {
-      (*own)(AsioError(net::error::operation_aborted));
+/// An operation that counts its cancellation signals, and ends only when the test calls `complete`.
+struct IgnoresSignals {
+  template <class Token>
+  auto start(const Token& token) {
+    const auto initiate = [this](auto handler) {
+      net::cancellation_slot slot = handler.get_cancellation_slot();
+      complete = [own = std::make_shared<decltype(handler)>(std::move(handler))] {
+        (*own)(AsioError(net::error::operation_aborted));
+      };
+      slot.assign([this](net::cancellation_type) { on_signal(++signals); });
     };
-    slot.assign([&](net::cancellation_type) {
-      if (++signals == 3) complete();
-    });
+    return net::async_initiate<const Token&, void(AsioError)>(initiate, token);
+  }
+
+  int signals = 0;
+  std::function<void(int)> on_signal;
+  std::function<void()> complete;
+};
+
+TEST_CASE_FIXTURE(IgnoresSignals, "asio_token: a signal that the operation missed is repeated") {
+  on_signal = [&](int count) {
+    if (count == 3) complete();
   };
-  auto timed = timeout(1s, net::async_initiate<const AsioToken<>&, void(AsioError)>(initiate, asio_token));
+  auto timed = timeout(1s, start(asio_token));
   CHECK(simulate(1, std::move(timed)).error() == Errc::elapsed);
   CHECK(signals == 3);
 }
@@ -246,21 +257,11 @@ TEST_CASE("asio_token: co_spawn ends after its coroutine's captures are gone, al
   }
 }
 
-TEST_CASE("asio_token: a signal that a coroutine's operation missed is repeated") {
-  int signals = 0;
-  std::function<void()> complete;
-  const auto initiate = [&](auto handler) {
-    net::cancellation_slot slot = handler.get_cancellation_slot();
-    complete = [own = std::make_shared<decltype(handler)>(std::move(handler))] {
-      (*own)(AsioError(net::error::operation_aborted));
-    };
-    slot.assign([&](net::cancellation_type) {
-      if (++signals == 2) spawn(poll_fn([&](Context&) -> Poll<> { return std::exchange(complete, {})(), ready; }));
-    });
+TEST_CASE_FIXTURE(IgnoresSignals, "asio_token: a signal that a coroutine's operation missed is repeated") {
+  on_signal = [&](int count) {
+    if (count == 2) spawn(poll_fn([&](Context&) -> Poll<> { return std::exchange(complete, {})(), ready; }));
   };
-  const auto coroutine = [&] {
-    return net::async_initiate<const net::use_awaitable_t<>&, void(AsioError)>(initiate, net::use_awaitable);
-  };
+  const auto coroutine = [&] { return start(net::use_awaitable); };
   const auto run = [&] { return timeout(1s, net::co_spawn(AsioExecutor(current_spawner()), coroutine, asio_token)); };
   CHECK(simulate(1, run).error() == Errc::elapsed);
   CHECK(signals == 2);

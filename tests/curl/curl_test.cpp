@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
-#include <filesystem>
 #include <latch>
 #include <optional>
 #include <stdexcept>
@@ -564,8 +563,6 @@ std::string example_url() {
   if (url == nullptr) throw std::runtime_error("run this test through http_example.sh");
   return url;
 }
-
-std::ptrdiff_t count_threads() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); }
 
 /// Performs transfers, and cancels them after more and more yields. Each has a new handle and buffer, so a sanitizer
 /// sees any use after the cancellation.

@@ -3,8 +3,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <iterator>
 #include <stdexcept>
 #include <thread>
 #include <vector>
@@ -13,6 +11,7 @@
 
 #include "support/host.hpp"
 #include "support/loopback.hpp"
+#include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
 
@@ -100,11 +99,10 @@ TEST_CASE("block_on gives a result or throws, and leaves the other tasks for lat
 
 TEST_CASE("a runtime whose tasks need no other thread starts none") {
   CHECK(run_in_child([] {
-          const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
-          const auto before = threads();
+          const auto before = count_threads();
           LocalRuntime local;
           CHECK(local.block_on(local.spawn(value(1))) == 1);
-          CHECK(threads() == before);
+          CHECK(count_threads() == before);
         }).succeeded());
 }
 

@@ -34,6 +34,8 @@ Activity read_activity(std::string_view prefix) {
 
 }  // namespace
 
+std::ptrdiff_t count_threads() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); }
+
 int block_until_threads_rest(std::string_view prefix) {
   for (;;) {
     const Activity before = read_activity(prefix);
