@@ -24,6 +24,7 @@ if is_variable('conversation_dep')
 endif
 
 subdir('beast')
+subdir('tls')
 
 benchmark_dep = dependency('benchmark', required: wanted, disabler: true)
 benchmark('micro', executable('rouse-micro', 'micro.cpp', dependencies: [workloads_dep, benchmark_dep]), timeout: 600)

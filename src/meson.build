@@ -25,6 +25,9 @@ debuggers_lib = static_library(
   build_by_default: false,
 )
 
+subdir('io/file')
+subdir('io/process')
+
 # Each batch is compiled as one file. They are fixed, so that a new file does not change what is inlined in the others.
 batches = {
   'core': [
@@ -64,6 +67,7 @@ batches = {
     'flow/task_set.cpp',
     'flow/to_awaitable.cpp',
   ],
+  'file': file_sources,
   'io': [
     'io/address.cpp',
     'io/async_fd.cpp',
@@ -72,7 +76,6 @@ batches = {
     'io/byte_stream.cpp',
     'io/copy.cpp',
     'io/endpoint.cpp',
-    'io/file.cpp',
     'io/handle.cpp',
     'io/reactor.cpp',
     'io/signals.cpp',
@@ -106,6 +109,7 @@ batches = {
     'sim/timeline.cpp',
     'sim/waiting.cpp',
   ],
+  'process': process_sources,
   'runtime': [
     'runtime/blocking_pool.cpp',
     'runtime/cpu_count.cpp',
@@ -201,4 +205,5 @@ rouse_dep = declare_dependency(
 rouse_internal_dep = declare_dependency(dependencies: rouse_dep, include_directories: private_includes)
 
 subdir('curl')
+subdir('tls')
 subdir('packaging')

@@ -20,6 +20,8 @@ foreach folder : [
   'flow',
   'fiber',
   'io',
+  'file',
+  'process',
   'observe',
   'local',
   'sim',
@@ -35,6 +37,7 @@ endforeach
 subdir('servers')
 subdir('asio')
 subdir('curl')
+subdir('tls')
 subdir('tools')
 
 # These tests run none of the built library, so a sanitizer has nothing to find in them.

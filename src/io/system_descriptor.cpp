@@ -101,6 +101,12 @@ int socket_level_option(int fd, int name) noexcept {
   return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
 }
 
+Descriptor::Kind kind_of(int fd) noexcept {
+  const int type = socket_level_option(fd, SO_TYPE);
+  if (type == SOCK_STREAM) return Descriptor::Kind::stream_socket;
+  return type == 0 ? Descriptor::Kind::not_a_socket : Descriptor::Kind::message_socket;
+}
+
 /// accept(2) passes on the errors of connections that died in the backlog. Such an error does not concern the listener.
 bool concerns_one_connection(int error) noexcept {
   constexpr std::array errors{ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
@@ -135,10 +141,17 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::bind_socket(const So
   return opened;
 }
 
+Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt(OwnedFd fd) {
+  auto adopted = make_pooled<SystemDescriptor>(std::move(fd));
+  if (const Result<void> made = adopted->make_non_blocking(); !made) return made.error();
+  adopted->made_non_blocking_in_.reset();
+  adopted->kind = kind_of(adopted->fd_);
+  return adopted;
+}
+
 SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(true) {
   if (const Result<void> made = make_non_blocking(); !made) throw std::system_error(made.error(), "AsyncFd");
-  const int type = socket_level_option(borrowed, SO_TYPE);
-  if (type != SOCK_STREAM) kind = type == 0 ? Kind::not_a_socket : Kind::message_socket;
+  kind = kind_of(borrowed);
 }
 
 Result<void> SystemDescriptor::make_non_blocking() noexcept {

@@ -23,6 +23,9 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   static Result<std::shared_ptr<SystemDescriptor>> bind_socket(const SocketAddress& address, int type, bool reuse_port,
                                                                bool ipv6_only);
 
+  /// Takes ownership of a descriptor of any kind, and makes it non-blocking for good.
+  static Result<std::shared_ptr<SystemDescriptor>> adopt(OwnedFd fd);
+
   /// Takes ownership of a socket.
   explicit SystemDescriptor(OwnedFd socket) noexcept : fd_(socket.release()) {}
   /// Borrows a descriptor of any kind. Throws `std::system_error` if the descriptor is not open.

@@ -5,12 +5,16 @@ foreach page : [
   'docs/development',
   'docs/embedding',
   'docs/fibers',
+  'docs/files',
   'docs/guide',
   'docs/observing',
   'docs/scheduling',
   'docs/service',
+  'docs/sockets',
+  'docs/subprocesses',
   'docs/sync',
   'docs/testing',
+  'docs/tls',
 ]
   arguments = [meson.project_source_root() / page + '.md', cpp.cmd_array()]
   test(fs.name(page), find_program('snippets.sh'), args: arguments, suite: 'docs', timeout: 300)
