@@ -163,6 +163,9 @@ batches = {
   ],
 }
 
+private_args = ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)]
+private_args += uring_dep.found() ? ['-DROUSE_IO_URING'] : []
+
 # The sources are not the installed library's own, because Meson would copy the flags of their dependencies into rouse.pc.
 objects = [debuggers_lib.extract_all_objects(recursive: false)]
 foreach name, sources : batches
@@ -170,8 +173,8 @@ foreach name, sources : batches
     'rouse-' + name,
     sources,
     include_directories: [public_includes, private_includes],
-    cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)],
-    dependencies: [threads_dep, context_dep, json_dep],
+    cpp_args: private_args,
+    dependencies: [threads_dep, context_dep, json_dep, uring_dep],
     override_options: ['unity=on', 'unity_size=100'],
     pic: is_pic,
     build_by_default: false,
@@ -188,7 +191,7 @@ rouse_lib = library(
   link_args: [private_link_args, context_file],
   build_rpath: context_folder,
   install_rpath: context_folder,
-  dependencies: threads_dep,
+  dependencies: [threads_dep, uring_dep],
   version: meson.project_version(),
   soversion: soversion,
   install: true,

@@ -32,6 +32,7 @@
 #include <rouse/io/buffered_writer.hpp>
 #include <rouse/io/copy.hpp>
 #include <rouse/io/file.hpp>
+#include <rouse/io/fs.hpp>
 #include <rouse/io/signals.hpp>
 #include <rouse/io/stream.hpp>
 #include <rouse/io/stream_buf.hpp>

@@ -13,6 +13,8 @@
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 
+#include "io/file/ring.hpp"
+#include "scheduler/core.hpp"
 #include "scheduler/shared.hpp"
 #include "thread/per_process.hpp"
 
@@ -21,6 +23,10 @@ namespace {
 
 /// Once this many entries are retired, a core that is parked in the reactor is unparked to free them.
 constexpr std::size_t most_retired = 256;
+
+// The data of an event is null for the eventfd, and points to a `Readiness` for a descriptor. For a ring it is an odd
+// number, which no such pointer is.
+constexpr std::uint64_t data_of_ring(std::size_t index) noexcept { return 2 * index + 1; }
 
 Readiness::Event event_of(std::uint32_t bits) noexcept {
   constexpr std::uint32_t broken = EPOLLHUP | EPOLLERR;
@@ -53,19 +59,37 @@ Result<std::shared_ptr<Reactor>> Reactor::current() {
       .transform([](const std::shared_ptr<Driver>& driver) { return std::static_pointer_cast<Reactor>(driver); });
 }
 
-Result<std::shared_ptr<Driver>> Reactor::make() {
+Result<std::shared_ptr<Driver>> Reactor::make(std::size_t rings) {
   OwnedFd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll.is_open()) return last_error();
   OwnedFd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
   if (!event.is_open() || epoll_ctl(epoll.get(), EPOLL_CTL_ADD, event.get(), &interest) < 0) return last_error();
-  return std::make_shared<Reactor>(std::move(epoll), std::move(event));
+  return std::make_shared<Reactor>(std::move(epoll), std::move(event), rings);
 }
 
-Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd)
+std::shared_ptr<Ring> Reactor::ring_of_this_core() {
+  const Services& here = thread_context().services;
+  if (here.core == nullptr || !here.is_worker) return nullptr;
+  const Shared& shared = *static_cast<Shared*>(here.scheduler);
+  if (!shared.use_io_uring || !shared.belongs_to_this_process()) return nullptr;
+  if (shared.driver_lock.driver() == nullptr && !current()) return nullptr;
+  const auto& reactor = static_cast<Reactor&>(*shared.driver_lock.driver());
+  const std::size_t index = here.core->remote().index;
+  const auto watch = [&reactor, index](int ring) {
+    epoll_event request{.events = EPOLLIN | EPOLLET, .data = {.u64 = data_of_ring(index)}};
+    return epoll_ctl(reactor.epoll_->get(), EPOLL_CTL_ADD, ring, &request) == 0;
+  };
+  return reactor.rings_[index]->ensure_open(watch) ? reactor.rings_[index] : nullptr;
+}
+
+Reactor::Reactor(OwnedFd epoll, OwnedFd eventfd, std::size_t rings)
     : epoll_(std::make_shared<const OwnedFd>(std::move(epoll))),
       eventfd_(std::move(eventfd)),
-      fork_generation_(fork_generation()) {}
+      fork_generation_(fork_generation()),
+      rings_(rings) {
+  std::ranges::generate(rings_, std::make_shared<Ring>);
+}
 
 bool Reactor::belongs_to_this_process() const noexcept { return fork_generation_ == fork_generation(); }
 
@@ -143,18 +167,24 @@ void Reactor::park(WakeTime deadline) noexcept {
 void Reactor::poll() noexcept {
   if (fetched_ == 0) fetch_events(0);
   for (const epoll_event& event : std::span(events_).first(std::exchange(fetched_, 0))) {
-    if (void* target = event.data.ptr) static_cast<Readiness*>(target)->notify(event_of(event.events));
+    if (event.data.u64 % 2 == 1) [[unlikely]] {
+      rings_[event.data.u64 / 2]->reap();
+    } else if (void* target = event.data.ptr) {
+      static_cast<Readiness*>(target)->notify(event_of(event.events));
+    }
   }
 }
 
 void Reactor::unpark() noexcept { eventfd_write(eventfd_->get(), 1); }
 
-std::size_t Reactor::sources() const noexcept {
+void Reactor::add_to(Metrics& metrics) const noexcept {
+  for (const std::shared_ptr<Ring>& ring : rings_) ring->add_to(metrics.files);
   const std::lock_guard guard(lock_);
-  return active_count_;
+  metrics.sockets = active_count_;
 }
 
 void Reactor::stop() noexcept {
+  for (const std::shared_ptr<Ring>& ring : rings_) ring->stop();
   std::unique_lock guard(lock_);
   epoll_.reset();
   eventfd_.reset();

@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <rouse/core/result.hpp>
 #include <rouse/detail/core/list.hpp>
@@ -24,6 +25,8 @@
 #include "scheduler/driver.hpp"
 
 namespace rouse::detail {
+
+class Ring;
 
 /// The events that epoll reports for a descriptor. Each value includes those before it. Most sockets never wait to
 /// write, and asking for that would give each of them one useless event.
@@ -41,9 +44,11 @@ class Reactor final : public Driver {
  public:
   /// The reactor of the calling worker's runtime, which the first call makes. Throws `UsageError` outside a runtime.
   static Result<std::shared_ptr<Reactor>> current();
-  static Result<std::shared_ptr<Driver>> make();
+  static Result<std::shared_ptr<Driver>> make(std::size_t rings);
+  /// The ring of the calling thread's core, which the first call opens. Null if file calls must use the blocking pool.
+  static std::shared_ptr<Ring> ring_of_this_core();
 
-  Reactor(OwnedFd epoll, OwnedFd eventfd);
+  Reactor(OwnedFd epoll, OwnedFd eventfd, std::size_t rings);
 
   void add(Registration& entry, std::shared_ptr<Readiness> target) noexcept;
   /// Raises the entry's interest. If `fd` is ready already, an event follows. The calls for one entry must not overlap.
@@ -58,7 +63,7 @@ class Reactor final : public Driver {
   void poll() noexcept override;
   void park(WakeTime deadline) noexcept override;
   void unpark() noexcept override;
-  std::size_t sources() const noexcept override;
+  void add_to(Metrics& metrics) const noexcept override;
   void stop() noexcept override;
 
  private:
@@ -75,6 +80,7 @@ class Reactor final : public Driver {
   std::optional<OwnedFd> eventfd_;  ///< `unpark` writes to it. Each write is an edge, so it is never read.
   const unsigned fork_generation_;
   bool has_host_ = false;
+  std::vector<std::shared_ptr<Ring>> rings_;  ///< One for each core, or none. The vector never changes.
 
   // These two belong to the core that holds the driver lock.
   std::size_t fetched_ = 0;  ///< How many events wait in `events_` for their wakers to be called.

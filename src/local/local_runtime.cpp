@@ -21,7 +21,8 @@ RuntimeOptions with_one_core(const LocalRuntimeOptions& options) {
           .on_stall = options.on_stall,
           .stall_threshold = options.stall_threshold,
           .stall_report_gap = options.stall_report_gap,
-          .trace_events = options.trace_events};
+          .trace_events = options.trace_events,
+          .use_io_uring = options.use_io_uring};
 }
 
 }  // namespace

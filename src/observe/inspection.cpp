@@ -89,7 +89,8 @@ Metrics scheduler_metrics(const Shared& shared) {
   metrics.timers = system_timers_set();
   // The child of a fork() may have inherited the driver's own lock from a thread that it does not have.
   const Driver* driver = shared.driver_lock.driver();
-  if (driver != nullptr && shared.belongs_to_this_process()) metrics.sockets = driver->sources();
+  if (driver != nullptr && shared.belongs_to_this_process()) driver->add_to(metrics);
+  if (!shared.use_io_uring) metrics.files.backend = FileBackend::blocking_pool;
   for (const Remote* remote : shared.remotes()) {
     metrics.workers.push_back({.polls = remote->current_poll.polls(),
                                .steals = remote->statistics.steals.get(),

@@ -84,6 +84,13 @@ std::string to_prometheus(const Metrics& metrics) {
   out.add("blocking_threads", "Threads of the blocking pool.", metrics.blocking.threads);
   out.add("blocking_calls_running", "Blocking calls that are running.", metrics.blocking.running);
   out.add("blocking_calls_queued", "Blocking calls that wait for a thread.", metrics.blocking.queued);
+  out.add("files_on_io_uring", "1 if the calls of files that have to wait run on io_uring.",
+          metrics.files.backend == FileBackend::io_uring ? 1 : 0);
+  out.add("files_on_blocking_pool", "1 if io_uring is refused or switched off.",
+          metrics.files.backend == FileBackend::blocking_pool ? 1 : 0);
+  out.add("ring_calls_total", "Calls of files that io_uring has taken.", metrics.files.ring_calls);
+  out.add("ring_calls_running", "Calls of files that io_uring has not completed.", metrics.files.ring_calls_running);
+  out.add("ring_calls_queued", "Calls of files that wait for room in a ring.", metrics.files.ring_calls_queued);
   out.add("blocked_in_place", "Threads that block inside a poll while another thread runs their tasks.",
           metrics.blocked_in_place);
   out.add("undrained_futures_total", "Futures that were destroyed while they needed draining.",

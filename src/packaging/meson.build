@@ -45,6 +45,7 @@ foreach name : ['rouse-config.cmake', 'rouse-config-version.cmake']
       'LINK_OPTIONS': ';'.join(public_link_args + (is_static ? private_link_args : [])),
       'CONTEXT_NAME': context_name,
       'CONTEXT_FOLDER': context_folder,
+      'USES_LIBURING': uring_dep.found().to_int(),
     },
     install_dir: get_option('libdir') / 'cmake/rouse',
   )

@@ -24,9 +24,9 @@ std::shared_ptr<BlockingQueue> blocking_pool_of_process() {
 
 }  // namespace
 
-void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job) {
+void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job, std::shared_ptr<BlockingQueue> queue) {
   Scheduler* scheduler = thread_context().services.scheduler;
-  job->queue_ = scheduler ? scheduler->blocking_queue() : nullptr;
+  job->queue_ = !queue && scheduler ? scheduler->blocking_queue() : std::move(queue);
   if (!job->queue_) job->queue_ = blocking_pool_of_process();
   if (scheduler) job->handler_ = scheduler->late_handler();
   job->queue_->push(job);
@@ -125,7 +125,7 @@ void BlockingPool::serve(Threads::iterator self) noexcept {
     --running_jobs_;
     self->job = nullptr;
     guard.unlock();
-    job->done.open();
+    job->finish();
     job.reset();
     // The thread counts as searching only now, because a waker or a result's destructor may block.
     guard.lock();

@@ -16,6 +16,12 @@
 namespace rouse::detail {
 namespace {
 
+#ifdef ROUSE_IO_URING
+constexpr bool has_liburing = true;
+#else
+constexpr bool has_liburing = false;
+#endif
+
 void refuse_runtime_in_simulation() {
   if (tls_context.services.simulation != nullptr) {
     throw_usage_error("a Runtime cannot work inside a simulation, which replays no real threads: use rouse::spawn()");
@@ -45,7 +51,8 @@ Shared::Options validated(const RuntimeOptions& options) {
   return {.cores = options.workers,
           .max_tasks = options.max_tasks,
           .histograms = options.histograms,
-          .on_unhandled_exception = options.on_unhandled_exception};
+          .on_unhandled_exception = options.on_unhandled_exception,
+          .use_io_uring = options.use_io_uring && has_liburing};
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 // A driver is a source of events that the workers wait for themselves. The epoll reactor, `io/reactor.hpp`, is the one
-// that exists, and a runtime gets it with its first socket.
+// that exists, and a runtime gets it with its first socket, or its first file call on io_uring.
 //
 // Who may touch what:
 //   poll, park         The core that holds the driver lock.
-//   unpark, sources    Any thread.
+//   unpark, add_to     Any thread.
 //   stop               The thread that shuts the runtime down, once the workers have been joined.
 #pragma once
 
@@ -11,6 +11,10 @@
 
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/atomics.hpp>
+
+namespace rouse {
+struct Metrics;
+}
 
 namespace rouse::detail {
 
@@ -24,8 +28,8 @@ class Driver {
   /// Makes the current `park` return, or else the next one.
   virtual void unpark() noexcept = 0;
 
-  /// How many descriptors are registered, for the metrics.
-  virtual std::size_t sources() const noexcept = 0;
+  /// Fills in the figures of sockets and files.
+  virtual void add_to(Metrics& metrics) const noexcept = 0;
   /// Fails every operation that still waits for an event.
   virtual void stop() noexcept = 0;
 

@@ -17,6 +17,7 @@ Shared::Shared(const Options& options)
     : Scheduler(options.max_tasks, options.cores + 1, options.on_unhandled_exception),
       idle(options.cores),
       outside_probe(options.histograms),
+      use_io_uring(options.use_io_uring),
       fork_generation_(fork_generation()) {
   for (std::size_t index = 0; index < options.cores; ++index) {
     cores_.push_back(std::make_unique<Core>(*this, index, options.cores > 1, options.histograms));
@@ -127,11 +128,11 @@ void Shared::recall(std::size_t core) noexcept {
   unpark(core);
 }
 
-Result<std::shared_ptr<Driver>> Shared::driver(Result<std::shared_ptr<Driver>> (*make)()) {
+Result<std::shared_ptr<Driver>> Shared::driver(Result<std::shared_ptr<Driver>> (*make)(std::size_t rings)) {
   if (driver_lock.driver()) return driver_;
   const std::lock_guard guard(making_driver_);
   if (!driver_) {
-    Result<std::shared_ptr<Driver>> made = make();
+    Result<std::shared_ptr<Driver>> made = make(use_io_uring ? parallelism() : 0);
     if (!made) return made;
     driver_ = *std::move(made);
     driver_lock.install(*driver_);

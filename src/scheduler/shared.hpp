@@ -58,6 +58,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
     std::size_t max_tasks = unlimited;
     bool histograms = false;
     ExceptionHandler on_unhandled_exception = {};
+    bool use_io_uring = false;
   };
 
   Core& core(std::size_t index) noexcept { return *cores_[index]; }
@@ -100,7 +101,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   virtual void on_all_parked() noexcept {}
 
   /// Returns the runtime's one driver. The first call that succeeds makes it. Only a task may call this.
-  Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)());
+  Result<std::shared_ptr<Driver>> driver(Result<std::shared_ptr<Driver>> (*make)(std::size_t rings));
 
   // Finding and counting tasks.
 
@@ -141,6 +142,7 @@ class Shared : public Scheduler, public ListLinks<Shared> {
   SharedProbe outside_probe;     ///< Records the spawns and wakes that come from outside threads.
   BlockedPolls blocked_polls;
   LongPolls long_polls;
+  const bool use_io_uring;  ///< The driver has a ring for each core.
 
  protected:
   explicit Shared(const Options& options);

@@ -19,7 +19,7 @@
 namespace rouse::test {
 
 TEST_CASE("a park in the reactor ends at its deadline or by an unpark") {
-  const std::shared_ptr<detail::Driver> driver = detail::Reactor::make().value();
+  const std::shared_ptr<detail::Driver> driver = detail::Reactor::make(0).value();
   const auto deadline = std::chrono::steady_clock::now() + 1500us;
   driver->park(deadline);
   CHECK(std::chrono::steady_clock::now() >= deadline);

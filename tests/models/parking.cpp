@@ -41,7 +41,7 @@ class EventSource final : public detail::Driver {
     eventfd_.store(1);
     futex_wake(eventfd_);
   }
-  std::size_t sources() const noexcept override { return 1; }
+  void add_to(Metrics&) const noexcept override {}
   void stop() noexcept override {}
 
  private:
@@ -108,7 +108,7 @@ class Workers : public Model {
   EventSource* driver_ = nullptr;
 
  private:
-  static Result<std::shared_ptr<detail::Driver>> make_driver() { return std::make_shared<EventSource>(); }
+  static Result<std::shared_ptr<detail::Driver>> make_driver(std::size_t) { return std::make_shared<EventSource>(); }
 
   const bool has_monitor_;
   Waker waker_;

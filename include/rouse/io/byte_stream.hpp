@@ -57,6 +57,8 @@ class ByteStream : public detail::Handle {
   Poll<Result<void>> poll_shutdown(Context&) const { return shutdown_write(); }
 
  protected:
+  friend class File;
+
   detail::Access in() const { return {descriptor(), detail::Direction::in}; }
   detail::Access out() const { return {descriptor(), detail::Direction::out}; }
 };

@@ -3,32 +3,46 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 
 #include <rouse/core/result.hpp>
 #include <rouse/coro/task.hpp>
+#include <rouse/detail/io/file_waits.hpp>
 #include <rouse/io/bytes.hpp>
 
 namespace rouse {
+class ByteStream;
 namespace detail {
-class OwnedFd;
+class FileStream;
 }
 
-/// A file is opened for reading. With `write` it is opened for writing too. `create`, `create_new` and `truncate` each
-/// imply `write`.
+/// A file is opened for reading. With `write` it is opened for writing too. `create`, `create_new`, `truncate` and
+/// `append` each imply `write`.
 struct OpenOptions {
   bool write = false;
   bool create = false;
   bool create_new = false;  ///< Creates the file, and fails if the file exists.
   bool truncate = false;
   unsigned permissions = 0666;  ///< The mode of a new file, before the umask is applied.
+  /// Each write goes to the end of the file, even if another process writes too. `write_at` then throws `UsageError`.
+  bool append = false;
+  /// Bypasses the page cache (`O_DIRECT`). Use `read_at` and `write_at`, and align buffers, sizes and offsets to the
+  /// device's blocks.
+  bool direct = false;
 };
 
-/// A file whose calls run on the blocking pool. A `File` has no position, so several tasks may use it at once. Copies
-/// share the descriptor, and the last copy closes it.
+/// What the offset of `File::seek` counts from.
+enum class SeekFrom : unsigned char { start, current, end };
+
+/// An open file. A read of cached data is made in place. Calls that have to wait run on io_uring or on the blocking
+/// pool.
 ///
-/// Cancel safety: a call that has not started never starts. A call that has started is waited for, and gives its
-/// result.
+/// Any number of tasks may use a file at once. Copies share the descriptor and its position, and the last copy closes
+/// the descriptor.
+///
+/// Cancel safety, unless a call says otherwise: a call that has not started never starts. A call that has started is
+/// waited for, and gives its result.
 class File {
  public:
   /// Opens whatever `open(2)` can open. A terminal never becomes the process's controlling terminal, a directory can be
@@ -37,22 +51,66 @@ class File {
   /// Cancel safety: a call that has started is waited for if it may create or truncate the file. Any other call is
   /// abandoned, and closes what it opens.
   static Task<Result<File>> open(std::string path, OpenOptions options = {});
+  /// Takes ownership of `fd`, with its position and its flags. If the call fails or throws, the caller keeps `fd`.
+  static Result<File> adopt(int fd);
+
+  // These calls take an offset, and neither use nor move the position.
 
   /// Gives how many bytes were read, which is less than the buffer's size only at the end of the file. A pipe or a
   /// terminal gives `Errc::not_seekable`, and a range that ends past 2^63 - 1 gives `std::errc::invalid_argument`.
   Task<Result<std::size_t>> read_at(Buffer buffer, std::uint64_t offset) const;
   /// Writes all of the bytes, within the limits of `read_at`. After a failure, a first part may have been written.
   Task<Result<void>> write_at(Bytes bytes, std::uint64_t offset) const;
+  /// Sends `count` bytes to a socket with `sendfile(2)`, which does not copy them through the process. Gives how many
+  /// bytes were sent, which is less than `count` only at the end of the file. The call never raises `SIGPIPE`.
+  ///
+  /// Cancel safety: a cancelled call has sent an unknown first part of the bytes.
+  Task<Result<std::uint64_t>> send_to(const ByteStream& socket, std::uint64_t offset = 0,
+                                      std::uint64_t count = UINT64_MAX) const;
+
+  // These calls use the position, which is the kernel's, and so is shared with duplicates of the descriptor.
+
+  /// Gives how many bytes were read, or 0 at the end of the file. An empty buffer throws `UsageError`.
+  ///
+  /// Cancel safety: a cancelled call loses no byte, and is not waited for. The next read gets what arrives.
+  Task<Result<std::size_t>> read(Buffer buffer) const;
+  /// Ready once the kernel has all of the bytes. After a failure, a first part may have been written.
+  Task<Result<void>> write_all(Bytes bytes) const;
+  /// `write_all`, which gives the number of the bytes.
+  Task<Result<std::size_t>> write(Bytes bytes) const;
+  /// Moves the position, and gives the new one. A pipe or a terminal gives `Errc::not_seekable`.
+  Task<Result<std::uint64_t>> seek(std::int64_t offset, SeekFrom from = SeekFrom::start) const;
+  Task<Result<std::uint64_t>> position() const { return seek(0, SeekFrom::current); }
+
+  // These calls concern the whole file.
+
   /// Ready once the bytes that were written are on the device.
   Task<Result<void>> sync() const;
   /// The size that `fstat(2)` reports, which is 0 for a device.
   Task<Result<std::uint64_t>> size() const;
+  /// Cuts the file to `size` bytes, or extends it with zeros. The position stays where it is.
+  Task<Result<void>> truncate(std::uint64_t size) const;
+
+  // These functions make the file `Readable` and `Writable`, at its position. Each copy of a `File` keeps one waker for
+  // each direction.
+
+  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer);
+  /// Copies a first part of the bytes, and writes the copy in the background. Every later call on the file waits for
+  /// that write. If the write fails, the next flush, `sync` or write at the position gives the error. Without such a
+  /// call, the last copy's destructor waits, and gives the error to the handler for unhandled exceptions.
+  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes);
+  /// Ready once the kernel has all the bytes that `poll_write` has taken. Only `sync` puts them on the device.
+  Poll<Result<void>> poll_flush(Context& cx);
+  Poll<Result<void>> poll_shutdown(Context& cx) { return poll_flush(cx); }
 
   /// The file descriptor, or -1 if this `File` was moved from or was never opened.
   int native_handle() const noexcept;
 
  private:
-  std::shared_ptr<const detail::OwnedFd> fd_;
+  static Result<File> with_stream(Result<std::shared_ptr<detail::FileStream>> stream);
+
+  std::shared_ptr<detail::FileStream> stream_;
+  detail::FileWaits waits_;
 };
 
 }  // namespace rouse

@@ -34,6 +34,7 @@ struct LocalRuntimeOptions {
   /// waits in place. Set this if tasks call a virtual machine that checks the stack pointer, as V8 and the JVM do. The
   /// call that drives the runtime may then not return until such a wait has ended.
   bool use_thread_stack = false;
+  bool use_io_uring = true;
 };
 
 /// A runtime without workers. Its tasks, and all the tasks that they start, run only on the thread that made it, so

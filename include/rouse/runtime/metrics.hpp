@@ -34,6 +34,21 @@ struct BlockingMetrics {
   std::size_t queued = 0;
 };
 
+/// Where a runtime runs the reads and writes of files that have to wait.
+enum class FileBackend : unsigned char {
+  undecided,  ///< No call has needed a ring yet, so the kernel has not been asked for one.
+  io_uring,
+  blocking_pool,  ///< The kernel has refused a ring, or `use_io_uring` is off, or the library was built without it.
+};
+
+/// The calls of files that have had to wait. `BlockingMetrics` counts those of them that run on the blocking pool.
+struct FileMetrics {
+  FileBackend backend = FileBackend::undecided;
+  std::uint64_t ring_calls = 0;        ///< How many calls io_uring has taken since the runtime started.
+  std::size_t ring_calls_running = 0;  ///< How many of those have not been completed.
+  std::size_t ring_calls_queued = 0;   ///< How many calls wait for room in a full ring.
+};
+
 /// Lengths of time, counted in buckets that double from 256 ns to 2 s.
 struct Histogram {
   static constexpr std::size_t bounded_buckets = 24;
@@ -63,6 +78,7 @@ struct Metrics {
   /// How many futures were destroyed while they needed draining, and were drained there and then.
   std::uint64_t undrained_futures = 0;
   std::size_t blocked_in_place = 0;  ///< How many threads are inside `block_in_place`, or wait for such a drain.
+  FileMetrics files;
 };
 
 }  // namespace rouse

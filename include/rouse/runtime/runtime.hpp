@@ -66,6 +66,8 @@ struct RuntimeOptions {
   /// Binds each worker to one of the CPUs that it would otherwise be free to run on: the first worker to the first of
   /// those CPUs, and so on, starting over if there are more workers than CPUs.
   bool pin_workers = false;
+  /// Lets the reads and writes of files use io_uring. Clear this if a seccomp filter would kill the process for trying.
+  bool use_io_uring = true;
 };
 
 /// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. The

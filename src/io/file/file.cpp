@@ -3,94 +3,213 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
+#include <utility>
+
 #include <rouse/runtime/blocking.hpp>
 
 #include "io/descriptor.hpp"
-#include "io/system.hpp"
+#include "io/file/send_file.hpp"
+#include "io/file/stream.hpp"
+#include "io/file/transferring.hpp"
 
 namespace rouse {
+namespace detail {
 namespace {
 
-using detail::last_error;
-using detail::OwnedFd;
+using SharedStream = std::shared_ptr<FileStream>;
 
-template <class Call>
-Task<std::invoke_result_t<Call, int>> on_blocking_pool(std::shared_ptr<const OwnedFd> file, Call call) {
-  detail::refuse_in_simulation("a File");
-  if (!file) detail::throw_usage_error("this File is empty: it was moved from, or was never opened");
-  co_return co_await spawn_blocking([&] { return call(file->get()); });
+FileStream& usable(const SharedStream& stream) {
+  refuse_in_simulation("a File");
+  if (!stream) throw_usage_error("this File is empty: it was moved from, or was never opened");
+  return *stream;
 }
 
-// An offset that does not fit in `off_t` becomes negative, and the kernel refuses it. With a narrower `off_t`, the
-// offset would wrap instead.
-static_assert(sizeof(off_t) == sizeof(std::uint64_t), "compile with -D_FILE_OFFSET_BITS=64");
+JobWait& made_on_first_use(std::shared_ptr<JobWait>& wait) {
+  if (!wait) wait = make_pooled<JobWait>();
+  return *wait;
+}
 
-/// Repeats `pread` or `pwrite` until all the bytes are transferred, or until a call transfers none.
-template <class Transfer, class Byte>
-Result<std::size_t> transfer_at(Transfer transfer, int fd, std::span<Byte> bytes, std::uint64_t offset) {
-  std::size_t done = 0;
-  while (done < bytes.size()) {
-    const ssize_t count = transfer(fd, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
-    if (count == 0) break;
-    if (count < 0 && errno != EINTR) return errno == ESPIPE ? Errc::not_seekable : last_error();
-    if (count > 0) done += static_cast<std::size_t>(count);
+/// A future of `FileStream::poll_settle`.
+class Settling {
+ public:
+  Settling(FileStream& stream, FileStream::Needs needs) noexcept : stream_(&stream), needs_(needs) {}
+
+  Poll<Result<void>> poll(Context& cx) { return stream_->poll_settle(cx, wait_, needs_); }
+  void describe(Inspector& inspector) const { inspector.waits_for("a file, to finish an earlier call"); }
+
+ private:
+  FileStream* stream_;
+  FileStream::Needs needs_;
+  JobWait wait_;
+};
+
+/// A future of `FileStream::poll_read`.
+class Reading {
+ public:
+  Reading(FileStream& stream, Buffer buffer) noexcept : stream_(&stream), buffer_(buffer) {}
+
+  Poll<Result<std::size_t>> poll(Context& cx) { return stream_->poll_read(cx, wait_, buffer_); }
+  void describe(Inspector& inspector) const { inspector.waits_for("a file, to read"); }
+
+ private:
+  FileStream* stream_;
+  Buffer buffer_;
+  JobWait wait_;
+};
+
+Task<Result<std::size_t>> read_at_position(SharedStream stream, Buffer buffer) {
+  Reading reading(usable(stream), buffer);
+  co_return co_await reading;
+}
+
+/// Does `transfer` at `offset`, or at the position if there is no offset. `Count` is `std::size_t` or `void`.
+template <class Count>
+Task<Result<Count>> transfer_whole(SharedStream stream, Transfer transfer, std::optional<std::uint64_t> offset) {
+  FileStream& shared = usable(stream);
+  if (offset) {
+    if (transfer.is_write && shared.file->appends()) {
+      throw_usage_error("write_at() was called on a File that appends, where Linux ignores the offset: use write_all()");
+    }
+    transfer.offset = static_cast<off_t>(*offset);
+    if (transfer.offset < 0 && !transfer.bytes.empty()) co_return std::errc::invalid_argument;
   }
-  return done;
+  if (!offset || shared.is_writing()) [[unlikely]] {
+    Settling settling(shared, {.write_error = !offset, .position = !offset});
+    const Result<void> settled = co_await settling;
+    if (!settled) co_return settled.error();
+  }
+  Transferring transferring(shared.file, transfer);
+  const Result<std::size_t> count = co_await transferring;
+  co_return count.transform([](std::size_t value) { return static_cast<Count>(value); });
+}
+
+/// Runs `call(fd)` on the blocking pool. The call gives a value, or -1 with `errno` set.
+template <class Value, class Call>
+Task<Result<Value>> on_blocking_pool(SharedStream stream, FileStream::Needs needs, Call call) {
+  Settling settling(usable(stream), needs);
+  const Result<void> settled = co_await settling;
+  if (!settled) co_return settled.error();
+  const long value = co_await spawn_blocking([&] { return or_errno(TEMP_FAILURE_RETRY(call(stream->file->fd()))); });
+  if (value < 0) co_return file_error(static_cast<int>(-value));
+  co_return Result<long>(value).transform([](long number) { return static_cast<Value>(number); });
+}
+
+Task<Result<std::uint64_t>> send_settled(SharedStream stream, std::shared_ptr<Descriptor> socket, off_t offset,
+                                         std::uint64_t count) {
+  Settling settling(usable(stream), {});
+  const Result<void> settled = co_await settling;
+  if (!settled) co_return settled.error();
+  co_return co_await send_file(std::move(socket), *stream->file, offset, count);
 }
 
 int open_flags(const OpenOptions& options) {
-  const int changes =
-      (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) | (options.truncate ? O_TRUNC : 0);
-  return O_CLOEXEC | O_NOCTTY | changes | (options.write || changes != 0 ? O_RDWR : O_RDONLY);
+  const int changes = (options.create ? O_CREAT : 0) | (options.create_new ? O_CREAT | O_EXCL : 0) |
+                      (options.truncate ? O_TRUNC : 0) | (options.append ? O_APPEND : 0);
+  const int access = options.write || changes != 0 ? O_RDWR : O_RDONLY;
+  return changes | access | (options.direct ? O_DIRECT : 0);
+}
+
+/// Allocates first, so that running out of memory leaves no file created, and no descriptor closed.
+template <class Adopt>
+Result<SharedStream> make_stream(Adopt adopt) {
+  const auto file = std::make_shared<OpenFile>();
+  auto stream = std::make_shared<FileStream>(file);
+  if (const std::error_code error = adopt(*file)) return error;
+  return stream;
 }
 
 }  // namespace
+}  // namespace detail
+
+using detail::Transfer;
 
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
   detail::refuse_in_simulation("a File");
   if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
-  const int flags = open_flags(options);
-  auto open = [path = std::move(path), flags, permissions = options.permissions]() -> Result<File> {
-    // Allocating comes first, so that running out of memory leaves no file created or truncated.
-    const auto fd = std::make_shared<OwnedFd>(-1);
-    *fd = OwnedFd(static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags, permissions))));
-    if (!fd->is_open()) return last_error();
-    File file;
-    file.fd_ = fd;
-    return file;
+  const int flags = detail::open_flags(options);
+  auto open = [path = std::move(path), flags, permissions = options.permissions] {
+    return detail::make_stream([&](detail::OpenFile& file) {
+      detail::OwnedFd fd = detail::open_path(AT_FDCWD, path, flags, permissions);
+      const std::error_code error = fd.is_open() ? file.adopt(fd.get()) : detail::last_error();
+      if (!error) fd.release();
+      return error;
+    });
   };
   // Opening a FIFO waits for a writer, and opening a serial line waits for a carrier, perhaps for ever. So the call is
   // abandonable unless it may change the file.
   const bool changes_file = (flags & (O_CREAT | O_TRUNC)) != 0;
   auto opening = changes_file ? spawn_blocking(std::move(open)) : spawn_blocking(abandonable, std::move(open));
-  co_return co_await opening;
+  co_return with_stream(co_await opening);
+}
+
+Result<File> File::adopt(int fd) {
+  detail::refuse_in_simulation("a File");
+  return with_stream(detail::make_stream([fd](detail::OpenFile& file) { return file.adopt(fd); }));
+}
+
+Result<File> File::with_stream(Result<std::shared_ptr<detail::FileStream>> stream) {
+  if (!stream) return stream.error();
+  File file;
+  file.stream_ = *std::move(stream);
+  return file;
 }
 
 Task<Result<std::size_t>> File::read_at(Buffer buffer, std::uint64_t offset) const {
-  return on_blocking_pool(fd_, [=](int fd) { return transfer_at(pread, fd, buffer, offset); });
+  return detail::transfer_whole<std::size_t>(stream_, Transfer::read(buffer, 0), offset);
 }
 
 Task<Result<void>> File::write_at(Bytes bytes, std::uint64_t offset) const {
-  return on_blocking_pool(fd_, [=](int fd) {
-    return transfer_at(pwrite, fd, bytes, offset).and_then([&](std::size_t count) {
-      return count == bytes.size() ? Result<void>() : std::errc::no_space_on_device;
-    });
-  });
+  return detail::transfer_whole<void>(stream_, Transfer::write(bytes, 0), offset);
 }
 
-Task<Result<void>> File::sync() const {
-  return on_blocking_pool(fd_,
-                          [](int fd) { return TEMP_FAILURE_RETRY(fsync(fd)) < 0 ? last_error() : Result<void>(); });
+Task<Result<std::uint64_t>> File::send_to(const ByteStream& socket, std::uint64_t offset, std::uint64_t count) const {
+  return detail::send_settled(stream_, socket.descriptor(), static_cast<off_t>(offset), count);
 }
+
+Task<Result<std::size_t>> File::read(Buffer buffer) const { return detail::read_at_position(stream_, buffer); }
+
+Task<Result<void>> File::write_all(Bytes bytes) const {
+  return detail::transfer_whole<void>(stream_, Transfer::write(bytes, Transfer::at_position), std::nullopt);
+}
+
+Task<Result<std::size_t>> File::write(Bytes bytes) const {
+  return detail::transfer_whole<std::size_t>(stream_, Transfer::write(bytes, Transfer::at_position), std::nullopt);
+}
+
+Task<Result<std::uint64_t>> File::seek(std::int64_t offset, SeekFrom from) const {
+  const int whence = std::array{SEEK_SET, SEEK_CUR, SEEK_END}.at(static_cast<std::size_t>(from));
+  const auto call = [offset, whence](int fd) { return lseek(fd, offset, whence); };
+  return detail::on_blocking_pool<std::uint64_t>(stream_, {.position = true}, call);
+}
+
+Task<Result<void>> File::sync() const { return detail::on_blocking_pool<void>(stream_, {.write_error = true}, fsync); }
 
 Task<Result<std::uint64_t>> File::size() const {
-  return on_blocking_pool(fd_, [](int fd) -> Result<std::uint64_t> {
+  return detail::on_blocking_pool<std::uint64_t>(stream_, {}, [](int fd) {
     struct stat status{};
-    if (fstat(fd, &status) < 0) return last_error();
-    return static_cast<std::uint64_t>(status.st_size);
+    return fstat(fd, &status) < 0 ? -1 : status.st_size;
   });
 }
 
-int File::native_handle() const noexcept { return fd_ ? fd_->get() : -1; }
+// Bytes that were read ahead may lie past the new end, so they are given up.
+Task<Result<void>> File::truncate(std::uint64_t size) const {
+  const auto call = [size](int fd) { return ftruncate(fd, static_cast<off_t>(size)); };
+  return detail::on_blocking_pool<void>(stream_, {.position = true}, call);
+}
+
+Poll<Result<std::size_t>> File::poll_read(Context& cx, std::span<std::byte> buffer) {
+  return detail::usable(stream_).poll_read(cx, detail::made_on_first_use(waits_.reading), buffer);
+}
+
+Poll<Result<std::size_t>> File::poll_write(Context& cx, std::span<const std::byte> bytes) {
+  return detail::usable(stream_).poll_write(cx, detail::made_on_first_use(waits_.writing), bytes);
+}
+
+Poll<Result<void>> File::poll_flush(Context& cx) {
+  return detail::usable(stream_).poll_settle(cx, detail::made_on_first_use(waits_.writing), {.write_error = true});
+}
+
+int File::native_handle() const noexcept { return stream_ ? stream_->file->fd() : -1; }
 
 }  // namespace rouse

@@ -28,10 +28,12 @@ class BlockingJob : public ListLinks<BlockingJob> {
  public:
   /// Makes the call, and destroys the callable.
   virtual void run() noexcept = 0;
+  /// Tells whoever waits that the job has run.
+  virtual void finish() noexcept { done.open(); }
 
-  /// Pushes the job to the current runtime's queue, or else to the process's. Throws `std::system_error` if the queue
-  /// needs a thread and cannot start one.
-  static void submit(const std::shared_ptr<BlockingJob>& job);
+  /// Pushes the job to `queue`, or else to the current runtime's queue, or else to the process's. Throws
+  /// `std::system_error` if the queue needs a thread and cannot start one.
+  static void submit(const std::shared_ptr<BlockingJob>& job, std::shared_ptr<BlockingQueue> queue = nullptr);
   /// Takes a submitted job out of its queue. Returns false if the job has left the queue already.
   bool withdraw() noexcept;
 
@@ -53,7 +55,7 @@ class BlockingJob : public ListLinks<BlockingJob> {
   std::source_location place_;
 };
 
-/// Runs blocking calls. The blocking pool and the simulation implement this interface.
+/// Runs blocking calls. The blocking pool, the simulation and a ring of io_uring implement this interface.
 class BlockingQueue {
  public:
   virtual void push(const std::shared_ptr<BlockingJob>& job) = 0;

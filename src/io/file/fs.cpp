@@ -1,0 +1,151 @@
+#include <rouse/io/fs.hpp>
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <utility>
+
+#include <rouse/runtime/blocking.hpp>
+
+#include "io/descriptor.hpp"
+#include "io/file/open_file.hpp"
+#include "io/file/replace.hpp"
+
+namespace rouse::fs {
+namespace {
+
+using detail::last_error;
+using detail::OwnedFd;
+
+/// The room that `read` starts with for a file that claims to be empty, as pipes and the files of /proc do.
+constexpr std::size_t first_room = 4096;
+
+bool has_zero_byte(const std::string& path) noexcept { return path.find('\0') != std::string::npos; }
+
+/// Runs `call(paths...)` on the blocking pool.
+template <class Call, class... Paths>
+Task<std::invoke_result_t<Call, const Paths&...>> with_paths(Call call, Paths... paths) {
+  detail::refuse_in_simulation("rouse::fs");
+  if ((has_zero_byte(paths) || ...)) co_return std::errc::invalid_argument;
+  co_return co_await spawn_blocking([&] { return call(std::as_const(paths)...); });
+}
+
+Result<void> from_status(int status) { return status < 0 ? last_error() : Result<void>(); }
+Result<void> from_error(std::error_code error) { return error ? error : Result<void>(); }
+
+/// Stops early once `caller` has expired, so that an abandoned read of an endless file does not use up the memory.
+Result<std::string> read_to_end(const std::string& path, std::size_t limit, const std::weak_ptr<void>& caller) {
+  const OwnedFd fd = detail::open_path(AT_FDCWD, path, O_RDONLY);
+  struct stat status{};
+  if (!fd.is_open() || fstat(fd.get(), &status) < 0) return last_error();
+  // The files of /sys claim more than they hold, and those claims fit in the first room.
+  const std::size_t claimed = S_ISREG(status.st_mode) ? static_cast<std::size_t>(status.st_size) : 0;
+  if (claimed > std::max(limit, first_room)) return Errc::too_long;
+
+  // The byte after the claimed size gives the last read, which finds the end, its room.
+  std::string text(claimed > 0 ? claimed + 1 : first_room, '\0');
+  std::size_t size = 0;
+  while (!caller.expired()) {
+    if (size == text.size()) text.resize(size + std::min(size, limit - size) + 1);
+    const auto room = Buffer(text).subspan(size);
+    const long count = transfer_blocking(fd.get(), detail::Transfer::read(room, detail::Transfer::at_position), false);
+    if (count < 0) return detail::file_error(static_cast<int>(-count));
+    if (count == 0) break;
+    size += static_cast<std::size_t>(count);
+    if (size > limit) return Errc::too_long;
+  }
+  text.resize(size);
+  return text;
+}
+
+}  // namespace
+
+Task<Result<std::string>> read(std::string path, std::size_t limit) {
+  detail::refuse_in_simulation("rouse::fs");
+  if (has_zero_byte(path)) co_return std::errc::invalid_argument;
+  const auto alive = std::make_shared<char>();
+  auto call = [path = std::move(path), limit, caller = std::weak_ptr(alive)] { return read_to_end(path, limit, caller); };
+  auto reading = spawn_blocking(abandonable, std::move(call));
+  co_return co_await reading;
+}
+
+Task<Result<void>> write(std::string path, Bytes bytes) {
+  const auto call = [bytes](const std::string& name) -> Result<void> {
+    OwnedFd fd = detail::open_path(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC);
+    if (!fd.is_open()) return last_error();
+    // A network file system may report a full disk only when the file is closed.
+    return detail::write_to(fd, bytes).and_then([&] { return from_status(::close(fd.release())); });
+  };
+  return with_paths(call, std::move(path));
+}
+
+Task<Result<void>> replace(std::string path, Bytes bytes) {
+  return with_paths([bytes](const std::string& name) { return detail::replace_file(name, bytes); }, std::move(path));
+}
+
+Task<Result<void>> rename(std::string from, std::string to) {
+  const auto call = [](const std::string& old_name, const std::string& new_name) {
+    return from_status(std::rename(old_name.c_str(), new_name.c_str()));
+  };
+  return with_paths(call, std::move(from), std::move(to));
+}
+
+Task<Result<void>> remove(std::string path) {
+  return with_paths([](const std::string& name) { return from_status(std::remove(name.c_str())); }, std::move(path));
+}
+
+Task<Result<void>> remove_all(std::string path) {
+  const auto call = [](const std::string& name) {
+    std::error_code error;
+    std::filesystem::remove_all(name, error);
+    return from_error(error);
+  };
+  return with_paths(call, std::move(path));
+}
+
+Task<Result<void>> create_directories(std::string path) {
+  const auto call = [](const std::string& name) {
+    std::error_code error;
+    std::filesystem::create_directories(name, error);
+    return from_error(error);
+  };
+  return with_paths(call, std::move(path));
+}
+
+Task<Result<std::vector<std::string>>> list(std::string directory) {
+  const auto call = [](const std::string& name) -> Result<std::vector<std::string>> {
+    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(name.c_str()), closedir);
+    if (!stream) return last_error();
+    std::vector<std::string> names;
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): only this thread has the stream
+    for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
+      const std::string_view found = entry->d_name;
+      if (found != "." && found != "..") names.emplace_back(found);
+    }
+    if (errno != 0) return last_error();
+    std::ranges::sort(names);
+    return names;
+  };
+  return with_paths(call, std::move(directory));
+}
+
+Task<Result<Status>> status(std::string path) {
+  const auto call = [](const std::string& name) -> Result<Status> {
+    struct stat found{};
+    if (stat(name.c_str(), &found) < 0) return last_error();
+    const auto modified = std::chrono::seconds(found.st_mtim.tv_sec) + std::chrono::nanoseconds(found.st_mtim.tv_nsec);
+    return Status{.is_file = S_ISREG(found.st_mode),
+                  .is_directory = S_ISDIR(found.st_mode),
+                  .size = static_cast<std::uint64_t>(found.st_size),
+                  .permissions = found.st_mode & ALLPERMS,
+                  .modified = std::chrono::system_clock::time_point(modified)};
+  };
+  return with_paths(call, std::move(path));
+}
+
+}  // namespace rouse::fs

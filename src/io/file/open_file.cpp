@@ -1,0 +1,82 @@
+#include "io/file/open_file.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
+
+#include <rouse/core/errors.hpp>
+
+#include "io/without_sigpipe.hpp"
+
+namespace rouse::detail {
+namespace {
+
+long transfer_once(int fd, const Transfer& transfer, int flags) noexcept {
+  const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
+  return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, flags)));
+}
+
+}  // namespace
+
+std::error_code file_error(int number) noexcept {
+  return number == ESPIPE ? Errc::not_seekable : std::error_code(number, std::system_category());
+}
+
+long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept {
+  const auto call = [&] { return transfer_once(fd, transfer, 0); };
+  if (!transfer.is_write) return call();
+  const std::size_t size = transfer.bytes.size();
+  // The call after a short write gives the reason for it.
+  while (!transfer.bytes.empty()) {
+    const long count = may_be_pipe ? without_sigpipe(transfer.bytes.size(), call) : call();
+    if (count <= 0) return count == 0 ? -ENOSPC : count;
+    transfer.advance(static_cast<std::size_t>(count));
+  }
+  return static_cast<long>(size);
+}
+
+Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept {
+  const long count = transfer_blocking(file.get(), Transfer::write(bytes, Transfer::at_position), true);
+  return count < 0 ? file_error(static_cast<int>(-count)) : Result<void>();
+}
+
+OwnedFd open_path(int directory, const std::string& path, int flags, unsigned permissions) noexcept {
+  flags |= O_CLOEXEC | O_NOCTTY;
+  return OwnedFd(static_cast<int>(TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags, permissions))));
+}
+
+std::error_code OpenFile::adopt(int fd) noexcept {
+  struct stat status{};
+  struct statfs system{};
+  const int flags = fcntl(fd, F_GETFL);
+  if (flags < 0 || fstat(fd, &status) < 0) return last_error();
+  is_storage_ = S_ISREG(status.st_mode) || S_ISBLK(status.st_mode);
+  is_in_memory_ = S_ISREG(status.st_mode) && fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
+  is_direct_ = (flags & O_DIRECT) != 0;
+  appends_ = (flags & O_APPEND) != 0;
+  fd_ = OwnedFd(fd);
+  return {};
+}
+
+long OpenFile::read_in_place(const Transfer& transfer) const noexcept {
+  // A direct read waits for the device even with `RWF_NOWAIT`.
+  if (!is_storage_ || is_direct_ || !takes_nowait_ || transfer.bytes.size() > largest_copy) return -1;
+  // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
+  const long count = transfer_once(fd(), transfer, is_in_memory_ ? 0 : RWF_NOWAIT);
+  if (count == -EOPNOTSUPP) takes_nowait_ = false;
+  // With the flag, Linux 5.9 and 5.10 can give 0 before the end of the file.
+  return count > 0 || (count == 0 && is_in_memory_) ? count : -1;
+}
+
+bool OpenFile::suits_ring(const Transfer& transfer) const noexcept {
+  // A file that refuses `RWF_NOWAIT` may be one of /proc, whose read may never end. A runtime could not close its ring.
+  if (!is_storage_ || !takes_nowait_) return false;
+  // io_uring does not lock the position, so two writers could overwrite each other.
+  if (transfer.is_write && transfer.offset == Transfer::at_position) return false;
+  // The thread that submits a buffered transfer may have to do the copying.
+  return is_direct_ || transfer.bytes.size() <= largest_copy;
+}
+
+}  // namespace rouse::detail

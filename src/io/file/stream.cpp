@@ -1,0 +1,117 @@
+#include "io/file/stream.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <system_error>
+#include <utility>
+
+#include <rouse/detail/thread/block_until.hpp>
+#include <rouse/detail/thread/report_here.hpp>
+
+namespace rouse::detail {
+
+FileStream::~FileStream() {
+  if (!write_ || write_under_way_.undrained_part("").is_abandoned) return;
+  // The write is on the blocking pool, so the wait needs no `JobWait`.
+  Event::Wait ending = write_->ended.wait();
+  if (!write_->ended.is_set()) wait_in_place([&](Context& cx) { return ending.poll(cx).is_ready(); }, "file write");
+  if (write_->result >= 0) return;
+  try {
+    throw std::system_error(file_error(static_cast<int>(-write_->result)),
+                            "a File was destroyed without a flush, and its last write had failed");
+  } catch (...) {
+    report_here(std::current_exception());
+  }
+}
+
+// Another task may replace the job while the mutex is released, so the slot is read again after each wait.
+bool FileStream::wait_for(const std::shared_ptr<FileJob>& slot, Context& cx, JobWait& wait, Guard& guard) {
+  while (slot && !slot->ended.is_set()) {
+    const std::shared_ptr<FileJob> job = slot;
+    guard.unlock();
+    if (!wait.poll(job, cx)) return false;
+    guard.lock();
+  }
+  wait.release_if_ended();
+  return true;
+}
+
+std::span<const std::byte> FileStream::unread() const noexcept {
+  return read_->transfer.bytes.first(static_cast<std::size_t>(std::max(read_->result, 0L))).subspan(delivered_);
+}
+
+Poll<Result<void>> FileStream::settle(Context& cx, JobWait& wait, Needs needs, Guard& guard) {
+  // A pipe or a terminal has no position, and its read may never end.
+  const bool must_undo_read = needs.position && file->is_storage();
+  do {
+    if (!wait_for(write_, cx, wait, guard) || (must_undo_read && !wait_for(read_, cx, wait, guard))) return pending;
+  } while (write_ && !write_->ended.is_set());
+
+  if (must_undo_read && read_) {
+    if (!unread().empty() && lseek(file->fd(), -std::ssize(unread()), SEEK_CUR) < 0) return Result<void>(last_error());
+    read_.reset();
+  }
+  if (!write_ || (write_->result < 0 && !needs.write_error)) return Result<void>();
+  const long result = std::exchange(write_, nullptr)->result;
+  is_writing_ = false;
+  write_under_way_.close();
+  return result < 0 ? file_error(static_cast<int>(-result)) : Result<void>();
+}
+
+Poll<Result<void>> FileStream::poll_settle(Context& cx, JobWait& wait, Needs needs) {
+  if (!cx.spend_budget()) return pending;
+  Guard guard(mutex_);
+  return settle(cx, wait, needs, guard);
+}
+
+std::shared_ptr<FileJob> FileStream::start_job(Transfer transfer, FileJob::Route route) const {
+  auto storage = std::make_unique_for_overwrite<std::byte[]>(transfer.bytes.size());  // NOLINT(*-avoid-c-arrays)
+  if (transfer.is_write) std::ranges::copy(transfer.bytes, storage.get());
+  transfer.bytes = {storage.get(), transfer.bytes.size()};
+  auto job = make_pooled<FileJob>(file, transfer, !transfer.is_write);
+  job->storage = std::move(storage);
+  FileJob::start(job, route);
+  return job;
+}
+
+Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std::span<std::byte> buffer) {
+  using Count = Result<std::size_t>;
+  if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  if (!cx.spend_budget()) return pending;
+  const Transfer transfer = Transfer::read(buffer.first(std::min(buffer.size(), largest_copy)), Transfer::at_position);
+  Guard guard(mutex_);
+  while (!read_ || !read_->ended.is_set() || read_->was_handed_back()) {
+    if (read_ && read_->ended.is_set()) read_ = start_job(transfer, FileJob::Route::pool);
+    if (!wait_for(read_, cx, wait, guard)) return pending;
+    // A pipe's write may be waiting for this very read.
+    if (!read_ && file->is_storage() && !wait_for(write_, cx, wait, guard)) return pending;
+    if (read_) continue;
+    if (const long count = file->read_in_place(transfer); count >= 0) return Count(static_cast<std::size_t>(count));
+    read_ = start_job(transfer, FileJob::Route::any);
+    delivered_ = 0;
+  }
+
+  const long result = read_->result;
+  const std::size_t count = std::min(unread().size(), buffer.size());
+  std::ranges::copy(unread().first(count), buffer.begin());
+  delivered_ += count;
+  if (unread().empty()) read_.reset();
+  return result < 0 ? Count(file_error(static_cast<int>(-result))) : Count(count);
+}
+
+Poll<Result<std::size_t>> FileStream::poll_write(Context& cx, JobWait& wait, std::span<const std::byte> bytes) {
+  using Count = Result<std::size_t>;
+  if (!cx.spend_budget()) return pending;
+  Guard guard(mutex_);
+  Poll<Result<void>> settling = settle(cx, wait, {.write_error = true, .position = true}, guard);
+  if (settling.is_pending()) return pending;
+  if (const Result<void> settled = settling.take(); !settled) return Count(settled.error());
+  bytes = bytes.first(std::min(bytes.size(), largest_copy));
+  if (bytes.empty()) return Count(std::size_t{0});
+  write_ = start_job(Transfer::write(bytes, Transfer::at_position), FileJob::Route::pool);
+  is_writing_ = true;
+  write_under_way_.open();
+  return Count(bytes.size());
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,66 @@
+#include "io/file/transferring.hpp"
+
+#include <utility>
+
+namespace rouse::detail {
+namespace {
+
+constexpr long smallest_sector = 512;
+
+}  // namespace
+
+Poll<Result<std::size_t>> Transferring::poll(Context& cx) {
+  using Count = Result<std::size_t>;
+  if (!job_ && !cx.spend_budget()) return pending;
+  while (!rest_.bytes.empty()) {
+    long count = job_ || rest_.is_write ? -1 : (*file_)->read_in_place(rest_);
+    if (count < 0) {
+      if (!job_) start_job(FileJob::Route::any);
+      if (!wait_.poll(job_, cx)) return pending;
+      under_way_.close();
+      const std::shared_ptr<FileJob> ended = std::move(job_);
+      count = ended->result;
+      // A write of no bytes has no reason with it. The pool tries once more, and reports it.
+      if (ended->was_handed_back() || (count == 0 && rest_.is_write)) {
+        start_job(FileJob::Route::pool);
+        continue;
+      }
+      if (count < 0) return Count(file_error(static_cast<int>(-count)));
+    }
+    if (count == 0) break;
+    transferred_ += static_cast<std::size_t>(count);
+    rest_.advance(static_cast<std::size_t>(count));
+    // A direct read can end between two sectors only at the end of the file, and could not go on from there.
+    if (!rest_.is_write && (*file_)->is_direct() && count % smallest_sector != 0) break;
+  }
+  return Count(transferred_);
+}
+
+void Transferring::start_job(FileJob::Route route) {
+  auto job = make_pooled<FileJob>(*file_, rest_);
+  FileJob::start(job, route);
+  job_ = std::move(job);
+  under_way_.open();
+}
+
+void Transferring::withdraw_first_job() noexcept {
+  if (!job_ || transferred_ > 0 || !job_->withdraw()) return;
+  job_.reset();
+  under_way_.close();
+}
+
+Drain<Result<std::size_t>> Transferring::poll_cancel(Context& cx) {
+  withdraw_first_job();
+  if (!job_) return std::nullopt;
+  Poll<Result<std::size_t>> answer = poll(cx);
+  if (answer.is_pending()) return pending;
+  return std::optional(answer.take());
+}
+
+// An abandoned job is left alone, since the child of a fork() may have inherited its queue's lock.
+Undrained Transferring::undrained_part() noexcept {
+  if (!under_way_.undrained_part("").is_abandoned) withdraw_first_job();
+  return under_way_.undrained_part("file call");
+}
+
+}  // namespace rouse::detail
