@@ -163,9 +163,6 @@ batches = {
   ],
 }
 
-private_args = ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header)]
-private_args += uring_dep.found() ? ['-DROUSE_IO_URING'] : []
-
 # The sources are not the installed library's own, because Meson would copy the flags of their dependencies into rouse.pc.
 objects = [debuggers_lib.extract_all_objects(recursive: false)]
 foreach name, sources : batches
@@ -173,7 +170,7 @@ foreach name, sources : batches
     'rouse-' + name,
     sources,
     include_directories: [public_includes, private_includes],
-    cpp_args: private_args,
+    cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header), uring_args],
     dependencies: [threads_dep, context_dep, json_dep, uring_dep],
     override_options: ['unity=on', 'unity_size=100'],
     pic: is_pic,

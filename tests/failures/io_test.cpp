@@ -9,6 +9,7 @@
 
 #include "failures/faults.hpp"
 #include "support/loopback.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace rouse::test {
 namespace {
@@ -81,6 +82,27 @@ TEST_CASE("faults in files, where an open that fails has created nothing") {
     });
     CHECK(std::filesystem::remove(path) == was_opened);
     return met_fault;
+  });
+}
+
+TEST_CASE("faults in a file as a stream, in sendfile and in rouse::fs") {
+  const ScratchFolder folder;
+  check_under_faults([&](Witness&) -> Task<bool> {
+    const std::string path = folder / "data";
+    (co_await fs::replace(path, "one ")).value();
+    const OpenOptions appending{.append = true};
+    File file = *co_await File::open(path, appending);
+    (co_await rouse::write_all(file, "two ")).value();
+    (co_await file.write_all("three")).value();
+    (co_await file.seek(8)).value();
+    std::array<char, 8> buffer{};
+    const std::size_t count = *co_await file.read(buffer);
+    const std::size_t at_end = *co_await read_some(file, buffer);
+    const auto ends = *UnixStream::pair();
+    const std::uint64_t sent = *co_await file.send_to(ends.first);
+    const std::vector<std::string> names = *co_await fs::list(folder / "");
+    const std::string text = *co_await fs::read(path);
+    co_return count == 5 && at_end == 0 && sent == 13 && names.size() == 1 && text == "one two three";
   });
 }
 

@@ -1,35 +1,21 @@
-// UDP, Unix-domain sockets, descriptors of the user's own, and files.
+// UDP, Unix-domain sockets, and descriptors of the user's own.
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <climits>
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 
 #include <rouse/rouse.hpp>
 
 #include "io/system.hpp"
 #include "support/loopback.hpp"
 #include "support/runtimes.hpp"
+#include "support/scratch_folder.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
 namespace {
-
-class ScratchFolder {
- public:
-  ScratchFolder() { REQUIRE(mkdtemp(path_.data()) != nullptr); }
-  ~ScratchFolder() { std::filesystem::remove_all(path_); }
-  std::string operator/(std::string_view name) const { return (path_ + '/').append(name); }
-
- private:
-  std::string path_ = std::filesystem::temp_directory_path() / "rouse-XXXXXX";
-};
 
 /// The two ends of a pipe, or of a pair of Unix-domain sockets. The end `in` is for reading.
 struct RawEnds {
@@ -55,14 +41,6 @@ std::vector<Bytes> in_single_bytes(std::string_view text) {
 }
 
 bool is_non_blocking(int fd) { return (fcntl(fd, F_GETFL) & O_NONBLOCK) != 0; }
-
-/// Returns the side of a new pseudo-terminal that a terminal emulator holds, and the path of the other side.
-std::pair<detail::OwnedFd, std::string> open_terminal() {
-  detail::OwnedFd emulator(posix_openpt(O_RDWR | O_NOCTTY));
-  std::array<char, 64> path{};
-  REQUIRE((unlockpt(emulator.get()) == 0 && ptsname_r(emulator.get(), path.data(), path.size()) == 0));
-  return {std::move(emulator), path.data()};
-}
 
 }  // namespace
 
@@ -340,75 +318,6 @@ TEST_CASE("readable() reports the state of the descriptor, however much other co
   close(fd);
   CHECK(runtime.block_on(counter.writable()).error() == std::errc::bad_file_descriptor);
   counter.close();
-}
-
-TEST_CASE("a file is written and read at offsets") {
-  Runtime runtime({.workers = 1});
-  const ScratchFolder folder;
-  CHECK(runtime.block_on(File::open(folder / "data")).error() == std::errc::no_such_file_or_directory);
-  const File file = *runtime.block_on(File::open(folder / "data", {.create_new = true}));
-  CHECK(runtime.block_on(File::open(folder / "data", {.create_new = true})).error() == std::errc::file_exists);
-  const auto [second, first] = runtime.block_on(join(file.write_at("world", 6), file.write_at("hello ", 0)));
-  CHECK((first && second));
-  CHECK(runtime.block_on(file.sync()).has_value());
-  CHECK(*runtime.block_on(file.size()) == 11);
-  CHECK(fcntl(file.native_handle(), F_GETFD) == FD_CLOEXEC);
-
-  const File read_only = *block_on(File::open(folder / "data"));
-  std::string text(10, '.');
-  CHECK(*block_on(read_only.read_at(text, 3)) == 8);
-  CHECK(text == "lo world..");
-  CHECK(*block_on(read_only.read_at(text, 100)) == 0);
-  for (const std::uint64_t offset : {std::uint64_t{INT64_MAX}, std::uint64_t{INT64_MAX} + 1, UINT64_MAX}) {
-    CHECK(block_on(file.read_at(text, offset)).error() == std::errc::invalid_argument);
-    CHECK(block_on(file.write_at("xy", offset)).error() == std::errc::invalid_argument);
-  }
-  CHECK(block_on(read_only.write_at("x", 0)).error() == std::errc::bad_file_descriptor);
-  CHECK(runtime.block_on(AsyncFd(read_only.native_handle()).read(text)).error() == Errc::not_pollable);
-  CHECK(*block_on(block_on(File::open(folder / "data", {.truncate = true}))->size()) == 0);
-  CHECK_MISUSE(static_cast<void>(block_on(File().sync())), "this File is empty");
-}
-
-TEST_CASE("a directory can be opened and synced, but not read") {
-  const ScratchFolder folder;
-  const File directory = *block_on(File::open(folder / "."));
-  CHECK(block_on(directory.sync()).has_value());
-  std::array<char, 1> buffer{};
-  CHECK(block_on(directory.read_at(buffer, 0)).error() == std::errc::is_a_directory);
-  CHECK(block_on(File::open(folder / ".", {.write = true})).error() == std::errc::is_a_directory);
-}
-
-TEST_CASE("opening a FIFO that has no writer can be given up, and reading a FIFO says what to use") {
-  const ScratchFolder folder;
-  const std::string path = folder / "fifo";
-  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
-  auto opening = File::open(path);
-  Poller poller;
-  REQUIRE(poller.poll(opening).is_pending());
-  eventually([] {  // waits until a thread is blocked in open(2)
-    return std::ranges::any_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& thread) {
-      long call = -1;
-      std::ifstream(thread.path() / "syscall") >> call;
-      return call == SYS_openat;
-    });
-  });
-  CHECK(poller.cancel(opening));
-
-  const File fifo = *block_on(File::open(path, {.write = true}));  // this also unblocks the first open
-  std::array<char, 1> buffer{};
-  const std::error_code error = block_on(fifo.read_at(buffer, 0)).error();
-  CHECK(error == std::errc::invalid_seek);
-  CHECK(error.message().find("AsyncFd") != std::string::npos);
-}
-
-TEST_CASE("a terminal that is opened as a file does not become the controlling terminal") {
-  const ChildResult child = run_in_child([] {
-    REQUIRE(setsid() > 0);  // like a daemon, the child leads a session that has no terminal
-    const auto [emulator, path] = open_terminal();
-    const File terminal = *block_on(File::open(path, {.write = true}));
-    CHECK(tcgetsid(terminal.native_handle()) == -1);
-  });
-  CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
 }  // namespace rouse::test

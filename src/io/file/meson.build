@@ -18,3 +18,4 @@ uring_dep = dependency(
   include_type: 'system',
   required: get_option('io_uring').disable_auto_if(meson.is_subproject()),
 )
+uring_args = uring_dep.found() ? ['-DROUSE_IO_URING'] : []

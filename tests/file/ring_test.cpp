@@ -1,0 +1,177 @@
+// What is particular to io_uring. Where the kernel or the build allows no ring, the same calls must work on the pool.
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <cstddef>
+#include <thread>
+#include <vector>
+
+#include "file/support.hpp"
+#include "io/file/ring.hpp"
+
+namespace rouse::test {
+namespace {
+
+constexpr std::size_t more_than_a_ring = 3 * std::size_t{detail::Ring::capacity};
+
+/// Writes of one byte each, which the calling task starts and leaves running. With one core, nothing reaps them until
+/// that task's poll has ended.
+struct ManyWrites {
+  explicit ManyWrites(const File& file) {
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      writes.push_back(file.write_at(std::string_view(text).substr(at, 1), at));
+      // Only the blocking pool can have finished a write already.
+      if (poller.poll(writes.back()).is_ready()) writes.pop_back();
+    }
+  }
+
+  const std::string text = numbered_text(more_than_a_ring);
+  Poller poller;
+  std::vector<Task<Result<void>>> writes;
+};
+
+Task<> finish_writes(ManyWrites& many) {
+  for (Task<Result<void>>& write : many.writes) CHECK((co_await write).has_value());
+}
+
+/// Makes one system call fail in this thread and in the threads that it starts, as a container's filter does.
+void refuse_system_call(unsigned number, unsigned error) {
+  std::array<sock_filter, 4> program{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
+}  // namespace
+
+TEST_CASE("the metrics say where the calls of files run") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  Runtime runtime({.workers = 1});
+  CHECK(runtime.metrics().files.backend != FileBackend::io_uring);
+  REQUIRE(runtime.block_on(file.write_at("x", 0)));
+  const bool has_ring = rings_are_allowed();
+  CHECK(runtime.metrics().files.backend == (has_ring ? FileBackend::io_uring : FileBackend::blocking_pool));
+  CHECK(runtime.metrics().files.ring_calls == (has_ring ? 1 : 0));
+  CHECK(runtime.metrics().blocking.threads == (has_ring ? 0 : 1));
+  CHECK((to_prometheus(runtime.metrics()).find("\nrouse_files_on_io_uring 1\n") != std::string::npos) == has_ring);
+  CHECK(LocalRuntime({.use_io_uring = false}).metrics().files.backend == FileBackend::blocking_pool);
+}
+
+TEST_CASE("a full ring loses nothing") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    ManyWrites many(file);
+    if (rings_are_allowed()) {
+      CHECK(runtime.metrics().files.ring_calls_running == detail::Ring::capacity);
+      CHECK(runtime.metrics().files.ring_calls_queued == more_than_a_ring - detail::Ring::capacity);
+    }
+    co_await finish_writes(many);
+    CHECK(load(folder / "data") == many.text);
+  });
+  CHECK(runtime.metrics().files.ring_calls_running == 0);
+}
+
+TEST_CASE("a drain waits for a call that the kernel has, and withdraws one that waits for room") {
+  if (!rings_are_allowed()) return;
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  Runtime runtime({.workers = 1});
+  runtime.block_on([&]() -> Task<> {
+    ManyWrites many(file);
+    for (; many.writes.size() > detail::Ring::capacity; many.writes.pop_back()) {
+      CHECK(many.poller.cancel(many.writes.back()));
+    }
+    for (Task<Result<void>>& write : many.writes) CHECK(many.poller.drain(write).is_pending());
+    while (runtime.metrics().files.ring_calls_running > 0) co_await yield_now();
+    CHECK(many.poller.wakes() == detail::Ring::capacity);
+    for (Task<Result<void>>& write : many.writes) CHECK(many.poller.drain(write).take().value().has_value());
+    CHECK(load(folder / "data") == many.text.substr(0, detail::Ring::capacity));
+  });
+}
+
+TEST_CASE("a call that is cancelled or destroyed is over before its buffer can die") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  const std::string text = numbered_text(200'000);
+  REQUIRE(block_on(file.write_at(text, 0)));
+  on_each_backend([&](Runtime& runtime) {
+    for (const bool is_destroyed : {false, true}) {
+      evict(file);
+      runtime.block_on([&]() -> Task<> {
+        std::string buffer(text.size(), '.');
+        if (is_destroyed) {
+          auto reading = file.read_at(buffer, 0);
+          static_cast<void>(Poller().poll(reading));
+        } else {
+          co_await select(file.read_at(buffer, 0), yield_now());
+        }
+        CHECK(runtime.metrics().files.ring_calls_running == 0);
+        CHECK((buffer == text || buffer == std::string(text.size(), '.')));
+      });
+    }
+  });
+}
+
+TEST_CASE("calls that a LocalRuntime began end although nobody drives it again, or it is gone") {
+  const ScratchFolder folder;
+  for (const bool destroys_runtime : {false, true}) {
+    const File file = new_file(folder / "data");
+    std::optional<LocalRuntime> local(std::in_place);
+    std::optional<ManyWrites> many;
+    local->block_on([&]() -> Task<> {
+      many.emplace(file);
+      co_return;
+    });
+    if (destroys_runtime) local.reset();
+    block_on(finish_writes(*many));
+    CHECK(load(folder / "data") == many->text);
+  }
+}
+
+TEST_CASE("calls end although the thread that began them has exited") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  std::optional<ManyWrites> many;
+  {
+    Runtime runtime({.workers = 1});
+    runtime.block_on([&]() -> Task<> {
+      many.emplace(file);
+      co_return;
+    });
+  }
+  Runtime({.workers = 1}).block_on(finish_writes(*many));
+  CHECK(load(folder / "data") == many->text);
+}
+
+TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to submit to one") {
+  const ScratchFolder folder;
+  const std::array<std::pair<unsigned, unsigned>, 4> refusals{
+      {{SYS_io_uring_setup, EPERM}, {SYS_io_uring_setup, ENOSYS}, {SYS_io_uring_setup, ENOMEM}, {SYS_io_uring_enter, EPERM}}};
+  for (const std::pair<unsigned, unsigned>& refusal : refusals) {
+    const File file = new_file(folder / "data");
+    // The filter ends with this thread.
+    std::jthread([&] {
+      refuse_system_call(refusal.first, refusal.second);
+      LocalRuntime local;
+      local.block_on([&]() -> Task<> {
+        ManyWrites many(file);
+        co_await finish_writes(many);
+        CHECK(load(folder / "data") == many.text);
+      });
+      CHECK(local.metrics().files.backend == FileBackend::blocking_pool);
+      CHECK(local.metrics().files.ring_calls == 0);
+    });
+  }
+}
+
+}  // namespace rouse::test

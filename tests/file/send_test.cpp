@@ -1,0 +1,55 @@
+// Sending a file to a socket.
+#include "file/support.hpp"
+
+namespace rouse::test {
+
+TEST_CASE("a file, or a range of it, is sent to a socket that has less room") {
+  const ScratchFolder folder;
+  const std::string text = numbered_text(3'000'000);
+  File file = new_file(folder / "data");
+  REQUIRE(block_on(rouse::write_all(file, text)));
+  on_each_backend([&](Runtime& runtime) {
+    const auto [sender, receiver] = *UnixStream::pair();
+    std::string received(text.size(), '.');
+    const auto [sent, read] = runtime.block_on(join(file.send_to(sender), receiver.read_exact(received)));
+    CHECK(*sent == text.size());
+    CHECK((read && received == text));
+
+    const Connection tcp = runtime.block_on(connect_pair());
+    CHECK(*runtime.block_on(file.send_to(tcp.client, 10, 5)) == 5);
+    CHECK(*runtime.block_on(file.send_to(tcp.client, text.size() - 2, 5)) == 2);
+    CHECK(*runtime.block_on(file.send_to(tcp.client, text.size() + 1)) == 0);
+    CHECK(runtime.block_on(file.send_to(tcp.client, UINT64_MAX)).error() == std::errc::invalid_argument);
+    received.resize(7);
+    REQUIRE(runtime.block_on(tcp.server.read_exact(received)));
+    CHECK(received == text.substr(10, 5) + text.substr(text.size() - 2));
+    CHECK(*runtime.block_on(file.position()) == text.size());
+  });
+}
+
+TEST_CASE("sending to a peer that does not read ends by a cancellation, a close, or the peer's leaving") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  REQUIRE(block_on(file.truncate(100'000'000)));
+  Runtime runtime({.workers = 1});
+  const auto until_it_waits = [&] {
+    eventually([&] { return to_string(runtime.dump()).find("a socket, to write") != std::string::npos; });
+  };
+  {
+    const auto ends = *UnixStream::pair();
+    CHECK(runtime.block_on(timeout(5ms, file.send_to(ends.first))).error() == Errc::elapsed);
+    auto sending = runtime.spawn(file.send_to(ends.first));
+    until_it_waits();
+    CHECK(runtime.metrics().blocking.running == 0);
+    ends.first.close();
+    CHECK(block_on(sending).error() == Errc::closed);
+  }
+  const auto ends = *UnixStream::pair();
+  auto sending = runtime.spawn(file.send_to(ends.first));
+  until_it_waits();
+  ends.second.close();
+  CHECK(!block_on(sending));
+  CHECK(runtime.block_on(file.send_to(ends.first)).error() == std::errc::broken_pipe);
+}
+
+}  // namespace rouse::test
