@@ -27,4 +27,5 @@ subdir('beast')
 subdir('tls')
 
 benchmark_dep = dependency('benchmark', required: wanted, disabler: true)
-benchmark('micro', executable('rouse-micro', 'micro.cpp', dependencies: [workloads_dep, benchmark_dep]), timeout: 600)
+micro = executable('rouse-micro', 'micro.cpp', 'micro_files.cpp', dependencies: [workloads_dep, benchmark_dep], override_options: in_batches)
+benchmark('micro', micro, timeout: 600)

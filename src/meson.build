@@ -166,11 +166,13 @@ batches = {
 # The sources are not the installed library's own, because Meson would copy the flags of their dependencies into rouse.pc.
 objects = [debuggers_lib.extract_all_objects(recursive: false)]
 foreach name, sources : batches
+  # The other batches are the same with liburing and without, so a compiler cache can share them.
+  feature_args = name in ['file', 'runtime'] ? uring_args : []
   objects += static_library(
     'rouse-' + name,
     sources,
     include_directories: [public_includes, private_includes],
-    cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header), uring_args],
+    cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header), feature_args],
     dependencies: [threads_dep, context_dep, json_dep, uring_dep],
     override_options: ['unity=on', 'unity_size=100'],
     pic: is_pic,

@@ -155,8 +155,10 @@ TEST_CASE("calls end although the thread that began them has exited") {
 
 TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to submit to one") {
   const ScratchFolder folder;
-  const std::array<std::pair<unsigned, unsigned>, 4> refusals{
-      {{SYS_io_uring_setup, EPERM}, {SYS_io_uring_setup, ENOSYS}, {SYS_io_uring_setup, ENOMEM}, {SYS_io_uring_enter, EPERM}}};
+  const std::array<std::pair<unsigned, unsigned>, 4> refusals{{{SYS_io_uring_setup, EPERM},
+                                                               {SYS_io_uring_setup, ENOSYS},
+                                                               {SYS_io_uring_setup, ENOMEM},
+                                                               {SYS_io_uring_enter, EPERM}}};
   for (const std::pair<unsigned, unsigned>& refusal : refusals) {
     const File file = new_file(folder / "data");
     // The filter ends with this thread.

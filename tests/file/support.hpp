@@ -62,7 +62,9 @@ inline void evict(const File& file) {
   REQUIRE(posix_fadvise(file.native_handle(), 0, 0, POSIX_FADV_DONTNEED) == 0);
 }
 
-inline File new_file(const std::string& path) { return *block_on(File::open(path, {.create = true, .truncate = true})); }
+inline File new_file(const std::string& path) {
+  return *block_on(File::open(path, {.create = true, .truncate = true}));
+}
 
 inline Task<std::string> read_rest(File file, std::size_t piece = 1000) {
   std::string text;

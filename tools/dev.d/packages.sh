@@ -9,9 +9,10 @@ is_installed() {
 boost=1.81
 ! is_installed libboost1.74-dev || boost=1.74
 
-library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev nlohmann-json3-dev "libboost-context$boost-dev")
+library_packages=(g++ meson ninja-build pkg-config libconcurrentqueue-dev nlohmann-json3-dev "libboost-context$boost-dev"
+  liburing-dev)
 program_packages=(libcli11-dev libfmt-dev wrk)
-adapter_packages=(libssl-dev openssl liburing-dev libcurl4-openssl-dev libglib2.0-dev libuv1-dev libpq-dev python3-websockets)
+adapter_packages=(libssl-dev openssl libcurl4-openssl-dev libglib2.0-dev libuv1-dev libpq-dev python3-websockets)
 test_packages=("${library_packages[@]}" "${program_packages[@]}" "${adapter_packages[@]}" doctest-dev librapidcheck-dev jq
   curl redis-tools)
 # shellcheck disable=SC2034  # read by the scripts beside this one

@@ -69,7 +69,8 @@ Task<Result<Count>> transfer_whole(SharedStream stream, Transfer transfer, std::
   FileStream& shared = usable(stream);
   if (offset) {
     if (transfer.is_write && shared.file->appends()) {
-      throw_usage_error("write_at() was called on a File that appends, where Linux ignores the offset: use write_all()");
+      throw_usage_error(
+          "write_at() was called on a File that appends, where Linux ignores the offset: use write_all()");
     }
     transfer.offset = static_cast<off_t>(*offset);
     if (transfer.offset < 0 && !transfer.bytes.empty()) co_return std::errc::invalid_argument;

@@ -69,7 +69,9 @@ Task<Result<std::string>> read(std::string path, std::size_t limit) {
   detail::refuse_in_simulation("rouse::fs");
   if (has_zero_byte(path)) co_return std::errc::invalid_argument;
   const auto alive = std::make_shared<char>();
-  auto call = [path = std::move(path), limit, caller = std::weak_ptr(alive)] { return read_to_end(path, limit, caller); };
+  auto call = [path = std::move(path), limit, caller = std::weak_ptr(alive)] {
+    return read_to_end(path, limit, caller);
+  };
   auto reading = spawn_blocking(abandonable, std::move(call));
   co_return co_await reading;
 }

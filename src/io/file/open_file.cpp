@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
@@ -13,9 +14,17 @@
 namespace rouse::detail {
 namespace {
 
-long transfer_once(int fd, const Transfer& transfer, int flags) noexcept {
+long transfer_once(int fd, const Transfer& transfer) noexcept {
   const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
-  return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, flags)));
+  return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
+}
+
+/// The C library's `preadv2` is a cancellation point, which would cost each cached read two atomic operations.
+long read_without_waiting(int fd, const Transfer& transfer) noexcept {
+  const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
+  const long low = transfer.offset;
+  const long high = transfer.offset >> 32;  // A 64-bit kernel ignores this half.
+  return or_errno(syscall(SYS_preadv2, fd, &piece, 1L, low, high, RWF_NOWAIT));
 }
 
 }  // namespace
@@ -25,7 +34,7 @@ std::error_code file_error(int number) noexcept {
 }
 
 long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept {
-  const auto call = [&] { return transfer_once(fd, transfer, 0); };
+  const auto call = [&] { return transfer_once(fd, transfer); };
   if (!transfer.is_write) return call();
   const std::size_t size = transfer.bytes.size();
   // The call after a short write gives the reason for it.
@@ -64,8 +73,8 @@ long OpenFile::read_in_place(const Transfer& transfer) const noexcept {
   // A direct read waits for the device even with `RWF_NOWAIT`.
   if (!is_storage_ || is_direct_ || !takes_nowait_ || transfer.bytes.size() > largest_copy) return -1;
   // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
-  const long count = transfer_once(fd(), transfer, is_in_memory_ ? 0 : RWF_NOWAIT);
-  if (count == -EOPNOTSUPP) takes_nowait_ = false;
+  const long count = is_in_memory_ ? transfer_once(fd(), transfer) : read_without_waiting(fd(), transfer);
+  if (count == -EOPNOTSUPP || count == -ENOSYS) takes_nowait_ = false;
   // With the flag, Linux 5.9 and 5.10 can give 0 before the end of the file.
   return count > 0 || (count == 0 && is_in_memory_) ? count : -1;
 }

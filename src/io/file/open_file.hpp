@@ -52,7 +52,8 @@ long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept;
 /// Writes all of the bytes at the position, and blocks.
 Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept;
 
-/// `openat`, for a descriptor that is closed on exec and never becomes the controlling terminal. A failure sets `errno`.
+/// `openat`, for a descriptor that is closed on exec and never becomes the controlling terminal. A failure sets
+/// `errno`.
 OwnedFd open_path(int directory, const std::string& path, int flags, unsigned permissions = 0666) noexcept;
 
 class OpenFile {

@@ -51,7 +51,8 @@ Result<void> replace_file(const std::string& path, std::span<const std::byte> by
     old.reset();
   }
   // A rename would replace a device such as /dev/null too.
-  if (old && !S_ISREG(old->st_mode)) return S_ISDIR(old->st_mode) ? std::errc::is_a_directory : std::errc::not_supported;
+  if (old && !S_ISREG(old->st_mode))
+    return S_ISDIR(old->st_mode) ? std::errc::is_a_directory : std::errc::not_supported;
 
   const std::string name = target->filename();
   const OwnedFd directory = open_path(AT_FDCWD, target->parent_path() / ".", O_RDONLY | O_DIRECTORY);
