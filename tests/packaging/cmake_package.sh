@@ -5,7 +5,7 @@ set -Eeuo pipefail
 trap 'echo "cmake_package.sh:$LINENO failed: $BASH_COMMAND"' ERR
 
 root="$HOME/a root"
-meson setup build/lib -Dauto_features=disabled -Dcurl=enabled "--prefix=$root/usr" --libdir=lib
+meson setup build/lib -Dauto_features=disabled -Dio_uring=enabled -Dcurl=enabled "--prefix=$root/usr" --libdir=lib
 meson install -C build/lib --quiet
 mkdir ~/project
 languages=CXX
