@@ -45,6 +45,15 @@ TEST_CASE("a file is read to its end whatever size it claims, but not past the l
   CHECK((written && *read == text));
 }
 
+TEST_CASE("a write to a FIFO whose reader leaves raises no SIGPIPE") {
+  const ScratchFolder folder;
+  REQUIRE(mkfifo((folder / "fifo").c_str(), 0600) == 0);
+  const std::string text(1'000'000, 'x');
+  const auto [read, written] = block_on(join(fs::read(folder / "fifo", 10), fs::write(folder / "fifo", text)));
+  CHECK(read.error() == Errc::too_long);
+  CHECK(written.error() == std::errc::broken_pipe);
+}
+
 TEST_CASE("a read of an endless file stops once it is cancelled") {
   Runtime runtime({.workers = 1});
   JoinHandle<Result<std::string>> reading = runtime.spawn(fs::read("/dev/zero"));
@@ -85,10 +94,10 @@ TEST_CASE("replace keeps the permissions, follows a link, and replaces only regu
   const std::string longest_name(255, 'n');
   std::filesystem::create_symlink(longest_name, folder / "link");
   REQUIRE(block_on(fs::replace(folder / "link", "first")));
-  REQUIRE(chmod((folder / "link").c_str(), 0640) == 0);
+  REQUIRE(chmod((folder / "link").c_str(), 02750) == 0);
   REQUIRE(block_on(fs::replace(folder / "link", "second")));
   CHECK(load(folder / longest_name) == "second");
-  CHECK(block_on(fs::status(folder / longest_name))->permissions == 0640);
+  CHECK(block_on(fs::status(folder / longest_name))->permissions == 02750);
 
   REQUIRE(mkfifo((folder / "fifo").c_str(), 0600) == 0);
   CHECK(block_on(fs::replace(folder / "fifo", "x")).error() == std::errc::not_supported);

@@ -61,9 +61,9 @@ TEST_CASE("a read of cached data needs neither a thread nor a ring") {
   const File in_memory = *File::adopt(memfd_create("data", 0));
   REQUIRE(block_on(in_memory.write_at("cached", 0)));
   on_each_backend([&](Runtime& runtime) {
-    std::string text(6, '.');
+    std::string text(7, '.');
     CHECK(*runtime.block_on(in_memory.read_at(text, 0)) == 6);
-    CHECK(text == "cached");
+    CHECK(text == "cached.");
     CHECK(runtime.metrics().blocking.threads == 0);
     CHECK(runtime.metrics().files.ring_calls == 0);
   });

@@ -1,5 +1,6 @@
 // A file as a stream.
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <vector>
@@ -127,20 +128,25 @@ TEST_CASE("a read that is cancelled loses no byte, and does not move the positio
   }
 }
 
-TEST_CASE("a write after a cancelled read goes where the reader had got to") {
+TEST_CASE("a write gives up what a cancelled read has read ahead") {
   const ScratchFolder folder;
   on_each_backend([&](Runtime& runtime) {
-    File file = new_file(folder / "data");
-    REQUIRE(block_on(file.write_at("0123456789", 0)));
-    evict(file);
-    const std::size_t read = runtime.block_on([&]() -> Task<std::size_t> {
-      std::string buffer(4, '.');
-      auto reading = file.read(buffer);
-      Poll<Result<std::size_t>> answer = Poller().poll(reading);
-      co_return answer.is_ready() ? *answer.take() : 0;
-    });
-    REQUIRE(runtime.block_on(file.write_all("x")));
-    CHECK(load(folder / "data") == std::string("0123456789").replace(read, 1, "x"));
+    for (const bool has_offset : {false, true}) {
+      const File file = new_file(folder / "data");
+      REQUIRE(block_on(file.write_at("0123456789", 0)));
+      evict(file);
+      // The read is ready at once only on tmpfs, or if the disk is quicker than the kernel's second look.
+      const std::size_t position = runtime.block_on([&]() -> Task<std::size_t> {
+        std::string buffer(4, '.');
+        auto reading = file.read(buffer);
+        Poll<Result<std::size_t>> answer = Poller().poll(reading);
+        co_return answer.is_ready() ? *answer.take() : 0;
+      });
+      REQUIRE(runtime.block_on(has_offset ? file.write_at("x", position) : file.write_all("x")));
+      const std::string expected = std::string("0123456789").replace(position, 1, "x");
+      CHECK(load(folder / "data") == expected);
+      CHECK(runtime.block_on(read_rest(file)) == expected.substr(has_offset ? position : position + 1));
+    }
   });
 }
 
@@ -154,28 +160,70 @@ TEST_CASE("a write that is cancelled while it is queued writes nothing") {
   CHECK(*runtime.block_on(file.size()) == 0);
 }
 
-TEST_CASE("a FIFO is read while it is written, and a read that waits does not hold up shutdown") {
+TEST_CASE("a pipe is no stream as a File, and neither is a direct file") {
   const ScratchFolder folder;
   REQUIRE(mkfifo((folder / "fifo").c_str(), 0600) == 0);
   File fifo = *block_on(File::open(folder / "fifo", {.write = true}));
-  const std::string text = numbered_text(300'000);
-  std::string received(text.size(), '.');
-  {
-    Runtime runtime({.workers = 1});
-    const auto [read, written] = runtime.block_on(join(read_exact(fifo, received), rouse::write_all(fifo, text)));
-    CHECK((read && written && received == text));
-    CHECK(runtime.block_on(fifo.seek(0)).error() == Errc::not_seekable);
-    CHECK(runtime.block_on(timeout(1ms, fifo.read(received))).error() == Errc::elapsed);
-  }
-  REQUIRE(block_on(fifo.write_all("late")));
-  CHECK(received.substr(0, *block_on(fifo.read(received))) == "late");
+  std::string buffer(4096, '.');
+  CHECK(block_on(fifo.read(buffer)).error() == Errc::not_seekable);
+  CHECK(block_on(fifo.write_all("x")).error() == Errc::not_seekable);
+  CHECK(block_on(rouse::write_all(fifo, "x")).error() == Errc::not_seekable);
+  CHECK(block_on(fifo.seek(0)).error() == Errc::not_seekable);
+  File direct = *block_on(File::open(folder / "data", {.create = true, .direct = true}));
+  CHECK_MISUSE(static_cast<void>(block_on(direct.read(buffer))), "use read_at()");
+  CHECK_MISUSE(static_cast<void>(block_on(rouse::write_all(direct, buffer))), "use read_at()");
 }
 
-TEST_CASE("a write to a pipe without a reader raises no SIGPIPE") {
-  std::array<int, 2> ends{};
-  REQUIRE(pipe(ends.data()) == 0);
-  close(ends[0]);
-  CHECK(block_on(File::adopt(ends[1])->write_all("x")).error() == std::errc::broken_pipe);
+TEST_CASE("reads that are cancelled just as they end lose no byte") {
+  on_each_backend([](Runtime& runtime) {
+    const HeldFile held;
+    const std::string text = runtime.block_on([&]() -> Task<std::string> {
+      std::string received;
+      for (std::string byte = ".";;) {
+        auto reading = held.file.read(byte);
+        Poll<Result<std::size_t>> answer = Poller().poll(reading);
+        if (answer.is_pending()) continue;
+        if (*answer.take() == 0) co_return received;
+        received += byte;
+      }
+    });
+    CHECK(text == held.text);
+  });
+}
+
+TEST_CASE("a cancelled read that is still queued does not keep the descriptor open") {
+  Runtime runtime({.workers = 1, .max_blocking_threads = 1});
+  HeldFile held;
+  const int fd = held.file.native_handle();
+  BusyPool pool(runtime);
+  std::string buffer(10, '.');
+  CHECK(runtime.block_on(timeout(1ms, held.file.read(buffer))).error() == Errc::elapsed);
+  held.file = {};
+  CHECK(fcntl(fd, F_GETFD) == -1);
+  pool.free();
+}
+
+TEST_CASE("the child of a fork() is told of a read that will never end there") {
+  const ChildResult child = run_in_child([] {
+    Runtime runtime({.workers = 1, .max_blocking_threads = 1});
+    const HeldFile held;
+    BusyPool pool(runtime);
+    std::string buffer(10, '.');
+    CHECK(runtime.block_on(timeout(1ms, held.file.read(buffer))).error() == Errc::elapsed);
+    if (fork() == 0) {
+      try {
+        static_cast<void>(block_on(held.file.read(buffer)));
+      } catch (const UsageError&) {
+        _exit(0);
+      }
+      _exit(1);
+    }
+    int status = -1;
+    ::wait(&status);
+    CHECK(status == 0);
+    pool.free();
+  });
+  CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
 TEST_CASE("the error of a write in the background is given once, and is never dropped") {

@@ -62,7 +62,7 @@ TEST_CASE("the metrics say where the calls of files run") {
   CHECK(runtime.metrics().files.ring_calls == (has_ring ? 1 : 0));
   CHECK(runtime.metrics().blocking.threads == (has_ring ? 0 : 1));
   CHECK((to_prometheus(runtime.metrics()).find("\nrouse_files_on_io_uring 1\n") != std::string::npos) == has_ring);
-  CHECK(LocalRuntime({.use_io_uring = false}).metrics().files.backend == FileBackend::blocking_pool);
+  CHECK(LocalRuntime().metrics().files.backend == FileBackend::blocking_pool);
 }
 
 TEST_CASE("a full ring loses nothing") {
@@ -126,7 +126,7 @@ TEST_CASE("calls that a LocalRuntime began end although nobody drives it again, 
   const ScratchFolder folder;
   for (const bool destroys_runtime : {false, true}) {
     const File file = new_file(folder / "data");
-    std::optional<LocalRuntime> local(std::in_place);
+    std::optional<LocalRuntime> local(std::in_place, LocalRuntimeOptions{.use_io_uring = true});
     std::optional<ManyWrites> many;
     local->block_on([&]() -> Task<> {
       many.emplace(file);
@@ -164,7 +164,7 @@ TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to
     // The filter ends with this thread.
     std::jthread([&] {
       refuse_system_call(refusal.first, refusal.second);
-      LocalRuntime local;
+      LocalRuntime local({.use_io_uring = true});
       local.block_on([&]() -> Task<> {
         ManyWrites many(file);
         co_await finish_writes(many);

@@ -28,7 +28,7 @@ struct OpenOptions {
   /// Each write goes to the end of the file, even if another process writes too. `write_at` then throws `UsageError`.
   bool append = false;
   /// Bypasses the page cache (`O_DIRECT`). Use `read_at` and `write_at`, and align buffers, sizes and offsets to the
-  /// device's blocks.
+  /// device's blocks. `read` and the functions of a stream throw `UsageError`.
   bool direct = false;
 };
 
@@ -62,23 +62,26 @@ class File {
   /// Writes all of the bytes, within the limits of `read_at`. After a failure, a first part may have been written.
   Task<Result<void>> write_at(Bytes bytes, std::uint64_t offset) const;
   /// Sends `count` bytes to a socket with `sendfile(2)`, which does not copy them through the process. Gives how many
-  /// bytes were sent, which is less than `count` only at the end of the file. The call never raises `SIGPIPE`.
+  /// bytes were sent, which is less than `count` only at the end of the file. The call never raises `SIGPIPE`. The
+  /// socket refers to the page cache, so a later change to the file may still reach the peer.
   ///
   /// Cancel safety: a cancelled call has sent an unknown first part of the bytes.
   Task<Result<std::uint64_t>> send_to(const ByteStream& socket, std::uint64_t offset = 0,
                                       std::uint64_t count = UINT64_MAX) const;
 
-  // These calls use the position, which is the kernel's, and so is shared with duplicates of the descriptor.
+  // These calls use the position, which is the kernel's, and so is shared with duplicates of the descriptor. A pipe or
+  // a terminal has no position, and gives `Errc::not_seekable`.
 
   /// Gives how many bytes were read, or 0 at the end of the file. An empty buffer throws `UsageError`.
   ///
-  /// Cancel safety: a cancelled call loses no byte, and is not waited for. The next read gets what arrives.
+  /// Cancel safety: a cancelled call loses no byte, and is not waited for. The next read gets what arrives. The
+  /// descriptor stays open until it has arrived.
   Task<Result<std::size_t>> read(Buffer buffer) const;
   /// Ready once the kernel has all of the bytes. After a failure, a first part may have been written.
   Task<Result<void>> write_all(Bytes bytes) const;
-  /// `write_all`, which gives the number of the bytes.
+  /// Does what `write_all` does, and gives the size of `bytes`.
   Task<Result<std::size_t>> write(Bytes bytes) const;
-  /// Moves the position, and gives the new one. A pipe or a terminal gives `Errc::not_seekable`.
+  /// Moves the position, and gives the new one.
   Task<Result<std::uint64_t>> seek(std::int64_t offset, SeekFrom from = SeekFrom::start) const;
   Task<Result<std::uint64_t>> position() const { return seek(0, SeekFrom::current); }
 

@@ -34,7 +34,8 @@ struct LocalRuntimeOptions {
   /// waits in place. Set this if tasks call a virtual machine that checks the stack pointer, as V8 and the JVM do. The
   /// call that drives the runtime may then not return until such a wait has ended.
   bool use_thread_stack = false;
-  bool use_io_uring = true;
+  /// This is off by default, because each completion makes the host's own `epoll_wait` fail with `EINTR`.
+  bool use_io_uring = false;
 };
 
 /// A runtime without workers. Its tasks, and all the tasks that they start, run only on the thread that made it, so

@@ -67,6 +67,7 @@ Task<Result<std::size_t>> read_at_position(SharedStream stream, Buffer buffer) {
 template <class Count>
 Task<Result<Count>> transfer_whole(SharedStream stream, Transfer transfer, std::optional<std::uint64_t> offset) {
   FileStream& shared = usable(stream);
+  if (!offset && !shared.file->is_seekable()) co_return Errc::not_seekable;
   if (offset) {
     if (transfer.is_write && shared.file->appends()) {
       throw_usage_error(
@@ -75,8 +76,9 @@ Task<Result<Count>> transfer_whole(SharedStream stream, Transfer transfer, std::
     transfer.offset = static_cast<off_t>(*offset);
     if (transfer.offset < 0 && !transfer.bytes.empty()) co_return std::errc::invalid_argument;
   }
-  if (!offset || shared.is_writing()) [[unlikely]] {
-    Settling settling(shared, {.write_error = !offset, .position = !offset});
+  // A write at an offset needs no position, but may change the bytes that were read ahead.
+  if (transfer.is_write || shared.is_writing()) {
+    Settling settling(shared, {.write_error = !offset, .position = transfer.is_write});
     const Result<void> settled = co_await settling;
     if (!settled) co_return settled.error();
   }

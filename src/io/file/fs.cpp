@@ -47,13 +47,13 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
   const std::size_t claimed = S_ISREG(status.st_mode) ? static_cast<std::size_t>(status.st_size) : 0;
   if (claimed > std::max(limit, first_room)) return Errc::too_long;
 
-  // The byte after the claimed size gives the last read, which finds the end, its room.
+  // One byte is added, so that the read that finds the end needs no larger string.
   std::string text(claimed > 0 ? claimed + 1 : first_room, '\0');
   std::size_t size = 0;
   while (!caller.expired()) {
     if (size == text.size()) text.resize(size + std::min(size, limit - size) + 1);
     const auto room = Buffer(text).subspan(size);
-    const long count = transfer_blocking(fd.get(), detail::Transfer::read(room, detail::Transfer::at_position), false);
+    const long count = transfer_blocking(fd.get(), detail::Transfer::read(room, detail::Transfer::at_position));
     if (count < 0) return detail::file_error(static_cast<int>(-count));
     if (count == 0) break;
     size += static_cast<std::size_t>(count);

@@ -1,6 +1,7 @@
 #include "io/file/job.hpp"
 
 #include <chrono>
+#include <exception>
 
 #include "io/file/ring.hpp"
 #include "io/reactor.hpp"
@@ -18,7 +19,7 @@ void FileJob::start(const std::shared_ptr<FileJob>& job, Route route) {
   submit(job, job->ring_);
 }
 
-void FileJob::run() noexcept { result = transfer_blocking(fd(), transfer, !file_->is_storage()); }
+void FileJob::run() noexcept { result = transfer_blocking(fd(), transfer); }
 
 // The file is released first, so that its descriptor is closed by the time that the last `File` has been destroyed.
 void FileJob::finish() noexcept {
@@ -32,6 +33,9 @@ bool FileJob::was_handed_back() const noexcept {
 }
 
 bool JobWait::poll(const std::shared_ptr<FileJob>& job, Context& cx) {
+  if (job->is_inherited() && !job->ended.is_set()) {
+    throw_usage_error("this File had a call under way at fork(), which never ends in the child: open the file again");
+  }
   if (job_ != job) {
     wait_.emplace(job->ended);
     job_ = job;
@@ -43,8 +47,17 @@ bool JobWait::poll(const std::shared_ptr<FileJob>& job, Context& cx) {
     release_if_ended();
     return true;
   }
-  if (must_look && next_look_.emplace(look_interval).poll(cx).is_ready()) cx.waker().wake_by_ref();
+  if (must_look && !look_again_later(cx)) cx.waker().wake_by_ref();
   return false;
+}
+
+// An exception would end a drain while the kernel still has the buffer. So without a timer, the future spins.
+bool JobWait::look_again_later(Context& cx) noexcept {
+  try {
+    return next_look_.emplace(look_interval).poll(cx).is_pending();
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 void JobWait::release_if_ended() noexcept {

@@ -12,6 +12,7 @@
 #include <rouse/time/sleep.hpp>
 
 #include "io/file/open_file.hpp"
+#include "thread/per_process.hpp"
 
 namespace rouse::detail {
 
@@ -33,6 +34,8 @@ class FileJob final : public BlockingJob {
   void finish() noexcept override;
   /// True if the job has ended because its ring could not do it. It has had no effect, and the pool can do it.
   bool was_handed_back() const noexcept;
+  /// True in the child of a `fork()`, where nothing runs the job.
+  bool is_inherited() const noexcept { return fork_generation_ != fork_generation(); }
 
   const Transfer transfer;
   /// The memory of `transfer`, unless a future that will drain the job has lent that memory.
@@ -44,6 +47,7 @@ class FileJob final : public BlockingJob {
  private:
   friend class JobWait;
 
+  const unsigned fork_generation_ = fork_generation();
   std::shared_ptr<const OpenFile> file_;
   std::shared_ptr<Ring> ring_;  ///< Null for a job of the blocking pool.
 };
@@ -57,6 +61,8 @@ class JobWait {
   void release_if_ended() noexcept;
 
  private:
+  bool look_again_later(Context& cx) noexcept;
+
   std::shared_ptr<FileJob> job_;
   std::optional<Event::Wait> wait_;
   std::optional<Sleep> next_look_;

@@ -5,7 +5,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
+
+#include <string_view>
 
 #include <rouse/core/errors.hpp>
 
@@ -27,19 +30,29 @@ long read_without_waiting(int fd, const Transfer& transfer) noexcept {
   return or_errno(syscall(SYS_preadv2, fd, &piece, 1L, low, high, RWF_NOWAIT));
 }
 
+/// With `RWF_NOWAIT`, Linux 5.9 and 5.10 can give 0 before the end of the file, as readv(2) says.
+bool nowait_can_end_early() noexcept {
+  static const bool answer = [] {
+    utsname system{};
+    uname(&system);
+    const std::string_view release = system.release;
+    return release.starts_with("5.9.") || release.starts_with("5.10.");
+  }();
+  return answer;
+}
+
 }  // namespace
 
 std::error_code file_error(int number) noexcept {
   return number == ESPIPE ? Errc::not_seekable : std::error_code(number, std::system_category());
 }
 
-long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept {
-  const auto call = [&] { return transfer_once(fd, transfer); };
-  if (!transfer.is_write) return call();
+long transfer_blocking(int fd, Transfer transfer) noexcept {
+  if (!transfer.is_write) return transfer_once(fd, transfer);
   const std::size_t size = transfer.bytes.size();
   // The call after a short write gives the reason for it.
   while (!transfer.bytes.empty()) {
-    const long count = may_be_pipe ? without_sigpipe(transfer.bytes.size(), call) : call();
+    const long count = transfer_once(fd, transfer);
     if (count <= 0) return count == 0 ? -ENOSPC : count;
     transfer.advance(static_cast<std::size_t>(count));
   }
@@ -47,7 +60,8 @@ long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept {
 }
 
 Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept {
-  const long count = transfer_blocking(file.get(), Transfer::write(bytes, Transfer::at_position), true);
+  const Transfer transfer = Transfer::write(bytes, Transfer::at_position);
+  const long count = without_sigpipe(bytes.size(), [&] { return transfer_blocking(file.get(), transfer); });
   return count < 0 ? file_error(static_cast<int>(-count)) : Result<void>();
 }
 
@@ -61,6 +75,7 @@ std::error_code OpenFile::adopt(int fd) noexcept {
   struct statfs system{};
   const int flags = fcntl(fd, F_GETFL);
   if (flags < 0 || fstat(fd, &status) < 0) return last_error();
+  is_seekable_ = lseek(fd, 0, SEEK_CUR) >= 0 || errno != ESPIPE;
   is_storage_ = S_ISREG(status.st_mode) || S_ISBLK(status.st_mode);
   is_in_memory_ = S_ISREG(status.st_mode) && fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
   is_direct_ = (flags & O_DIRECT) != 0;
@@ -75,15 +90,14 @@ long OpenFile::read_in_place(const Transfer& transfer) const noexcept {
   // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
   const long count = is_in_memory_ ? transfer_once(fd(), transfer) : read_without_waiting(fd(), transfer);
   if (count == -EOPNOTSUPP || count == -ENOSYS) takes_nowait_ = false;
-  // With the flag, Linux 5.9 and 5.10 can give 0 before the end of the file.
-  return count > 0 || (count == 0 && is_in_memory_) ? count : -1;
+  return count > 0 || (count == 0 && !nowait_can_end_early()) ? count : -1;
 }
 
 bool OpenFile::suits_ring(const Transfer& transfer) const noexcept {
   // A file that refuses `RWF_NOWAIT` may be one of /proc, whose read may never end. A runtime could not close its ring.
   if (!is_storage_ || !takes_nowait_) return false;
-  // io_uring does not lock the position, so two writers could overwrite each other.
-  if (transfer.is_write && transfer.offset == Transfer::at_position) return false;
+  // io_uring does not lock the position, so a call that completed late would undo another's seek or write.
+  if (transfer.offset == Transfer::at_position) return false;
   // The thread that submits a buffered transfer may have to do the copying.
   return is_direct_ || transfer.bytes.size() <= largest_copy;
 }

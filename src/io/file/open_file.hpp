@@ -24,7 +24,7 @@ constexpr std::size_t largest_copy = std::size_t{256} * 1024;
 
 /// A read or a write, or the rest of one.
 struct Transfer {
-  /// This offset stands for the file's position, both for `preadv2` and for io_uring.
+  /// This offset stands for the file's position, as it does for `preadv2`.
   static constexpr off_t at_position = -1;
 
   static Transfer read(std::span<std::byte> buffer, off_t offset) noexcept { return {false, buffer, offset}; }
@@ -46,10 +46,10 @@ struct Transfer {
 std::error_code file_error(int number) noexcept;
 
 /// Makes a blocking call, or for a write as many as it takes. Gives a count, or a negated `errno`. A write gives all of
-/// its size or an error, and never raises `SIGPIPE` if `may_be_pipe` is set.
-long transfer_blocking(int fd, Transfer transfer, bool may_be_pipe) noexcept;
+/// its size or an error.
+long transfer_blocking(int fd, Transfer transfer) noexcept;
 
-/// Writes all of the bytes at the position, and blocks.
+/// Writes all of the bytes at the position, and blocks. The call never raises `SIGPIPE`.
 Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept;
 
 /// `openat`, for a descriptor that is closed on exec and never becomes the controlling terminal. A failure sets
@@ -62,8 +62,8 @@ class OpenFile {
   std::error_code adopt(int fd) noexcept;
 
   int fd() const noexcept { return fd_.get(); }
-  /// True for a regular file or a block device, whose calls end by themselves.
-  bool is_storage() const noexcept { return is_storage_; }
+  /// False for a pipe, a socket or a terminal.
+  bool is_seekable() const noexcept { return is_seekable_; }
   bool appends() const noexcept { return appends_; }
   bool is_direct() const noexcept { return is_direct_; }
 
@@ -74,7 +74,8 @@ class OpenFile {
 
  private:
   OwnedFd fd_{-1};
-  bool is_storage_ = false;
+  bool is_seekable_ = false;
+  bool is_storage_ = false;    ///< The file is a regular file or a block device, whose calls end by themselves.
   bool is_in_memory_ = false;  ///< The file is on tmpfs.
   bool is_direct_ = false;
   bool appends_ = false;

@@ -33,9 +33,10 @@ Result<void> fill(const OwnedFd& file, std::span<const std::byte> bytes, const s
   if (Result<void> written = write_to(file, bytes); !written) return written;
   if (old) {
     // Without privileges, a process can give a file one of its own groups, but no other owner.
-    [[maybe_unused]] const bool is_kept =
-        fchown(file.get(), old->st_uid, old->st_gid) == 0 || fchown(file.get(), -1U, old->st_gid) == 0;
-    if (fchmod(file.get(), old->st_mode & ACCESSPERMS) < 0) return last_error();
+    const bool has_owner = fchown(file.get(), old->st_uid, old->st_gid) == 0;
+    [[maybe_unused]] const bool has_group = has_owner || fchown(file.get(), -1U, old->st_gid) == 0;
+    // Under another owner, a set-user-ID bit would hand out that owner's rights.
+    if (fchmod(file.get(), old->st_mode & (has_owner ? ALLPERMS : ACCESSPERMS)) < 0) return last_error();
   }
   return fsync(file.get()) < 0 ? last_error() : Result<void>();
 }
@@ -46,7 +47,8 @@ Result<void> replace_file(const std::string& path, std::span<const std::byte> by
   const Result<std::filesystem::path> target = final_target(path);
   if (!target) return target.error();
   std::optional<struct stat> old(std::in_place);
-  if (stat(target->c_str(), &*old) < 0) {
+  // The kernel follows the links here too, and refuses those that `fs.protected_symlinks` forbids.
+  if (stat(path.c_str(), &*old) < 0) {
     if (errno != ENOENT || !target->has_filename()) return last_error();
     old.reset();
   }

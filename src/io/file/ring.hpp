@@ -41,7 +41,7 @@ class Ring final : public BlockingQueue {
   void reap() noexcept;
   /// True on a thread that has a core of the ring's runtime, which polls the reactor after the current task.
   bool is_reaped_for_this_thread() const noexcept;
-  /// Waits for the jobs that the kernel has, hands the backlog back, and closes the ring.
+  /// Waits for the jobs that the kernel has, and closes the ring. The futures of the backlog's jobs turn to the pool.
   void stop() noexcept;
 
   void add_to(FileMetrics& metrics) const noexcept;

@@ -11,8 +11,8 @@
 namespace rouse::detail {
 
 FileStream::~FileStream() {
+  if (read_ && !read_->is_inherited()) read_->withdraw();
   if (!write_ || write_under_way_.undrained_part("").is_abandoned) return;
-  // The write is on the blocking pool, so the wait needs no `JobWait`.
   Event::Wait ending = write_->ended.wait();
   if (!write_->ended.is_set()) wait_in_place([&](Context& cx) { return ending.poll(cx).is_ready(); }, "file write");
   if (write_->result >= 0) return;
@@ -41,13 +41,11 @@ std::span<const std::byte> FileStream::unread() const noexcept {
 }
 
 Poll<Result<void>> FileStream::settle(Context& cx, JobWait& wait, Needs needs, Guard& guard) {
-  // A pipe or a terminal has no position, and its read may never end.
-  const bool must_undo_read = needs.position && file->is_storage();
   do {
-    if (!wait_for(write_, cx, wait, guard) || (must_undo_read && !wait_for(read_, cx, wait, guard))) return pending;
+    if (!wait_for(write_, cx, wait, guard) || (needs.position && !wait_for(read_, cx, wait, guard))) return pending;
   } while (write_ && !write_->ended.is_set());
 
-  if (must_undo_read && read_) {
+  if (needs.position && read_) {
     if (!unread().empty() && lseek(file->fd(), -std::ssize(unread()), SEEK_CUR) < 0) return Result<void>(last_error());
     read_.reset();
   }
@@ -64,30 +62,36 @@ Poll<Result<void>> FileStream::poll_settle(Context& cx, JobWait& wait, Needs nee
   return settle(cx, wait, needs, guard);
 }
 
-std::shared_ptr<FileJob> FileStream::start_job(Transfer transfer, FileJob::Route route) const {
+void FileStream::refuse_direct() const {
+  if (!file->is_direct()) return;
+  throw_usage_error("a direct File needs aligned blocks, which a stream cannot promise: use read_at() and write_at()");
+}
+
+std::shared_ptr<FileJob> FileStream::start_job(Transfer transfer) const {
   auto storage = std::make_unique_for_overwrite<std::byte[]>(transfer.bytes.size());  // NOLINT(*-avoid-c-arrays)
   if (transfer.is_write) std::ranges::copy(transfer.bytes, storage.get());
   transfer.bytes = {storage.get(), transfer.bytes.size()};
   auto job = make_pooled<FileJob>(file, transfer, !transfer.is_write);
   job->storage = std::move(storage);
-  FileJob::start(job, route);
+  FileJob::start(job, FileJob::Route::pool);
   return job;
 }
 
 Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std::span<std::byte> buffer) {
   using Count = Result<std::size_t>;
   if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  if (!file->is_seekable()) return Count(Errc::not_seekable);
+  refuse_direct();
   if (!cx.spend_budget()) return pending;
   const Transfer transfer = Transfer::read(buffer.first(std::min(buffer.size(), largest_copy)), Transfer::at_position);
   Guard guard(mutex_);
-  while (!read_ || !read_->ended.is_set() || read_->was_handed_back()) {
-    if (read_ && read_->ended.is_set()) read_ = start_job(transfer, FileJob::Route::pool);
+  for (;;) {
     if (!wait_for(read_, cx, wait, guard)) return pending;
-    // A pipe's write may be waiting for this very read.
-    if (!read_ && file->is_storage() && !wait_for(write_, cx, wait, guard)) return pending;
-    if (read_) continue;
+    if (read_) break;
+    if (!wait_for(write_, cx, wait, guard)) return pending;
+    if (read_) continue;  // Another task has begun a read meanwhile.
     if (const long count = file->read_in_place(transfer); count >= 0) return Count(static_cast<std::size_t>(count));
-    read_ = start_job(transfer, FileJob::Route::any);
+    read_ = start_job(transfer);
     delivered_ = 0;
   }
 
@@ -101,6 +105,8 @@ Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std:
 
 Poll<Result<std::size_t>> FileStream::poll_write(Context& cx, JobWait& wait, std::span<const std::byte> bytes) {
   using Count = Result<std::size_t>;
+  if (!file->is_seekable()) return Count(Errc::not_seekable);
+  refuse_direct();
   if (!cx.spend_budget()) return pending;
   Guard guard(mutex_);
   Poll<Result<void>> settling = settle(cx, wait, {.write_error = true, .position = true}, guard);
@@ -108,7 +114,7 @@ Poll<Result<std::size_t>> FileStream::poll_write(Context& cx, JobWait& wait, std
   if (const Result<void> settled = settling.take(); !settled) return Count(settled.error());
   bytes = bytes.first(std::min(bytes.size(), largest_copy));
   if (bytes.empty()) return Count(std::size_t{0});
-  write_ = start_job(Transfer::write(bytes, Transfer::at_position), FileJob::Route::pool);
+  write_ = start_job(Transfer::write(bytes, Transfer::at_position));
   is_writing_ = true;
   write_under_way_.open();
   return Count(bytes.size());

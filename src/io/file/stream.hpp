@@ -1,7 +1,8 @@
 // What the copies of a `File` share: the descriptor, and the jobs that make it a stream.
 //
 // `poll_read` and `poll_write` may not keep the caller's buffer, so their jobs own their memory, and outlive a future
-// that is cancelled. There is at most one read and one write. The mutex guards them, and is released for each wait.
+// that is cancelled. There is at most one read and one write. Both run on the blocking pool. The mutex guards them, and
+// is released for each wait.
 #pragma once
 
 #include <atomic>
@@ -29,10 +30,10 @@ class FileStream {
   /// What a call needs before it can go to the kernel. Each such call waits for the write.
   struct Needs {
     bool write_error = false;  ///< The call gives the error of the write.
-    bool position = false;     ///< The call needs the position to be just after the bytes that reads have given.
+    bool position = false;     ///< The bytes that were read ahead are given up, and the position moves back over them.
   };
   Poll<Result<void>> poll_settle(Context& cx, JobWait& wait, Needs needs);
-  /// While this is false, no call that leaves out `Needs::position` has anything to wait for.
+  /// While this is false, only a call that needs the position has to settle.
   bool is_writing() const noexcept { return is_writing_; }
 
   const std::shared_ptr<const OpenFile> file;
@@ -43,15 +44,16 @@ class FileStream {
   /// These two return with the mutex locked, unless the answer is false or pending.
   static bool wait_for(const std::shared_ptr<FileJob>& slot, Context& cx, JobWait& wait, Guard& guard);
   Poll<Result<void>> settle(Context& cx, JobWait& wait, Needs needs, Guard& guard);
-  std::shared_ptr<FileJob> start_job(Transfer transfer, FileJob::Route route) const;
+  void refuse_direct() const;
+  std::shared_ptr<FileJob> start_job(Transfer transfer) const;
   std::span<const std::byte> unread() const noexcept;
 
   std::mutex mutex_;
   std::shared_ptr<FileJob> read_;
   std::size_t delivered_ = 0;  ///< How many bytes of `read_` a caller has had.
   std::shared_ptr<FileJob> write_;
-  std::atomic<bool> is_writing_ = false;  ///< Whether there is a `write_`.
   DrainGuard write_under_way_;
+  std::atomic<bool> is_writing_ = false;  ///< Whether there is a `write_`.
 };
 
 }  // namespace rouse::detail

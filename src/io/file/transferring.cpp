@@ -20,7 +20,7 @@ Poll<Result<std::size_t>> Transferring::poll(Context& cx) {
       under_way_.close();
       const std::shared_ptr<FileJob> ended = std::move(job_);
       count = ended->result;
-      // A write of no bytes has no reason with it. The pool tries once more, and reports it.
+      // If a ring has written nothing and given no error, the pool tries once more, and turns that into an error.
       if (ended->was_handed_back() || (count == 0 && rest_.is_write)) {
         start_job(FileJob::Route::pool);
         continue;
@@ -44,7 +44,7 @@ void Transferring::start_job(FileJob::Route route) {
 }
 
 void Transferring::withdraw_first_job() noexcept {
-  if (!job_ || transferred_ > 0 || !job_->withdraw()) return;
+  if (!job_ || transferred_ > 0 || job_->is_inherited() || !job_->withdraw()) return;
   job_.reset();
   under_way_.close();
 }
@@ -57,9 +57,8 @@ Drain<Result<std::size_t>> Transferring::poll_cancel(Context& cx) {
   return std::optional(answer.take());
 }
 
-// An abandoned job is left alone, since the child of a fork() may have inherited its queue's lock.
 Undrained Transferring::undrained_part() noexcept {
-  if (!under_way_.undrained_part("").is_abandoned) withdraw_first_job();
+  withdraw_first_job();
   return under_way_.undrained_part("file call");
 }
 
