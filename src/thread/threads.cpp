@@ -51,7 +51,7 @@ std::thread start_thread_blocking(const sigset_t& signals, const ThreadSettings&
       ThreadSettings::forget();
     });
   };
-  start_delegate && *start_delegate ? (*start_delegate)(start) : start();
+  start_at_original_priority(std::cref(start));
   return started;
 }
 
@@ -74,6 +74,10 @@ std::thread start_service_thread(std::function<void()> body, const ThreadSetting
 }
 
 void start_threads_through(const RunElsewhere* delegate) noexcept { start_delegate = delegate; }
+
+void start_at_original_priority(const std::function<void()>& start) {
+  start_delegate && *start_delegate ? (*start_delegate)(start) : start();
+}
 
 void join_thread(std::thread& thread, WakeTime deadline) noexcept {
   using namespace std::chrono;

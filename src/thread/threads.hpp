@@ -28,6 +28,8 @@ using RunElsewhere = std::function<void(const std::function<void()>&)>;
 /// thread whose priority has been lowered needs a delegate, because the threads that it started itself could not raise
 /// their priority again.
 void start_threads_through(const RunElsewhere* delegate) noexcept;
+/// Calls `start`, which starts a thread or a process, through the calling thread's delegate, or else on this thread.
+void start_at_original_priority(const std::function<void()>& start);
 
 /// Joins `thread` if it is joinable. A process that is exiting passes a deadline. The function then gives up at the
 /// deadline, and does nothing if `thread` is the calling thread. After a call with a deadline, `thread` must never be
