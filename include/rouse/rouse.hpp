@@ -33,7 +33,9 @@
 #include <rouse/io/copy.hpp>
 #include <rouse/io/file.hpp>
 #include <rouse/io/fs.hpp>
+#include <rouse/io/process.hpp>
 #include <rouse/io/signals.hpp>
+#include <rouse/io/standard_streams.hpp>
 #include <rouse/io/stream.hpp>
 #include <rouse/io/stream_buf.hpp>
 #include <rouse/io/tcp.hpp>

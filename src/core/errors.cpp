@@ -52,6 +52,21 @@ class Category final : public std::error_category {
         return "epoll may watch no more descriptors for this user: raise fs.epoll.max_user_watches";
       case Errc::not_seekable:
         return "a pipe or a terminal has no offsets: use rouse::AsyncFd on its native_handle()";
+      case Errc::no_such_program:
+        return "no such program: the file does not exist, or its interpreter does not, or it is not on the PATH";
+      case Errc::no_such_directory:
+        return "the working directory for the child process does not exist, or is not a directory";
+      case Errc::empty_command:
+        return "the command is empty: its first word must name a program";
+      case Errc::nul_in_command:
+        return "an argument, an environment variable or the directory of the command contains a NUL byte";
+      case Errc::unnamed_variable:
+        return "an environment variable has no name: write NAME=value";
+      case Errc::too_much_output:
+        return "the child process wrote more than its output_limit";
+      case Errc::reaped_elsewhere:
+        return "the child process has ended, but its exit status is lost: this program ignores SIGCHLD, or has reaped "
+               "the child with a wait() of its own";
     }
     return "unknown rouse error " + std::to_string(code);
   }
@@ -66,6 +81,14 @@ class Category final : public std::error_category {
         return std::errc::no_space_on_device;
       case Errc::not_seekable:
         return std::errc::invalid_seek;
+      case Errc::no_such_program:
+        return std::errc::no_such_file_or_directory;
+      case Errc::empty_command:
+      case Errc::nul_in_command:
+      case Errc::unnamed_variable:
+        return std::errc::invalid_argument;
+      case Errc::reaped_elsewhere:
+        return std::errc::no_child_process;
       default:
         return {code, *this};
     }
