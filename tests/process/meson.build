@@ -1,1 +1,1 @@
-sources = files('process_test.cpp')
+sources = files('process_test.cpp', 'run_process_test.cpp', 'standard_streams_test.cpp')
