@@ -67,6 +67,8 @@ class Category final : public std::error_category {
       case Errc::reaped_elsewhere:
         return "the child process has ended, but its exit status is lost: this program ignores SIGCHLD, or has reaped "
                "the child with a wait() of its own";
+      case Errc::not_listening:
+        return "the socket does not listen: call listen(2) first, or adopt a connection as a stream";
     }
     return "unknown rouse error " + std::to_string(code);
   }
