@@ -16,13 +16,13 @@ template <class Stream>
 Task<Result<Stream>> accept_from(std::shared_ptr<Descriptor> listener) {
   // The listener keeps the end of the back-off. If each call began its own, calls that are cancelled sooner would never
   // get to accept.
-  const Clock::time_point again_at = listener->accept_again_at;
+  const Clock::time_point again_at = listener->try_again_at;
   if (again_at != Clock::time_point()) co_await sleep_until(again_at);
   std::shared_ptr<Descriptor> connection;
   Attempt accepting(listener, Direction::in, [&] { return listener->accept(connection); });
   const Result<std::size_t> accepted = co_await accepting;
   if (accepted) co_return Stream(std::move(connection));
-  if (accepted.error().category() == std::system_category()) listener->accept_again_at = Clock::now() + accept_backoff;
+  if (accepted.error().category() == std::system_category()) listener->try_again_at = Clock::now() + accept_backoff;
   co_return accepted.error();
 }
 

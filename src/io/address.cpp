@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <ostream>
 #include <span>
@@ -27,6 +28,26 @@ NativeAddress::NativeAddress(const SocketAddress& address) noexcept {
     std::memcpy(&native.sin_addr, address.ip_.data(), sizeof native.sin_addr);
     store(native);
   }
+}
+
+Result<NativeAddress> NativeAddress::of_path(std::string_view path) {
+  const bool is_abstract = path.starts_with('\0');
+  if (path.empty() || (!is_abstract && path.find('\0') != std::string_view::npos)) return std::errc::invalid_argument;
+  // The size says where the name ends, so Linux needs no zero byte after the name.
+  if (path.size() > longest_path) return std::errc::filename_too_long;
+  sockaddr_un native{AF_UNIX, {}};
+  path.copy(native.sun_path, path.size());
+  NativeAddress address;
+  std::memcpy(&address.storage_, &native, sizeof native);
+  address.size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  return address;
+}
+
+std::string_view NativeAddress::path() const noexcept {
+  constexpr std::size_t start = offsetof(sockaddr_un, sun_path);
+  if (size <= start) return {};
+  const std::string_view name(reinterpret_cast<const char*>(&storage_) + start, std::min(size - start, longest_path));
+  return name.starts_with('\0') ? name : name.substr(0, name.find('\0'));
 }
 
 SocketAddress NativeAddress::to_portable() const noexcept {

@@ -5,7 +5,10 @@
 #include <cerrno>
 #include <vector>
 
-#include "io/descriptor.hpp"
+#include <rouse/io/stream_socket.hpp>
+
+#include "io/socket.hpp"
+#include "io/stream_errors.hpp"
 
 namespace rouse {
 namespace detail {
@@ -14,39 +17,18 @@ namespace {
 /// This size exceeds both `PIPE_BUF`, up to which a write to a pipe is atomic, and the largest packet of a tun device.
 constexpr std::size_t largest_atomic_write = std::size_t{128} * 1024;
 
-/// Returns the result of a failed call unchanged, and records the error if it means that the connection has broken.
-[[gnu::cold]] Raw note_failure(Descriptor& stream, Raw result) noexcept {
-  constexpr std::array causes{ECONNRESET, ECONNABORTED, ECONNREFUSED, ETIMEDOUT, EHOSTUNREACH,
-                              EHOSTDOWN,  ENETUNREACH,  ENETDOWN,     ENONET};
-  if (std::ranges::count(causes, -result) > 0) stream.broken_by = static_cast<int>(-result);
-  return result;
-}
-
-/// The result of a read that gave no bytes. One read reports a broken connection, even if the kernel gave the error to
-/// another call.
-[[gnu::cold]] Raw end_or_failure(Descriptor& from, Raw result) noexcept {
-  if (result < 0) {
-    note_failure(from, result);
-    if (from.broken_by == -result) from.read_has_reported = true;
-    return result;
-  }
-  from.readiness.wait_for_calls(Direction::out);  // a write may have got the error, and not recorded it yet
-  const int cause = from.broken_by;
-  return cause != 0 && !from.read_has_reported.exchange(true) ? -cause : 0;
-}
-
-CallResult receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
+[[gnu::always_inline]] inline CallResult receive_some(Descriptor& from, std::span<std::byte> buffer) noexcept {
   const CallResult result = from.receive(buffer);
   return result.raw > 0 || result.raw == -EAGAIN ? result : end_or_failure(from, result.raw);
 }
 
-Raw send_some(Descriptor& to, std::span<const Bytes> pieces) noexcept {
+[[gnu::always_inline]] inline Raw send_some(Descriptor& to, std::span<const Bytes> pieces) noexcept {
   const Raw result = to.send(pieces);
   return result >= 0 ? result : note_failure(to, result);
 }
 
 Poll<Result<std::size_t>> receive_into(Descriptor& from, Waiter& waiter, Context& cx, std::span<std::byte> buffer) {
-  if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  refuse_empty_buffer(buffer);
   return from.attempt(Direction::in, waiter, cx, [&] { return receive_some(from, buffer); });
 }
 
@@ -55,6 +37,15 @@ Poll<Result<std::size_t>> send_from(Descriptor& to, Waiter& waiter, Context& cx,
     return cx.spend_budget() ? Poll<Result<std::size_t>>(std::size_t{0}) : pending;
   }
   return to.attempt(Direction::out, waiter, cx, [&] { return send_some(to, {&bytes, 1}); });
+}
+
+Task<Result<std::size_t>> peek_into(std::shared_ptr<Descriptor> from, Buffer buffer) {
+  refuse_empty_buffer(buffer);
+  Attempt peeking(from, Direction::in, [&] {
+    const Raw result = from->peek(buffer);
+    return result > 0 || result == -EAGAIN ? result : peeked_end_or_failure(*from, result);
+  });
+  co_return co_await peeking;
 }
 
 /// Copies pieces into one buffer when they are too many for one system call, and a second call would split a message.
@@ -145,12 +136,29 @@ Task<Result<void>> ByteStream::write_all_vectored(std::span<const Bytes> pieces)
 
 Result<void> ByteStream::shutdown_write() const { return detail::shut_down_writing(*descriptor()); }
 
+Task<Result<void>> ByteStream::readable() const { return detail::until_ready(descriptor(), detail::Direction::in); }
+
+Task<Result<void>> ByteStream::writable() const { return detail::until_ready(descriptor(), detail::Direction::out); }
+
 Poll<Result<std::size_t>> ByteStream::poll_read(Context& cx, std::span<std::byte> buffer) {
   return detail::receive_into(*descriptor(), descriptor()->own_waiters[0], cx, buffer);
 }
 
 Poll<Result<std::size_t>> ByteStream::poll_write(Context& cx, std::span<const std::byte> bytes) {
   return detail::send_from(*descriptor(), descriptor()->own_waiters[1], cx, bytes);
+}
+
+Task<Result<std::size_t>> StreamSocket::peek(Buffer buffer) const { return detail::peek_into(descriptor(), buffer); }
+
+Result<std::size_t> StreamSocket::try_read(Buffer buffer) const {
+  detail::refuse_empty_buffer(buffer);
+  detail::Descriptor& from = *descriptor();
+  return from.try_once(detail::Direction::in, [&] { return detail::receive_some(from, buffer); });
+}
+
+Result<std::size_t> StreamSocket::try_write(Bytes bytes) const {
+  detail::Descriptor& to = *descriptor();
+  return to.try_once(detail::Direction::out, [&] { return bytes.empty() ? 0 : detail::send_some(to, {&bytes, 1}); });
 }
 
 }  // namespace rouse

@@ -1,8 +1,8 @@
 // The interface between the public sockets and a back end, which is the kernel or the simulator.
 //
 // Any thread may use a `Descriptor` of the kernel. `readiness` has a lock of its own, and every call to the back end
-// runs inside `attempt` or `use`, so that `close` can wait for the calls that are under way. The exception is the setup
-// of a socket that no user can see yet. A simulated descriptor belongs to the thread of its simulation.
+// runs inside `attempt`, `try_once` or `use`, so that `close` can wait for the calls that are under way. The exception
+// is the setup of a socket that no user can see yet. A simulated descriptor belongs to the thread of its simulation.
 #pragma once
 
 #include <array>
@@ -38,13 +38,21 @@ class Descriptor {
   /// Makes the back end report the events of `direction` from now on, starting with the present state. Each attempt
   /// that has to wait calls this. A back end that always reports them has nothing to do.
   virtual Result<void> ensure_watched(Direction) { return {}; }
+  /// Refuses a caller on the wrong side of a simulation's boundary, as `ensure_registered` does, but needs no runtime.
+  virtual Result<void> check_caller() { return ensure_registered(); }
 
   virtual CallResult receive(std::span<std::byte> buffer) noexcept = 0;
+  /// As `receive`, but leaves the bytes in a stream socket.
+  virtual Raw peek(std::span<std::byte>) noexcept { return -EOPNOTSUPP; }
+  /// Gives `-EAGAIN` if a call in this direction would block.
+  virtual Raw check_ready(Direction) noexcept { return -EOPNOTSUPP; }
   /// Sends a first part of the pieces. The first piece is empty only if the whole message is empty.
   virtual Raw send(std::span<const Bytes> pieces) noexcept = 0;
   /// `accepted` starts out null. The caller passes the same pointer again until a call succeeds, so the back end may
   /// allocate the object ahead of the connection.
   virtual Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept = 0;
+  /// Binds the socket, and sets `local`.
+  virtual Raw bind(const SocketAddress&) noexcept { return -EOPNOTSUPP; }
   /// Begins to connect to `peer`. A repeated call says how the connection has fared.
   virtual Raw connect() noexcept = 0;
   virtual Raw shutdown_write() noexcept = 0;
@@ -54,6 +62,11 @@ class Descriptor {
   virtual int native_handle() const noexcept = 0;
   /// Sets `local`, if the back end has put that off. The first call must come before `close`.
   virtual void find_local_address() noexcept {}
+  /// Takes the place of `release` for a caller that has closed `readiness`, and wants the file descriptor left open.
+  virtual Result<OwnedFd> detach() noexcept {
+    release();
+    return std::errc::operation_not_supported;
+  }
 
   void close() noexcept {
     if (readiness.close()) release();
@@ -72,6 +85,12 @@ class Descriptor {
     if (watched) return pending;
     readiness.withdraw(direction, waiter);
     return Result<std::size_t>(watched.error());
+  }
+
+  /// Makes the call once, through `Readiness::try_once`.
+  template <class Call>
+  Result<std::size_t> try_once(Direction direction, Call call) {
+    return check_caller().and_then([&] { return readiness.try_once(direction, call); });
   }
 
   /// Runs a call that gives a `Raw` and never has to wait, through `Readiness::use`.
@@ -94,8 +113,9 @@ class Descriptor {
   std::atomic<bool> read_has_reported = false;  ///< A read has reported `broken_by`.
   std::atomic<bool> is_shut_down = false;       ///< `shutdown_write` has succeeded.
 
-  /// A listener that has run out of descriptors or memory does not accept before this time.
-  std::atomic<Clock::time_point> accept_again_at;
+  /// The end of a pause that stands in for an event that the kernel lacks. A listener that has run out of descriptors
+  /// or memory does not accept before this time, and a `UnixDatagram` that has met a full receiver is not writable.
+  std::atomic<Clock::time_point> try_again_at;
 
  protected:
   ~Descriptor() = default;
@@ -106,7 +126,8 @@ class Descriptor {
 /// Makes TCP sockets.
 class Network {
  public:
-  virtual Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options) = 0;
+  virtual Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options,
+                                                     const SocketSetup& setup) = 0;
   /// Makes a socket for `peer`, whose `connect` has yet to be called.
   virtual Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) = 0;
   /// Resolves a host name, and may block to do so. The addresses have no port.

@@ -87,6 +87,11 @@ Result<Addresses> with_port(Result<Addresses> addresses, std::uint16_t port) {
   return addresses;
 }
 
+Result<Addresses> unless_empty(const Addresses& addresses) {
+  if (addresses.empty()) return std::errc::destination_address_required;
+  return addresses;
+}
+
 }  // namespace
 
 Result<HostAndPort> split_endpoint(const Endpoint& endpoint) {
@@ -96,6 +101,7 @@ Result<HostAndPort> split_endpoint(const Endpoint& endpoint) {
 }
 
 Result<Addresses> addresses_to_bind(const Endpoint& endpoint) {
+  if (const auto* listed = std::get_if<Addresses>(&endpoint.place())) return unless_empty(*listed);
   const Result<HostAndPort> parts = split_endpoint(endpoint);
   if (!parts) return parts.error();
   if (parts->address) return Addresses{*parts->address};
@@ -107,8 +113,11 @@ Result<Addresses> addresses_to_bind(const Endpoint& endpoint) {
 
 Endpoint::Endpoint(SocketAddress address) noexcept : place_(address) {}
 
+Endpoint::Endpoint(std::vector<SocketAddress> addresses) noexcept : place_(std::move(addresses)) {}
+
 Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint) {
   using namespace detail;
+  if (const auto* listed = std::get_if<Addresses>(&endpoint.place())) co_return unless_empty(*listed);
   const Result<HostAndPort> parts = split_endpoint(endpoint);
   if (!parts) co_return parts.error();
   if (parts->address) co_return Addresses(1, *parts->address);

@@ -18,6 +18,7 @@ struct HostAndPort {
   std::uint16_t port = 0;
 };
 
+/// The endpoint must not be a list of addresses.
 Result<HostAndPort> split_endpoint(const Endpoint& endpoint);
 
 /// Blocks the calling thread if it has to look up a host name.

@@ -1,10 +1,14 @@
 #include <rouse/detail/io/handle.hpp>
 
+#include <unistd.h>
+
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "io/descriptor.hpp"
 
 namespace rouse::detail {
+
+void OwnedFd::close(int fd) noexcept { ::close(fd); }
 
 void Handle::close() const noexcept {
   if (!descriptor_) return;
@@ -16,6 +20,14 @@ void Handle::close_descriptor() const noexcept {
   // Closing calls wakers, and a waker may destroy this handle. The copy keeps the descriptor alive.
   const std::shared_ptr<Descriptor> kept = descriptor_;
   kept->close();
+}
+
+Result<OwnedFd> Handle::release() const {
+  refuse_in_simulation("a socket's file descriptor");
+  const std::shared_ptr<Descriptor> kept = descriptor();  // A waker may destroy this handle.
+  kept->find_local_address();
+  if (!kept->readiness.close()) return Errc::closed;
+  return kept->detach();
 }
 
 int Handle::native_handle() const noexcept { return descriptor_ ? descriptor_->native_handle() : -1; }

@@ -2,20 +2,27 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <optional>
+#include <string_view>
 
 #include <rouse/io/address.hpp>
 
 namespace rouse::detail {
 
-/// A `SocketAddress` in the form that the kernel takes.
+/// A `SocketAddress` or the path of a Unix-domain socket, in the form that the kernel takes.
 class NativeAddress {
  public:
+  static constexpr std::size_t longest_path = sizeof(sockaddr_un::sun_path);
+
   /// Makes an empty address for the kernel to fill in.
   NativeAddress() noexcept = default;
   explicit NativeAddress(const SocketAddress& address) noexcept;
+  static Result<NativeAddress> of_path(std::string_view path);
 
+  /// The path of a Unix-domain socket, which is empty if the socket is unbound.
+  std::string_view path() const noexcept;
   /// An IPv4 address that a dual-stack socket reports in IPv6 form comes out as IPv4, which has no zone.
   SocketAddress to_portable() const noexcept;
 
@@ -24,6 +31,8 @@ class NativeAddress {
   static bool may_be_rewritten(const SocketAddress& address) noexcept {
     return address.ip_ == SocketAddress().ip_ || address.zone_ != 0;
   }
+
+  static unsigned zone_of(const SocketAddress& address) noexcept { return address.zone_; }
 
   int family() const noexcept { return storage_.ss_family; }
   sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }

@@ -68,16 +68,23 @@ class Readiness {
         edges = side.edges;
         ++side.calls_begun;
       }
-      const auto [result, is_drained] = CallResult(call());
-      racy_point();
-      {
-        const std::lock_guard guard(lock_);
-        side.end_call();
-        if ((result == -EAGAIN || (is_drained && !saw_unusual_)) && edges == side.edges) side.ready = false;
-      }
+      const Raw result = end_call(side, edges, call());
       if (result != -EAGAIN && result != -EINTR) return to_result(result);
       if (result == -EINTR && !may_retry()) return pending;
     }
+  }
+
+  /// Makes the call once, and gives `EAGAIN` as an error. The call is made even if the descriptor is not ready: the
+  /// event may still be on its way, and none comes for a descriptor that no future has waited for.
+  template <class Call>
+  Result<std::size_t> try_once(Direction direction, Call call) {
+    Side& side = side_of(direction);
+    std::unique_lock guard(lock_);
+    if (failure_) return *failure_;
+    const std::uint32_t edges = side.edges;
+    ++side.calls_begun;
+    guard.unlock();
+    return to_result(end_call(side, edges, call()));
   }
 
   /// Makes a call that never has to wait, or fails with `Errc::closed`. For `wait_for_calls` the call counts as a
@@ -160,6 +167,15 @@ class Readiness {
     std::uint32_t calls_ended = 0;
     bool ready = true;  ///< Starts as true, because a first try is cheaper than waiting for the first event.
   };
+
+  /// `edges` is the count of events from before the call.
+  [[gnu::always_inline]] Raw end_call(Side& side, std::uint32_t edges, CallResult result) noexcept {
+    racy_point();
+    const std::lock_guard guard(lock_);
+    side.end_call();
+    if ((result.raw == -EAGAIN || (result.is_drained && !saw_unusual_)) && edges == side.edges) side.ready = false;
+    return result.raw;
+  }
 
   Side& side_of(Direction direction) noexcept { return sides_[static_cast<std::size_t>(direction)]; }
 

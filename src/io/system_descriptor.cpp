@@ -107,6 +107,28 @@ Descriptor::Kind kind_of(int fd) noexcept {
   return type == 0 ? Descriptor::Kind::not_a_socket : Descriptor::Kind::message_socket;
 }
 
+Result<void> check_kind_of_socket(int fd, Family family, Role role) noexcept {
+  int domain = 0;
+  socklen_t size = sizeof domain;
+  if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) < 0) return last_error();
+  if (family == Family::local ? domain != AF_UNIX : domain != AF_INET && domain != AF_INET6) {
+    return std::errc::address_family_not_supported;
+  }
+  if (socket_level_option(fd, SO_TYPE) != (role == Role::datagrams ? SOCK_DGRAM : SOCK_STREAM)) {
+    return std::errc::wrong_protocol_type;
+  }
+  if (role == Role::datagrams) return {};
+  // SCTP has stream sockets too, but a short read of one may leave more to read.
+  const int protocol = socket_level_option(fd, SO_PROTOCOL);
+  if (family == Family::internet && protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP) {
+    return std::errc::wrong_protocol_type;
+  }
+  if (role == Role::listener) return socket_level_option(fd, SO_ACCEPTCONN) != 0 ? Result<void>() : Errc::not_listening;
+  NativeAddress peer;
+  if (getpeername(fd, peer.get(), &peer.size) < 0) return last_error();
+  return {};
+}
+
 /// accept(2) passes on the errors of connections that died in the backlog. Such an error does not concern the listener.
 bool concerns_one_connection(int error) noexcept {
   constexpr std::array errors{ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
@@ -124,20 +146,17 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_socket(int fami
   return opened;
 }
 
-Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::bind_socket(const SocketAddress& address, int type,
-                                                                        bool reuse_port, bool ipv6_only) {
-  const NativeAddress native(address);
-  Result<std::shared_ptr<SystemDescriptor>> opened = open_socket(native.family(), type);
+Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_for_binding(const SocketAddress& address, int type,
+                                                                             bool reuse_port, bool ipv6_only) {
+  Result<std::shared_ptr<SystemDescriptor>> opened = open_socket(address.is_ipv6() ? AF_INET6 : AF_INET, type);
   if (!opened) return opened;
   SystemDescriptor& socket = **opened;
   // Without SO_REUSEADDR, a restarted server could not bind its port for a minute.
   if ((socket.is_tcp_ && socket.set_option(SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
       (reuse_port && socket.set_option(SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
-      (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0) ||
-      ::bind(socket.fd_, native.get(), native.size) < 0) {
+      (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0)) {
     return last_error();
   }
-  socket.local = socket_address(socket.fd_, getsockname).value_or(address);
   return opened;
 }
 
@@ -147,6 +166,23 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt(OwnedFd fd) {
   adopted->made_non_blocking_in_.reset();
   adopted->kind = kind_of(adopted->fd_);
   return adopted;
+}
+
+Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt_socket(OwnedFd& fd, Family family, Role role) {
+  refuse_in_simulation("an adopted socket");
+  if (const Result<void> checked = check_kind_of_socket(fd.get(), family, role); !checked) return checked.error();
+  auto socket = make_pooled<SystemDescriptor>(OwnedFd());
+  int on = 1;
+  if (ioctl(fd.get(), FIONBIO, &on) < 0 || fcntl(fd.get(), F_SETFD, FD_CLOEXEC) < 0) return last_error();
+  socket->fd_ = fd.release();
+  socket->is_listener = role == Role::listener;
+  if (role == Role::datagrams) socket->kind = Kind::message_socket;
+  if (family == Family::internet) {
+    socket->is_tcp_ = role != Role::datagrams;
+    socket->local = socket_address(socket->fd_, getsockname).value_or(SocketAddress());
+    socket->peer = socket_address(socket->fd_, getpeername).value_or(SocketAddress());
+  }
+  return socket;
 }
 
 SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(true) {
@@ -166,8 +202,18 @@ Result<void> SystemDescriptor::make_non_blocking() noexcept {
 Result<void> SystemDescriptor::ensure_registered() {
   if (thread_context().services.simulation != nullptr) refuse_in_simulation("a socket from outside");
   if (!is_registered_) [[unlikely]]
-    return readiness.use([this] { return register_with_reactor(); });
+    return register_unless_closed();
   return reactor_->belongs_to_this_process() ? Result<void>() : Errc::runtime_gone;
+}
+
+Result<void> SystemDescriptor::check_caller() {
+  refuse_in_simulation("a socket from outside");
+  return !is_registered_ || reactor_->belongs_to_this_process() ? Result<void>() : Errc::runtime_gone;
+}
+
+// This function is not inlined, so that the calls on a registered descriptor do not pay for its frame.
+[[gnu::noinline]] Result<void> SystemDescriptor::register_unless_closed() {
+  return readiness.use([this] { return register_with_reactor(); });
 }
 
 Result<void> SystemDescriptor::register_with_reactor() {
@@ -204,9 +250,20 @@ Result<void> SystemDescriptor::ensure_watched(Direction direction) {
   });
 }
 
-void SystemDescriptor::release() noexcept {
+int SystemDescriptor::unregister() noexcept {
   const int fd = fd_.exchange(-1);
   if (is_registered_) reactor_->remove(fd, registration_);
+  return fd;
+}
+
+Result<OwnedFd> SystemDescriptor::detach() noexcept {
+  OwnedFd fd(unregister());
+  tcp_reader_.restore_options(fd.get());
+  return fd;
+}
+
+void SystemDescriptor::release() noexcept {
+  const int fd = unregister();
   if (made_non_blocking_in_ == fork_generation()) fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK);
   if (!is_borrowed_ && fd >= 0) ::close(fd);
 }
@@ -217,6 +274,18 @@ CallResult SystemDescriptor::receive(std::span<std::byte> buffer) noexcept {
   if (kind != Kind::stream_socket) return receive_otherwise(fd_, kind, buffer);
   // recv() spares the kernel the checks that read() makes for files.
   return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT));
+}
+
+// A short peek must not count as drained, as a short read does: the bytes are still there, and bring no new event.
+Raw SystemDescriptor::peek(std::span<std::byte> buffer) noexcept {
+  return or_errno(::recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT | MSG_PEEK));
+}
+
+Raw SystemDescriptor::check_ready(Direction direction) noexcept {
+  pollfd request{fd_, direction == Direction::in ? short{POLLIN} : short{POLLOUT}, 0};
+  const Raw ready_count = or_errno(::poll(&request, 1, 0));
+  if ((request.revents & POLLNVAL) != 0) return -EBADF;
+  return ready_count == 0 ? -EAGAIN : ready_count;
 }
 
 Raw SystemDescriptor::send(std::span<const Bytes> pieces) noexcept {
@@ -250,6 +319,13 @@ Raw SystemDescriptor::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
 void SystemDescriptor::find_local_address() noexcept {
   const std::lock_guard guard(address_lock_);
   if (std::exchange(lacks_local_address_, false)) local = socket_address(fd_, getsockname).value_or(local);
+}
+
+Raw SystemDescriptor::bind(const SocketAddress& address) noexcept {
+  const NativeAddress native(address);
+  if (::bind(fd_, native.get(), native.size) < 0) return -errno;
+  local = socket_address(fd_, getsockname).value_or(address);
+  return 0;
 }
 
 // On Linux, calling connect() again tells how the first call has fared.

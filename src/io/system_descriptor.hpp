@@ -14,17 +14,23 @@
 
 namespace rouse::detail {
 
+/// The kind of socket that `adopt_socket` expects.
+enum class Family : unsigned char { internet, local };
+enum class Role : unsigned char { connection, listener, datagrams };
+
 /// A file descriptor in non-blocking mode.
 class SystemDescriptor final : public Descriptor, public std::enable_shared_from_this<SystemDescriptor> {
  public:
   /// Opens a socket that is closed on exec.
   static Result<std::shared_ptr<SystemDescriptor>> open_socket(int family, int type);
-  /// Opens a socket, and binds it to `address`.
-  static Result<std::shared_ptr<SystemDescriptor>> bind_socket(const SocketAddress& address, int type, bool reuse_port,
-                                                               bool ipv6_only);
+  /// Opens a socket of the family of `address`, with the options that must come before `bind`.
+  static Result<std::shared_ptr<SystemDescriptor>> open_for_binding(const SocketAddress& address, int type,
+                                                                    bool reuse_port, bool ipv6_only);
 
   /// Takes ownership of a descriptor of any kind, and makes it non-blocking for good.
   static Result<std::shared_ptr<SystemDescriptor>> adopt(OwnedFd fd);
+  /// Takes a user's socket out of `fd`, if it is of the expected kind. A call that fails or throws has changed nothing.
+  static Result<std::shared_ptr<SystemDescriptor>> adopt_socket(OwnedFd& fd, Family family, Role role);
 
   /// Takes ownership of a socket.
   explicit SystemDescriptor(OwnedFd socket) noexcept : fd_(socket.release()) {}
@@ -34,19 +40,27 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
 
   Result<void> ensure_registered() override;
   Result<void> ensure_watched(Direction direction) override;
+  Result<void> check_caller() override;
   CallResult receive(std::span<std::byte> buffer) noexcept override;
+  Raw peek(std::span<std::byte> buffer) noexcept override;
+  Raw check_ready(Direction direction) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
+  Raw bind(const SocketAddress& address) noexcept override;
   Raw connect() noexcept override;
   Raw shutdown_write() noexcept override;
   int take_error() noexcept override;
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return fd_; }
   void find_local_address() noexcept override;
+  Result<OwnedFd> detach() noexcept override;
 
  private:
   void release() noexcept override;
+  /// Leaves the reactor, and returns the file descriptor.
+  int unregister() noexcept;
   Result<void> make_non_blocking() noexcept;
+  Result<void> register_unless_closed();
   Result<void> register_with_reactor();
   Result<void> watch_borrowed(Reactor& reactor) noexcept;
 
@@ -65,5 +79,12 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   std::shared_ptr<Reactor> reactor_;
   Registration registration_;
 };
+
+template <class Socket>
+Result<Socket> adopt_as(OwnedFd& fd, Family family, Role role) {
+  return SystemDescriptor::adopt_socket(fd, family, role).transform([](std::shared_ptr<SystemDescriptor> socket) {
+    return Socket(std::move(socket));
+  });
+}
 
 }  // namespace rouse::detail

@@ -7,6 +7,7 @@
 
 #include "core/never_destroyed.hpp"
 #include "io/native_address.hpp"
+#include "io/socket.hpp"
 #include "io/system_descriptor.hpp"
 
 namespace rouse {
@@ -21,11 +22,15 @@ class ResolverCategory final : public std::error_category {
 
 class SystemNetwork final : public Network {
  public:
-  Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options) override {
-    auto bound = SystemDescriptor::bind_socket(address, SOCK_STREAM, options.reuse_port, options.ipv6_only);
-    if (!bound) return bound.error();
-    if (::listen((*bound)->native_handle(), options.backlog) < 0) return last_error();
-    return *std::move(bound);
+  Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options,
+                                             const SocketSetup& setup) override {
+    auto opened = SystemDescriptor::open_for_binding(address, SOCK_STREAM, options.reuse_port, options.ipv6_only);
+    if (!opened) return opened.error();
+    Descriptor& socket = **opened;
+    if (const Result<void> ready = set_up_socket(socket, address, options, setup); !ready) return ready.error();
+    if (const Raw bound = socket.bind(address); bound < 0) return to_result(bound).error();
+    if (::listen(socket.native_handle(), options.backlog) < 0) return last_error();
+    return *std::move(opened);
   }
 
   Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) override {

@@ -50,6 +50,12 @@ CallResult TcpReader::read(int socket, std::span<std::byte> buffer) noexcept {
   return result;
 }
 
+void TcpReader::restore_options(int socket) const noexcept {
+  if (!kernel_counts_bytes_left_.load(std::memory_order_relaxed)) return;
+  const int off = 0;
+  setsockopt(socket, IPPROTO_TCP, TCP_INQ, &off, sizeof off);
+}
+
 // Linux before 4.18 refuses the option. The count wraps, so such a socket asks again only rarely.
 void TcpReader::note_wasted_read(int socket) noexcept {
   if (kernel_counts_bytes_left_.load(std::memory_order_relaxed)) return;

@@ -19,6 +19,8 @@ namespace rouse::detail {
 class TcpReader {
  public:
   CallResult read(int socket, std::span<std::byte> buffer) noexcept;
+  /// Turns `TCP_INQ` off again, since the socket's next owner expects no control messages.
+  void restore_options(int socket) const noexcept;
 
  private:
   void note_wasted_read(int socket) noexcept;

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <vector>
 
+#include "io/socket.hpp"
 #include "sim/socket.hpp"
 
 namespace rouse::detail {
@@ -28,8 +29,10 @@ bool SimNetwork::Listening::takes(const SocketAddress& address) const {
   return own == address || (own.ip() == "0.0.0.0" && !address.is_ipv6());
 }
 
-Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& address, const ListenOptions& settings) {
+Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& address, const ListenOptions& settings,
+                                                       const SocketSetup& setup) {
   auto socket = std::make_shared<SimSocket>(*this);
+  if (const Result<void> ready = set_up_socket(*socket, address, settings, setup); !ready) return ready.error();
   const std::optional<std::uint16_t> own_port = address.port() == 0 ? free_port() : address.port();
   if (!own_port) return to_result(-EADDRINUSE).error();
   socket->local = address.with_port(*own_port);
@@ -80,6 +83,15 @@ SimSocket* SimNetwork::listener_for(const SocketAddress& address) {
   }
   if (candidates.empty() || random.chance(options.refusals)) return nullptr;
   return candidates[random.below(candidates.size())];
+}
+
+Raw SimNetwork::bind(SimSocket& socket, const SocketAddress& address) const {
+  const std::uint16_t own_port = address.port() == 0 ? socket.local.port() : address.port();
+  socket.local = (is_wildcard(address) ? socket.local : address).with_port(own_port);
+  for (const auto& [port, listening] : on_port(listeners_, own_port)) {
+    if (listening.takes(socket.local)) return -EADDRINUSE;
+  }
+  return 0;
 }
 
 void SimNetwork::stop_listening(SimSocket& socket) noexcept {

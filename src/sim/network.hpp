@@ -22,7 +22,8 @@ class SimNetwork final : public Network {
   SimNetwork(Timeline& own_timeline, const NetworkOptions& own_options, RandomGenerator own_random) noexcept
       : timeline(own_timeline), options(own_options), random(own_random) {}
 
-  Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& settings) override;
+  Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& settings,
+                                             const SocketSetup& setup) override;
   Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) override;
   Result<std::vector<SocketAddress>> look_up(const std::string& name) override;
 
@@ -35,6 +36,8 @@ class SimNetwork final : public Network {
   Clock::time_point arrival(bool may_stall) noexcept;
   /// Picks a listener for a connection to `address`. Returns null if the connection is refused.
   SimSocket* listener_for(const SocketAddress& address);
+  /// Gives a socket that will connect the local address that the user has chosen.
+  Raw bind(SimSocket& socket, const SocketAddress& address) const;
   void stop_listening(SimSocket& socket) noexcept;
 
   Timeline& timeline;

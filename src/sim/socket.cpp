@@ -37,6 +37,14 @@ std::size_t SimSocket::pick_length(std::size_t most) noexcept {
   return network_->random.one_in(calls_per_random_length) ? 1 + network_->random.below(most) : most;
 }
 
+Raw SimSocket::bind(const SocketAddress& address) noexcept {
+  try {
+    return network_->bind(*this, address);
+  } catch (const std::bad_alloc&) {
+    return -ENOMEM;
+  }
+}
+
 Raw SimSocket::connect() noexcept {
   if (phase_ == Phase::unconnected) {
     try {
@@ -72,16 +80,30 @@ Raw SimSocket::accept(std::shared_ptr<Descriptor>& accepted) noexcept {
   return 0;
 }
 
-CallResult SimSocket::receive(std::span<std::byte> buffer) noexcept {
+Raw SimSocket::peek(std::span<std::byte> buffer) noexcept {
   if (arrived_.empty()) {
     if (has_received_end_) return 0;
     return is_reset_ ? -take_error() : -EAGAIN;
   }
+  const std::size_t count = std::min(buffer.size(), arrived_.size());
+  std::memcpy(buffer.data(), arrived_.data(), count);
+  return static_cast<Raw>(count);
+}
+
+CallResult SimSocket::receive(std::span<std::byte> buffer) noexcept {
+  if (arrived_.empty()) return peek(buffer);
   const std::size_t count = pick_length(std::min(buffer.size(), arrived_.size()));
   std::memcpy(buffer.data(), arrived_.data(), count);
   arrived_.erase(0, count);
   if (std::exchange(unread_, unread_ - count) == network_->options.window) other_->notify_ready();
   return static_cast<Raw>(count);
+}
+
+Raw SimSocket::check_ready(Direction direction) noexcept {
+  if (is_reset_) return 0;
+  const bool is_ready = direction == Direction::in ? !arrived_.empty() || has_received_end_
+                                                   : has_sent_end_ || other_->unread_ < network_->options.window;
+  return is_ready ? 0 : -EAGAIN;
 }
 
 Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
@@ -119,7 +141,7 @@ Raw SimSocket::shutdown_write() noexcept {
 }
 
 Raw SimSocket::set_option(int level, int name, int value) noexcept {
-  if (level != IPPROTO_TCP || name == TCP_NODELAY) return 0;
+  if (level != IPPROTO_TCP || (name != TCP_KEEPIDLE && name != TCP_KEEPINTVL && name != TCP_KEEPCNT)) return 0;
   return value >= 1 && value <= (name == TCP_KEEPCNT ? most_keep_alive_probes : most_keep_alive_seconds) ? 0 : -EINVAL;
 }
 

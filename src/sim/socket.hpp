@@ -18,8 +18,11 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
 
   Result<void> ensure_registered() override;
   CallResult receive(std::span<std::byte> buffer) noexcept override;
+  Raw peek(std::span<std::byte> buffer) noexcept override;
+  Raw check_ready(Direction direction) noexcept override;
   Raw send(std::span<const Bytes> pieces) noexcept override;
   Raw accept(std::shared_ptr<Descriptor>& accepted) noexcept override;
+  Raw bind(const SocketAddress& address) noexcept override;
   Raw connect() noexcept override;
   Raw shutdown_write() noexcept override;
   int take_error() noexcept override { return std::exchange(unreported_error_, 0); }

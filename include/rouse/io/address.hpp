@@ -56,16 +56,21 @@ std::ostream& operator<<(std::ostream& out, const SocketAddress& address);
 /// Where to bind or connect: a `SocketAddress`, or text such as `127.0.0.1:80`, `[::1]:80`, `localhost:80` or `:8080`.
 /// With no host, `bind` takes every interface and `connect` goes to this machine.
 class Endpoint {
+  using Place = std::variant<SocketAddress, std::string, std::vector<SocketAddress>>;
+
  public:
   Endpoint(SocketAddress address) noexcept;
+  /// Stands for a host name that has these addresses, the best first. With an empty list, calls fail with
+  /// `std::errc::destination_address_required`.
+  Endpoint(std::vector<SocketAddress> addresses) noexcept;
   template <std::convertible_to<std::string_view> Text>
   Endpoint(const Text& text) : place_(std::string(std::string_view(text))) {}
 
   /// Not for users.
-  const std::variant<SocketAddress, std::string>& place() const noexcept { return place_; }
+  const Place& place() const noexcept { return place_; }
 
  private:
-  std::variant<SocketAddress, std::string> place_;
+  Place place_;
 };
 
 /// Gives the addresses that `connect` would try, of which there is at least one. A host name is looked up on the

@@ -22,14 +22,6 @@ class AsyncFd : public ByteStream {
   AsyncFd() noexcept = default;
   /// Throws `std::system_error` if `fd` is not open.
   explicit AsyncFd(int fd);
-
-  /// Ready when a read would not wait. Each call asks `poll(2)`, so the answer is right however much other code has
-  /// read.
-  ///
-  /// Cancel safety: a cancelled call has no effect.
-  Task<Result<void>> readable() const;
-  /// Ready when a write would not wait. Cancel safety: a cancelled call has no effect.
-  Task<Result<void>> writable() const;
 };
 
 }  // namespace rouse

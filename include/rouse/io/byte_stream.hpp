@@ -8,7 +8,7 @@
 
 namespace rouse {
 
-/// The base class of `TcpStream`, `UnixStream` and `AsyncFd`. One task may read while another writes.
+/// The base class of `StreamSocket` and `AsyncFd`. One task may read while another writes.
 ///
 /// A stream may be made on any thread. It registers with the runtime that first polls it, and then works under any
 /// executor. A first poll outside a runtime throws `UsageError`. Once the stream's runtime is gone, calls fail with
@@ -48,6 +48,14 @@ class ByteStream : public detail::Handle {
   /// `std::errc::connection_reset`, or with `std::errc::broken_pipe` if the peer had closed before. On a pipe the call
   /// fails with `std::errc::not_a_socket`: close the pipe instead.
   Result<void> shutdown_write() const;
+
+  /// Ready when a read would not wait: there are bytes, an end or an error. Each call asks `poll(2)`, so the answer is
+  /// right however much other code has read through `native_handle`.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
+  Task<Result<void>> readable() const;
+  /// Ready when a write would not wait. Cancel safety: a cancelled call has no effect.
+  Task<Result<void>> writable() const;
 
   // These functions make the stream `Readable` and `Writable`. They keep one waker for each direction, whereas each of
   // the futures above keeps its own waker.

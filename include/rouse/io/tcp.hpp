@@ -1,9 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
+#include <optional>
+#include <utility>
 
+#include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/io/address.hpp>
-#include <rouse/io/byte_stream.hpp>
+#include <rouse/io/socket_setup.hpp>
+#include <rouse/io/stream_socket.hpp>
 
 namespace rouse {
 
@@ -14,16 +19,43 @@ struct KeepAlive {
   int probes = 6;
 };
 
-/// A TCP connection.
-class TcpStream : public ByteStream {
- public:
-  using ByteStream::ByteStream;
+// This struct must stay trivially copyable, or g++ 12 would miscompile one that is written inside a `co_await`.
+struct ConnectOptions {
+  /// The address to connect from, where port 0 stands for any free port. Only addresses of the same family are tried.
+  std::optional<SocketAddress> local_address = {};
+  /// `SO_SNDBUF` and `SO_RCVBUF`, in bytes. The kernel caps them at `net.core.wmem_max` and `rmem_max`, and doubles
+  /// them. With 0 the kernel picks a size, and for TCP adapts it to the connection.
+  int send_buffer_size = 0;
+  int recv_buffer_size = 0;
+};
 
-  /// Tries each address of the endpoint in turn. If no address answers, the call gives the first error that came from
-  /// the network. A local port on which nobody listens is always refused: the socket never ends up connected to itself.
+/// A TCP connection.
+class TcpStream : public StreamSocket {
+ public:
+  using StreamSocket::StreamSocket;
+
+  /// Several addresses race, as RFC 8305 describes. IPv6 and IPv4 take turns, and the next attempt starts after 250 ms,
+  /// or as soon as an attempt fails. The first connection wins, and the other attempts are closed. If all fail, the
+  /// call gives the first address's error, but passes over errors that only say that this machine cannot reach that
+  /// family. A local port on which nobody listens is always refused: the socket never ends up connected to itself.
   ///
-  /// Cancel safety: a cancelled call closes its socket. The peer may see a connection that ends at once.
+  /// Cancel safety: a cancelled call closes its sockets. The peer may see connections that end at once.
   static Task<Result<TcpStream>> connect(Endpoint endpoint);
+  /// As above, with options for each socket.
+  static Task<Result<TcpStream>> connect(Endpoint endpoint, const ConnectOptions& options) {
+    return connect_with(std::move(endpoint), options, {});
+  }
+  /// As above, and calls `setup` for each socket.
+  template <std::convertible_to<SocketSetup> Fn>
+  static auto connect(Endpoint endpoint, const ConnectOptions& options, Fn&& setup)
+      -> detail::MiscompiledIf<Task<Result<TcpStream>>, detail::is_miscompiled_closure<Fn>> {
+    return connect_with(std::move(endpoint), options, std::forward<Fn>(setup));
+  }
+
+  /// Takes over a connected TCP socket, and makes it non-blocking and closed on exec. If the call fails, `fd` still
+  /// owns the descriptor, which is unchanged. The wrong kind of descriptor gives `std::errc::not_a_socket`,
+  /// `address_family_not_supported`, `wrong_protocol_type` or `not_connected`. Throws `UsageError` in a simulation.
+  static Result<TcpStream> adopt(OwnedFd&& fd);
 
   SocketAddress local_address() const;
   /// The address that was reached, which is never `0.0.0.0` or `[::]`. The address is known even after a reset.
@@ -34,6 +66,9 @@ class TcpStream : public ByteStream {
   Result<void> set_keep_alive(bool on = true) const;
   /// Gives `std::errc::invalid_argument` unless the times are from 1 to 32,767 s, and the probes from 1 to 127.
   Result<void> set_keep_alive(const KeepAlive& timing) const;
+
+ private:
+  static Task<Result<TcpStream>> connect_with(Endpoint endpoint, ConnectOptions options, SocketSetup setup);
 };
 
 struct ListenOptions {
@@ -43,16 +78,23 @@ struct ListenOptions {
   bool reuse_port = false;
   /// Keeps `[::]` from taking IPv4 connections too.
   bool ipv6_only = false;
+  /// As in `ConnectOptions`. The accepted connections inherit the sizes.
+  int send_buffer_size = 0;
+  int recv_buffer_size = 0;
 };
 
 /// Accepts TCP connections. A listener registers with a runtime as a `ByteStream` does.
 class TcpListener : public detail::Handle {
  public:
   using Handle::Handle;
+  using Handle::release;
 
   /// Port 0 stands for any free port. A host name is looked up on the calling thread, and the listener binds to the
   /// name's first usable address.
-  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {});
+  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {},
+                                  const SocketSetup& setup = {});
+  /// As `TcpStream::adopt`, for a TCP socket that listens. Any other TCP socket gives `Errc::not_listening`.
+  static Result<TcpListener> adopt(OwnedFd&& fd);
 
   /// Several tasks may wait at once. After a call has failed for lack of descriptors or memory, the next call pauses
   /// first, so a loop that logs the error and goes on does not spin.

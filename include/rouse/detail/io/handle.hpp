@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <rouse/detail/sync/wait_list.hpp>
+#include <rouse/io/owned_fd.hpp>
 #include <rouse/io/stream.hpp>
 
 namespace rouse::detail {
@@ -40,6 +41,10 @@ class Handle {
  protected:
   /// Throws `UsageError` if the handle is empty.
   const std::shared_ptr<Descriptor>& descriptor() const;
+  /// As `close`, but gives you the file descriptor, which is still non-blocking and closed on exec. No call is under
+  /// way on it any more, and it has left the epoll set. Fails with `Errc::closed` after `close` or `release`. A
+  /// simulation has no file descriptors, so there the call throws `UsageError`. The sockets make this function public.
+  Result<OwnedFd> release() const;
 
  private:
   void close_descriptor() const noexcept;

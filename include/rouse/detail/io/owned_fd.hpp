@@ -1,0 +1,31 @@
+#pragma once
+
+#include <utility>
+
+namespace rouse::detail {
+
+/// Owns a file descriptor, and closes it on destruction.
+class OwnedFd {
+ public:
+  OwnedFd() noexcept = default;
+  explicit OwnedFd(int fd) noexcept : fd_(fd) {}
+  OwnedFd(OwnedFd&& other) noexcept : fd_(other.release()) {}
+  OwnedFd& operator=(OwnedFd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~OwnedFd() {
+    if (is_open()) close(fd_);
+  }
+
+  bool is_open() const noexcept { return fd_ >= 0; }
+  int get() const noexcept { return fd_; }
+  int release() noexcept { return std::exchange(fd_, -1); }
+
+ private:
+  static void close(int fd) noexcept;
+
+  int fd_ = -1;
+};
+
+}  // namespace rouse::detail
