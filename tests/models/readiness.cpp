@@ -25,20 +25,37 @@ class SharedSocket final : public Model {
   struct Read {
     ~Read() { socket.readiness_.withdraw(detail::Direction::in, waiter); }
     Poll<Result<std::size_t>> poll(Context& cx) {
-      const auto call = [this] { return socket.receive(); };
+      const auto call = [this] { return only_checks ? socket.check_ready() : socket.receive(); };
       return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call);
     }
 
     SharedSocket& socket;
+    bool only_checks = false;
     detail::Waiter waiter = {};
   };
 
   void read_until_closed(bool may_cancel) {
-    while (const auto count = run(Read{*this}, may_cancel)) {
+    while (const auto count = maybe() ? run(Read{*this}, may_cancel) : wait_and_try(may_cancel)) {
       if (!*count) return check(count->error() == Errc::closed, "a read fails only once the socket is closed");
       received_ += **count;
       if (received_ == byte_count) close();
     }
+  }
+
+  /// `readable` and then `try_read`. A read that would block counts as one of 0 bytes.
+  std::optional<Result<std::size_t>> wait_and_try(bool may_cancel) {
+    if (maybe()) {
+      const auto waited = run(Read{*this, true}, may_cancel);
+      if (!waited || !*waited) return waited;
+    }
+    const Result<std::size_t> count = readiness_.try_once(detail::Direction::in, [this] { return receive(); });
+    return count.error().value() == EAGAIN ? std::size_t{0} : count;
+  }
+
+  detail::CallResult check_ready() const {
+    const bool is_ready = in_kernel_ > 0;
+    dawdle();
+    return is_ready ? 0 : -EAGAIN;
   }
 
   detail::CallResult receive() {
