@@ -7,7 +7,6 @@
 #include <sys/uio.h>
 
 #include <algorithm>
-#include <csignal>
 #include <mutex>
 #include <new>
 
@@ -16,6 +15,7 @@
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "io/native_address.hpp"
+#include "io/without_sigpipe.hpp"
 #include "thread/per_process.hpp"
 
 namespace rouse::detail {
@@ -24,40 +24,10 @@ namespace {
 /// With `MSG_DONTWAIT`, a borrowed socket cannot block a worker even if a duplicate has cleared `O_NONBLOCK`.
 constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
 
-bool is_sigpipe_pending() noexcept {
-  sigset_t pending_signals;
-  return sigpending(&pending_signals) == 0 && sigismember(&pending_signals, SIGPIPE) == 1;
-}
-
-bool is_short(Raw written, std::span<const iovec> pieces) noexcept {
+Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
   std::size_t size = 0;
   for (const iovec& piece : pieces) size += piece.iov_len;
-  return written > 0 && static_cast<std::size_t>(written) < size;
-}
-
-/// Only sockets have `MSG_NOSIGNAL`. For a pipe, this function blocks `SIGPIPE`, and consumes the signal if the write
-/// raised it.
-Raw write_without_sigpipe(int fd, std::span<const iovec> pieces) noexcept {
-  sigset_t sigpipe;
-  sigset_t before;
-  sigemptyset(&sigpipe);
-  sigaddset(&sigpipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &sigpipe, &before);
-  const bool was_blocked = sigismember(&before, SIGPIPE) == 1;
-  const bool was_pending = was_blocked && is_sigpipe_pending();
-
-  const Raw result = or_errno(writev(fd, pieces.data(), static_cast<int>(pieces.size())));
-  // If a duplicate has made the pipe blocking again, the reader's closing can cut a write short, and that short write
-  // raises the signal too.
-  if (result == -EPIPE || (!was_blocked && is_short(result, pieces))) {
-    const timespec at_once{};
-    sigtimedwait(&sigpipe, nullptr, &at_once);
-    // If the program had a `SIGPIPE` pending for this thread, the write's signal merged with it, and both are consumed.
-    // A signal that was pending for the whole process did not merge, and is still pending.
-    if (was_pending && !is_sigpipe_pending()) raise(SIGPIPE);
-  }
-  if (!was_blocked) pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return result;
+  return without_sigpipe(size, [&] { return or_errno(writev(fd, pieces.data(), static_cast<int>(pieces.size()))); });
 }
 
 /// On a socket that keeps message boundaries, a read of 0 bytes is either an empty message or the end. This function

@@ -1,4 +1,12 @@
-sources = files('calls_test.cpp', 'children_test.cpp', 'faults.cpp', 'io_test.cpp', 'process_test.cpp', 'waking_test.cpp')
+sources = files(
+  'calls_test.cpp',
+  'children_test.cpp',
+  'faults.cpp',
+  'io_test.cpp',
+  'process_test.cpp',
+  'sockets_test.cpp',
+  'waking_test.cpp',
+)
 # This program has its own operator new. clang's ThreadSanitizer has one too, and leaves it out only when the program is
 # linked as C.
 if cpp.get_id() == 'clang' and get_option('b_sanitize') == 'thread'

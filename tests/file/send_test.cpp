@@ -52,4 +52,21 @@ TEST_CASE("sending to a peer that does not read ends by a cancellation, a close,
   CHECK(runtime.block_on(file.send_to(ends.first)).error() == std::errc::broken_pipe);
 }
 
+TEST_CASE("a read reports a reset that sendfile has met first") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  REQUIRE(block_on(file.truncate(100'000'000)));
+  Runtime runtime({.workers = 1});
+  const Connection tcp = runtime.block_on(connect_pair());
+  auto sending = runtime.spawn(file.send_to(tcp.client));
+  REQUIRE(runtime.block_on(tcp.server.readable()));
+  tcp.server.close();  // The unread bytes make this a reset.
+  const std::error_code error = block_on(sending).error();
+  std::string buffer(1, '.');
+  const Result<std::size_t> read = runtime.block_on(tcp.client.read(buffer));
+  // If the reset cuts a call short, the kernel may give its error to nobody.
+  if (error == std::errc::connection_reset) CHECK(read.error() == std::errc::connection_reset);
+  if (error != std::errc::connection_reset) CHECK(error == std::errc::broken_pipe);
+}
+
 }  // namespace rouse::test

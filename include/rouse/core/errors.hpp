@@ -36,7 +36,7 @@ enum class Errc {
   unnamed_variable,   ///< An environment variable has no name. Also equals `std::errc::invalid_argument`.
   too_much_output,    ///< A child process wrote more than its `output_limit`.
   reaped_elsewhere,   ///< A child's exit status is lost. Also equals `std::errc::no_child_process`.
-  not_listening,     ///< A socket that was to be adopted as a listener does not listen.
+  not_listening,      ///< A socket that was to be adopted as a listener does not listen.
 };
 
 /// The category of `Errc`, whose name is "rouse".

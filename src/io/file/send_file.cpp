@@ -10,6 +10,7 @@
 
 #include <rouse/runtime/blocking.hpp>
 
+#include "io/stream_errors.hpp"
 #include "io/without_sigpipe.hpp"
 
 namespace rouse::detail {
@@ -40,7 +41,10 @@ Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const 
 
     const std::size_t size = std::min(count - sent, largest_send);
     const auto call = [&] { return or_errno(sendfile(duplicate.get(), file.fd(), &offset, size)); };
-    const Raw result = co_await spawn_blocking([&] { return without_sigpipe(size, call); });
+    const Raw result = co_await spawn_blocking([&] {
+      const Raw outcome = without_sigpipe(size, call);
+      return outcome < 0 ? note_failure(*socket, outcome) : outcome;
+    });
     if (result == 0) break;
     if (result > 0) sent += static_cast<std::uint64_t>(result);
     if (result > 0 || result == -EAGAIN || result == -EINTR) continue;

@@ -8,6 +8,8 @@
 #include <rouse/detail/thread/block_until.hpp>
 #include <rouse/detail/thread/report_here.hpp>
 
+#include "io/stream_errors.hpp"
+
 namespace rouse::detail {
 
 FileStream::~FileStream() {
@@ -79,7 +81,7 @@ std::shared_ptr<FileJob> FileStream::start_job(Transfer transfer) const {
 
 Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std::span<std::byte> buffer) {
   using Count = Result<std::size_t>;
-  if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  refuse_empty_buffer(buffer);
   if (!file->is_seekable()) return Count(Errc::not_seekable);
   refuse_direct();
   if (!cx.spend_budget()) return pending;

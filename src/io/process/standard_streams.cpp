@@ -23,6 +23,7 @@
 #include <string>
 
 #include "io/process/system_calls.hpp"
+#include "io/stream_errors.hpp"
 #include "io/system_descriptor.hpp"
 #include "thread/per_process.hpp"
 
@@ -63,7 +64,7 @@ class StandardStream {
   }
 
   Poll<Result<std::size_t>> poll_read(Context& cx, Waiter& waiter, std::span<std::byte> buffer) {
-    if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+    refuse_empty_buffer(buffer);
     return transfer(cx, waiter, [&] { return descriptor_->receive(buffer).raw; });
   }
 
