@@ -3,7 +3,6 @@
 #include "io/file/send_file.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/sendfile.h>
 
 #include <algorithm>
@@ -21,11 +20,9 @@ constexpr std::uint64_t largest_send = std::uint64_t{2} * 1024 * 1024;
 
 /// Gives a duplicate of the socket's descriptor if the socket has room. With the duplicate, another thread can close
 /// the socket without waiting for the disk, and the call cannot reach a descriptor that has reused the number.
-Raw duplicate_if_writable(int socket) noexcept {
-  pollfd request{socket, POLLOUT, 0};
-  const Raw ready_count = or_errno(::poll(&request, 1, 0));
-  if (ready_count <= 0) return ready_count == 0 ? -EAGAIN : ready_count;
-  return or_errno(fcntl(socket, F_DUPFD_CLOEXEC, 0));
+Raw duplicate_if_writable(Descriptor& socket) noexcept {
+  const Raw readiness = socket.check_ready(Direction::out);
+  return readiness < 0 ? readiness : or_errno(fcntl(socket.native_handle(), F_DUPFD_CLOEXEC, 0));
 }
 
 }  // namespace
@@ -34,7 +31,7 @@ Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const 
                                       std::uint64_t count) {
   std::uint64_t sent = 0;
   while (sent < count) {
-    Attempt waiting(socket, Direction::out, [&] { return duplicate_if_writable(socket->native_handle()); });
+    Attempt waiting(socket, Direction::out, [&] { return duplicate_if_writable(*socket); });
     const Result<std::size_t> room = co_await waiting;
     if (!room) co_return room.error();
     const OwnedFd duplicate(static_cast<int>(*room));
