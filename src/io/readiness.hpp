@@ -40,6 +40,12 @@ struct CallResult {
   bool is_drained;
 };
 
+/// What a call that only asks poll(2) tells `Readiness::attempt`. Its `EAGAIN` makes only other checks wait, because
+/// poll(2) wants more room than a write needs, and with `SO_RCVLOWAT` more bytes than a read needs.
+struct CheckResult : CallResult {
+  using CallResult::CallResult;
+};
+
 class Readiness {
  public:
   struct Event {
@@ -54,12 +60,13 @@ class Readiness {
   template <class Call, class MayRetry = std::true_type>
   Poll<Result<std::size_t>> attempt(Direction direction, Waiter& waiter, const Waker& waker, Call call,
                                     MayRetry may_retry = {}) {
+    constexpr bool is_check = std::is_same_v<std::invoke_result_t<Call&>, CheckResult>;
     Side& side = side_of(direction);
     for (;;) {
       std::uint32_t edges = 0;
       {
         Locked locked(lock_);
-        if (!failure_ && !side.ready) {
+        if (!failure_ && (!side.ready || (is_check && side.check_has_failed))) {
           side.waiters.wait(waiter, waker, locked);
           return pending;
         }
@@ -68,7 +75,7 @@ class Readiness {
         edges = side.edges;
         ++side.calls_begun;
       }
-      const Raw result = end_call(side, edges, call());
+      const Raw result = end_call(side, edges, call(), is_check);
       if (result != -EAGAIN && result != -EINTR) return to_result(result);
       if (result == -EINTR && !may_retry()) return pending;
     }
@@ -152,6 +159,7 @@ class Readiness {
   struct Side {
     void signal(Locked& locked) noexcept {
       ready = true;
+      check_has_failed = false;
       ++edges;
       waiters.wake_all(locked);
     }
@@ -166,14 +174,22 @@ class Readiness {
     std::uint32_t calls_begun = 0;
     std::uint32_t calls_ended = 0;
     bool ready = true;  ///< Starts as true, because a first try is cheaper than waiting for the first event.
+    bool check_has_failed = false;  ///< A `CheckResult` has been `EAGAIN` since the latest event.
   };
 
   /// `edges` is the count of events from before the call.
-  [[gnu::always_inline]] Raw end_call(Side& side, std::uint32_t edges, CallResult result) noexcept {
+  [[gnu::always_inline]] Raw end_call(Side& side, std::uint32_t edges, CallResult result,
+                                      bool is_check = false) noexcept {
     racy_point();
     const std::lock_guard guard(lock_);
     side.end_call();
-    if ((result.raw == -EAGAIN || (result.is_drained && !saw_unusual_)) && edges == side.edges) side.ready = false;
+    if ((result.raw == -EAGAIN || (result.is_drained && !saw_unusual_)) && edges == side.edges) {
+      if (is_check) {
+        side.check_has_failed = true;
+      } else {
+        side.ready = false;
+      }
+    }
     return result.raw;
   }
 

@@ -28,7 +28,7 @@ Result<void> set_buffer_sizes(Descriptor& socket, int send_size, int recv_size) 
 Task<Result<void>> until_ready(std::shared_ptr<Descriptor> descriptor, Direction direction) {
   const Clock::time_point again_at = descriptor->try_again_at;
   if (direction == Direction::out && again_at != Clock::time_point()) co_await sleep_until(again_at);
-  Attempt checking(descriptor, direction, [&] { return descriptor->check_ready(direction); });
+  Attempt checking(descriptor, direction, [&] { return CheckResult(descriptor->check_ready(direction)); });
   const Result<std::size_t> answer = co_await checking;
   co_return answer.transform([](std::size_t) {});
 }

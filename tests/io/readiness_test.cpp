@@ -164,4 +164,20 @@ TEST_CASE("a mix of peeks, waits and try calls loses no event in the simulator")
   explore([&] { return fiber(scenario); }, {.seeds = 20, .simulation = {.network = {.window = 64}}});
 }
 
+// poll(2) calls a Unix-domain socket writable only while three quarters of its buffer are free.
+TEST_CASE("a wait for writable does not hold up a write for which there is room") {
+  on_kernel([] {
+    const auto ends = *UnixStream::pair();
+    const auto size = static_cast<std::size_t>(option_of(ends.first.native_handle(), SOL_SOCKET, SO_SNDBUF));
+    wait(ends.first.write_all(std::string(size / 2, 'x'))).value();
+    auto writable = ends.first.writable();
+    REQUIRE(has_to_wait(writable));
+    auto beside = ends.first.write("x");
+    CHECK_FALSE(has_to_wait(beside));
+    writable = {};
+    auto after = ends.first.write("x");
+    CHECK_FALSE(has_to_wait(after));
+  });
+}
+
 }  // namespace rouse::test
