@@ -77,6 +77,13 @@ Descriptor::Kind kind_of(int fd) noexcept {
   return type == 0 ? Descriptor::Kind::not_a_socket : Descriptor::Kind::message_socket;
 }
 
+/// As getpeername(2), which refuses a TCP connection that has ended, although bytes may be left to read. `SO_PEERNAME`
+/// does not, but it refuses a buffer that is longer than the address.
+int get_tcp_peer_name(int fd, sockaddr* address, socklen_t* size) noexcept {
+  *size = socket_level_option(fd, SO_DOMAIN) == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+  return getsockopt(fd, SOL_SOCKET, SO_PEERNAME, address, size);
+}
+
 Result<void> check_kind_of_socket(int fd, Family family, Role role) noexcept {
   int domain = 0;
   socklen_t size = sizeof domain;
@@ -95,7 +102,8 @@ Result<void> check_kind_of_socket(int fd, Family family, Role role) noexcept {
   }
   if (role == Role::listener) return socket_level_option(fd, SO_ACCEPTCONN) != 0 ? Result<void>() : Errc::not_listening;
   NativeAddress peer;
-  if (getpeername(fd, peer.get(), &peer.size) < 0) return last_error();
+  const auto ask = family == Family::internet ? get_tcp_peer_name : getpeername;
+  if (ask(fd, peer.get(), &peer.size) < 0) return last_error();
   return {};
 }
 
@@ -150,7 +158,7 @@ Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt_socket(OwnedFd
   if (family == Family::internet) {
     socket->is_tcp_ = role != Role::datagrams;
     socket->local = socket_address(socket->fd_, getsockname).value_or(SocketAddress());
-    socket->peer = socket_address(socket->fd_, getpeername).value_or(SocketAddress());
+    socket->peer = socket_address(socket->fd_, get_tcp_peer_name).value_or(SocketAddress());
   }
   return socket;
 }

@@ -142,4 +142,20 @@ TEST_CASE("a simulation has no descriptors to adopt or release, and no Unix-doma
            }));
 }
 
+TEST_CASE("a connection that has ended can be adopted, with its unread bytes") {
+  on_kernel([] {
+    for (const char* where : {"127.0.0.1:0", "[::1]:0"}) {
+      if (!TcpListener::bind(where)) continue;
+      const Connection ends = wait(connect_pair(where));
+      ends.client.shutdown_write().value();
+      wait(ends.server.write_all("reply")).value();
+      ends.server.close();
+      block_until_kernel_reports(ends.client.native_handle(), POLLHUP);
+      TcpStream client = readopted(ends.client);
+      CHECK(client.peer_address() == ends.server.local_address());
+      CHECK(wait(read_to_end(client)) == "reply");
+    }
+  });
+}
+
 }  // namespace rouse::test
