@@ -136,8 +136,19 @@ Raw SimSocket::send(std::span<const Bytes> pieces) noexcept {
 
 Raw SimSocket::shutdown_write() noexcept {
   if (is_reset_ || network_ == nullptr) return -ENOTCONN;
-  if (!std::exchange(has_sent_end_, true)) transmit({Segment::Kind::end});
+  if (std::exchange(has_sent_end_, true)) return 0;
+  transmit({Segment::Kind::end});
+  if (!is_closed_ && other_->unread_ == network_->options.window) wake_writers_soon();
   return 0;
+}
+
+// A waker may close the socket, which would wait for the call that is under way. So the timeline calls the wakers.
+void SimSocket::wake_writers_soon() noexcept {
+  try {
+    network_->timeline.post(network_->timeline.now(), [self = shared_from_this()] { self->notify_ready(); });
+  } catch (const std::bad_alloc&) {
+    Simulation::fail_for_memory();
+  }
 }
 
 Raw SimSocket::set_option(int level, int name, int value) noexcept {

@@ -51,6 +51,7 @@ class SimSocket final : public Descriptor, public ListLinks<SimSocket>, public s
   void mark_reset() noexcept;
   void reset_if_unread();
   void notify_ready() noexcept { readiness.notify({.readable = true, .writable = true}); }
+  void wake_writers_soon() noexcept;
   /// The length of a read or a write: usually `most`, and sometimes less.
   std::size_t pick_length(std::size_t most) noexcept;
 

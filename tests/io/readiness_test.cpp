@@ -180,4 +180,18 @@ TEST_CASE("a wait for writable does not hold up a write for which there is room"
   });
 }
 
+TEST_CASE("shutdown_write ends a wait for writable") {
+  on_kernel_and_simulator([] {
+    const Connection ends = wait(connect_pair());
+    const std::string text(std::size_t{1} << 16, 'x');
+    while (ends.client.try_write(text)) {
+    }
+    auto writable = spawn(ends.client.writable());
+    wait(yield_now());
+    ends.client.shutdown_write().value();
+    CHECK(wait(writable).has_value());
+    CHECK(wait(ends.client.write("x")).error() == std::errc::broken_pipe);
+  });
+}
+
 }  // namespace rouse::test
