@@ -6,8 +6,6 @@
 
 #include <rouse/core/budget.hpp>
 
-#include "io/endpoint.hpp"
-
 namespace rouse::detail {
 
 // The families take turns, beginning with that of the first address, so a family that is broken costs one delay only.
@@ -56,8 +54,9 @@ bool HappyEyeballs::is_next_due(Context& cx) {
 // A machine without IPv6 fails at once on every IPv6 address, which says nothing about the host.
 std::error_code HappyEyeballs::most_telling_failure() const {
   const auto weight = [](const Candidate& candidate) {
-    if (lacks_address_family(candidate.failure)) return 0;
-    return candidate.failure == std::errc::network_unreachable ? 1 : 2;
+    if (candidate.failure == std::errc::address_family_not_supported) return 0;
+    if (candidate.failure == std::errc::address_not_available) return 1;
+    return candidate.failure == std::errc::network_unreachable ? 2 : 3;
   };
   return std::ranges::max_element(candidates_, {}, weight)->failure;
 }

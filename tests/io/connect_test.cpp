@@ -246,4 +246,9 @@ TEST_CASE("a setup that fails or throws, and a negative size, fail the call") {
   });
 }
 
+TEST_CASE("an address of the wrong family does not hide that the local address or port is unavailable") {
+  CHECK(race_of({{"[::2]:80", 0ms, EAFNOSUPPORT}, {"127.0.0.2:80", 0ms, EADDRNOTAVAIL}})
+            .ends_with("0 Cannot assign requested address"));
+}
+
 }  // namespace rouse::test
