@@ -213,4 +213,23 @@ TEST_CASE("a mistake in a multicast call gives its cause") {
   CHECK(socket.leave_multicast_v4(group, "lo").error() == Errc::closed);
 }
 
+TEST_CASE("a Unix-domain socket that loses or changes its peer loses its unread datagrams") {
+  on_kernel([] {
+    std::array<char, 8> buffer{};
+    const UnixDatagram other = *UnixDatagram::bind(own_unix_name("next peer"));
+    for (const bool changes_peer : {false, true}) {
+      const auto ends = *UnixDatagram::pair();
+      CHECK(*ends.second.try_send("x") == 1);
+      ends.second.close();
+      CHECK(*wait(ends.first.peek(buffer)) == 1);
+      if (changes_peer) {
+        ends.first.connect(own_unix_name("next peer")).value();
+      } else {
+        CHECK(ends.first.try_send("x").error() == std::errc::connection_refused);
+      }
+      CHECK(ends.first.try_recv(buffer).error() == std::errc::operation_would_block);
+    }
+  });
+}
+
 }  // namespace rouse::test

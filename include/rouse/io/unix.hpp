@@ -79,7 +79,8 @@ struct UnixMessage {
   bool truncated = false;  ///< As in `Datagram`.
 };
 
-/// Sends datagrams to processes on this machine. None is lost or reordered: a sender waits for a receiver that is full.
+/// Sends datagrams to processes on this machine. They stay in order, and a sender waits for a receiver that is full.
+/// A connected socket loses its unread datagrams if it connects to another peer, or sends to a peer that has closed.
 ///
 /// Cancel safety: a cancelled call has sent or received nothing.
 class UnixDatagram : public DatagramSocket {
