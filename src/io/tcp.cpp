@@ -69,7 +69,7 @@ Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
   return address ? connect_to(*address, nullptr) : connect_to_any(std::move(endpoint), std::nullopt);
 }
 
-Task<Result<TcpStream>> TcpStream::connect_with(Endpoint endpoint, ConnectOptions options, SocketSetup setup) {
+Task<Result<TcpStream>> TcpStream::set_up_and_connect(Endpoint endpoint, ConnectOptions options, SocketSetup setup) {
   return connect_to_any(std::move(endpoint), ConnectSettings{options, std::move(setup)});
 }
 
@@ -99,8 +99,8 @@ Result<void> TcpStream::set_keep_alive(const KeepAlive& timing) const {
       .and_then([&] { return set_keep_alive(true); });
 }
 
-Result<TcpListener> TcpListener::bind(const Endpoint& endpoint, const ListenOptions& options,
-                                      const SocketSetup& setup) {
+Result<TcpListener> TcpListener::bind_with(const Endpoint& endpoint, const ListenOptions& options,
+                                           const SocketSetup& setup) {
   const auto listen = [&](const SocketAddress& address) {
     return detail::current_network().listen(address, options, setup);
   };

@@ -7,7 +7,7 @@
 
 namespace rouse {
 
-Result<UdpSocket> UdpSocket::bind(const Endpoint& endpoint, const UdpOptions& options, const SocketSetup& setup) {
+Result<UdpSocket> UdpSocket::bind_with(const Endpoint& endpoint, const UdpOptions& options, const SocketSetup& setup) {
   using namespace detail;
   refuse_in_simulation("UDP");
   return bind_first(endpoint, [&](const SocketAddress& address) -> Result<UdpSocket> {

@@ -15,10 +15,10 @@ TEST_CASE("faults in a race of addresses with options, and in peeks and waits fo
     const auto setup = [](const NewSocket& socket) -> Result<void> {
       return socket.address().is_ipv6() ? std::errc::permission_denied : Result<void>();
     };
-    const TcpListener listener = *TcpListener::bind("127.0.0.1:0", {}, setup);
+    const TcpListener listener = *TcpListener::bind_with("127.0.0.1:0", {}, setup);
     std::vector<SocketAddress> addresses(2, listener.local_address());
     addresses[0] = SocketAddress::parse("[::1]:0")->with_port(addresses[1].port());
-    const TcpStream client = *co_await TcpStream::connect(addresses, {.recv_buffer_size = 4096}, setup);
+    const TcpStream client = *co_await TcpStream::connect_with(addresses, {.recv_buffer_size = 4096}, setup);
     const TcpStream server = *co_await listener.accept();
     std::array<char, 8> buffer{};
     (co_await client.writable()).value();

@@ -1,4 +1,6 @@
 // Sending a file to a socket.
+#include <poll.h>
+
 #include "file/support.hpp"
 
 namespace rouse::test {
@@ -50,6 +52,19 @@ TEST_CASE("sending to a peer that does not read ends by a cancellation, a close,
   ends.second.close();
   CHECK(!block_on(sending));
   CHECK(runtime.block_on(file.send_to(ends.first)).error() == std::errc::broken_pipe);
+}
+
+TEST_CASE("a send that has given up waiting for much room does not hold up a write that needs little") {
+  const ScratchFolder folder;
+  const File file = new_file(folder / "data");
+  REQUIRE(block_on(file.truncate(100)));
+  Runtime runtime({.workers = 1});
+  const auto ends = *UnixStream::pair();
+  const std::string piece(1000, 'x');
+  for (pollfd room{ends.first.native_handle(), POLLOUT, 0}; poll(&room, 1, 0) == 1;)
+    REQUIRE(ends.first.try_write(piece));
+  CHECK(runtime.block_on(timeout(1ms, file.send_to(ends.first))).error() == Errc::elapsed);
+  CHECK(runtime.block_on(ends.first.write_all("x")));
 }
 
 TEST_CASE("a read reports a reset that sendfile has met first") {

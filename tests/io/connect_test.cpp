@@ -187,14 +187,14 @@ TEST_CASE("a connection comes from the local address that was asked for") {
     const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
     const SocketAddress to = listener.local_address();
     const Endpoint two_families = std::vector{address_of("[::1]:0").with_port(to.port()), to};
-    const TcpStream client = *wait(TcpStream::connect(two_families, {.local_address = address_of("127.0.0.7:0")}));
+    const TcpStream client = *wait(TcpStream::connect_with(two_families, {.local_address = address_of("127.0.0.7:0")}));
     CHECK(client.local_address().ip() == "127.0.0.7");
     CHECK(wait(listener.accept())->peer_address() == client.local_address());
 
     const SocketAddress fixed = address_of("127.0.0.8:0").with_port(to.port());
-    CHECK(wait(TcpStream::connect(to, {.local_address = fixed}))->local_address() == fixed);
-    CHECK(wait(TcpStream::connect(to, {.local_address = to})).error() == std::errc::address_in_use);
-    CHECK(wait(TcpStream::connect(to, {.local_address = address_of("[::1]:0")})).error() ==
+    CHECK(wait(TcpStream::connect_with(to, {.local_address = fixed}))->local_address() == fixed);
+    CHECK(wait(TcpStream::connect_with(to, {.local_address = to})).error() == std::errc::address_in_use);
+    CHECK(wait(TcpStream::connect_with(to, {.local_address = address_of("[::1]:0")})).error() ==
           std::errc::address_family_not_supported);
   });
 }
@@ -214,14 +214,14 @@ TEST_CASE("buffer sizes and a setup's options are set before the socket listens,
       CHECK(option_of(fd, IPPROTO_IP, IP_TTL) == 9);
     };
     const TcpListener listener =
-        *TcpListener::bind("127.0.0.1:0", {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup);
+        *TcpListener::bind_with("127.0.0.1:0", {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup);
     const auto connect = [&]() -> Task<Result<TcpStream>> {
-      co_return co_await TcpStream::connect(listener.local_address(),
-                                            {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup);
+      co_return co_await TcpStream::connect_with(listener.local_address(),
+                                                 {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup);
     };
     check(wait(connect())->native_handle());
     check(wait(listener.accept())->native_handle());
-    check(UdpSocket::bind("127.0.0.1:0", {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup)
+    check(UdpSocket::bind_with("127.0.0.1:0", {.send_buffer_size = 10'000, .recv_buffer_size = 20'000}, setup)
               ->native_handle());
   });
 }
@@ -236,11 +236,11 @@ TEST_CASE("a setup that fails or throws, and a negative size, fail the call") {
       return socket.set_option(IPPROTO_TCP, TCP_USER_TIMEOUT, 100'000);
     };
     const auto throwing = [](const NewSocket&) -> Result<void> { throw std::runtime_error("setup"); };
-    CHECK(wait(TcpStream::connect(both, {}, only_second))->peer_address() == second.local_address());
+    CHECK(wait(TcpStream::connect_with(both, {}, only_second))->peer_address() == second.local_address());
     const std::ptrdiff_t fds_before = count_open_fds();
-    CHECK(TcpListener::bind("127.0.0.1:0", {}, only_second).error() == std::errc::permission_denied);
-    CHECK_THROWS_WITH(static_cast<void>(wait(TcpStream::connect(both, {}, throwing))), "setup");
-    CHECK(wait(TcpStream::connect(both, {.recv_buffer_size = -1})).error() == std::errc::invalid_argument);
+    CHECK(TcpListener::bind_with("127.0.0.1:0", {}, only_second).error() == std::errc::permission_denied);
+    CHECK_THROWS_WITH(static_cast<void>(wait(TcpStream::connect_with(both, {}, throwing))), "setup");
+    CHECK(wait(TcpStream::connect_with(both, {.recv_buffer_size = -1})).error() == std::errc::invalid_argument);
     CHECK(TcpListener::bind("127.0.0.1:0", {.send_buffer_size = -1}).error() == std::errc::invalid_argument);
     CHECK(count_open_fds() == fds_before);
   });
@@ -250,5 +250,10 @@ TEST_CASE("an address of the wrong family does not hide that the local address o
   CHECK(race_of({{"[::2]:80", 0ms, EAFNOSUPPORT}, {"127.0.0.2:80", 0ms, EADDRNOTAVAIL}})
             .ends_with("0 Cannot assign requested address"));
 }
+
+// Programs pass these functions by name, which an overload or a further parameter would break.
+static_assert(std::same_as<decltype(TcpStream::connect), Task<Result<TcpStream>>(Endpoint)>);
+static_assert(std::same_as<decltype(TcpListener::bind), Result<TcpListener>(const Endpoint&, const ListenOptions&)>);
+static_assert(std::same_as<decltype(UdpSocket::bind), Result<UdpSocket>(const Endpoint&, const UdpOptions&)>);
 
 }  // namespace rouse::test

@@ -151,7 +151,7 @@ TEST_CASE("IPv4 multicast reaches the members of a group, until they leave") {
     std::array<char, 8> buffer{};
     const UdpSocket first = *UdpSocket::bind("239.255.77.1:0", {.reuse_port = true});
     const SocketAddress group = first.local_address();
-    const UdpSocket second = *UdpSocket::bind(group, {.reuse_port = true}, [](const NewSocket& socket) {
+    const UdpSocket second = *UdpSocket::bind_with(group, {.reuse_port = true}, [](const NewSocket& socket) {
       return socket.set_option(IPPROTO_IP, IP_MULTICAST_ALL, 0);
     });
     const UdpSocket sender = *UdpSocket::bind("127.0.0.1:0");

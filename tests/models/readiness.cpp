@@ -25,8 +25,11 @@ class SharedSocket final : public Model {
   struct Read {
     ~Read() { socket.readiness_.withdraw(detail::Direction::in, waiter); }
     Poll<Result<std::size_t>> poll(Context& cx) {
-      const auto call = [this] { return only_checks ? socket.check_ready() : socket.receive(); };
-      return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call);
+      const auto attempt = [&](auto call) {
+        return socket.readiness_.attempt(detail::Direction::in, waiter, cx.waker(), call);
+      };
+      if (only_checks) return attempt([this] { return socket.check_ready(); });
+      return attempt([this] { return socket.receive(); });
     }
 
     SharedSocket& socket;
@@ -52,7 +55,7 @@ class SharedSocket final : public Model {
     return count.error().value() == EAGAIN ? std::size_t{0} : count;
   }
 
-  detail::CallResult check_ready() const {
+  detail::CheckResult check_ready() const {
     const bool is_ready = in_kernel_ > 0;
     dawdle();
     return is_ready ? 0 : -EAGAIN;

@@ -31,8 +31,8 @@ class NewSocket {
   SocketAddress address_;
 };
 
-/// Is called for each socket that a `bind` or a `connect` opens, after rouse has set its own options. An error counts
-/// as the failure of that socket's address.
+/// Is called for each socket that `bind_with` or `connect_with` opens, after rouse has set its own options. An error
+/// counts as the failure of that socket's address.
 using SocketSetup = std::function<Result<void>(const NewSocket&)>;
 
 }  // namespace rouse

@@ -41,15 +41,15 @@ class TcpStream : public StreamSocket {
   ///
   /// Cancel safety: a cancelled call closes its sockets. The peer may see connections that end at once.
   static Task<Result<TcpStream>> connect(Endpoint endpoint);
-  /// As above, with options for each socket.
-  static Task<Result<TcpStream>> connect(Endpoint endpoint, const ConnectOptions& options) {
-    return connect_with(std::move(endpoint), options, {});
+  /// As `connect`, with options for each socket.
+  static Task<Result<TcpStream>> connect_with(Endpoint endpoint, const ConnectOptions& options) {
+    return set_up_and_connect(std::move(endpoint), options, {});
   }
   /// As above, and calls `setup` for each socket.
   template <std::convertible_to<SocketSetup> Fn>
-  static auto connect(Endpoint endpoint, const ConnectOptions& options, Fn&& setup)
+  static auto connect_with(Endpoint endpoint, const ConnectOptions& options, Fn&& setup)
       -> detail::MiscompiledIf<Task<Result<TcpStream>>, detail::is_miscompiled_closure<Fn>> {
-    return connect_with(std::move(endpoint), options, std::forward<Fn>(setup));
+    return set_up_and_connect(std::move(endpoint), options, std::forward<Fn>(setup));
   }
 
   /// Takes over a connected TCP socket, and makes it non-blocking and closed on exec. If the call fails, `fd` still
@@ -68,7 +68,7 @@ class TcpStream : public StreamSocket {
   Result<void> set_keep_alive(const KeepAlive& timing) const;
 
  private:
-  static Task<Result<TcpStream>> connect_with(Endpoint endpoint, ConnectOptions options, SocketSetup setup);
+  static Task<Result<TcpStream>> set_up_and_connect(Endpoint endpoint, ConnectOptions options, SocketSetup setup);
 };
 
 struct ListenOptions {
@@ -91,8 +91,12 @@ class TcpListener : public detail::Handle {
 
   /// Port 0 stands for any free port. A host name is looked up on the calling thread, and the listener binds to the
   /// name's first usable address.
-  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {},
-                                  const SocketSetup& setup = {});
+  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {}) {
+    return bind_with(endpoint, options, {});
+  }
+  /// As `bind`, and calls `setup` for each socket.
+  static Result<TcpListener> bind_with(const Endpoint& endpoint, const ListenOptions& options,
+                                       const SocketSetup& setup);
   /// As `TcpStream::adopt`, for a TCP socket that listens. Any other TCP socket gives `Errc::not_listening`.
   static Result<TcpListener> adopt(OwnedFd&& fd);
 

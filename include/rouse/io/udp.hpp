@@ -32,8 +32,11 @@ class UdpSocket : public DatagramSocket {
   using DatagramSocket::DatagramSocket;
 
   /// Takes its endpoint as `TcpListener::bind` does.
-  static Result<UdpSocket> bind(const Endpoint& endpoint, const UdpOptions& options = {},
-                                const SocketSetup& setup = {});
+  static Result<UdpSocket> bind(const Endpoint& endpoint, const UdpOptions& options = {}) {
+    return bind_with(endpoint, options, {});
+  }
+  /// As `bind`, and calls `setup` for each socket.
+  static Result<UdpSocket> bind_with(const Endpoint& endpoint, const UdpOptions& options, const SocketSetup& setup);
   /// As `TcpStream::adopt`, for an IPv4 or IPv6 datagram socket.
   static Result<UdpSocket> adopt(OwnedFd&& fd);
 

@@ -31,7 +31,7 @@ Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const 
                                       std::uint64_t count) {
   std::uint64_t sent = 0;
   while (sent < count) {
-    Attempt waiting(socket, Direction::out, [&] { return duplicate_if_writable(*socket); });
+    Attempt waiting(socket, Direction::out, [&] { return CheckResult(duplicate_if_writable(*socket)); });
     const Result<std::size_t> room = co_await waiting;
     if (!room) co_return room.error();
     const OwnedFd duplicate(static_cast<int>(*room));
