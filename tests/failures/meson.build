@@ -12,3 +12,7 @@ sources = files(
 if cpp.get_id() == 'clang' and get_option('b_sanitize') == 'thread'
   dependencies += declare_dependency(link_args: ['--driver-mode=gcc', '-lstdc++', '-lm'])
 endif
+if 'tls' in optional_deps
+  sources += files('tls_test.cpp')
+  dependencies += optional_deps['tls']
+endif
