@@ -1,15 +1,18 @@
-// An HTTP/1.1 server with keep-alive, pipelining, limits and a graceful shutdown. /metrics and /tasks show the server's
-// internals, so do not make them public in a server of your own.
+// An HTTP/1.1 server with keep-alive, pipelining, limits, TLS and a graceful shutdown. /metrics and /tasks show the
+// server's internals, so do not make them public in a server of your own.
 //
 // A connection that waits between requests can be cancelled. A connection that has begun a request is shielded until it
 // has sent the response or run out of time. So to shut down, the server only has to cancel every connection.
 #include "http/conversation.hpp"
 #include "serving.hpp"
 
+#ifdef WITH_TLS
+#include <rouse/tls.hpp>
+#endif
+
 namespace {
 
 using namespace std::chrono_literals;
-using Reader = rouse::BufferedReader<rouse::TcpStream>;
 
 /// Whether a handler that computes lets other requests go first. Benchmarks measure both ways.
 bool computes_with_yields = false;
@@ -23,8 +26,9 @@ rouse::Task<> compute(std::chrono::microseconds work) {
 }
 
 /// Answers every request that has begun. Returns false if the connection must be closed.
-rouse::Task<bool> answer_requests(Reader& reader, http::Conversation& conversation, const http::Site& site,
-                                  rouse::Duration time_limit) {
+template <class Stream>
+rouse::Task<bool> answer_requests(rouse::BufferedReader<Stream>& reader, http::Conversation& conversation,
+                                  const http::Site& site, rouse::Duration time_limit) {
   // One deadline covers the whole request. Otherwise a client could keep the connection by sending a byte now and then.
   rouse::Clock::time_point deadline = time_limit.after(rouse::Clock::now());
   for (std::string output;; output.clear()) {
@@ -48,9 +52,13 @@ rouse::Task<bool> answer_requests(Reader& reader, http::Conversation& conversati
   }
 }
 
-rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Duration time_limit) {
-  if (!peer.set_no_delay()) co_return;
-  Reader reader(std::move(peer));
+template <class Stream>
+rouse::Task<> serve(Stream peer, const http::Site& site, rouse::Duration time_limit) {
+  // A TLS connection has set this before its handshake.
+  if constexpr (std::same_as<Stream, rouse::TcpStream>) {
+    if (!peer.set_no_delay()) co_return;
+  }
+  rouse::BufferedReader<Stream> reader(std::forward<Stream>(peer));
   http::Conversation conversation(site);
   for (bool goes_on = true; goes_on;) {
     const rouse::Result<std::size_t> count = co_await rouse::timeout(time_limit, reader.fill());
@@ -58,6 +66,27 @@ rouse::Task<> serve(rouse::TcpStream peer, const http::Site& site, rouse::Durati
     goes_on = co_await rouse::shield(answer_requests(reader, conversation, site, time_limit));
   }
 }
+
+#ifdef WITH_TLS
+using Secure = rouse::TlsStream<rouse::TcpStream>;
+
+rouse::Task<> serve_tls(rouse::TcpStream peer, const rouse::TlsContext& context, rouse::Duration handshake_limit,
+                        const http::Site& site, rouse::Duration time_limit) {
+  if (!peer.set_no_delay()) co_return;
+  rouse::Result<Secure> secure = co_await rouse::timeout(handshake_limit, rouse::tls_accept(context, std::move(peer)));
+  if (!secure) {
+    // Any client can fail a handshake, and so could fill the log.
+    static std::atomic<std::uint64_t> failures = 0;
+    if (++failures <= 100) std::cerr << "handshake: " + secure.error().message() + '\n';
+    co_return;
+  }
+  // However the conversation ends, close_notify tells the client that nothing was cut off.
+  const auto say_goodbye = [&]() -> rouse::Task<> {
+    static_cast<void>(co_await rouse::timeout(1s, secure->shutdown()));
+  };
+  co_await rouse::finally(serve<Secure&>(*secure, site, time_limit), say_goodbye);
+}
+#endif
 
 }  // namespace
 
@@ -77,16 +106,41 @@ int main(int argc, char** argv) {
   app.add_flag("--histograms", histograms, "Adds poll times and delays to /metrics");
   app.add_flag("--compute-page", compute_page, "Adds /compute, which computes for 1 ms");
   app.add_flag("--yielding", computes_with_yields, "Makes /compute yield to other requests");
+#ifdef WITH_TLS
+  rouse::TlsServerOptions tls_options{.alpn = {"http/1.1", "http/1.0"}};
+  double handshake_seconds = 10;
+  CLI::Option* certificate =
+      app.add_option("--certificate", tls_options.certificate_chain, "Serves HTTPS, with this PEM certificate chain");
+  certificate->needs(app.add_option("--key", tls_options.private_key, "The certificate's PEM key")->needs(certificate));
+  app.add_option("--handshake-seconds", handshake_seconds,
+                 "Limits the time for a TLS handshake, as --idle-seconds does")
+      ->check(CLI::Range(0.001, 1e6));
+#endif
   CLI11_PARSE(app, argc, argv);
+
+  const rouse::Duration time_limit = std::chrono::duration<double>(idle_seconds);
+  serving::Service service{.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, time_limit); },
+                           .grace = 250ms,  // for requests that are still in transit
+                           .on_signal = [&] { site.is_closing = true; }};
+#ifdef WITH_TLS
+  if (certificate->count() > 0) {
+    const rouse::Result<rouse::TlsContext> context = rouse::TlsContext::server(tls_options);
+    if (!context) {
+      std::cerr << "cannot use " << tls_options.certificate_chain << " and " << tls_options.private_key << ": "
+                << context.error().message() << '\n';
+      return EXIT_FAILURE;
+    }
+    const rouse::Duration handshake_limit = std::chrono::duration<double>(std::min(handshake_seconds, idle_seconds));
+    service.serve = [&, context = *context, handshake_limit](rouse::TcpStream peer) {
+      return serve_tls(std::move(peer), context, handshake_limit, site, time_limit);
+    };
+  }
+#endif
 
   rouse::Runtime runtime({.workers = options.workers, .histograms = histograms, .on_stall = rouse::print_stall});
   site.pages["/metrics"] = {"text/plain; version=0.0.4", [&] { return rouse::to_prometheus(runtime.metrics()); }};
   site.pages["/tasks"] = {"text/plain; charset=utf-8", [&] { return rouse::to_string(runtime.dump()); }};
   site.pages["/tasks.json"] = {"application/json", [&] { return rouse::to_json(runtime.dump()); }};
   if (compute_page) site.pages["/compute"] = {"text/plain", [] { return "Computed for 1 ms\n"; }, 1ms};
-  const rouse::Duration time_limit = std::chrono::duration<double>(idle_seconds);
-  return serving::run(runtime, options,
-                      {.serve = [&](rouse::TcpStream peer) { return serve(std::move(peer), site, time_limit); },
-                       .grace = 250ms,  // for requests that are still in transit
-                       .on_signal = [&] { site.is_closing = true; }});
+  return serving::run(runtime, options, service);
 }

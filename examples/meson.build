@@ -27,9 +27,10 @@ conversation_dep = declare_dependency(
   include_directories: '.',
   dependencies: boost_dep,
 )
+https_dep = 'tls' in optional_deps ? declare_dependency(compile_args: '-DWITH_TLS', dependencies: optional_deps['tls']) : []
 # tests/servers runs these against real clients.
 servers = {
-  'http_server': executable('http_server', 'http_server.cpp', dependencies: [rouse_dep, cli_dep, conversation_dep]),
+  'http_server': executable('http_server', 'http_server.cpp', dependencies: [rouse_dep, cli_dep, conversation_dep, https_dep]),
   'json_server': executable('json_server', 'json_server.cpp', dependencies: [rouse_dep, cli_dep, json_dep]),
   'tcp_proxy': executable('tcp_proxy', 'tcp_proxy.cpp', dependencies: [rouse_dep, cli_dep]),
 }

@@ -41,9 +41,11 @@ struct Service {
 
 /// Closing with unread input would reset the connection, and the client might lose the last answer. So this function
 /// half-closes, and then discards incoming data for up to a second.
-inline rouse::Task<> hang_up(rouse::TcpStream& peer) {
-  if (!peer.shutdown_write()) co_return;
+template <class Stream>
+rouse::Task<> hang_up(Stream& peer) {
   const rouse::Clock::time_point deadline = rouse::Clock::now() + std::chrono::seconds(1);
+  const rouse::Result<void> half_closed = co_await rouse::timeout_at(deadline, rouse::shutdown_write(peer));
+  if (!half_closed) co_return;
   std::array<std::byte, 4096> unread{};
   while (rouse::Clock::now() < deadline) {
     const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, peer.read(unread));
