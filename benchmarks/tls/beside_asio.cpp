@@ -14,6 +14,8 @@
 #include <ctime>
 #include <deque>
 #include <fstream>
+#include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -25,6 +27,7 @@
 
 #include <rouse/flow/join.hpp>
 #include <rouse/io/tcp.hpp>
+#include <rouse/runtime/local_runtime.hpp>
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/time/sleep.hpp>
 #include <rouse/tls.hpp>
@@ -37,6 +40,9 @@ namespace net = boost::asio;
 
 /// Each connection is opened, and then its client sends `request` bytes and gets `reply` bytes, `exchanges` times.
 struct Workload {
+  /// The first handshakes of a process also pay for OpenSSL's caches and for fresh memory.
+  int warm_up() const { return connections > 1 ? 20 : 0; }
+
   const char* name;
   int connections;
   int exchanges;
@@ -112,7 +118,9 @@ class WithRouse {
     apply_common_settings(client_.native_handle());
   }
 
-  double run() { return rouse::Runtime({.workers = 1}).block_on(measure()); }
+  double run_on_worker() { return rouse::Runtime({.workers = 1}).block_on(measure()); }
+  /// Like an `io_context`, a `LocalRuntime` has no threads. A `Runtime` is also charged for its monitor thread.
+  double run_locally() { return rouse::LocalRuntime().block_on(measure()); }
 
  private:
   using Stream = rouse::TlsStream<rouse::TcpStream>;
@@ -120,8 +128,9 @@ class WithRouse {
   rouse::Task<double> measure() {
     const rouse::TcpListener listener = *rouse::TcpListener::bind("127.0.0.1:0");
     std::deque<Stream> open;
-    const Meter meter(workload_);
-    for (int made = 0; made < workload_.connections; ++made) {
+    std::optional<Meter> meter;
+    for (int made = 0; made < workload_.warm_up() + workload_.connections; ++made) {
+      if (made == workload_.warm_up()) meter.emplace(workload_);
       rouse::TcpStream outgoing = *co_await rouse::TcpStream::connect(listener.local_address());
       rouse::TcpStream incoming = *co_await listener.accept();
       outgoing.set_no_delay().value();
@@ -134,7 +143,7 @@ class WithRouse {
     }
     for (Stream& stream : open) rouse::spawn(wait_idly(std::move(stream)));
     co_await rouse::sleep(std::chrono::milliseconds(workload_.kind == Workload::idle ? 100 : 0));
-    co_return meter.read();
+    co_return meter->read();
   }
 
   rouse::Task<Stream> ask(rouse::TcpStream socket) {
@@ -180,8 +189,9 @@ class WithAsio {
     net::ip::tcp::acceptor acceptor(io_, {net::ip::address_v4::loopback(), 0});
     std::shared_ptr<SSL_SESSION> session;
     std::deque<Stream> open;
-    const Meter meter(workload_);
-    for (int made = 0; made < workload_.connections; ++made) {
+    std::optional<Meter> meter;
+    for (int made = 0; made < workload_.warm_up() + workload_.connections; ++made) {
+      if (made == workload_.warm_up()) meter.emplace(workload_);
       Stream& client = open.emplace_back(io_, client_);
       Stream& server = open.emplace_back(io_, server_);
       client.next_layer().connect(acceptor.local_endpoint());
@@ -204,7 +214,7 @@ class WithAsio {
     }
     for (Stream& stream : open) stream.async_read_some(net::buffer(asking_), Steps{*this, stream, true});
     io_.poll();
-    return meter.read();
+    return meter->read();
   }
 
  private:
@@ -238,14 +248,13 @@ class WithAsio {
   std::vector<char> answering_ = asking_;
 };
 
-template <class Library>
-double measure_in_child(const Files& files, const Workload& workload) {
+double measure_in_child(const std::function<double()>& measure) {
   std::array<int, 2> ends{};
   if (pipe(ends.data()) != 0) throw std::runtime_error("cannot make a pipe");
   double figure = 0;
   const pid_t child = fork();
   if (child == 0) {
-    figure = Library(files, workload).run();
+    figure = measure();
     _exit(write(ends[1], &figure, sizeof figure) == sizeof figure ? 0 : 1);
   }
   close(ends[1]);
@@ -260,23 +269,29 @@ double median(std::vector<double> figures) {
   return figures[figures.size() / 2];
 }
 
+double median_ratio(std::vector<double> ours, const std::vector<double>& theirs) {
+  std::ranges::transform(ours, theirs, ours.begin(), std::divides());
+  return median(ours);
+}
+
 }  // namespace
 
 int main() {
   rouse::test::Authority authority;
   const Files files{authority.file(), authority.issue()};
   std::printf("%s: TLS 1.3, X25519, AES-128-GCM, a P-256 certificate\n", OpenSSL_version(OPENSSL_VERSION));
-  std::printf("%-26s %10s %10s %7s\n", "medians", "rouse", "Asio", "ratio");
+  std::printf("%-26s %10s %10s %7s %13s %7s\n", "medians", "Asio", "Runtime", "ratio", "LocalRuntime", "ratio");
   for (const Workload& workload : workloads) {
-    std::vector<double> ours;
-    std::vector<double> theirs;
-    std::vector<double> ratios;
-    for (int run = 0; run < (workload.kind == Workload::idle ? 3 : 31); ++run) {
-      ours.push_back(measure_in_child<WithRouse>(files, workload));
-      theirs.push_back(measure_in_child<WithAsio>(files, workload));
-      ratios.push_back(ours.back() / theirs.back());
+    std::vector<double> asio;
+    std::vector<double> threaded;
+    std::vector<double> local;
+    for (int run = 0; run < (workload.kind == Workload::idle ? 1 : 25); ++run) {
+      threaded.push_back(measure_in_child([&] { return WithRouse(files, workload).run_on_worker(); }));
+      asio.push_back(measure_in_child([&] { return WithAsio(files, workload).run(); }));
+      local.push_back(measure_in_child([&] { return WithRouse(files, workload).run_locally(); }));
     }
-    std::printf("%-26s %10.1f %10.1f %7.3f\n", workload.name, median(ours), median(theirs), median(ratios));
+    std::printf("%-26s %10.1f %10.1f %7.3f %13.1f %7.3f\n", workload.name, median(asio), median(threaded),
+                median_ratio(threaded, asio), median(local), median_ratio(local, asio));
     std::fflush(stdout);
   }
 }

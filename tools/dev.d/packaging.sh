@@ -30,7 +30,7 @@ commit_all() {
 # run_packaging [COMPILER]: COMPILER stands in for g++ in the manual's commands.
 run_packaging() (
   compiler=${1:-g++}
-  need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3 libcurl4-openssl-dev
+  need "${library_packages[@]}" ccache clang-19 cmake dpkg-dev git make python3 libcurl4-openssl-dev libssl-dev
   scratch=$(mktemp -d)
   # The kernel leaves a folder without permissions beside an overlay.
   trap 'chmod -R u+rwX "$scratch"; rm -rf "$scratch"' EXIT
