@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 #include "tls/server_name.hpp"
 
 namespace rouse::detail {

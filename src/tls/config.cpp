@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "tls/engine.hpp"
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 
 namespace rouse::detail {
 namespace {

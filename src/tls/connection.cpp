@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 
 namespace rouse::detail {
 namespace {

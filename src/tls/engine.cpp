@@ -7,7 +7,7 @@
 #include <rouse/sim/simulate.hpp>
 
 #include "tls/config.hpp"
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 #include "tls/server_name.hpp"
 
 namespace rouse::detail {

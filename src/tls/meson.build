@@ -14,7 +14,7 @@ if openssl_dep.found()
       'connection.cpp',
       'context.cpp',
       'engine.cpp',
-      'errors.cpp',
+      'error_codes.cpp',
       'pem.cpp',
       'server_name.cpp',
       'sessions.cpp',

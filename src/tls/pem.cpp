@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 
 namespace rouse::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 
 namespace rouse::detail {
 namespace {

@@ -28,7 +28,8 @@ void check_tickets_for_expiry(SSL_CTX* context) {
 bool bind_sessions_to_name(SSL* ssl, const std::string& server_name) noexcept {
   // A name may be longer than a session ID context.
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  return SHA256(reinterpret_cast<const unsigned char*>(server_name.data()), server_name.size(), digest.data()) &&
+  return SHA256(reinterpret_cast<const unsigned char*>(server_name.data()), server_name.size(), digest.data()) !=
+             nullptr &&
          SSL_set_session_id_context(ssl, digest.data(), digest.size()) == 1;
 }
 

@@ -20,6 +20,7 @@ TEST_CASE("faults: TLS") {
   const TlsCertificate certificate = authority.issue();
   const TlsContext server =
       *TlsContext::server({.certificate_chain = certificate.certificate_chain, .private_key = certificate.private_key});
+  const TlsContext client = *TlsContext::client({.trusted = authority.file()});
   const std::string text = numbered_text(20'000);
   const std::array<Bytes, 2> pieces{"head", text};
 
@@ -29,15 +30,16 @@ TEST_CASE("faults: TLS") {
     unless_out_of_memory(co_await stream.shutdown());
   };
   const auto ask = [&](TcpStream& socket) -> Task<bool> {
-    const TlsContext client = *TlsContext::client({.trusted = authority.file(), .alpn = {"a"}});
     TlsStream<TcpStream&> stream = unless_out_of_memory(co_await tls_connect(client, socket, "localhost"));
     const std::string received = co_await read_to_end(stream);
     co_return received == "head" + text;
   };
   check_under_faults([&](Witness&) -> Task<bool> {
-    server.replace_certificates({certificate}).value();
     Connection ends = co_await connect_pair();
     co_return std::get<1>(co_await join(answer(ends.server), ask(ends.client)));
+  });
+  check_under_faults([&](Witness&) -> Task<bool> {
+    co_return server.replace_certificates({certificate}) && TlsContext::client({.trusted = authority.file()});
   });
 }
 

@@ -1,4 +1,4 @@
-#include "tls/errors.hpp"
+#include "tls/error_codes.hpp"
 
 #include <string>
 
