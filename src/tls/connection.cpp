@@ -99,7 +99,7 @@ Poll<Result<std::size_t>> TlsConnection::poll_read(Context& cx, std::span<std::b
 
     const std::size_t unsent = engine_.output.size();
     const auto [count, status] = engine_.decrypt(buffer);
-    if (!status) fail(call, status.error());
+    if (!status) static_cast<void>(fail(call, status.error()));
     if (count > 0 || engine_.has_peer_closed()) return Count(count);
     if (!status || engine_.output.size() > unsent) continue;
 

@@ -54,7 +54,7 @@ Result<void> TlsEngine::connect_to(std::string_view server_name) {
   if (!normalised) return normalised.error();
   server_name_ = *std::move(normalised);
   // A simulation must not depend on the runs that came before it.
-  if (config_->sessions() && !simulation_seed()) config_->sessions()->offer(server_name_, ssl());
+  if (config_->sessions() != nullptr && !simulation_seed()) config_->sessions()->offer(server_name_, ssl());
   return {};
 }
 
@@ -101,7 +101,7 @@ Result<void> TlsEngine::write_close_notify() {
   return returned >= 0 ? Result<void>() : interpret(returned);
 }
 
-void TlsEngine::release_buffers() noexcept {
+void TlsEngine::release_buffers() const noexcept {
   // Before version 3.0.14, OpenSSL does not make these checks itself. "RH" means that it waits for a record's header.
   if (SSL_has_pending(ssl()) == 0 && std::strcmp(SSL_rstate_string(ssl()), "RH") == 0) SSL_free_buffers(ssl());
 }

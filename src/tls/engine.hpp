@@ -49,7 +49,7 @@ class TlsEngine {
   Result<void> write_close_notify();
 
   /// Frees OpenSSL's record buffers, unless they hold part of a record.
-  void release_buffers() noexcept;
+  void release_buffers() const noexcept;
 
   SSL* ssl() const noexcept { return ssl_.get(); }
   const std::string& server_name() const noexcept { return server_name_; }

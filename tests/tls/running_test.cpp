@@ -21,7 +21,7 @@ Task<SecureEnds> connect_securely(const TlsWorld& world) {
   co_return SecureEnds{*std::move(client), *std::move(server)};
 }
 
-Task<> send_and_shut_down(const detail::TlsStreamBase& stream, std::string_view text) {
+Task<> send_and_notify(const detail::TlsStreamBase& stream, std::string_view text) {
   (co_await stream.write_all(text)).value();
   (co_await stream.shutdown()).value();
 }
@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: both sides write much while they read, from se
     for (TlsOverTcp* end : {&ends.client, &ends.server}) {
       const int small = 32'768;
       setsockopt(end->stream().native_handle(), SOL_SOCKET, SO_SNDBUF, &small, sizeof small);
-      executor.start([&, end] { return send_and_shut_down(*end, text); });
+      executor.start([&, end] { return send_and_notify(*end, text); });
       executor.start([&, end] { return expect_to_read(*end, text); });
     }
     executor.join();
@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: a client may write, shut down and leave before
   const std::string text = numbered_text(500'000);
   Runtime().block_on([&]() -> Task<> {
     SecureEnds ends = co_await connect_securely(*this);
-    const auto upload = [&](TlsOverTcp stream) -> Task<> { co_await send_and_shut_down(stream, text); };
+    const auto upload = [&](TlsOverTcp stream) -> Task<> { co_await send_and_notify(stream, text); };
     co_await join(upload(std::move(ends.client)), expect_to_read(ends.server, text));
     // The client has gone, so close_notify is answered with a reset.
     CHECK(co_await ends.server.shutdown());
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: handshakes on several workers, while the certi
   const auto converse = [&]() -> Task<> {
     for (int round = 0; round < 10; ++round) {
       SecureEnds ends = co_await connect_securely(*this);
-      co_await join(send_and_shut_down(ends.server, "hi"), expect_to_read(ends.client, "hi"));
+      co_await join(send_and_notify(ends.server, "hi"), expect_to_read(ends.client, "hi"));
       resumed += ends.client.is_resumed() ? 1 : 0;
       CHECK(server.replace_certificates({renewed}));
     }
@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: handshakes on several workers, while the certi
 }
 
 TEST_CASE_FIXTURE(TlsWorld, "tls: shutting the runtime down cancels a handshake, a read and a write") {
-  const std::string text(20'000'000, 'x');
+  const std::vector<char> text(20'000'000);  // more than the sockets hold
   Event is_waiting;
   Runtime runtime({.workers = 2});
   JoinHandle<> task = runtime.spawn([&]() -> Task<> {
@@ -182,7 +182,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: a seed gives the same run each time") {
   const auto run = [&]() -> Task<std::int64_t> {
     const Clock::time_point start = Clock::now();
     SecureEnds ends = co_await connect_securely(*this);
-    co_await join(send_and_shut_down(ends.server, "hello"), expect_to_read(ends.client, "hello"));
+    co_await join(send_and_notify(ends.server, "hello"), expect_to_read(ends.client, "hello"));
     co_return (Clock::now() - start).count();
   };
   const SimOptions options{.network = {.window = 50}};
