@@ -191,6 +191,20 @@ TEST_CASE("a terminal gives lines, and Ctrl-D ends the input once") {
   CHECK(runtime.block_on(read_text(input, 4)) == "two\n");
 }
 
+TEST_CASE("a read of a terminal that collides with another read still gets the byte that is left") {
+  const Link link(LinkKind::from_terminal);
+  const StandardInput input = link.input();
+  Runtime runtime({.workers = 1});
+  for (int round = 0; round < scaled(2000); ++round) {
+    std::array<char, 1> ours{};
+    char theirs = 0;
+    auto reading = runtime.spawn(input.read(ours));
+    // This thread's read holds the terminal's lock as the bytes arrive, and races with the worker to wake up.
+    REQUIRE((::write(link.writer.get(), "xy", 2) == 2 && ::read(link.reader.get(), &theirs, 1) == 1));
+    REQUIRE((block_on(reading).has_value() && ours[0] + theirs == 'x' + 'y'));
+  }
+}
+
 TEST_CASE("a file is read and written at the offset that the shell shares") {
   const ScratchFolder folder;
   const std::string path = make_file(folder / "file", "skipped|read|left");

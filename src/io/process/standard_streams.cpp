@@ -65,7 +65,12 @@ class StandardStream {
 
   Poll<Result<std::size_t>> poll_read(Context& cx, Waiter& waiter, std::span<std::byte> buffer) {
     refuse_empty_buffer(buffer);
-    return transfer(cx, waiter, [&] { return descriptor_->receive(buffer).raw; });
+    return transfer(cx, waiter, [&] {
+      const Raw result = descriptor_->receive(buffer).raw;
+      // A terminal also gives `EAGAIN` while another read of it is under way, in any process. No event follows for the
+      // input that the other read leaves, so this call must be repeated.
+      return result == -EAGAIN && is_terminal_ && probe() != -EAGAIN ? -EINTR : result;
+    });
   }
 
   Poll<Result<std::size_t>> poll_write(Context& cx, Waiter& waiter, std::span<const std::byte> bytes) {
@@ -101,10 +106,11 @@ class StandardStream {
     struct stat status{};
     if (fstat(fd->get(), &status) < 0) return last_error();
 
+    is_terminal_ = terminal_of(fd->get()).has_value();
     auto kind = Descriptor::Kind::not_a_socket;
     if (S_ISSOCK(status.st_mode)) {
       kind = is_stream_socket(fd->get()) ? Descriptor::Kind::stream_socket : Descriptor::Kind::message_socket;
-    } else if (!S_ISFIFO(status.st_mode) && !terminal_of(fd->get())) {
+    } else if (!S_ISFIFO(status.st_mode) && !is_terminal_) {
       mode_ = Mode::blocking_file;
     } else if (OwnedFd reopened = reopen_non_blocking(fd->get(), needed); reopened.is_open()) {
       fd = std::move(reopened);
@@ -151,6 +157,7 @@ class StandardStream {
   const int number_;
   Turns& turns_ = per_process<Turns>([] { return Turns(); });
   Mode mode_ = Mode::non_blocking;
+  bool is_terminal_ = false;
   std::shared_ptr<SystemDescriptor> descriptor_;
   const std::error_code error_;  ///< Why `descriptor_` is null. This field is last, because `open` sets the others.
 };
