@@ -22,6 +22,11 @@ Task<> run_with_temporaries() {
   CHECK(failed->out == text + "?");
   CHECK(failed->err == text + text + "!/");
 
+  const std::filesystem::path root = "/";
+  const Result<ProcessOutput> named = co_await run_process({"pwd"}, {.directory = root});
+  const Result<ProcessOutput> joined = co_await run_process({"pwd"}, {.directory = root / "proc/self/../../dev"});
+  CHECK((named->out == "/\n" && joined->out == "/dev\n"));
+
   const Result<ProcessOutput> missing = co_await run_process({"rouse-no-such-program"});
   CHECK(missing.error() == Errc::no_such_program);
 }

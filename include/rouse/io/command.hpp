@@ -54,6 +54,23 @@ class Environment {
   std::span<const std::string> from_vector_;
 };
 
+/// A view of a string or of a `std::filesystem::path`, which must outlive the call that is given the view.
+class PathView {
+ public:
+  PathView() noexcept = default;
+  template <std::convertible_to<std::string_view> Text>
+  PathView(const Text& text) : text_(text) {}
+  // A template spares every user the compile time of <filesystem>.
+  template <class Path>
+    requires std::same_as<decltype(std::declval<const Path&>().native()), const std::string&>
+  PathView(const Path& path) : text_(path.native()) {}
+
+  operator std::string_view() const noexcept { return text_; }
+
+ private:
+  std::string_view text_;
+};
+
 /// What one of a child's standard streams is connected to.
 enum class Stdio : unsigned char {
   inherit,  ///< The same stream of this process, or `/dev/null` if that stream is closed.
@@ -68,15 +85,15 @@ struct ProcessOptions {
   Stdio err = Stdio::inherit;
   /// The child's working directory, from which a relative path to the program is resolved too. If this is empty, the
   /// child has this process's directory.
-  std::string_view directory = {};
+  PathView directory = {};
   Environment environment = {};
   bool clear_environment = false;  ///< Applies `environment` to an empty environment, instead of to this process's.
 };
 
 /// The options of `run_process`. The strings are views, which `run_process` copies before it returns its future.
 struct RunOptions {
-  std::string_view input = {};      ///< What the child reads from its standard input.
-  std::string_view directory = {};  ///< As in `ProcessOptions`.
+  std::string_view input = {};  ///< What the child reads from its standard input.
+  PathView directory = {};      ///< As in `ProcessOptions`.
   Environment environment = {};
   bool clear_environment = false;  ///< As in `ProcessOptions`.
   /// The most bytes that are kept of standard output and standard error together.
