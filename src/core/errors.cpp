@@ -32,7 +32,7 @@ class Category final : public std::error_category {
       case Errc::too_long:
         return "the line or message is longer than its limit";
       case Errc::runtime_gone:
-        return "the runtime that this socket had joined is gone";
+        return "the runtime that this socket, pipe or child process had joined is gone";
       case Errc::not_pollable:
         return "epoll cannot wait for this descriptor: use rouse::File for a regular file";
       case Errc::no_port:

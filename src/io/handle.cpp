@@ -41,7 +41,11 @@ void Access::withdraw() noexcept { descriptor_->readiness.withdraw(direction_, w
 
 void Access::describe(Inspector& inspector) const {
   if (descriptor_->is_listener) return inspector.waits_for("a socket, to accept");
-  inspector.waits_for(direction_ == Direction::in ? "a socket, to read" : "a socket, to write");
+  const bool reads = direction_ == Direction::in;
+  if (descriptor_->kind == Descriptor::Kind::not_a_socket) {
+    return inspector.waits_for(reads ? "a descriptor, to read" : "a descriptor, to write");
+  }
+  inspector.waits_for(reads ? "a socket, to read" : "a socket, to write");
 }
 
 void refuse_in_simulation(const char* what) {

@@ -19,7 +19,7 @@ enum class Errc {
   too_many_tasks,    ///< The runtime is at its `max_tasks`.
   lagged,            ///< A broadcast receiver was too slow, and has missed messages.
   too_long,          ///< A line or a message is over its limit.
-  runtime_gone,      ///< A socket has outlived the runtime that it was registered with.
+  runtime_gone,      ///< A descriptor has outlived the runtime that it was registered with.
   not_pollable,      ///< epoll cannot wait for this descriptor.
   no_port,           ///< An address lacks `:PORT`.
   bad_port,          ///< An address's port is not a number from 0 to 65535.
