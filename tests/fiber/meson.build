@@ -20,7 +20,7 @@ if get_option('b_sanitize') == 'none'
       test(
         'leaks on fibers, @0@, @1@'.format(name, sanitizer),
         find_program('leaks.sh'),
-        args: [sanitizer, rouse_lib, ' '.join([context_file] + context_rpath_args), command],
+        args: [sanitizer, rouse_lib, ' '.join([context_file] + context_rpath_args + (uring_dep.found() ? ['-luring'] : [])), command],
         timeout: 300,
       )
     endforeach

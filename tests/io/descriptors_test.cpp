@@ -159,6 +159,7 @@ TEST_CASE("an AsyncFd works on a pipe, and gives the descriptor back as it was")
     const bool is_intact = written && read && received == text;
     CHECK(is_intact);
     CHECK(writer.shutdown_write().error() == std::errc::not_a_socket);
+    CHECK(Description(reader.read(received)).entries.back() == "a descriptor, to read");
     reader.close();
     CHECK(close(ends[0]) == 0);
     CHECK(runtime.block_on(writer.write("x")).error() == std::errc::broken_pipe);

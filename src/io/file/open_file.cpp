@@ -32,13 +32,10 @@ long read_without_waiting(int fd, const Transfer& transfer) noexcept {
 
 /// With `RWF_NOWAIT`, Linux 5.9 and 5.10 can give 0 before the end of the file, as readv(2) says.
 bool nowait_can_end_early() noexcept {
-  static const bool answer = [] {
-    utsname system{};
-    uname(&system);
-    const std::string_view release = system.release;
-    return release.starts_with("5.9.") || release.starts_with("5.10.");
-  }();
-  return answer;
+  utsname system{};
+  uname(&system);
+  const std::string_view release = system.release;
+  return release.starts_with("5.9.") || release.starts_with("5.10.");
 }
 
 }  // namespace
