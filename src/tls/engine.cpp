@@ -61,7 +61,12 @@ Result<void> TlsEngine::connect_to(std::string_view server_name) {
 Result<void> TlsEngine::advance_handshake() {
   const ErrorQueueGuard guard;
   const int returned = SSL_do_handshake(ssl());
-  if (returned == 1) return {};
+  if (returned == 1) {
+    // OpenSSL ignores SSL_VERIFY_PEER with an anonymous cipher, which the system's configuration may allow.
+    if (config_->is_server() || SSL_get0_peer_certificate(ssl()) != nullptr) return {};
+    if (config_->sessions()) config_->sessions()->forget(server_name_);
+    return tls_error(TlsErrc::no_certificate);
+  }
   const Result<void> status = interpret(returned);
   if (status && has_peer_closed_) return tls_error(TlsErrc::closed_in_handshake);
   return status;

@@ -30,7 +30,7 @@ const char* describe_cause(TlsErrc cause) noexcept {
     case TlsErrc::bad_certificate:
       return "the peer's certificate was refused";
     case TlsErrc::no_certificate:
-      return "the client sent no certificate";
+      return "the peer sent no certificate";
     case TlsErrc::peer_alert:
       return "the peer sent a TLS alert";
     case TlsErrc::not_tls:

@@ -283,5 +283,16 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: misuse") {
   CHECK_MISUSE(static_cast<void>(at_once(TlsPair(server, client).client.read({}))), "empty buffer");
 }
 
+TEST_CASE_FIXTURE(TlsWorld, "tls: a client refuses an anonymous server, whatever ciphers are allowed") {
+  SSL_CTX_set_max_proto_version(server.native_handle(), TLS1_2_VERSION);
+  REQUIRE(SSL_CTX_set_cipher_list(server.native_handle(), "aNULL:@SECLEVEL=0") == 1);
+  REQUIRE(SSL_CTX_set_cipher_list(client.native_handle(), "ALL:@SECLEVEL=0") == 1);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const TlsPair pair(server, client);
+    check_error(pair.client_error, TlsErrc::no_certificate, "no certificate");
+    CHECK(!pair.server.is_resumed());
+  }
+}
+
 }  // namespace
 }  // namespace rouse::test

@@ -14,7 +14,7 @@ enum class TlsErrc {
   not_yet_valid,        ///< A certificate in the peer's chain is not valid yet.
   untrusted,            ///< The peer's chain does not lead to a trusted certificate.
   bad_certificate,      ///< The peer's chain has another fault, such as a wrong purpose or a weak key.
-  no_certificate,       ///< The client sent no certificate, and the server requires one.
+  no_certificate,       ///< The peer sent no certificate. A client always requires one, and a server may.
   peer_alert,           ///< The peer has ended the connection with an alert. `tls_alert` gives its number.
   not_tls,              ///< The peer speaks something else, such as plain HTTP.
   closed_in_handshake,  ///< The stream ended during the handshake.
