@@ -158,6 +158,13 @@ Poll<Result<void>> TlsConnection::poll_shutdown(Context& cx) {
   return Result<void>();
 }
 
+void TlsConnection::detach() noexcept {
+  std::unique_lock guard(mutex_);
+  read_status_ = write_status_ = Result<void>(Errc::closed);
+  guard.unlock();
+  wakes_both_.wake_by_ref();
+}
+
 /// Leaves the handshake's last messages in the output.
 Poll<Result<void>> TlsConnection::finish_handshake(Call& call) {
   while (engine_.is_in_handshake()) {

@@ -34,6 +34,8 @@ class TlsConnection {
   Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes);
   Poll<Result<void>> poll_flush(Context& cx);
   Poll<Result<void>> poll_shutdown(Context& cx);
+  /// Fails both directions with `Errc::closed`. No call uses the inner stream afterwards.
+  void detach() noexcept;
 
   /// Calls `fn(engine)` under the mutex.
   template <class Fn>

@@ -49,13 +49,25 @@ Drain<Result<std::size_t>> TlsWrite::poll_cancel(Context&) const {
   return ready_with_some<Result<std::size_t>>(*taken_);
 }
 
-Poll<Result<void>> poll_write_and_flush(TlsRef stream, Context& cx, std::span<const std::byte>& rest) {
+Poll<Result<void>> poll_write_and_flush(TlsRef& stream, Context& cx, std::span<const std::byte>& rest) {
   Poll<Result<void>> written = poll_write_all(stream, cx, rest);
   if (written.is_pending() || !written.ready_value()) return written;
   return stream.poll_flush(cx);
 }
 
-void TlsStreamBase::Deleter::operator()(TlsConnection* connection) const noexcept { delete connection; }
+void detach_inner_stream(TlsConnection& connection) noexcept { connection.detach(); }
+
+Poll<Result<std::size_t>> TlsStreamBase::poll_read(Context& cx, std::span<std::byte> buffer) const {
+  return connection()->poll_read(cx, buffer);
+}
+
+Poll<Result<std::size_t>> TlsStreamBase::poll_write(Context& cx, std::span<const std::byte> bytes) const {
+  return connection()->poll_write(cx, bytes);
+}
+
+Poll<Result<void>> TlsStreamBase::poll_flush(Context& cx) const { return connection()->poll_flush(cx); }
+
+Poll<Result<void>> TlsStreamBase::poll_shutdown(Context& cx) const { return connection()->poll_shutdown(cx); }
 
 Result<void> TlsStreamBase::open(const TlsContext& context, const std::optional<std::string>& server_name,
                                  ReaderRef reader, WriterRef writer, int tcp_socket) {
@@ -63,14 +75,14 @@ Result<void> TlsStreamBase::open(const TlsContext& context, const std::optional<
     throw_usage_error(server_name ? "tls_connect() needs a context from TlsContext::client"
                                   : "tls_accept() needs a context from TlsContext::server");
   }
-  connection_.reset(new TlsConnection(context.config_, reader, writer, tcp_socket));
+  connection_ = std::make_shared<TlsConnection>(context.config_, reader, writer, tcp_socket);
   if (!server_name) return {};
   return connection_->with_engine([&](TlsEngine& engine) { return engine.connect_to(*server_name); });
 }
 
-TlsConnection& TlsStreamBase::connection() const {
+const std::shared_ptr<TlsConnection>& TlsStreamBase::connection() const {
   if (!connection_) throw_usage_error("this TlsStream is empty: it was moved from, or never connected");
-  return *connection_;
+  return connection_;
 }
 
 Task<Result<void>> TlsStreamBase::write_all_vectored(std::span<const Bytes> pieces) const {
@@ -78,7 +90,7 @@ Task<Result<void>> TlsStreamBase::write_all_vectored(std::span<const Bytes> piec
 }
 
 std::string TlsStreamBase::alpn() const {
-  return connection().with_engine([](const TlsEngine& engine) {
+  return connection()->with_engine([](const TlsEngine& engine) {
     const unsigned char* name = nullptr;
     unsigned size = 0;
     SSL_get0_alpn_selected(engine.ssl(), &name, &size);
@@ -87,11 +99,11 @@ std::string TlsStreamBase::alpn() const {
 }
 
 std::string TlsStreamBase::server_name() const {
-  return connection().with_engine([](const TlsEngine& engine) { return engine.server_name(); });
+  return connection()->with_engine([](const TlsEngine& engine) { return engine.server_name(); });
 }
 
 std::string TlsStreamBase::peer_subject() const {
-  return connection().with_engine([](const TlsEngine& engine) {
+  return connection()->with_engine([](const TlsEngine& engine) {
     const X509* peer = SSL_get0_peer_certificate(engine.ssl());
     if (peer == nullptr) return std::string();
     const ErrorQueueGuard guard;
@@ -104,11 +116,11 @@ std::string TlsStreamBase::peer_subject() const {
 }
 
 bool TlsStreamBase::is_resumed() const {
-  return connection().with_engine([](const TlsEngine& engine) { return SSL_session_reused(engine.ssl()) == 1; });
+  return connection()->with_engine([](const TlsEngine& engine) { return SSL_session_reused(engine.ssl()) == 1; });
 }
 
 ssl_st* TlsStreamBase::native_handle() const {
-  return connection().with_engine([](const TlsEngine& engine) { return engine.ssl(); });
+  return connection()->with_engine([](const TlsEngine& engine) { return engine.ssl(); });
 }
 
 }  // namespace rouse::detail

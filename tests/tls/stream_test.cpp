@@ -254,5 +254,21 @@ TEST_CASE_FIXTURE(Established, "tls: a waiting future survives a move of its str
   CHECK(reader.poll(reading).take().value() == 3);
 }
 
+TEST_CASE_FIXTURE(Established, "tls: a future that outlives its stream is woken, and fails") {
+  pair.to_server.capacity = 0;
+  auto reading = pair.client.read(buffer);
+  auto writing = pair.client.write_all("a");
+  auto unpolled = pair.client.shutdown();
+  CHECK(reader.poll(reading).is_pending());
+  CHECK(writer.poll(writing).is_pending());
+  SUBCASE("destroyed") { const TlsStream<WireEnd> last = std::move(pair.client); }
+  SUBCASE("assigned to") { pair.client = {}; }
+  CHECK(reader.wakes() == 1);
+  CHECK(writer.wakes() == 1);
+  CHECK((reader.poll(reading).take().error() == Errc::closed));
+  CHECK((writer.poll(writing).take().error() == Errc::closed));
+  CHECK((writer.poll(unpolled).take().error() == Errc::closed));
+}
+
 }  // namespace
 }  // namespace rouse::test

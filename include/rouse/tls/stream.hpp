@@ -80,14 +80,10 @@ class TlsStreamBase {
 
   // These functions make the stream `Readable` and `Writable`. `poll_write` sends what the inner stream takes at once,
   // and buffers the rest until the next write, flush, shutdown or read.
-  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) const {
-    return in().poll_read(cx, buffer);
-  }
-  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes) const {
-    return out().poll_write(cx, bytes);
-  }
-  Poll<Result<void>> poll_flush(Context& cx) const { return out().poll_flush(cx); }
-  Poll<Result<void>> poll_shutdown(Context& cx) const { return out().poll_shutdown(cx); }
+  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) const;
+  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes) const;
+  Poll<Result<void>> poll_flush(Context& cx) const;
+  Poll<Result<void>> poll_shutdown(Context& cx) const;
 
  protected:
   TlsStreamBase() noexcept = default;
@@ -97,17 +93,13 @@ class TlsStreamBase {
                     WriterRef writer, int tcp_socket);
   TlsHandshake handshake() const { return TlsHandshake({connection(), "a TLS peer, to finish the handshake"}); }
   /// Throws `UsageError` if the stream is empty.
-  TlsConnection& connection() const;
+  const std::shared_ptr<TlsConnection>& connection() const;
 
  private:
-  struct Deleter {
-    void operator()(TlsConnection* connection) const noexcept;
-  };
-
   TlsRef in() const { return {connection(), "a TLS stream, to read"}; }
   TlsRef out() const { return {connection(), "a TLS stream, to write"}; }
 
-  std::unique_ptr<TlsConnection, Deleter> connection_;
+  std::shared_ptr<TlsConnection> connection_;
 };
 
 }  // namespace detail
@@ -115,8 +107,8 @@ class TlsStreamBase {
 /// A TLS connection over the stream `S`, from `tls_accept` or `tls_connect`. One task may read while another writes,
 /// flushes or shuts down. The stream keeps one waker for each of those two, so several writers need a `Mutex`.
 ///
-/// The stream may be moved at any time, and must outlive its futures. Its destructor sends nothing: unless `shutdown`
-/// has been awaited, the peer's read ends with `TlsErrc::truncated`.
+/// The stream may be moved at any time, and a future that outlives it fails with `Errc::closed`. Its destructor sends
+/// nothing: unless `shutdown` has been awaited, the peer's read ends with `TlsErrc::truncated`.
 template <TlsTransport S>
 class TlsStream : public detail::TlsStreamBase {
  public:
@@ -141,6 +133,7 @@ class TlsStream : public detail::TlsStreamBase {
     TlsStream tls;
     tls.inner_ = std::make_unique<Inner>(std::forward<S>(inner));
     Result<void> done = tls.open(context, server_name, tls.inner_->stream, tls.inner_->stream, tls.tcp_socket());
+    tls.inner_->connection = tls.connection();
     if (done) done = co_await tls.handshake();
     if (!done) co_return done.error();
     co_return std::move(tls);
@@ -149,7 +142,12 @@ class TlsStream : public detail::TlsStreamBase {
  private:
   struct Inner {
     explicit Inner(S&& from) : stream(std::forward<S>(from)) {}
+    ~Inner() {
+      if (connection) detail::detach_inner_stream(*connection);
+    }
+
     S stream;
+    std::shared_ptr<detail::TlsConnection> connection;
   };
 
   int tcp_socket() const {

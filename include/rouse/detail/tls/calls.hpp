@@ -1,10 +1,12 @@
-// The futures that the members of `TlsStream` return. They refer to the connection, which stays in place when the
-// stream is moved.
+// The futures that the members of `TlsStream` return. They share the connection, so the stream may be moved or
+// destroyed while they wait.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include <rouse/io/stream.hpp>
 
@@ -12,11 +14,15 @@ namespace rouse::detail {
 
 class TlsConnection;
 
+/// Ends the connection's use of its inner stream. Calls that are waiting, and all later calls, get `Errc::closed`.
+void detach_inner_stream(TlsConnection& connection) noexcept;
+
 /// A connection as a `Readable` and a `Writable`.
 class TlsRef {
  public:
   /// `purpose` is what a dump says that the future waits for.
-  TlsRef(TlsConnection& connection, const char* purpose) noexcept : connection_(&connection), purpose_(purpose) {}
+  TlsRef(std::shared_ptr<TlsConnection> connection, const char* purpose) noexcept
+      : connection_(std::move(connection)), purpose_(purpose) {}
 
   Poll<Result<void>> poll_handshake(Context& cx) const;
   Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) const;
@@ -26,13 +32,13 @@ class TlsRef {
   void describe(Inspector& inspector) const { inspector.waits_for(purpose_); }
 
  private:
-  TlsConnection* connection_;
+  std::shared_ptr<TlsConnection> connection_;
   const char* purpose_;
 };
 
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsHandshake {
  public:
-  explicit TlsHandshake(TlsRef stream) noexcept : stream_(stream) {}
+  explicit TlsHandshake(TlsRef stream) noexcept : stream_(std::move(stream)) {}
 
   Poll<Result<void>> poll(Context& cx) const { return stream_.poll_handshake(cx); }
   void describe(Inspector& inspector) const { stream_.describe(inspector); }
@@ -44,7 +50,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsH
 /// One write, and then a flush.
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsWrite {
  public:
-  TlsWrite(TlsRef stream, Bytes bytes) noexcept : stream_(stream), bytes_(bytes) {}
+  TlsWrite(TlsRef stream, Bytes bytes) noexcept : stream_(std::move(stream)), bytes_(bytes) {}
 
   Poll<Result<std::size_t>> poll(Context& cx);
   /// Bytes that have been encrypted cannot be taken back, so the drain reports them as written.
@@ -58,7 +64,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsW
 };
 
 /// Writes until `rest` is empty, and then flushes.
-Poll<Result<void>> poll_write_and_flush(TlsRef stream, Context& cx, std::span<const std::byte>& rest);
+Poll<Result<void>> poll_write_and_flush(TlsRef& stream, Context& cx, std::span<const std::byte>& rest);
 using TlsWriteAll = StreamCall<TlsRef, std::span<const std::byte>, poll_write_and_flush>;
 
 }  // namespace rouse::detail
