@@ -22,27 +22,44 @@ constexpr std::size_t most_unsent = 2 * tls_batch;
 
 }  // namespace
 
-/// One poll by one of the two callers. It holds the mutex, and makes its wake after releasing it.
+/// One poll by one of the two callers. It holds the mutex, and makes its wakes after releasing it.
 class TlsConnection::Call {
  public:
-  Call(TlsConnection& connection, Context& context, Side side) : cx(context), connection_(connection), side_(side) {
-    connection_.mutex_.lock();
+  Call(TlsConnection& connection, Context& context, Side side, TlsTurn* turn = nullptr)
+      : cx(context), connection_(connection), guard_(connection.mutex_), side_(side), is_future_(turn != nullptr) {
+    TlsTurn& latest = connection_.turns_[static_cast<std::size_t>(side)];
+    if (turn && *turn != 0 && *turn != latest) {
+      throw_usage_error(side == Side::reader
+                            ? "two calls read one TlsStream at once: use a Mutex"
+                            : "two calls write, flush or shut down one TlsStream at once: use a Mutex");
+    }
+    ++latest;
+    if (turn) *turn = latest;
   }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() {
-    connection_.mutex_.unlock();
+    guard_.unlock();
     other_.wake();
+    if (wakes_displaced_) displaced_.wake();
   }
 
-  void store_waker() const noexcept {
-    Locked locked(connection_.callers_->lock);
-    slot(side_).set(cx.waker(), locked);
+  /// A caller whose waker this displaces is woken, so that one of the two throws instead of hanging. Two that both poll
+  /// the stream itself would only wake each other for ever.
+  void store_waker() noexcept {
+    const bool was_future = std::exchange(connection_.is_future_stored_[static_cast<std::size_t>(side_)], is_future_);
+    const std::lock_guard guard(connection_.callers_->lock);
+    if (slot(side_).will_wake(cx.waker())) return;
+    if (slot(side_)) {
+      displaced_ = std::move(slot(side_));
+      wakes_displaced_ = was_future || is_future_;
+    }
+    slot(side_) = cx.waker();
   }
 
   void wake_other() noexcept {
     const std::lock_guard guard(connection_.callers_->lock);
-    if (!other_) other_ = slot(side_ == Side::reader ? Side::writer : Side::reader).take();
+    if (!other_) other_ = std::move(slot(side_ == Side::reader ? Side::writer : Side::reader));
   }
 
   /// Each read of the inner stream spends budget, since a peer may send records without end that hold no data. The poll
@@ -52,17 +69,21 @@ class TlsConnection::Call {
   Context& cx;
 
  private:
-  WakerSlot& slot(Side side) const noexcept { return connection_.callers_->wakers[static_cast<std::size_t>(side)]; }
+  Waker& slot(Side side) const noexcept { return connection_.callers_->wakers[static_cast<std::size_t>(side)]; }
 
   TlsConnection& connection_;
+  std::unique_lock<std::mutex> guard_;
   Side side_;
+  bool is_future_;
   bool has_received_ = false;
+  bool wakes_displaced_ = false;
   Waker other_;
+  Waker displaced_;
 };
 
 void TlsConnection::Callers::wake_by_ref() noexcept {
   std::unique_lock guard(lock);
-  std::array taken{wakers[0].take(), wakers[1].take()};
+  std::array<Waker, 2> taken = std::move(wakers);
   guard.unlock();
   for (Waker& waker : taken) waker.wake();
 }
@@ -87,11 +108,11 @@ Poll<Result<void>> TlsConnection::poll_handshake(Context& cx) {
   return wait_until_sent(call);
 }
 
-Poll<Result<std::size_t>> TlsConnection::poll_read(Context& cx, std::span<std::byte> buffer) {
+Poll<Result<std::size_t>> TlsConnection::poll_read(Context& cx, std::span<std::byte> buffer, TlsTurn* turn) {
   using Count = Result<std::size_t>;
   if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
   if (!cx.spend_budget()) return pending;
-  Call call(*this, cx, Side::reader);
+  Call call(*this, cx, Side::reader, turn);
   while (read_status_) {
     call.store_waker();
     // If the send fails, the peer's last records may still be there to read.
@@ -111,10 +132,10 @@ Poll<Result<std::size_t>> TlsConnection::poll_read(Context& cx, std::span<std::b
   return Count(read_status_.error());
 }
 
-Poll<Result<std::size_t>> TlsConnection::poll_write(Context& cx, std::span<const std::byte> bytes) {
+Poll<Result<std::size_t>> TlsConnection::poll_write(Context& cx, std::span<const std::byte> bytes, TlsTurn* turn) {
   using Count = Result<std::size_t>;
   if (!cx.spend_budget()) return pending;
-  Call call(*this, cx, Side::writer);
+  Call call(*this, cx, Side::writer, turn);
   if (writing_ != Writing::open) return Count(std::errc::broken_pipe);
   if (bytes.empty()) return Count(std::size_t{0});
   Poll<Result<void>> prepared = prepare_to_encrypt(call);
@@ -127,14 +148,14 @@ Poll<Result<std::size_t>> TlsConnection::poll_write(Context& cx, std::span<const
   return write_status_ ? Count(bytes.size()) : Count(write_status_.error());
 }
 
-Poll<Result<void>> TlsConnection::poll_flush(Context& cx) {
-  Call call(*this, cx, Side::writer);
+Poll<Result<void>> TlsConnection::poll_flush(Context& cx, TlsTurn* turn) {
+  Call call(*this, cx, Side::writer, turn);
   return wait_until_sent(call);
 }
 
-Poll<Result<void>> TlsConnection::poll_shutdown(Context& cx) {
+Poll<Result<void>> TlsConnection::poll_shutdown(Context& cx, TlsTurn* turn) {
   if (!cx.spend_budget()) return pending;
-  Call call(*this, cx, Side::writer);
+  Call call(*this, cx, Side::writer, turn);
   if (writing_ == Writing::closed) return Result<void>();
   if (writing_ == Writing::open) {
     Poll<Result<void>> prepared = prepare_to_encrypt(call);

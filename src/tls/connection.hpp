@@ -18,7 +18,8 @@
 #include <span>
 #include <string>
 
-#include <rouse/detail/sync/waker_slot.hpp>
+#include <rouse/detail/core/spin_lock.hpp>
+#include <rouse/detail/tls/calls.hpp>
 #include <rouse/io/stream.hpp>
 
 #include "tls/engine.hpp"
@@ -30,10 +31,11 @@ class TlsConnection {
   TlsConnection(std::shared_ptr<TlsConfig> config, ReaderRef reader, WriterRef writer, int tcp_socket);
 
   Poll<Result<void>> poll_handshake(Context& cx);
-  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer);
-  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes);
-  Poll<Result<void>> poll_flush(Context& cx);
-  Poll<Result<void>> poll_shutdown(Context& cx);
+  // A future passes its `turn`. A poll of the stream itself has none.
+  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer, TlsTurn* turn = nullptr);
+  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes, TlsTurn* turn = nullptr);
+  Poll<Result<void>> poll_flush(Context& cx, TlsTurn* turn = nullptr);
+  Poll<Result<void>> poll_shutdown(Context& cx, TlsTurn* turn = nullptr);
   /// Fails both directions with `Errc::closed`. No call uses the inner stream afterwards.
   void detach() noexcept;
 
@@ -53,7 +55,7 @@ class TlsConnection {
     void wake_by_ref() noexcept override;
 
     SpinLock lock;
-    std::array<WakerSlot, 2> wakers;  ///< One for each `Side`.
+    std::array<Waker, 2> wakers;  ///< One for each `Side`.
   };
   class Call;
 
@@ -73,6 +75,9 @@ class TlsConnection {
   WriterRef writer_;
   Callers* callers_;
   Waker wakes_both_{callers_};
+
+  std::array<TlsTurn, 2> turns_{};          ///< The number of the latest poll, for each `Side`.
+  std::array<bool, 2> is_future_stored_{};  ///< Whether the `Side`'s stored waker came from a future.
 
   Result<void> read_status_;   ///< Once this is an error, each read gives it.
   Result<void> write_status_;  ///< Once this is an error, output is discarded.

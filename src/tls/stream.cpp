@@ -21,17 +21,17 @@ Task<Result<void>> write_tls_pieces(TlsRef stream, std::span<const Bytes> pieces
 
 Poll<Result<void>> TlsRef::poll_handshake(Context& cx) const { return connection_->poll_handshake(cx); }
 
-Poll<Result<std::size_t>> TlsRef::poll_read(Context& cx, std::span<std::byte> buffer) const {
-  return connection_->poll_read(cx, buffer);
+Poll<Result<std::size_t>> TlsRef::poll_read(Context& cx, std::span<std::byte> buffer) {
+  return connection_->poll_read(cx, buffer, &turn_);
 }
 
-Poll<Result<std::size_t>> TlsRef::poll_write(Context& cx, std::span<const std::byte> bytes) const {
-  return connection_->poll_write(cx, bytes);
+Poll<Result<std::size_t>> TlsRef::poll_write(Context& cx, std::span<const std::byte> bytes) {
+  return connection_->poll_write(cx, bytes, &turn_);
 }
 
-Poll<Result<void>> TlsRef::poll_flush(Context& cx) const { return connection_->poll_flush(cx); }
+Poll<Result<void>> TlsRef::poll_flush(Context& cx) { return connection_->poll_flush(cx, &turn_); }
 
-Poll<Result<void>> TlsRef::poll_shutdown(Context& cx) const { return connection_->poll_shutdown(cx); }
+Poll<Result<void>> TlsRef::poll_shutdown(Context& cx) { return connection_->poll_shutdown(cx, &turn_); }
 
 Poll<Result<std::size_t>> TlsWrite::poll(Context& cx) {
   if (!taken_) {

@@ -270,5 +270,32 @@ TEST_CASE_FIXTURE(Established, "tls: a future that outlives its stream is woken,
   CHECK((writer.poll(unpolled).take().error() == Errc::closed));
 }
 
+TEST_CASE_FIXTURE(Established, "tls: a second reader or writer makes the first throw, instead of hanging") {
+  pair.to_server.capacity = 0;
+  const auto overlap = [&](auto first, auto second, const char* text) {
+    Poller earlier;
+    Poller later;
+    CHECK(earlier.poll(first).is_pending());
+    CHECK(later.poll(second).is_pending());
+    CHECK(earlier.wakes() == 1);
+    CHECK_MISUSE(static_cast<void>(earlier.poll(first)), text);
+    CHECK(later.poll(second).is_pending());
+    CHECK(later.wakes() == 0);
+  };
+  overlap(pair.client.read(buffer), pair.client.read(buffer), "two calls read");
+  overlap(pair.client.read_exact(buffer), read_some(pair.client, buffer), "two calls read");
+  overlap(pair.client.write_all("a"), pair.client.write("b"), "two calls write");
+  overlap(pair.client.flush(), pair.client.shutdown(), "two calls write");
+}
+
+TEST_CASE_FIXTURE(Established, "tls: two readers that poll the stream itself do not wake each other") {
+  auto first = read_some(pair.client, buffer);
+  auto second = read_some(pair.client, buffer);
+  Poller later;
+  CHECK(reader.poll(first).is_pending());
+  CHECK(later.poll(second).is_pending());
+  CHECK(reader.wakes() == 0);
+}
+
 }  // namespace
 }  // namespace rouse::test

@@ -58,13 +58,13 @@ class TlsStreamBase {
   /// A future of `Result<void>`, which sends what `poll_write` or a cancelled write has left in the buffer.
   ///
   /// Cancel safety: the bytes that were not sent yet stay in the buffer.
-  Finish<TlsRef> flush() const { return {out(), false}; }
+  TlsFinish flush() const { return {out(), false}; }
   /// A future of `Result<void>`, which flushes, sends `close_notify` and shuts down the inner stream's writing. It does
   /// not wait for the peer's `close_notify`. This side can still read, and may call `shutdown` again. Later writes fail
   /// with `std::errc::broken_pipe`.
   ///
   /// Cancel safety: writes may fail already. Another `shutdown` does the rest.
-  Finish<TlsRef> shutdown() const { return {out(), true}; }
+  TlsFinish shutdown() const { return {out(), true}; }
 
   /// The protocol that ALPN has chosen. It is empty if either side has named none.
   std::string alpn() const;
@@ -105,7 +105,8 @@ class TlsStreamBase {
 }  // namespace detail
 
 /// A TLS connection over the stream `S`, from `tls_accept` or `tls_connect`. One task may read while another writes,
-/// flushes or shuts down. The stream keeps one waker for each of those two, so several writers need a `Mutex`.
+/// flushes or shuts down. Several readers, or several writers, need a `Mutex`: a future throws `UsageError` if another
+/// call in its direction is polled before the future has ended.
 ///
 /// The stream may be moved at any time, and a future that outlives it fails with `Errc::closed`. Its destructor sends
 /// nothing: unless `shutdown` has been awaited, the peer's read ends with `TlsErrc::truncated`.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,7 +18,11 @@ class TlsConnection;
 /// Ends the connection's use of its inner stream. Calls that are waiting, and all later calls, get `Errc::closed`.
 void detach_inner_stream(TlsConnection& connection) noexcept;
 
-/// A connection as a `Readable` and a `Writable`.
+/// The number of a future's latest poll, among all the polls in its direction, or 0 before the first. A gap shows that
+/// another call has overlapped with the future.
+using TlsTurn = std::uint64_t;
+
+/// One future's use of a connection, as a `Readable` or a `Writable`.
 class TlsRef {
  public:
   /// `purpose` is what a dump says that the future waits for.
@@ -25,15 +30,16 @@ class TlsRef {
       : connection_(std::move(connection)), purpose_(purpose) {}
 
   Poll<Result<void>> poll_handshake(Context& cx) const;
-  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) const;
-  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes) const;
-  Poll<Result<void>> poll_flush(Context& cx) const;
-  Poll<Result<void>> poll_shutdown(Context& cx) const;
+  Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer);
+  Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes);
+  Poll<Result<void>> poll_flush(Context& cx);
+  Poll<Result<void>> poll_shutdown(Context& cx);
   void describe(Inspector& inspector) const { inspector.waits_for(purpose_); }
 
  private:
   std::shared_ptr<TlsConnection> connection_;
   const char* purpose_;
+  TlsTurn turn_ = 0;
 };
 
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsHandshake {
@@ -66,5 +72,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] TlsW
 /// Writes until `rest` is empty, and then flushes.
 Poll<Result<void>> poll_write_and_flush(TlsRef& stream, Context& cx, std::span<const std::byte>& rest);
 using TlsWriteAll = StreamCall<TlsRef, std::span<const std::byte>, poll_write_and_flush>;
+
+/// As `Finish`, which would poll a copy of the `TlsRef`, and so lose its turn.
+using TlsFinish = StreamCall<TlsRef, bool, poll_finish<TlsRef&>>;
 
 }  // namespace rouse::detail
