@@ -3,6 +3,9 @@
 //
 // A connection that waits between requests can be cancelled. A connection that has begun a request is shielded until it
 // has sent the response or run out of time. So to shut down, the server only has to cancel every connection.
+#include <cmath>
+#include <cstdlib>
+
 #include "http/conversation.hpp"
 #include "serving.hpp"
 
@@ -96,13 +99,19 @@ int main(int argc, char** argv) {
   double idle_seconds = 30;
   bool histograms = false;
   bool compute_page = false;
+  // CLI::Range lets "nan" through.
+  const CLI::Validator is_seconds =
+      CLI::Range(0.001, 1e6) &
+      CLI::Validator(
+          [](const std::string& text) { return std::isnan(std::strtod(text.c_str(), nullptr)) ? "not a number" : ""; },
+          "");
   CLI::App app("An HTTP/1.1 server. On SIGTERM it stops accepting, finishes what is in flight, and exits.");
   options.add_to(app);
   app.add_option("--max-header-bytes", site.max_header_bytes, "Limits the request line, and also the fields")
       ->check(CLI::Range(64, 60'000));
   app.add_option("--max-body-bytes", site.max_body_bytes)->check(CLI::Range(0, 1'000'000'000));
   app.add_option("--idle-seconds", idle_seconds, "Limits the time for idling, for a request, and for a response")
-      ->check(CLI::Range(0.001, 1e6));
+      ->check(is_seconds);
   app.add_flag("--histograms", histograms, "Adds poll times and delays to /metrics");
   app.add_flag("--compute-page", compute_page, "Adds /compute, which computes for 1 ms");
   app.add_flag("--yielding", computes_with_yields, "Makes /compute yield to other requests");
@@ -114,7 +123,8 @@ int main(int argc, char** argv) {
   certificate->needs(app.add_option("--key", tls_options.private_key, "The certificate's PEM key")->needs(certificate));
   app.add_option("--handshake-seconds", handshake_seconds,
                  "Limits the time for a TLS handshake, as --idle-seconds does")
-      ->check(CLI::Range(0.001, 1e6));
+      ->check(is_seconds)
+      ->needs(certificate);
 #endif
   CLI11_PARSE(app, argc, argv);
 

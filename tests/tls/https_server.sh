@@ -19,6 +19,9 @@ fails_with "--key" "$1" --certificate "$scratch/server.pem"
 fails_with "certificate_chain file: No such file" "$1" --certificate "$scratch/absent" --key "$scratch/server.key"
 fails_with "does not match" "$1" --certificate "$scratch/server.pem" --key "$scratch/client.key"
 fails_with "--handshake-seconds" "$1" "${files[@]}" --handshake-seconds 0
+fails_with "--handshake-seconds: not a number" "$1" "${files[@]}" --handshake-seconds nan
+fails_with "--idle-seconds: not a number" "$1" "${files[@]}" --idle-seconds nan
+fails_with "requires --certificate" "$1" --port 0 --handshake-seconds 5
 
 start "$1" --workers 2 "${files[@]}" --idle-seconds 600 --handshake-seconds 600 2>"$scratch/errors"
 url=https://127.0.0.1:$port/
