@@ -53,7 +53,7 @@ struct Workload {
   enum Kind { plain, resumed, idle } kind = plain;
 };
 
-constexpr std::array workloads{
+constexpr std::array tls_workloads{
     Workload{"MB/s, writes of 1 MiB", 1, 100, 1 << 20, 1, 100 * 1.048576},
     Workload{"MB/s, writes of 16 KiB", 1, 5000, 16 << 10, 0, 5000 * 0.016384},
     Workload{"round trips/s, 64 bytes", 1, 6000, 64, 64, 6000},
@@ -281,7 +281,7 @@ int main() {
   const Files files{authority.file(), authority.issue()};
   std::printf("%s: TLS 1.3, X25519, AES-128-GCM, a P-256 certificate\n", OpenSSL_version(OPENSSL_VERSION));
   std::printf("%-26s %10s %10s %7s %13s %7s\n", "medians", "Asio", "Runtime", "ratio", "LocalRuntime", "ratio");
-  for (const Workload& workload : workloads) {
+  for (const Workload& workload : tls_workloads) {
     std::vector<double> asio;
     std::vector<double> threaded;
     std::vector<double> local;

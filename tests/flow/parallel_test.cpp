@@ -113,7 +113,7 @@ TEST_CASE("a fork is stolen while the first blocks its worker, and may give a va
   CHECK_THROWS_WITH(runtime.block_on(sum(meet(two, forever()), meet(two, failing("stolen")))), "stolen");
 }
 
-Task<int> open(Gate gate) {
+Task<int> open_gate(Gate gate) {
   gate.open();
   co_return 1;
 }
@@ -151,7 +151,7 @@ TEST_CASE("each fork on the way down to a slow leaf can be stolen, even just aft
 TEST_CASE("a fork may wait for a later fork, even by spinning") {
   on_each_runtime([](Runtime& runtime) {
     const Gate gate;
-    CHECK(runtime.block_on(sum(sum(after(gate, 1), value(1)), open(gate))) == 3);
+    CHECK(runtime.block_on(sum(sum(after(gate, 1), value(1)), open_gate(gate))) == 3);
     std::atomic<int> counter = 0;
     CHECK(runtime.block_on(sum(spin_until(counter), count_up(counter))) == 2);
   });

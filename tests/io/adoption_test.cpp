@@ -92,7 +92,7 @@ TEST_CASE("datagram and Unix-domain sockets keep what had arrived when they are 
 }
 
 TEST_CASE("the wrong kind of descriptor is refused with the reason, and stays with the caller") {
-  const OwnedFd file(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  const OwnedFd file(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   const OwnedFd idle_tcp(socket(AF_INET, SOCK_STREAM, 0));
   const OwnedFd idle_unix(socket(AF_UNIX, SOCK_STREAM, 0));
   const OwnedFd packets(socket(AF_UNIX, SOCK_SEQPACKET, 0));

@@ -58,7 +58,9 @@ struct TlsClientOptions {
 class TlsContext {
  public:
   static Result<TlsContext> server(const TlsServerOptions& options);
-  static Result<TlsContext> client(const TlsClientOptions& options = {});
+  static Result<TlsContext> client(const TlsClientOptions& options);
+  /// Trusts the system's authorities. A default argument would be miscompiled by g++ 12 inside a `co_await`.
+  static Result<TlsContext> client() { return client({}); }
 
   // A move copies, so that no context is ever empty.
   TlsContext(const TlsContext&) = default;

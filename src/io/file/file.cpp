@@ -65,7 +65,7 @@ Task<Result<std::size_t>> read_at_position(SharedStream stream, Buffer buffer) {
 
 /// Does `transfer` at `offset`, or at the position if there is no offset. `Count` is `std::size_t` or `void`.
 template <class Count>
-Task<Result<Count>> transfer_whole(SharedStream stream, Transfer transfer, std::optional<std::uint64_t> offset) {
+Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, std::optional<std::uint64_t> offset) {
   FileStream& shared = usable(stream);
   if (!offset && !shared.file->is_seekable()) co_return Errc::not_seekable;
   if (offset) {
@@ -125,7 +125,7 @@ Result<SharedStream> make_stream(Adopt adopt) {
 }  // namespace
 }  // namespace detail
 
-using detail::Transfer;
+using detail::FileTransfer;
 
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
   detail::refuse_in_simulation("a File");
@@ -159,11 +159,11 @@ Result<File> File::with_stream(Result<std::shared_ptr<detail::FileStream>> strea
 }
 
 Task<Result<std::size_t>> File::read_at(Buffer buffer, std::uint64_t offset) const {
-  return detail::transfer_whole<std::size_t>(stream_, Transfer::read(buffer, 0), offset);
+  return detail::transfer_whole<std::size_t>(stream_, FileTransfer::read(buffer, 0), offset);
 }
 
 Task<Result<void>> File::write_at(Bytes bytes, std::uint64_t offset) const {
-  return detail::transfer_whole<void>(stream_, Transfer::write(bytes, 0), offset);
+  return detail::transfer_whole<void>(stream_, FileTransfer::write(bytes, 0), offset);
 }
 
 Task<Result<std::uint64_t>> File::send_to(const ByteStream& socket, std::uint64_t offset, std::uint64_t count) const {
@@ -173,11 +173,12 @@ Task<Result<std::uint64_t>> File::send_to(const ByteStream& socket, std::uint64_
 Task<Result<std::size_t>> File::read(Buffer buffer) const { return detail::read_at_position(stream_, buffer); }
 
 Task<Result<void>> File::write_all(Bytes bytes) const {
-  return detail::transfer_whole<void>(stream_, Transfer::write(bytes, Transfer::at_position), std::nullopt);
+  return detail::transfer_whole<void>(stream_, FileTransfer::write(bytes, FileTransfer::at_position), std::nullopt);
 }
 
 Task<Result<std::size_t>> File::write(Bytes bytes) const {
-  return detail::transfer_whole<std::size_t>(stream_, Transfer::write(bytes, Transfer::at_position), std::nullopt);
+  return detail::transfer_whole<std::size_t>(stream_, FileTransfer::write(bytes, FileTransfer::at_position),
+                                             std::nullopt);
 }
 
 Task<Result<std::uint64_t>> File::seek(std::int64_t offset, SeekFrom from) const {

@@ -53,7 +53,7 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
   while (!caller.expired()) {
     if (size == text.size()) text.resize(size + std::min(size, limit - size) + 1);
     const auto room = Buffer(text).subspan(size);
-    const long count = transfer_blocking(fd.get(), detail::Transfer::read(room, detail::Transfer::at_position));
+    const long count = transfer_blocking(fd.get(), detail::FileTransfer::read(room, detail::FileTransfer::at_position));
     if (count < 0) return detail::file_error(static_cast<int>(-count));
     if (count == 0) break;
     size += static_cast<std::size_t>(count);

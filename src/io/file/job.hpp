@@ -23,7 +23,7 @@ class FileJob final : public BlockingJob {
   /// Whether a job may run on a ring.
   enum class Route : unsigned char { any, pool };
 
-  FileJob(std::shared_ptr<const OpenFile> file, Transfer what, bool may_abandon = false) noexcept
+  FileJob(std::shared_ptr<const OpenFile> file, FileTransfer what, bool may_abandon = false) noexcept
       : BlockingJob(may_abandon, {}), transfer(what), file_(std::move(file)) {}
 
   /// Throws as `BlockingJob::submit` does.
@@ -37,7 +37,7 @@ class FileJob final : public BlockingJob {
   /// True in the child of a `fork()`, where nothing runs the job.
   bool is_inherited() const noexcept { return fork_generation_ != fork_generation(); }
 
-  const Transfer transfer;
+  const FileTransfer transfer;
   /// The memory of `transfer`, unless a future that will drain the job has lent that memory.
   std::unique_ptr<std::byte[]> storage;  // NOLINT(modernize-avoid-c-arrays): a vector would zero the bytes
   long result = 0;                       ///< A count, or a negated `errno`.

@@ -17,13 +17,13 @@
 namespace rouse::detail {
 namespace {
 
-long transfer_once(int fd, const Transfer& transfer) noexcept {
+long transfer_once(int fd, const FileTransfer& transfer) noexcept {
   const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
   return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
 }
 
 /// The C library's `preadv2` is a cancellation point, which would cost each cached read two atomic operations.
-long read_without_waiting(int fd, const Transfer& transfer) noexcept {
+long read_without_waiting(int fd, const FileTransfer& transfer) noexcept {
   const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
   const long low = transfer.offset;
   const long high = transfer.offset >> 32;  // A 64-bit kernel ignores this half.
@@ -44,7 +44,7 @@ std::error_code file_error(int number) noexcept {
   return number == ESPIPE ? Errc::not_seekable : std::error_code(number, std::system_category());
 }
 
-long transfer_blocking(int fd, Transfer transfer) noexcept {
+long transfer_blocking(int fd, FileTransfer transfer) noexcept {
   if (!transfer.is_write) return transfer_once(fd, transfer);
   const std::size_t size = transfer.bytes.size();
   // The call after a short write gives the reason for it.
@@ -57,7 +57,7 @@ long transfer_blocking(int fd, Transfer transfer) noexcept {
 }
 
 Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept {
-  const Transfer transfer = Transfer::write(bytes, Transfer::at_position);
+  const FileTransfer transfer = FileTransfer::write(bytes, FileTransfer::at_position);
   const long count = without_sigpipe(bytes.size(), [&] { return transfer_blocking(file.get(), transfer); });
   return count < 0 ? file_error(static_cast<int>(-count)) : Result<void>();
 }
@@ -81,7 +81,7 @@ std::error_code OpenFile::adopt(int fd) noexcept {
   return {};
 }
 
-long OpenFile::read_in_place(const Transfer& transfer) const noexcept {
+long OpenFile::read_in_place(const FileTransfer& transfer) const noexcept {
   // A direct read waits for the device even with `RWF_NOWAIT`.
   if (!is_storage_ || is_direct_ || !takes_nowait_ || transfer.bytes.size() > largest_copy) return -1;
   // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
@@ -90,11 +90,11 @@ long OpenFile::read_in_place(const Transfer& transfer) const noexcept {
   return count > 0 || (count == 0 && !nowait_can_end_early()) ? count : -1;
 }
 
-bool OpenFile::suits_ring(const Transfer& transfer) const noexcept {
+bool OpenFile::suits_ring(const FileTransfer& transfer) const noexcept {
   // A file that refuses `RWF_NOWAIT` may be one of /proc, whose read may never end. A runtime could not close its ring.
   if (!is_storage_ || !takes_nowait_) return false;
   // io_uring does not lock the position, so a call that completed late would undo another's seek or write.
-  if (transfer.offset == Transfer::at_position) return false;
+  if (transfer.offset == FileTransfer::at_position) return false;
   // The thread that submits a buffered transfer may have to do the copying.
   return is_direct_ || transfer.bytes.size() <= largest_copy;
 }

@@ -23,12 +23,12 @@ static_assert(sizeof(off_t) == sizeof(std::uint64_t), "compile with -D_FILE_OFFS
 constexpr std::size_t largest_copy = std::size_t{256} * 1024;
 
 /// A read or a write, or the rest of one.
-struct Transfer {
+struct FileTransfer {
   /// This offset stands for the file's position, as it does for `preadv2`.
   static constexpr off_t at_position = -1;
 
-  static Transfer read(std::span<std::byte> buffer, off_t offset) noexcept { return {false, buffer, offset}; }
-  static Transfer write(std::span<const std::byte> bytes, off_t offset) noexcept {
+  static FileTransfer read(std::span<std::byte> buffer, off_t offset) noexcept { return {false, buffer, offset}; }
+  static FileTransfer write(std::span<const std::byte> bytes, off_t offset) noexcept {
     return {true, {const_cast<std::byte*>(bytes.data()), bytes.size()}, offset};
   }
 
@@ -47,7 +47,7 @@ std::error_code file_error(int number) noexcept;
 
 /// Makes a blocking call, or for a write as many as it takes. Gives a count, or a negated `errno`. A write gives all of
 /// its size or an error.
-long transfer_blocking(int fd, Transfer transfer) noexcept;
+long transfer_blocking(int fd, FileTransfer transfer) noexcept;
 
 /// Writes all of the bytes at the position, and blocks. The call never raises `SIGPIPE`.
 Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept;
@@ -68,9 +68,9 @@ class OpenFile {
   bool is_direct() const noexcept { return is_direct_; }
 
   /// Reads what the page cache holds, without waiting. Gives the count, or -1 if only a job can tell the outcome.
-  long read_in_place(const Transfer& transfer) const noexcept;
+  long read_in_place(const FileTransfer& transfer) const noexcept;
   /// False for a transfer that belongs on the blocking pool even if there is a ring.
-  bool suits_ring(const Transfer& transfer) const noexcept;
+  bool suits_ring(const FileTransfer& transfer) const noexcept;
 
  private:
   OwnedFd fd_{-1};

@@ -29,6 +29,7 @@ FileStream::~FileStream() {
 // Another task may replace the job while the mutex is released, so the slot is read again after each wait.
 bool FileStream::wait_for(const std::shared_ptr<FileJob>& slot, Context& cx, JobWait& wait, Guard& guard) {
   while (slot && !slot->ended.is_set()) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the slot may change once the mutex is released
     const std::shared_ptr<FileJob> job = slot;
     guard.unlock();
     if (!wait.poll(job, cx)) return false;
@@ -69,7 +70,7 @@ void FileStream::refuse_direct() const {
   throw_usage_error("a direct File needs aligned blocks, which a stream cannot promise: use read_at() and write_at()");
 }
 
-std::shared_ptr<FileJob> FileStream::start_job(Transfer transfer) const {
+std::shared_ptr<FileJob> FileStream::start_job(FileTransfer transfer) const {
   auto storage = std::make_unique_for_overwrite<std::byte[]>(transfer.bytes.size());  // NOLINT(*-avoid-c-arrays)
   if (transfer.is_write) std::ranges::copy(transfer.bytes, storage.get());
   transfer.bytes = {storage.get(), transfer.bytes.size()};
@@ -85,7 +86,8 @@ Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std:
   if (!file->is_seekable()) return Count(Errc::not_seekable);
   refuse_direct();
   if (!cx.spend_budget()) return pending;
-  const Transfer transfer = Transfer::read(buffer.first(std::min(buffer.size(), largest_copy)), Transfer::at_position);
+  const FileTransfer transfer =
+      FileTransfer::read(buffer.first(std::min(buffer.size(), largest_copy)), FileTransfer::at_position);
   Guard guard(mutex_);
   for (;;) {
     if (!wait_for(read_, cx, wait, guard)) return pending;
@@ -116,7 +118,7 @@ Poll<Result<std::size_t>> FileStream::poll_write(Context& cx, JobWait& wait, std
   if (const Result<void> settled = settling.take(); !settled) return Count(settled.error());
   bytes = bytes.first(std::min(bytes.size(), largest_copy));
   if (bytes.empty()) return Count(std::size_t{0});
-  write_ = start_job(Transfer::write(bytes, Transfer::at_position));
+  write_ = start_job(FileTransfer::write(bytes, FileTransfer::at_position));
   is_writing_ = true;
   write_under_way_.open();
   return Count(bytes.size());

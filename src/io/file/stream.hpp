@@ -45,7 +45,7 @@ class FileStream {
   static bool wait_for(const std::shared_ptr<FileJob>& slot, Context& cx, JobWait& wait, Guard& guard);
   Poll<Result<void>> settle(Context& cx, JobWait& wait, Needs needs, Guard& guard);
   void refuse_direct() const;
-  std::shared_ptr<FileJob> start_job(Transfer transfer) const;
+  std::shared_ptr<FileJob> start_job(FileTransfer transfer) const;
   std::span<const std::byte> unread() const noexcept;
 
   std::mutex mutex_;

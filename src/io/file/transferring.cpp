@@ -13,27 +13,31 @@ Poll<Result<std::size_t>> Transferring::poll(Context& cx) {
   using Count = Result<std::size_t>;
   if (!job_ && !cx.spend_budget()) return pending;
   while (!rest_.bytes.empty()) {
-    long count = job_ || rest_.is_write ? -1 : (*file_)->read_in_place(rest_);
-    if (count < 0) {
-      if (!job_) start_job(FileJob::Route::any);
-      if (!wait_.poll(job_, cx)) return pending;
-      under_way_.close();
-      const std::shared_ptr<FileJob> ended = std::move(job_);
-      count = ended->result;
-      // If a ring has written nothing and given no error, the pool tries once more, and turns that into an error.
-      if (ended->was_handed_back() || (count == 0 && rest_.is_write)) {
-        start_job(FileJob::Route::pool);
-        continue;
-      }
-      if (count < 0) return Count(file_error(static_cast<int>(-count)));
-    }
-    if (count == 0) break;
-    transferred_ += static_cast<std::size_t>(count);
-    rest_.advance(static_cast<std::size_t>(count));
+    const std::optional<long> count = poll_step(cx);
+    if (!count) return pending;
+    if (*count < 0) return Count(file_error(static_cast<int>(-*count)));
+    if (*count == 0) break;
+    transferred_ += static_cast<std::size_t>(*count);
+    rest_.advance(static_cast<std::size_t>(*count));
     // A direct read can end between two sectors only at the end of the file, and could not go on from there.
-    if (!rest_.is_write && (*file_)->is_direct() && count % smallest_sector != 0) break;
+    if (!rest_.is_write && (*file_)->is_direct() && *count % smallest_sector != 0) break;
   }
   return Count(transferred_);
+}
+
+std::optional<long> Transferring::poll_step(Context& cx) {
+  if (!job_) {
+    if (const long count = rest_.is_write ? -1 : (*file_)->read_in_place(rest_); count >= 0) return count;
+    start_job(FileJob::Route::any);
+  }
+  while (wait_.poll(job_, cx)) {
+    under_way_.close();
+    const std::shared_ptr<FileJob> ended = std::move(job_);
+    // If a ring has written nothing and given no error, the pool tries once more, and turns that into an error.
+    if (!ended->was_handed_back() && (ended->result != 0 || !rest_.is_write)) return ended->result;
+    start_job(FileJob::Route::pool);
+  }
+  return std::nullopt;
 }
 
 void Transferring::start_job(FileJob::Route route) {

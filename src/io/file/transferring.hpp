@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include <rouse/core/result.hpp>
 #include <rouse/detail/thread/drain_guard.hpp>
@@ -17,7 +18,7 @@ namespace rouse::detail {
 class Transferring {
  public:
   /// `file` must outlive the future.
-  Transferring(const std::shared_ptr<const OpenFile>& file, Transfer transfer) noexcept
+  Transferring(const std::shared_ptr<const OpenFile>& file, FileTransfer transfer) noexcept
       : file_(&file), rest_(transfer) {}
   Transferring(Transferring&&) = default;
   ~Transferring() { drain_if_under_way(*this); }
@@ -30,11 +31,13 @@ class Transferring {
   }
 
  private:
+  /// Makes one system call. Gives its count or its negated `errno`, or nothing while it is pending.
+  std::optional<long> poll_step(Context& cx);
   void start_job(FileJob::Route route);
   void withdraw_first_job() noexcept;
 
   const std::shared_ptr<const OpenFile>* file_;
-  Transfer rest_;
+  FileTransfer rest_;
   std::size_t transferred_ = 0;
   std::shared_ptr<FileJob> job_;
   JobWait wait_;

@@ -31,7 +31,7 @@ std::optional<Uring> Uring::open(unsigned capacity) {
 
 int Uring::fd() const noexcept { return ring_->ring_fd; }
 
-bool Uring::submit(int file, const Transfer& transfer, void* token) noexcept {
+bool Uring::submit(int file, const FileTransfer& transfer, void* token) noexcept {
   io_uring_sqe* entry = io_uring_get_sqe(ring_.get());
   ROUSE_ASSERT(entry != nullptr, "the kernel has taken every earlier entry");
   const auto size = static_cast<unsigned>(std::min<std::size_t>(transfer.bytes.size(), INT_MAX));
@@ -54,7 +54,7 @@ std::optional<Uring::Completion> Uring::take(bool may_wait) noexcept {
 
 std::optional<Uring> Uring::open(unsigned) { return std::nullopt; }
 int Uring::fd() const noexcept { return -1; }
-bool Uring::submit(int, const Transfer&, void*) noexcept { return false; }
+bool Uring::submit(int, const FileTransfer&, void*) noexcept { return false; }
 std::optional<Uring::Completion> Uring::take(bool) noexcept { return std::nullopt; }
 
 #endif

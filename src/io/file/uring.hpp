@@ -6,7 +6,7 @@
 
 #include "io/file/open_file.hpp"
 
-struct io_uring;
+struct io_uring;  // NOLINT(readability-identifier-naming): liburing's name
 
 namespace rouse::detail {
 
@@ -24,7 +24,7 @@ class Uring {
   int fd() const noexcept;
   /// Hands one transfer to the kernel. After a failure the kernel does not have it, and `submit` must not be called
   /// again, since that would submit the failed transfer too.
-  bool submit(int file, const Transfer& transfer, void* token) noexcept;
+  bool submit(int file, const FileTransfer& transfer, void* token) noexcept;
   /// Takes the next completion. Unless `may_wait` is set, the answer is empty if there is none.
   std::optional<Completion> take(bool may_wait) noexcept;
 
