@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include <rouse/core/poll_fn.hpp>
 #include <rouse/runtime/blocking.hpp>
 
 #include "io/descriptor.hpp"
@@ -87,6 +88,22 @@ Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, s
   co_return count.transform([](std::size_t value) { return static_cast<Count>(value); });
 }
 
+/// Most reads find all their bytes in the page cache. This coroutine does those with a small frame and few calls,
+/// which counts because the CPU mispredicts each return that follows a system call.
+Task<Result<std::size_t>> read_at_offset(SharedStream stream, Buffer buffer, std::uint64_t offset) {
+  const FileStream& shared = usable(stream);
+  std::size_t done = 0;
+  if (offset <= INT64_MAX && !shared.is_writing()) {
+    co_await poll_fn([](Context& cx) { return cx.spend_budget() ? Poll<>(ready) : pending; });
+    const long count = shared.file->read_in_place(FileTransfer::read(buffer, static_cast<off_t>(offset)));
+    if (count > 0) done = static_cast<std::size_t>(count);
+    if (count == 0 || done == buffer.size()) co_return done;
+  }
+  const FileTransfer rest = FileTransfer::read(buffer.subspan(done), 0);
+  const Result<std::size_t> count = co_await transfer_whole<std::size_t>(std::move(stream), rest, offset + done);
+  co_return count.transform([done](std::size_t more) { return done + more; });
+}
+
 /// Runs `call(fd)` on the blocking pool. The call gives a value, or -1 with `errno` set.
 template <class Value, class Call>
 Task<Result<Value>> on_blocking_pool(SharedStream stream, FileStream::Needs needs, Call call) {
@@ -159,7 +176,7 @@ Result<File> File::with_stream(Result<std::shared_ptr<detail::FileStream>> strea
 }
 
 Task<Result<std::size_t>> File::read_at(Buffer buffer, std::uint64_t offset) const {
-  return detail::transfer_whole<std::size_t>(stream_, FileTransfer::read(buffer, 0), offset);
+  return detail::read_at_offset(stream_, buffer, offset);
 }
 
 Task<Result<void>> File::write_at(Bytes bytes, std::uint64_t offset) const {
