@@ -1,5 +1,5 @@
-// The calls of files that have to wait, on one worker. The first argument is 1 for io_uring and 0 for the blocking
-// pool, and the second is how many tasks make calls at once. The CPU time is that of the whole process.
+// Reads and writes that bypass the page cache, on one worker. The first argument is 1 for io_uring and 0 for the
+// blocking pool, and the second is how many tasks make calls at once. The CPU time is that of the whole process.
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
@@ -14,18 +14,18 @@ constexpr std::uint64_t block_count = 4096;
 struct alignas(4096) Block : std::array<char, 4096> {};
 
 /// A file of `block_count` blocks, without a name.
-rouse::File scratch_file(bool is_direct) {
+rouse::File direct_file() {
   const std::string path = std::filesystem::temp_directory_path() / ("rouse-micro-" + std::to_string(getpid()));
   rouse::block_on(rouse::fs::replace(path, std::string(block_count * sizeof(Block), 'x'))).value();
-  rouse::File file = *rouse::block_on(rouse::File::open(path, {.write = true, .direct = is_direct}));
+  rouse::File file = *rouse::block_on(rouse::File::open(path, {.write = true, .direct = true}));
   std::filesystem::remove(path);
   return file;
 }
 
-void transfer_blocks(benchmark::State& state, bool is_write, bool is_direct) {
+void transfer_blocks(benchmark::State& state, bool is_write) {
   rouse::Runtime runtime({.workers = 1, .use_io_uring = state.range(0) == 1});
   const auto tasks = static_cast<std::uint64_t>(state.range(1));
-  const rouse::File file = scratch_file(is_direct);
+  const rouse::File file = direct_file();
   std::vector<Block> blocks(tasks);
   const auto transfer = [&](std::uint64_t task) -> rouse::Task<std::uint64_t> {
     for (std::uint64_t i = task; i < block_count; i += tasks) {
@@ -41,8 +41,7 @@ void transfer_blocks(benchmark::State& state, bool is_write, bool is_direct) {
 void on_each_backend(benchmark::internal::Benchmark* each) {
   each->ArgsProduct({{0, 1}, {1, 32}})->Unit(benchmark::kMicrosecond)->MeasureProcessCPUTime()->UseRealTime();
 }
-BENCHMARK_CAPTURE(transfer_blocks, direct_read, false, true)->Apply(on_each_backend);
-BENCHMARK_CAPTURE(transfer_blocks, direct_write, true, true)->Apply(on_each_backend);
-BENCHMARK_CAPTURE(transfer_blocks, buffered_write, true, false)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(transfer_blocks, direct_read, false)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(transfer_blocks, direct_write, true)->Apply(on_each_backend);
 
 }  // namespace

@@ -11,7 +11,6 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
-#include <ctime>
 #include <deque>
 #include <fstream>
 #include <functional>
@@ -87,10 +86,9 @@ class Meter {
  public:
   explicit Meter(const Workload& workload) : workload_(workload) {}
 
-  /// A rate is for a second of this process's CPU time, which includes the kernel's work and no other program's.
   double read() const {
     if (workload_.kind == Workload::idle) return (resident_kilobytes() - kilobytes_) / workload_.units;
-    return workload_.units * CLOCKS_PER_SEC / static_cast<double>(std::clock() - start_);
+    return workload_.units / std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
  private:
@@ -103,7 +101,7 @@ class Meter {
 
   const Workload& workload_;
   double kilobytes_ = resident_kilobytes();
-  std::clock_t start_ = std::clock();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 class WithRouse {
@@ -119,7 +117,7 @@ class WithRouse {
   }
 
   double run_on_worker() { return rouse::Runtime({.workers = 1}).block_on(measure()); }
-  /// Like an `io_context`, a `LocalRuntime` has no threads. A `Runtime` is also charged for its monitor thread.
+  /// Like an `io_context`, a `LocalRuntime` has no threads.
   double run_locally() { return rouse::LocalRuntime().block_on(measure()); }
 
  private:

@@ -106,6 +106,16 @@ TEST_CASE("faults in a file as a stream, in sendfile and in rouse::fs") {
   });
 }
 
+TEST_CASE("faults in the calls of a file that go to a ring") {
+  const ScratchFolder folder;
+  const File file = *block_on(File::open(folder / "data", {.create = true, .direct = true}));
+  alignas(4096) std::array<char, 4096> block{};
+  check_under_faults([&](Witness&) -> Task<bool> {
+    (co_await file.write_at(block, 0)).value();
+    co_return *co_await file.read_at(block, 0) == block.size();
+  });
+}
+
 TEST_CASE("faults in a StreamBuf whose fiber is cancelled with output left") {
   check_under_faults([](Witness&) -> Task<bool> {
     auto ends = *UnixStream::pair();

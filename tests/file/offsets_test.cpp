@@ -107,16 +107,20 @@ TEST_CASE("a short write is reported, with its cause") {
   const ChildResult child = run_in_child([] {
     const ScratchFolder folder;
     const std::string text(15'000, 'x');
-    limit_file_size(10'000);
+    limit_file_size(8192);
     on_each_backend([&](Runtime& runtime) {
       File file = new_file(folder / "data");
       CHECK(runtime.block_on(file.write_at(text, 0)).error() == std::errc::file_too_large);
-      CHECK(*runtime.block_on(file.size()) == 10'000);
+      CHECK(*runtime.block_on(file.size()) == 8192);
       CHECK(runtime.block_on(file.write(text)).error() == std::errc::file_too_large);
       REQUIRE(runtime.block_on(file.seek(0)));
       CHECK(runtime.block_on(rouse::write_all(file, text)));
       CHECK(runtime.block_on(file.sync()).error() == std::errc::file_too_large);
       CHECK(runtime.block_on(fs::write(folder / "data", text)).error() == std::errc::file_too_large);
+
+      const File direct = *block_on(File::open(folder / "data", {.truncate = true, .direct = true}));
+      alignas(4096) const std::array<char, 16'384> blocks{};
+      CHECK(runtime.block_on(direct.write_at(blocks, 0)).error() == std::errc::file_too_large);
     });
   });
   CHECK_MESSAGE(child.succeeded(), child.output);

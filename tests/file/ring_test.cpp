@@ -16,18 +16,28 @@ namespace {
 
 constexpr std::size_t more_than_a_ring = 3 * std::size_t{detail::Ring::capacity};
 
-/// Writes of one byte each, which the calling task starts and leaves running. With one core, nothing reaps them until
+struct alignas(4096) AlignedBlock : std::array<char, 4096> {};
+
+/// A new file whose transfers bypass the page cache, and so all go to a ring.
+File new_direct_file(const std::string& path) {
+  return *block_on(File::open(path, {.create = true, .truncate = true, .direct = true}));
+}
+
+/// Writes of one block each, which the calling task starts and leaves running. With one core, nothing reaps them until
 /// that task's poll has ended.
 struct ManyWrites {
   explicit ManyWrites(const File& file) {
-    for (std::size_t at = 0; at < text.size(); ++at) {
-      writes.push_back(file.write_at(std::string_view(text).substr(at, 1), at));
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+      blocks[index].fill(static_cast<char>(index % 251 + 1));
+      text.append(blocks[index].data(), sizeof(AlignedBlock));
+      writes.push_back(file.write_at(blocks[index], index * sizeof(AlignedBlock)));
       // Only the blocking pool can have finished a write already.
       if (poller.poll(writes.back()).is_ready()) writes.pop_back();
     }
   }
 
-  const std::string text = numbered_text(more_than_a_ring);
+  std::vector<AlignedBlock> blocks{more_than_a_ring};
+  std::string text;  ///< What the file holds once all is written.
   Poller poller;
   std::vector<Task<Result<void>>> writes;
 };
@@ -53,10 +63,10 @@ void refuse_system_call(unsigned number, unsigned error) {
 
 TEST_CASE("the metrics say where the calls of files run") {
   const ScratchFolder folder;
-  const File file = new_file(folder / "data");
+  const File file = new_direct_file(folder / "data");
   Runtime runtime({.workers = 1});
   CHECK(runtime.metrics().files.backend != FileBackend::io_uring);
-  REQUIRE(runtime.block_on(file.write_at("x", 0)));
+  REQUIRE(runtime.block_on(file.write_at(AlignedBlock{}, 0)));
   const bool has_ring = rings_are_allowed();
   CHECK(runtime.metrics().files.backend == (has_ring ? FileBackend::io_uring : FileBackend::blocking_pool));
   CHECK(runtime.metrics().files.ring_calls == (has_ring ? 1 : 0));
@@ -67,7 +77,7 @@ TEST_CASE("the metrics say where the calls of files run") {
 
 TEST_CASE("a full ring loses nothing") {
   const ScratchFolder folder;
-  const File file = new_file(folder / "data");
+  const File file = new_direct_file(folder / "data");
   Runtime runtime({.workers = 1});
   runtime.block_on([&]() -> Task<> {
     ManyWrites many(file);
@@ -76,7 +86,7 @@ TEST_CASE("a full ring loses nothing") {
       CHECK(runtime.metrics().files.ring_calls_queued == more_than_a_ring - detail::Ring::capacity);
     }
     co_await finish_writes(many);
-    CHECK(load(folder / "data") == many.text);
+    CHECK((load(folder / "data") == many.text));
   });
   CHECK(runtime.metrics().files.ring_calls_running == 0);
 }
@@ -84,7 +94,7 @@ TEST_CASE("a full ring loses nothing") {
 TEST_CASE("a drain waits for a call that the kernel has, and withdraws one that waits for room") {
   if (!rings_are_allowed()) return;
   const ScratchFolder folder;
-  const File file = new_file(folder / "data");
+  const File file = new_direct_file(folder / "data");
   Runtime runtime({.workers = 1});
   runtime.block_on([&]() -> Task<> {
     ManyWrites many(file);
@@ -95,7 +105,7 @@ TEST_CASE("a drain waits for a call that the kernel has, and withdraws one that 
     while (runtime.metrics().files.ring_calls_running > 0) co_await yield_now();
     CHECK(many.poller.wakes() == detail::Ring::capacity);
     for (Task<Result<void>>& write : many.writes) CHECK(many.poller.drain(write).take().value().has_value());
-    CHECK(load(folder / "data") == many.text.substr(0, detail::Ring::capacity));
+    CHECK((load(folder / "data") == many.text.substr(0, detail::Ring::capacity * sizeof(AlignedBlock))));
   });
 }
 
@@ -125,7 +135,7 @@ TEST_CASE("a call that is cancelled or destroyed is over before its buffer can d
 TEST_CASE("calls that a LocalRuntime began end although nobody drives it again, or it is gone") {
   const ScratchFolder folder;
   for (const bool destroys_runtime : {false, true}) {
-    const File file = new_file(folder / "data");
+    const File file = new_direct_file(folder / "data");
     std::optional<LocalRuntime> local(std::in_place, LocalRuntimeOptions{.use_io_uring = true});
     std::optional<ManyWrites> many;
     local->block_on([&]() -> Task<> {
@@ -134,13 +144,13 @@ TEST_CASE("calls that a LocalRuntime began end although nobody drives it again, 
     });
     if (destroys_runtime) local.reset();
     block_on(finish_writes(*many));
-    CHECK(load(folder / "data") == many->text);
+    CHECK((load(folder / "data") == many->text));
   }
 }
 
 TEST_CASE("calls end although the thread that began them has exited") {
   const ScratchFolder folder;
-  const File file = new_file(folder / "data");
+  const File file = new_direct_file(folder / "data");
   std::optional<ManyWrites> many;
   {
     Runtime runtime({.workers = 1});
@@ -150,7 +160,7 @@ TEST_CASE("calls end although the thread that began them has exited") {
     });
   }
   Runtime({.workers = 1}).block_on(finish_writes(*many));
-  CHECK(load(folder / "data") == many->text);
+  CHECK((load(folder / "data") == many->text));
 }
 
 TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to submit to one") {
@@ -160,7 +170,7 @@ TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to
                                                                {SYS_io_uring_setup, ENOMEM},
                                                                {SYS_io_uring_enter, EPERM}}};
   for (const std::pair<unsigned, unsigned>& refusal : refusals) {
-    const File file = new_file(folder / "data");
+    const File file = new_direct_file(folder / "data");
     // The filter ends with this thread.
     std::jthread([&] {
       refuse_system_call(refusal.first, refusal.second);
@@ -168,7 +178,7 @@ TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to
       local.block_on([&]() -> Task<> {
         ManyWrites many(file);
         co_await finish_writes(many);
-        CHECK(load(folder / "data") == many.text);
+        CHECK((load(folder / "data") == many.text));
       });
       CHECK(local.metrics().files.backend == FileBackend::blocking_pool);
       CHECK(local.metrics().files.ring_calls == 0);

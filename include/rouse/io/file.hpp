@@ -8,14 +8,14 @@
 
 #include <rouse/core/result.hpp>
 #include <rouse/coro/task.hpp>
-#include <rouse/detail/io/file_waits.hpp>
 #include <rouse/io/bytes.hpp>
 
 namespace rouse {
 class ByteStream;
 namespace detail {
 class FileStream;
-}
+class JobWait;
+}  // namespace detail
 
 /// A file is opened for reading. With `write` it is opened for writing too. `create`, `create_new`, `truncate` and
 /// `append` each imply `write`.
@@ -45,6 +45,13 @@ enum class SeekFrom : unsigned char { start, current, end };
 /// waited for, and gives its result.
 class File {
  public:
+  /// Makes an empty `File`, to be assigned to later.
+  File() noexcept = default;
+  File(const File& other) noexcept : stream_(other.stream_) {}
+  File(File&&) noexcept = default;
+  File& operator=(File other) noexcept;
+  ~File();
+
   /// Opens whatever `open(2)` can open. A terminal never becomes the process's controlling terminal, a directory can be
   /// synced, and a FIFO that is opened only for reading waits for a writer.
   ///
@@ -113,7 +120,10 @@ class File {
   static Result<File> with_stream(Result<std::shared_ptr<detail::FileStream>> stream);
 
   std::shared_ptr<detail::FileStream> stream_;
-  detail::FileWaits waits_;
+  // These hold the wakers of the stream's functions, and are made on first use. A copy starts without them, so two
+  // tasks that poll two copies do not replace each other's.
+  std::shared_ptr<detail::JobWait> read_wait_;
+  std::shared_ptr<detail::JobWait> write_wait_;
 };
 
 }  // namespace rouse

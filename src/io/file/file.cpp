@@ -144,6 +144,15 @@ Result<SharedStream> make_stream(Adopt adopt) {
 
 using detail::FileTransfer;
 
+File& File::operator=(File other) noexcept {
+  stream_.swap(other.stream_);
+  read_wait_.swap(other.read_wait_);
+  write_wait_.swap(other.write_wait_);
+  return *this;
+}
+
+File::~File() = default;
+
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
   detail::refuse_in_simulation("a File");
   if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
@@ -220,15 +229,15 @@ Task<Result<void>> File::truncate(std::uint64_t size) const {
 }
 
 Poll<Result<std::size_t>> File::poll_read(Context& cx, std::span<std::byte> buffer) {
-  return detail::usable(stream_).poll_read(cx, detail::made_on_first_use(waits_.reading), buffer);
+  return detail::usable(stream_).poll_read(cx, detail::made_on_first_use(read_wait_), buffer);
 }
 
 Poll<Result<std::size_t>> File::poll_write(Context& cx, std::span<const std::byte> bytes) {
-  return detail::usable(stream_).poll_write(cx, detail::made_on_first_use(waits_.writing), bytes);
+  return detail::usable(stream_).poll_write(cx, detail::made_on_first_use(write_wait_), bytes);
 }
 
 Poll<Result<void>> File::poll_flush(Context& cx) {
-  return detail::usable(stream_).poll_settle(cx, detail::made_on_first_use(waits_.writing), {.write_error = true});
+  return detail::usable(stream_).poll_settle(cx, detail::made_on_first_use(write_wait_), {.write_error = true});
 }
 
 int File::native_handle() const noexcept { return stream_ ? stream_->file->fd() : -1; }

@@ -95,8 +95,10 @@ bool OpenFile::suits_ring(const FileTransfer& transfer) const noexcept {
   if (!is_storage_ || !takes_nowait_) return false;
   // io_uring does not lock the position, so a call that completed late would undo another's seek or write.
   if (transfer.offset == FileTransfer::at_position) return false;
-  // The thread that submits a buffered transfer may have to do the copying.
-  return is_direct_ || transfer.bytes.size() <= largest_copy;
+  if (is_direct_) return true;
+  // The kernel hands most buffered writes to a thread of its own, which takes longer to wake than the pool's. The
+  // thread that submits a buffered read does the copying.
+  return !transfer.is_write && transfer.bytes.size() <= largest_copy;
 }
 
 }  // namespace rouse::detail
