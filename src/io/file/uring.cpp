@@ -2,6 +2,8 @@
 
 #ifdef ROUSE_IO_URING
 #include <liburing.h>
+// This macro comes from <linux/fs.h>, and breaks moodycamel's queue wherever the two are compiled together.
+#undef BLOCK_SIZE
 
 #include <algorithm>
 #include <climits>
