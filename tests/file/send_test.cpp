@@ -70,18 +70,16 @@ TEST_CASE("a send that has given up waiting for much room does not hold up a wri
 TEST_CASE("a read reports a reset that sendfile has met first") {
   const ScratchFolder folder;
   const File file = new_file(folder / "data");
-  REQUIRE(block_on(file.truncate(100'000'000)));
+  REQUIRE(block_on(file.truncate(100)));
   Runtime runtime({.workers = 1});
   const Connection tcp = runtime.block_on(connect_pair());
-  auto sending = runtime.spawn(file.send_to(tcp.client));
+  REQUIRE(runtime.block_on(file.send_to(tcp.client)));
   REQUIRE(runtime.block_on(tcp.server.readable()));
   tcp.server.close();  // The unread bytes make this a reset.
-  const std::error_code error = block_on(sending).error();
+  REQUIRE(runtime.block_on(tcp.client.readable()));
+  CHECK(runtime.block_on(file.send_to(tcp.client)).error() == std::errc::connection_reset);
   std::string buffer(1, '.');
-  const Result<std::size_t> read = runtime.block_on(tcp.client.read(buffer));
-  // If the reset cuts a call short, the kernel may give its error to nobody.
-  if (error == std::errc::connection_reset) CHECK(read.error() == std::errc::connection_reset);
-  if (error != std::errc::connection_reset) CHECK(error == std::errc::broken_pipe);
+  CHECK(runtime.block_on(tcp.client.read(buffer)).error() == std::errc::connection_reset);
 }
 
 }  // namespace rouse::test
