@@ -1,5 +1,6 @@
 // Prints the bytes and the allocations of each primitive and of each operation on it, in the steady state.
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 #include <array>
