@@ -25,9 +25,11 @@ configure_demo() {
 }
 
 # configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.
+# Asio's adapters take an eighth of such a build, so only check-all sets `sanitized_asio`.
 configure_sanitized() {
   configure "$1" -Dbuildtype=plain -Dwerror=true -Dauto_features=enabled -Dbenchmarks=disabled \
-    -Db_sanitize="$2" -Db_lundef=false -Dchaos=true -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
+    -Db_sanitize="$2" -Db_lundef=false -Dchaos=true -Dasio="${sanitized_asio:-disabled}" \
+    -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
 }
 
 # build_and_test FOLDER [MESON_TEST_ARG...]: ends with the line "N passed, N failed".
