@@ -71,12 +71,6 @@ int socket_level_option(int fd, int name) noexcept {
   return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
 }
 
-Descriptor::Kind kind_of(int fd) noexcept {
-  const int type = socket_level_option(fd, SO_TYPE);
-  if (type == SOCK_STREAM) return Descriptor::Kind::stream_socket;
-  return type == 0 ? Descriptor::Kind::not_a_socket : Descriptor::Kind::message_socket;
-}
-
 /// As getpeername(2), which refuses a TCP connection that has ended, although bytes may be left to read. `SO_PEERNAME`
 /// does not, but it refuses a buffer that is longer than the address.
 int get_tcp_peer_name(int fd, sockaddr* address, socklen_t* size) noexcept {
@@ -115,6 +109,12 @@ bool concerns_one_connection(int error) noexcept {
 }
 
 }  // namespace
+
+Descriptor::Kind SystemDescriptor::kind_of(int fd) noexcept {
+  const int type = socket_level_option(fd, SO_TYPE);
+  if (type == SOCK_STREAM) return Kind::stream_socket;
+  return type == 0 ? Kind::not_a_socket : Kind::message_socket;
+}
 
 Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_socket(int family, int type) {
   OwnedFd socket(::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));

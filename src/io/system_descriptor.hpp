@@ -32,6 +32,8 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   /// Takes a user's socket out of `fd`, if it is of the expected kind. A call that fails or throws has changed nothing.
   static Result<std::shared_ptr<SystemDescriptor>> adopt_socket(OwnedFd& fd, Family family, Role role);
 
+  static Kind kind_of(int fd) noexcept;
+
   /// Takes ownership of a socket.
   explicit SystemDescriptor(OwnedFd socket) noexcept : fd_(socket.release()) {}
   /// Borrows a descriptor of any kind. Throws `std::system_error` if the descriptor is not open.

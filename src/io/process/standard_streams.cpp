@@ -10,9 +10,7 @@
 // at exit, and reorder the writes to standard output and standard error.
 #include <rouse/io/standard_streams.hpp>
 
-#include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -45,12 +43,6 @@ OwnedFd reopen_non_blocking(int fd, int access_mode) {
   return opened && terminal_of(opened->get()) == terminal_of(fd) ? *std::move(opened) : OwnedFd(-1);
 }
 
-bool is_stream_socket(int fd) noexcept {
-  int type = 0;
-  socklen_t size = sizeof type;
-  return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_STREAM;
-}
-
 }  // namespace
 
 /// Any thread may poll a stream. The fields are set by the constructor, and never change afterwards.
@@ -69,7 +61,7 @@ class StandardStream {
       const Raw result = descriptor_->receive(buffer).raw;
       // A terminal also gives `EAGAIN` while another read of it is under way, in any process. No event follows for the
       // input that the other read leaves, so this call must be repeated.
-      return result == -EAGAIN && is_terminal_ && probe() != -EAGAIN ? -EINTR : result;
+      return result == -EAGAIN && is_terminal_ && descriptor_->check_ready(direction()) != -EAGAIN ? -EINTR : result;
     });
   }
 
@@ -109,7 +101,7 @@ class StandardStream {
     is_terminal_ = terminal_of(fd->get()).has_value();
     auto kind = Descriptor::Kind::not_a_socket;
     if (S_ISSOCK(status.st_mode)) {
-      kind = is_stream_socket(fd->get()) ? Descriptor::Kind::stream_socket : Descriptor::Kind::message_socket;
+      kind = SystemDescriptor::kind_of(fd->get());
     } else if (!S_ISFIFO(status.st_mode) && !is_terminal_) {
       mode_ = Mode::blocking_file;
     } else if (OwnedFd reopened = reopen_non_blocking(fd->get(), needed); reopened.is_open()) {
@@ -130,16 +122,9 @@ class StandardStream {
     // poll(2) always calls a file ready, so a descriptor that epoll refuses never has to enter the epoll set. A call
     // inside `attempt` may block here, because only `close` would wait for it, and that comes after the last call.
     return descriptor_->attempt(direction(), waiter, cx, [&] {
-      const Raw readiness = probe();
+      const Raw readiness = descriptor_->check_ready(direction());
       return readiness < 0 ? readiness : block_in_place_or_here([&] { return call_blocking(call); });
     });
-  }
-
-  /// Gives `-EAGAIN` if a call would have to wait for another process, and 0 if it would not.
-  Raw probe() const noexcept {
-    pollfd request{descriptor_->native_handle(), direction() == Direction::in ? short{POLLIN} : short{POLLOUT}, 0};
-    const Raw ready_count = or_errno(::poll(&request, 1, 0));
-    return ready_count == 0 ? -EAGAIN : std::min(ready_count, Raw{0});
   }
 
   /// Two streams may have found the same pipe ready, and the second call would then block. So all the streams of one
@@ -148,7 +133,7 @@ class StandardStream {
   Raw call_blocking(Call call) const noexcept {
     if (mode_ == Mode::blocking_file) return call();
     const std::lock_guard guard(turns_[static_cast<std::size_t>(direction())]);
-    const Raw readiness = probe();
+    const Raw readiness = descriptor_->check_ready(direction());
     return readiness < 0 ? readiness : call();
   }
 
