@@ -27,6 +27,9 @@ debuggers_lib = static_library(
 
 subdir('io/file')
 subdir('io/process')
+subdir('streams')
+subdir('overload')
+subdir('framing')
 
 # Each batch is compiled as one file. They are fixed, so that a new file does not change what is inlined in the others.
 batches = {
@@ -170,6 +173,8 @@ batches = {
     'time/timer_thread.cpp',
     'time/wheel.cpp',
   ],
+  # These are built on the public API alone.
+  'toolkit': [streams_sources, overload_sources, framing_sources],
 }
 
 # The sources are not the installed library's own, because Meson would copy the flags of their dependencies into rouse.pc.

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Checks that includes go one way: a file may include its own layer, and the layers before it in this list.
 
-layers=(core thread coro time sync task probe scheduler flow fiber observe runtime io local sim asio curl tls)
+layers=(core thread coro time sync task probe scheduler flow streams overload fiber observe runtime io framing local sim
+  asio curl tls)
 
 # layer_of PATH: sets `layer`. PATH is spelled as in an #include. A folder is a layer, except that public headers keep
 # the paths under which they were released.

@@ -1,0 +1,1 @@
+framing_sources = files('framed_reader.cpp')

@@ -1,0 +1,1 @@
+overload_sources = files()

@@ -1,0 +1,1 @@
+streams_sources = files()

@@ -1,0 +1,1 @@
+sources = files('framing_test.cpp')
