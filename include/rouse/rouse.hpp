@@ -26,6 +26,10 @@
 #include <rouse/flow/task_local.hpp>
 #include <rouse/flow/task_set.hpp>
 #include <rouse/flow/to_awaitable.hpp>
+#include <rouse/framing/delimited.hpp>
+#include <rouse/framing/framed_reader.hpp>
+#include <rouse/framing/framed_writer.hpp>
+#include <rouse/framing/length_prefixed.hpp>
 #include <rouse/io/address.hpp>
 #include <rouse/io/async_fd.hpp>
 #include <rouse/io/buffered_reader.hpp>

@@ -69,6 +69,8 @@ class Category final : public std::error_category {
                "the child with a wait() of its own";
       case Errc::not_listening:
         return "the socket does not listen: call listen(2) first, or adopt a connection as a stream";
+      case Errc::delimiter_in_frame:
+        return "the frame contains the delimiter, or ends in a way that forms one with it";
     }
     return "unknown rouse error " + std::to_string(code);
   }

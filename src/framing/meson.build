@@ -1,1 +1,1 @@
-framing_sources = files('framed_reader.cpp')
+framing_sources = files('delimited.cpp', 'frame_queue.cpp', 'length_prefixed.cpp')

@@ -2,6 +2,7 @@ sources = files(
   'calls_test.cpp',
   'children_test.cpp',
   'faults.cpp',
+  'frames_test.cpp',
   'io_test.cpp',
   'process_test.cpp',
   'sockets_test.cpp',

@@ -1,1 +1,2 @@
 sources = files('framing_test.cpp')
+dependencies += rapidcheck_dep

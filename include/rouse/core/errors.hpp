@@ -30,13 +30,14 @@ enum class Errc {
   too_many_watches,  ///< The user is at `fs.epoll.max_user_watches`. Also equals `std::errc::no_space_on_device`.
   not_seekable,      ///< A `File` is a pipe or a terminal, which has no offsets. Also equals `std::errc::invalid_seek`.
   no_such_program,   ///< A command's program is missing. Also equals `std::errc::no_such_file_or_directory`.
-  no_such_directory,  ///< The working directory for a child process is missing.
-  empty_command,      ///< A command names no program. Also equals `std::errc::invalid_argument`.
-  nul_in_command,     ///< A string for a child process contains a NUL. Also equals `std::errc::invalid_argument`.
-  unnamed_variable,   ///< An environment variable has no name. Also equals `std::errc::invalid_argument`.
-  too_much_output,    ///< A child process wrote more than its `output_limit`.
-  reaped_elsewhere,   ///< A child's exit status is lost. Also equals `std::errc::no_child_process`.
-  not_listening,      ///< A socket that was to be adopted as a listener does not listen.
+  no_such_directory,   ///< The working directory for a child process is missing.
+  empty_command,       ///< A command names no program. Also equals `std::errc::invalid_argument`.
+  nul_in_command,      ///< A string for a child process contains a NUL. Also equals `std::errc::invalid_argument`.
+  unnamed_variable,    ///< An environment variable has no name. Also equals `std::errc::invalid_argument`.
+  too_much_output,     ///< A child process wrote more than its `output_limit`.
+  reaped_elsewhere,    ///< A child's exit status is lost. Also equals `std::errc::no_child_process`.
+  not_listening,       ///< A socket that was to be adopted as a listener does not listen.
+  delimiter_in_frame,  ///< A frame that was to be written contains its codec's delimiter.
 };
 
 /// The category of `Errc`, whose name is "rouse".

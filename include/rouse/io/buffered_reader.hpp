@@ -67,6 +67,9 @@ class BufferedReader {
   /// Drops `count` bytes from the front of `buffered()`.
   void consume(std::size_t count) { ahead_.consume(count); }
 
+  /// Replaces the limit, for the calls that are made from now on.
+  void set_limit(std::size_t limit) noexcept { limit_ = limit; }
+
   S& stream() noexcept { return stream_; }
 
   Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) {
