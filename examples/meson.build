@@ -35,4 +35,7 @@ servers = {
   'tcp_proxy': executable('tcp_proxy', 'tcp_proxy.cpp', dependencies: [rouse_dep, cli_dep]),
 }
 
+# tests/servers runs this against redis-cli and redis-benchmark.
+kv_server = executable('kv_server', 'kv/server.cpp', dependencies: [rouse_dep, cli_dep, https_dep])
+
 subdir('chat')

@@ -23,3 +23,7 @@ foreach name, server : get_variable('servers', {})
     test('prometheus', find_program('prometheus.sh'), args: server, suite: 'servers', timeout: 180)
   endif
 endforeach
+
+if is_variable('kv_server')
+  test('kv_server', find_program('kv_server.py'), args: kv_server, suite: 'servers', timeout: 300)
+endif

@@ -1,0 +1,183 @@
+// A key-value server that speaks Redis's protocol, with pipelining, an append-only file, TLS and a graceful shutdown.
+//
+// A connection reads no further while its replies wait, so under overload the queue stays in the clients. It may be
+// cancelled at any await, because its reader, its writer and its inbox lose nothing when that happens.
+#include "../serving.hpp"
+#include "store.hpp"
+
+#ifdef WITH_TLS
+#include <rouse/tls.hpp>
+#endif
+
+namespace kv {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t longest_request = std::size_t{4} << 20;
+static_assert(2 * longest_request <= Inbox::limit, "an empty inbox must have room for any message");
+/// A connection sends its replies when it has no more requests, or has gathered this many bytes.
+constexpr std::size_t most_gathered = std::size_t{64} << 10;
+
+template <class Peer>
+class Connection {
+ public:
+  Connection(Peer& peer, Store& store, Log& log) : peer_(peer), store_(store), log_(log) {}
+
+  rouse::Task<> run() { co_await rouse::finally(rouse::race(converse(), client_.inbox.sender.closed()), finish()); }
+
+ private:
+  using Received = std::optional<rouse::Result<resp::Request>>;
+
+  rouse::Task<> converse() {
+    for (;;) {
+      Received request = requests_.try_next();
+      if (!request || replies_.buffered() >= most_gathered) {
+        const bool is_sent = co_await send_replies();
+        if (!is_sent) co_return;
+        co_await rouse::yield_if_due();
+      }
+      if (!request && client_.is_subscribed) {
+        auto event = co_await rouse::select(client_.inbox.receiver.recv(), requests_.next());
+        if (event.index() == 0) {
+          if (std::get<0>(event)) reply(*std::get<0>(event)->reply);
+          empty_inbox();
+          continue;
+        }
+        request = std::get<1>(std::move(event));
+      } else if (!request) {
+        request = co_await requests_.next();
+      }
+
+      if (!request) co_return;
+      if (!*request) co_return reply(resp::error("ERR Protocol error: " + request->error().message()));
+      if (!(*request)->empty() && strcasecmp((*request)->front().c_str(), "QUIT") == 0) co_return reply(resp::ok);
+      const std::string answer = store_.execute(**request, client_);
+      answer.empty() ? empty_inbox() : reply(answer);
+      if (client_.blocks_for) {
+        const bool is_connected = co_await block(*std::exchange(client_.blocks_for, {}));
+        if (!is_connected) co_return;
+      }
+    }
+  }
+
+  /// Queues the reply of a BLPOP that has to wait.
+  rouse::Task<bool> block(rouse::Duration limit) {
+    const bool is_sent = co_await send_replies();
+    if (!is_sent) co_return false;
+    const auto event =
+        co_await rouse::select_biased(client_.inbox.receiver.recv(), rouse::sleep(limit), client_leaves());
+    // An element may arrive until the store has forgotten the client, and must not be lost.
+    store_.forget(client_);
+    if (event.index() == 0 && std::get<0>(event)) reply(*std::get<0>(event)->reply);
+    empty_inbox();
+    if (event.index() == 1 && replies_.buffered() == 0) reply(resp::null_array);
+    co_return event.index() != 2;
+  }
+
+  /// Reads ahead, and keeps the requests for later. A client that sends more than the limit counts as gone.
+  rouse::Task<> client_leaves() {
+    for (rouse::Result<std::size_t> count = 1U; count.value_or(0) > 0;) count = co_await requests_.reader().fill();
+  }
+
+  /// No client hears of a change that a crash could still undo.
+  rouse::Task<bool> send_replies() {
+    co_await log_.commit();
+    const rouse::Result<void> sent = co_await replies_.flush();
+    co_return sent.has_value();
+  }
+
+  /// However the connection ends, each request that has run gets its reply, unless the client does not read.
+  rouse::Task<> finish() {
+    store_.forget(client_);
+    if (!client_.inbox.receiver.is_closed()) empty_inbox();
+    co_await log_.commit();
+    const rouse::Result<void> sent = co_await rouse::timeout(1s, replies_.flush());
+    if (sent) co_await serving::hang_up(peer_);
+  }
+
+  void reply(std::string_view encoded) { replies_.queue(encoded).value(); }
+  void empty_inbox() {
+    while (const rouse::Result<Inbox::Message> message = client_.inbox.receiver.try_recv()) reply(*message->reply);
+  }
+
+  Peer& peer_;
+  Store& store_;
+  Log& log_;
+  Client client_;
+  rouse::FramedReader<Peer&, resp::Codec> requests_{peer_, {longest_request, true}};
+  rouse::FramedWriter<Peer&, resp::Codec> replies_{peer_, {longest_request, true}};
+};
+
+rouse::Task<> serve(rouse::TcpStream peer, Store& store, Log& log) {
+  Connection connection(peer, store, log);
+  if (peer.set_no_delay()) co_await connection.run();
+}
+
+#ifdef WITH_TLS
+rouse::Task<> serve_tls(rouse::TcpStream peer, const rouse::TlsContext& context, Store& store, Log& log) {
+  if (!peer.set_no_delay()) co_return;
+  auto secure = co_await rouse::timeout(10s, rouse::tls_accept(context, peer));
+  if (!secure) co_return;
+  Connection connection(*secure, store, log);
+  co_await connection.run();
+}
+#endif
+
+/// A key that is never read again would otherwise keep its memory.
+rouse::Task<> free_expired_keys(Store& store) {
+  for (rouse::Interval ticks = rouse::interval(100ms, rouse::MissedTicks::delay);; co_await ticks.tick()) {
+    while (store.free_an_expired_key()) co_await rouse::yield_if_due();
+  }
+}
+
+}  // namespace
+}  // namespace kv
+
+int main(int argc, char** argv) {
+  serving::Options options{.port = 6379};
+  std::filesystem::path log_path;
+  CLI::App app("A key-value server that speaks Redis's protocol. On SIGTERM it answers what it has run, and exits.");
+  options.add_to(app);
+  app.add_option("--append-only-file", log_path, "Keeps each change in this file, and loads the file at the start");
+#ifdef WITH_TLS
+  rouse::TlsServerOptions tls_options;
+  CLI::Option* certificate =
+      app.add_option("--certificate", tls_options.certificate_chain, "Serves TLS, with this PEM certificate chain");
+  certificate->needs(app.add_option("--key", tls_options.private_key, "The certificate's PEM key")->needs(certificate));
+#endif
+  CLI11_PARSE(app, argc, argv);
+
+  kv::Log log;
+  kv::Store store(log);
+  serving::Service service{.serve = [&](rouse::TcpStream peer) { return kv::serve(std::move(peer), store, log); },
+                           .grace = std::chrono::milliseconds(250)};  // for requests that are still in transit
+#ifdef WITH_TLS
+  if (certificate->count() > 0) {
+    const rouse::Result<rouse::TlsContext> context = rouse::TlsContext::server(tls_options);
+    if (!context) {
+      std::cerr << "cannot use " << tls_options.certificate_chain << " and " << tls_options.private_key << ": "
+                << context.error().message() << '\n';
+      return EXIT_FAILURE;
+    }
+    service.serve = [&, context = *context](rouse::TcpStream peer) {
+      return kv::serve_tls(std::move(peer), context, store, log);
+    };
+  }
+#endif
+
+  rouse::Runtime runtime({.workers = options.workers});
+  try {
+    const auto replay = [&, client = std::make_shared<kv::Client>()](resp::Request& request) {
+      const std::string reply = store.execute(request, *client);
+      if (reply.empty()) store.forget(*client);
+      return !reply.empty() && reply[0] != '-';
+    };
+    if (!log_path.empty()) runtime.block_on(log.open(log_path, replay));
+  } catch (const std::exception& failure) {
+    std::cerr << "cannot load " << log_path << ": " << failure.what() << '\n';
+    return EXIT_FAILURE;
+  }
+  runtime.spawn(kv::free_expired_keys(store));
+  return serving::run(runtime, options, service);
+}

@@ -1,0 +1,306 @@
+#!/usr/bin/env python3
+"""usage: kv_server.py PROGRAM
+
+Tests the key-value server on loopback: with redis-cli and redis-benchmark, and with raw bytes where those are too polite.
+"""
+
+import contextlib
+import resource
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+
+PROGRAM = sys.argv.pop(1)
+PATIENCE = 60  # seconds; only a hang takes this long
+
+
+def run(*command: object, given: bytes = b"") -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(words, input=given, stdout=subprocess.PIPE, check=True, timeout=PATIENCE).stdout.decode()
+
+
+def encode(*words: bytes) -> bytes:
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+
+
+class Client:
+    def __init__(self, port: int, sent: bytes) -> None:
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
+        self.replies = self.socket.makefile("rb")
+        self.socket.sendall(sent)
+
+    def expect(self, wanted: bytes) -> "Client":
+        got = self.replies.read(len(wanted))
+        if got != wanted:
+            raise AssertionError(f"expected {wanted[:200]!r}, got {got[:200]!r}")
+        return self
+
+    def close(self) -> None:
+        self.replies.close()
+        self.socket.close()
+
+
+class Server:
+    def __init__(self, *flags: object) -> None:
+        self.process = subprocess.Popen(
+            [PROGRAM, "--port", "0", "--workers", "2", *map(str, flags)], stdout=subprocess.PIPE, text=True
+        )
+        assert self.process.stdout
+        with self.process.stdout as announcement:
+            self.port = int(announcement.readline().rsplit(":", 1)[1])
+        self.address = ["-h", "127.0.0.1", "-p", self.port]
+        self.clients: list[Client] = []
+
+    def cli(self, command: str) -> str:
+        return run("redis-cli", *self.address, *command.split()).strip()
+
+    def send(self, sent: bytes) -> Client:
+        self.clients.append(Client(self.port, sent))
+        return self.clients[-1]
+
+    def blocked(self, command: bytes) -> Client:
+        """The server sends the reply to PING only once the BLPOP behind it has begun to wait."""
+        return self.send(b"PING\r\n" + command + b"\r\n").expect(b"+PONG\r\n")
+
+    def stop(self) -> int:
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+
+@contextlib.contextmanager
+def serving(*flags: object) -> Iterator[Server]:
+    server = Server(*flags)
+    try:
+        yield server
+        if server.process.poll() is None:
+            for client in server.clients:
+                client.close()
+            assert server.stop() == 0
+    finally:
+        server.process.kill()
+        server.process.wait()
+        for client in server.clients:
+            client.close()
+
+
+class Test(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.file = self.folder / "data.aof"
+        self.durable = ("--append-only-file", self.file)
+
+    def converse(self, server: Server, *exchanges: tuple[str, str]) -> None:
+        for command, reply in exchanges:
+            self.assertRegex(server.cli(command), f"^{reply}$", command)
+
+    def test_commands(self) -> None:
+        with serving() as server:
+            self.converse(
+                server,
+                ("get k", ""),
+                ("set k 41", "OK"),
+                ("Incr k", "42"),
+                ("get k", "42"),
+                ("del k k absent", "1"),
+                ("set k 9223372036854775807", "OK"),
+                ("incr k", "ERR value is not an integer.*"),
+                ("set k v ex 0", "ERR invalid expire time"),
+                ("set k v ex 9223372036854775807", "ERR invalid expire time"),
+                ("set k v soon 1", "ERR syntax error"),
+                ("set k v pxat 1", "OK"),
+                ("get k", ""),
+                ("set k v ex 1000", "OK"),
+                ("get k", "v"),
+                ("rpush k v", "WRONGTYPE.*"),
+                ("blpop k 0", "WRONGTYPE.*"),
+                ("rpush list b c", "2"),
+                ("lpush list a", "3"),
+                ("get list", "WRONGTYPE.*"),
+                ("blpop absent list 0", "list\na"),
+                ("lpop list", "b"),
+                ("blpop absent 0.01", ""),
+                ("blpop list nan", "ERR timeout.*"),
+                ("get", "ERR unknown command, or wrong number of arguments"),
+            )
+            self.converse(server, ("set brief v px 30", "OK"))
+            time.sleep(0.03)
+            self.converse(server, ("get brief", ""))
+            value = bytes(range(256)) * 8192
+            client = server.send(encode(b"SET", b"\r\n\0", value) + encode(b"GET", b"\r\n\0") + b"QUIT\r\nPING\r\n")
+            self.assertEqual(client.replies.read(), b"+OK\r\n$%d\r\n%s\r\n+OK\r\n" % (len(value), value))
+
+    def test_redis_benchmark_and_pipelining(self) -> None:
+        with serving() as server:
+            run("redis-benchmark", *server.address, *"-q -c 50 -n 2000 -t ping,set,get,incr,lpush,lpop".split())
+            run("redis-benchmark", *server.address, *"-q -c 10 -n 16000 -P 16 -t incr".split())
+            self.converse(server, ("get counter:__rand_int__", "18000"))
+            self.assertIn("errors: 0, replies: 5000", run("redis-cli", *server.address, "--pipe", given=b"INCR n\n" * 5000))
+            client = server.send(b"")
+            client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for byte in encode(b"INCR", b"n") + b"\r\n*0\r\nget n\r\n":
+                client.socket.sendall(bytes([byte]))
+            client.expect(b":5001\r\n$4\r\n5001\r\n")
+
+    def test_bad_requests_get_an_error_and_a_closed_connection(self) -> None:
+        malformed = [b"*x\r\n", b"*-1\r\n", b"*\n", b"*1\n", b"*1\r\n:1\r\n", b"*1\r\n$-1\r\n", b"*1\r\n$1\r\nab\r\n"]
+        oversized = [b"*1\r\n$5000000\r\n", b"*99999999\r\n", b"*1\r\n$18446744073709551615\r\n", b"x" * 5000]
+        oversized.append(encode(b"RPUSH", b"k", *[b"x" * 1_000_000] * 5))
+        with serving() as server:
+            for requests, cause in (malformed, b"Bad message"), (oversized, b"longer than its limit"):
+                for request in requests:
+                    said = server.send(b"PING\r\n" + request + b"PING\r\n").replies.read()
+                    self.assertRegex(said, rb"\A\+PONG\r\n-ERR Protocol error: .*" + cause + rb"\r\n\Z", request[:40])
+            cut = server.send(b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n")
+            cut.socket.shutdown(socket.SHUT_WR)
+            self.assertIn(b"unexpected end of stream", cut.replies.read())
+            self.converse(server, ("get k", ""))
+
+    def test_blocked_clients_are_served_in_order_and_one_that_left_takes_nothing(self) -> None:
+        with serving() as server:
+            gone = server.blocked(b"BLPOP jobs 0\r\nPING")
+            first = server.blocked(b"BLPOP other jobs jobs 0\r\nECHO next")
+            second = server.blocked(b"BLPOP jobs 1000")
+            gone.socket.shutdown(socket.SHUT_WR)
+            self.assertEqual(gone.replies.read(), b"")
+            self.converse(server, ("rpush jobs a b c", "3"), ("rpush other d", "1"), ("lpop jobs", "c"))
+            first.expect(encode(b"jobs", b"a") + b"$4\r\nnext\r\n")
+            second.expect(encode(b"jobs", b"b"))
+            self.converse(server, ("lpop other", "d"))
+
+    def test_no_element_is_lost_when_a_push_meets_a_timeout(self) -> None:
+        with serving() as server:
+            popper = server.send(b"BLPOP jobs 0.00001\r\n" * 300 + b"QUIT\r\n")
+            pusher = server.send(b"")
+            for _ in range(300):
+                pusher.socket.sendall(b"RPUSH jobs job!\r\n")
+                pusher.replies.readline()
+            popped = popper.replies.read() + server.send(b"LPOP jobs\r\n" * 300 + b"QUIT\r\n").replies.read()
+            self.assertEqual(popped.count(b"job!"), 300)
+
+    def test_subscribers(self) -> None:
+        def confirmation(kind: bytes, channel: bytes, count: int) -> bytes:
+            return b"*3" + encode(kind, channel)[2:] + b":%d\r\n" % count
+
+        with serving() as server:
+            command = ["redis-cli", *map(str, server.address), "subscribe", "news"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as cli:
+                self.addCleanup(cli.kill)
+                assert cli.stdout
+                self.assertEqual([cli.stdout.readline() for _ in range(3)], ["subscribe\n", "news\n", "1\n"])
+                self.converse(server, ("publish news hello", "1"), ("publish other hello", "0"))
+                self.assertEqual([cli.stdout.readline() for _ in range(3)], ["message\n", "news\n", "hello\n"])
+                cli.kill()
+            client = server.send(b"SUBSCRIBE a b a\r\nPING\r\n")
+            client.expect(b"".join(confirmation(b"subscribe", *pair) for pair in [(b"a", 1), (b"b", 2), (b"a", 2)]))
+            client.expect(encode(b"pong", b""))
+            server.send(b"".join(b"PUBLISH a %d\r\n" % n for n in range(2000))).expect(b":1\r\n" * 2000)
+            client.socket.sendall(b"GET k\r\nUNSUBSCRIBE\r\nGET k\r\n")
+            client.expect(b"".join(encode(b"message", b"a", b"%d" % n) for n in range(2000)))
+            self.assertIn(b"a subscriber may only", client.replies.readline())
+            client.expect(confirmation(b"unsubscribe", b"a", 1) + confirmation(b"unsubscribe", b"b", 0) + b"$-1\r\n")
+
+    def test_a_subscriber_that_does_not_read_is_dropped_and_others_go_on(self) -> None:
+        with serving() as server:
+            stalled, reading = (server.send(b"SUBSCRIBE c\r\n") for _ in range(2))
+            for client in stalled, reading:
+                client.expect(b"*3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n")
+            publisher = server.send(b"")
+            text = b"x" * 500_000
+            counts = []
+            for _ in range(100):
+                publisher.socket.sendall(encode(b"PUBLISH", b"c", text))
+                counts.append(publisher.replies.readline())
+                reading.expect(encode(b"message", b"c", text))
+            self.assertEqual((counts[0], counts[-1]), (b":2\r\n", b":1\r\n"))
+            self.assertLess(len(stalled.replies.read()), 60 * len(text))
+
+    def test_a_client_that_does_not_read_is_not_read_either(self) -> None:
+        with serving() as server:
+            server.send(encode(b"SET", b"k", b"x" * 1_000_000)).expect(b"+OK\r\n")
+            stalled = server.send(b"GET k\r\nINCR n\r\n" * 500)
+            select.select([stalled.socket], [], [], PATIENCE)
+            self.assertLess(int(server.cli("incr n")), 50)
+            self.assertEqual(server.stop(), 0)
+
+    def test_shutdown_answers_each_request_that_has_run(self) -> None:
+        with serving(*self.durable) as server:
+            waiting = [server.blocked(b"BLPOP jobs 0"), server.blocked(b"")]
+            busy = server.send(b"INCR n\r\n").expect(b":1\r\n")
+            server.process.terminate()
+            last = b":1"
+            while reply := (busy.socket.sendall(b"INCR n\r\n"), busy.replies.readline())[1]:
+                last = reply
+            self.assertEqual([client.replies.read() for client in waiting], [b"", b""])
+            for client in server.clients:
+                client.close()
+            self.assertEqual(server.process.wait(PATIENCE), 0)
+        with serving(*self.durable) as server:
+            self.converse(server, ("get n", str(int(last[1:]))))
+
+    def test_what_was_answered_survives_a_crash(self) -> None:
+        with serving(*self.durable) as server:
+            run("redis-benchmark", *server.address, *"-q -c 20 -n 3200 -P 16 -t incr".split())
+            waiting = server.blocked(b"BLPOP jobs 0")
+            server.send(
+                b"SET gone 1\nDEL gone\nSET lasting 1 EX 1000\nINCR lasting\nSET brief 1 PX 200\nINCR brief\n"
+                b"RPUSH jobs a b c\nLPOP jobs\nQUIT\n"
+            ).replies.read()
+            waiting.expect(encode(b"jobs", b"a"))
+            self.assertIn("another process", self.refusal())
+            server.process.kill()
+            server.process.wait()
+        self.assertIn("is valid", run("redis-check-aof", self.file))
+        time.sleep(0.2)
+        with self.file.open("ab") as file:
+            file.write(encode(b"SET", b"torn", b"value")[:-3])
+        for count in "3201", "3202":
+            with serving(*self.durable) as server:
+                self.converse(server, ("incr counter:__rand_int__", count), ("get lasting", "2"))
+                self.converse(server, ("get gone", ""), ("get brief", ""), ("get torn", ""))
+                self.converse(server, ("lpop jobs", "c" if count == "3201" else ""))
+
+    def refusal(self) -> str:
+        ended = subprocess.run([PROGRAM, "--port", "0", *self.durable], capture_output=True, text=True, timeout=PATIENCE)
+        self.assertEqual(ended.returncode, 1)
+        return ended.stderr
+
+    def test_a_damaged_file_is_refused_and_left_as_it_is(self) -> None:
+        good = encode(b"SET", b"k", b"v")
+        for content, cause in (b"a note", "at byte 0"), (good + b"?" + good, "at byte 27"), (encode(b"NO"), "no change"):
+            self.file.write_bytes(content)
+            self.assertIn(cause, self.refusal())
+            self.assertEqual(self.file.read_bytes(), content)
+
+    def test_a_change_that_cannot_be_written_is_not_answered(self) -> None:
+        # The server inherits an ignored SIGXFSZ, so a write past the limit fails as on a full disk.
+        command = ["sh", "-c", 'trap "" XFSZ; exec "$@"', "sh", PROGRAM, "--port", "0", *self.durable]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+            self.addCleanup(server.kill)
+            assert server.stdout
+            port = int(server.stdout.readline().rsplit(":", 1)[1])
+            resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (10, 10))
+            with contextlib.closing(Client(port, b"SET k v\r\n")) as client:
+                self.assertEqual(client.replies.read(), b"")
+            self.assertIn("cannot write", server.communicate(timeout=PATIENCE)[1])
+
+    @unittest.skipUnless("--certificate" in run(PROGRAM, "--help"), "the server was built without TLS")
+    def test_tls(self) -> None:
+        certificate, key = self.folder / "server.pem", self.folder / "server.key"
+        request = "req -x509 -noenc -days 1 -subj /CN=localhost -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+        run("openssl", *request.split(), "-out", certificate, "-keyout", key)
+        with serving("--certificate", certificate, "--key", key) as server:
+            with contextlib.suppress(ConnectionResetError):
+                self.assertNotIn(b"PONG", server.send(b"PING\r\n").replies.read())
+            server.address += ["--tls", "--cacert", certificate]
+            run("redis-benchmark", *server.address, *"-q -c 10 -n 3200 -P 16 -d 30000 -t set,get,incr".split())
+            self.converse(server, ("get counter:__rand_int__", "3200"), ("blpop jobs 0.01", ""))
+
+
+if __name__ == "__main__":
+    unittest.main()
