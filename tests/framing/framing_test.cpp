@@ -252,7 +252,7 @@ TEST_CASE("a frame that the codec refuses leaves no byte in the stream") {
   FramedWriter writer(Choppy{}, Sentences());
   CHECK(writer.queue("a"));
   CHECK(writer.queue("b!").error() == std::errc::bad_message);
-  CHECK_THROWS_WITH(block_on(writer.send("c?")), "a question");
+  CHECK_THROWS_WITH(block_on(writer.send("c?")).value(), "a question");
   CHECK(block_on(writer.send(std::string("d!"))).error() == std::errc::bad_message);
   CHECK(block_on(writer.send("e")));
   CHECK(writer.stream().flushed == 4);
