@@ -30,6 +30,7 @@
 #include <rouse/framing/framed_reader.hpp>
 #include <rouse/framing/framed_writer.hpp>
 #include <rouse/framing/length_prefixed.hpp>
+#include <rouse/framing/duplex.hpp>
 #include <rouse/io/address.hpp>
 #include <rouse/io/async_fd.hpp>
 #include <rouse/io/buffered_reader.hpp>

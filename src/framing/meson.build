@@ -1,1 +1,2 @@
 framing_sources = files('delimited.cpp', 'frame_queue.cpp', 'length_prefixed.cpp')
+framing_sources = files('duplex.cpp', 'framed_reader.cpp')
