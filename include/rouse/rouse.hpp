@@ -30,7 +30,10 @@
 #include <rouse/framing/framed_reader.hpp>
 #include <rouse/framing/framed_writer.hpp>
 #include <rouse/framing/length_prefixed.hpp>
+#include <rouse/framing/copy_bidirectional.hpp>
 #include <rouse/framing/duplex.hpp>
+#include <rouse/framing/read_to_end.hpp>
+#include <rouse/framing/take.hpp>
 #include <rouse/io/address.hpp>
 #include <rouse/io/async_fd.hpp>
 #include <rouse/io/buffered_reader.hpp>

@@ -1,4 +1,5 @@
 sources = files(
+  'byte_tools_test.cpp',
   'calls_test.cpp',
   'children_test.cpp',
   'faults.cpp',

@@ -1,2 +1,3 @@
 sources = files('framing_test.cpp')
 dependencies += rapidcheck_dep
+sources = files('bytes_test.cpp', 'framing_test.cpp')
