@@ -122,15 +122,15 @@ class MemoryPipe {
 
 namespace {
 
-const std::shared_ptr<detail::MemoryPipe>& checked_pipe(const std::shared_ptr<detail::MemoryPipe>& pipe) {
+detail::MemoryPipe* checked_pipe(const std::shared_ptr<detail::MemoryPipe>& pipe) {
   if (!pipe) throw UsageError("this DuplexStream is empty: it has been moved from, or did not come from duplex()");
-  return pipe;
+  return pipe.get();
 }
 
 /// One future's use of a pipe, as a `Readable` or a `Writable`.
 class MemoryPipeCall {
  public:
-  explicit MemoryPipeCall(const std::shared_ptr<detail::MemoryPipe>& pipe) : pipe_(checked_pipe(pipe)) {}
+  explicit MemoryPipeCall(const std::shared_ptr<detail::MemoryPipe>& pipe) : pipe_(pipe) { checked_pipe(pipe); }
 
   auto poll_read(Context& cx, std::span<std::byte> buffer) { return pipe_->poll_read(cx, buffer, &turn_); }
   auto poll_write(Context& cx, std::span<const std::byte> bytes) { return pipe_->poll_write(cx, bytes, &turn_); }

@@ -216,6 +216,25 @@ TEST_CASE("duplex: a waker may use the stream when it is called or dropped") {
   CHECK(uses == 5);
 }
 
+TEST_CASE("bytes: a loop of calls that never wait lets the task yield") {
+  auto ends = duplex(any_size);
+  auto nothing = take(ends.second, 0);
+  std::array<char, 1> buffer{};
+  const auto repeat = [](auto call) -> Task<> {
+    for (int round = 0; round < 10'000; ++round) {
+      const Result<std::size_t> count = co_await call();
+      count.value();
+    }
+  };
+  const auto write = [&] { return write_some(ends.first, "a"); };
+  const auto read = [&] { return read_some(ends.first, buffer); };
+  const auto read_nothing = [&] { return nothing.read(buffer); };
+  CHECK(ends.second.shutdown_write());
+  std::array<Task<>, 3> loops{repeat(write), repeat(read), repeat(read_nothing)};
+  Runtime runtime({.workers = 1});
+  for (Task<>& loop : loops) CHECK(runtime.block_on(select(std::move(loop), yield_now())).index() == 1);
+}
+
 TEST_CASE("duplex: cancelled reads and writes lose no byte, and repeat none") {
   const std::string text = numbered_text(12);
   const auto reads = [&]() -> Task<> {
