@@ -27,6 +27,7 @@ class MemoryPipe {
     const std::lock_guard guard(mutex_);
     reader_.begin_poll(turn, "two calls read one DuplexStream at once: use a Mutex");
     if (reader_.is_closed) return Result<std::size_t>(Errc::closed);
+    if (bytes_.empty() && std::exchange(most_held_, 0) > large_backlog) bytes_ = std::deque<std::byte>();
     if (bytes_.empty() && !has_ended_) return reader_.wait(cx, turn, deferred);
 
     const std::size_t count = std::min(buffer.size(), bytes_.size());
@@ -49,6 +50,7 @@ class MemoryPipe {
 
     const std::size_t count = std::min(bytes.size(), capacity_ - bytes_.size());
     bytes_.insert(bytes_.end(), bytes.data(), bytes.data() + count);
+    most_held_ = std::max(most_held_, bytes_.size());
     deferred.woken = std::move(reader_.waker);
     return count;
   }
@@ -70,6 +72,10 @@ class MemoryPipe {
   }
 
  private:
+  /// A deque never shrinks its index of blocks. So after a backlog of this size, a read that finds no bytes replaces
+  /// it.
+  static constexpr std::size_t large_backlog = std::size_t{256} * 1024;
+
   struct Deferred {
     ~Deferred() { woken.wake(); }
 
@@ -113,6 +119,7 @@ class MemoryPipe {
   std::mutex mutex_;
   std::size_t capacity_;
   std::deque<std::byte> bytes_;  ///< A deque frees its blocks as they are read, which a ring buffer would not.
+  std::size_t most_held_ = 0;
   bool has_ended_ = false;
   Side reader_;
   Side writer_;

@@ -294,7 +294,7 @@ TEST_CASE("bytes: a cancelled read_exact, read_to_end or write_all has moved a f
 }
 
 TEST_CASE("read_to_end: the limit is exact, and one byte more fails without waiting for the end") {
-  for (const std::size_t limit : {0, 1, 15, 256, 513, 514, 4096, 200'001}) {
+  for (const std::size_t limit : {0, 1, 15, 256, 513, 514, 4096, 300'001}) {
     CAPTURE(limit);
     const std::string text = numbered_text(limit);
     DuplexStream whole = stream_holding(text);
