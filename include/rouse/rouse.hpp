@@ -26,12 +26,12 @@
 #include <rouse/flow/task_local.hpp>
 #include <rouse/flow/task_set.hpp>
 #include <rouse/flow/to_awaitable.hpp>
+#include <rouse/framing/copy_bidirectional.hpp>
 #include <rouse/framing/delimited.hpp>
+#include <rouse/framing/duplex.hpp>
 #include <rouse/framing/framed_reader.hpp>
 #include <rouse/framing/framed_writer.hpp>
 #include <rouse/framing/length_prefixed.hpp>
-#include <rouse/framing/copy_bidirectional.hpp>
-#include <rouse/framing/duplex.hpp>
 #include <rouse/framing/read_to_end.hpp>
 #include <rouse/framing/take.hpp>
 #include <rouse/io/address.hpp>

@@ -1,3 +1,2 @@
-sources = files('framing_test.cpp')
-dependencies += rapidcheck_dep
 sources = files('bytes_test.cpp', 'framing_test.cpp')
+dependencies += rapidcheck_dep

@@ -221,5 +221,53 @@ TEST_CASE("tls: a client of openssl s_server" * doctest::test_suite("s_server"))
   });
 }
 
+TEST_CASE_FIXTURE(TlsWorld, "tls: it runs over a duplex pipe, and copy_bidirectional relays it") {
+  const std::string text = numbered_text(40'000);
+  const auto test = [&]() -> Task<> {
+    auto secure = duplex(1 + rouse::random() % 2000);
+    auto plain = duplex(1 + rouse::random() % 2000);
+    auto [near, far] = co_await join(tls_connect(client, std::move(secure.first), "localhost"),
+                                     tls_accept(server, std::move(secure.second)));
+    const auto send = [&](WriterRef stream) -> Task<> {
+      (co_await write_all(stream, text)).value();
+      (co_await shutdown_write(stream)).value();
+    };
+    const auto exchange = [&](auto stream) -> Task<bool> {
+      co_return *std::get<1>(co_await join(send(stream), rouse::read_to_end(stream, text.size()))) == text;
+    };
+    auto first = spawn(exchange(*std::move(near)));
+    auto second = spawn(exchange(std::move(plain.second)));
+    const CopiedBytes copied = *co_await copy_bidirectional(*far, plain.first);
+    CHECK((copied == CopiedBytes{text.size(), text.size()}));
+    const auto [first_agrees, second_agrees] = co_await join(std::move(first), std::move(second));
+    CHECK((first_agrees && second_agrees));
+  };
+  explore(test, {.seeds = 30, .simulation = {.spurious_polls = true}});
+  Runtime({.workers = 2}).block_on(test);
+}
+
+TEST_CASE_FIXTURE(TlsWorld, "tls: frames pass whole, and an end without close_notify is no end between frames") {
+  const std::string text = numbered_text(20'000);
+  const auto test = [&]() -> Task<> {
+    auto ends = duplex(1 + rouse::random() % 2000);
+    auto [near, far] = co_await join(tls_connect(client, ends.first, "localhost"), tls_accept(server, ends.second));
+    const auto send = [&, &stream = *near]() -> Task<> {
+      FramedWriter writer(stream, LengthPrefixed());
+      writer.queue("short").value();
+      (co_await writer.send(text)).value();
+      ends.first.shutdown_write().value();
+    };
+    const auto receive = [&, &stream = *far]() -> Task<> {
+      FramedReader reader(stream, LengthPrefixed());
+      std::vector<Result<std::string>> frames;
+      while (std::optional<Result<std::string>> frame = co_await reader.next()) frames.push_back(*frame);
+      REQUIRE(frames.size() == 3);
+      CHECK((*frames[0] == "short" && *frames[1] == text && frames[2].error() == TlsErrc::truncated));
+    };
+    co_await join(send(), receive());
+  };
+  explore(test, {.seeds = 5});
+}
+
 }  // namespace
 }  // namespace rouse::test
