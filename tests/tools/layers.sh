@@ -26,3 +26,5 @@ refuses src/task/a.cpp '"scheduler/core.hpp"' 'the layer task may not use the la
 refuses include/rouse/core/a.hpp '<rouse/detail/task/scheduler.hpp>' 'the layer core may not use the layer task'
 refuses src/scheduler/a.cpp '<rouse/runtime/runtime.hpp>' 'the layer scheduler may not use the layer runtime'
 refuses src/novel/a.cpp '<rouse/core/poll.hpp>' 'is missing from the list'
+refuses src/framing/a.cpp '<rouse/detail/io/handle.hpp>' 'may use only the public API'
+refuses src/overload/a.cpp '"time/wheel.hpp"' 'may use only the public API'

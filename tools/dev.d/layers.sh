@@ -3,6 +3,9 @@
 
 layers=(core thread coro time sync task probe scheduler flow streams overload fiber observe runtime io framing local sim
   asio curl tls)
+# These layers prove that the public API is enough, so they include no other layer's internal headers. The exception is
+# the guard that refuses, at compile time, the closures that g++ 12 would miscompile.
+public_api_only=' streams overload framing '
 
 # layer_of PATH: sets `layer`. PATH is spelled as in an #include. A folder is a layer, except that public headers keep
 # the paths under which they were released.
@@ -42,6 +45,10 @@ check_layers() {
       status=1
     elif ((rank[$layer] > rank[$own])); then
       echo "$file includes $included, but the layer $own may not use the layer $layer"
+      status=1
+    elif [[ $public_api_only == *" $own "* && $layer != "$own" && $included != */closure_guard.hpp ]] &&
+      [[ $included != rouse/* || $included == rouse/detail/* ]]; then
+      echo "$file includes $included, but the layer $own may use only the public API"
       status=1
     fi
   done < <(cd "$1" && grep -rE '^#include (<rouse/|")' include src | sed -E 's/:#include [<"]([^>"]*).*/ \1/')
