@@ -46,37 +46,35 @@ class Codec {
 
   std::size_t max_encoded_size() const { return limit_; }
 
-  // Each argument is taken as soon as it is whole, so a request that trickles in is parsed only once.
+  // Each call takes one part of a request, so a request that trickles in is parsed only once.
   rouse::Decoded<Request> decode(std::string_view& bytes) {
-    do {
-      if (bytes.empty()) return std::nullopt;
-      const bool is_words = missing_ == 0 && allows_words_ && bytes[0] != '*';
-      if (!is_words && bytes[0] != (missing_ == 0 ? '*' : '$')) return std::errc::bad_message;
-      const std::size_t line_end = bytes.substr(0, longest_line).find('\n');
-      if (line_end == std::string_view::npos && bytes.size() >= longest_line) return rouse::Errc::too_long;
-      if (line_end == std::string_view::npos) return std::nullopt;
-      const std::string_view line = bytes.substr(0, line_end + 1);
-      if (is_words) {
-        bytes.remove_prefix(line.size());
-        return words_of(line);
-      }
-      if (!line.ends_with("\r\n")) return std::errc::bad_message;
-      const std::optional<std::size_t> number = parse<std::size_t>(line.substr(1, line.size() - 3));
-      if (!number) return std::errc::bad_message;
-      if (*number > (missing_ == 0 ? most_arguments : limit_)) return rouse::Errc::too_long;
+    if (bytes.empty()) return std::nullopt;
+    const bool is_words = missing_ == 0 && allows_words_ && bytes[0] != '*';
+    if (!is_words && bytes[0] != (missing_ == 0 ? '*' : '$')) return std::errc::bad_message;
+    const std::size_t line_end = bytes.substr(0, longest_line).find('\n');
+    if (line_end == std::string_view::npos && bytes.size() >= longest_line) return rouse::Errc::too_long;
+    if (line_end == std::string_view::npos) return std::nullopt;
+    const std::string_view line = bytes.substr(0, line_end + 1);
+    if (is_words) {
+      bytes.remove_prefix(line.size());
+      std::istringstream words{std::string(line)};
+      return Request(std::istream_iterator<std::string>(words), {});
+    }
 
-      if (missing_ == 0) {
-        missing_ = *number;
-        request_.reserve(std::min<std::size_t>(missing_, 8));
-        bytes.remove_prefix(line.size());
-        continue;
-      }
-      if (bytes.size() < line.size() + *number + 2) return std::nullopt;
+    const auto number = line.ends_with("\r\n") ? parse<std::size_t>(line.substr(1, line.size() - 3)) : std::nullopt;
+    if (!number) return std::errc::bad_message;
+    if (*number > (missing_ == 0 ? most_arguments : limit_)) return rouse::Errc::too_long;
+    if (missing_ == 0) {
+      missing_ = *number;
+      request_.reserve(usual_arguments);
+      bytes.remove_prefix(line.size());
+    } else if (bytes.size() >= line.size() + *number + 2) {
       if (bytes.substr(line.size() + *number, 2) != "\r\n") return std::errc::bad_message;
       request_.emplace_back(bytes.substr(line.size(), *number));
       bytes.remove_prefix(line.size() + *number + 2);
       --missing_;
-    } while (missing_ > 0);
+    }
+    if (missing_ > 0) return std::nullopt;
     return std::exchange(request_, {});
   }
 
@@ -89,11 +87,7 @@ class Codec {
  private:
   static constexpr std::size_t longest_line = 4096;
   static constexpr std::size_t most_arguments = 65'536;
-
-  static Request words_of(std::string_view line) {
-    std::istringstream words{std::string(line)};
-    return {std::istream_iterator<std::string>(words), {}};
-  }
+  static constexpr std::size_t usual_arguments = 5;
 
   std::size_t limit_;
   bool allows_words_;

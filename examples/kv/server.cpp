@@ -30,35 +30,38 @@ class Connection {
   using Received = std::optional<rouse::Result<resp::Request>>;
 
   rouse::Task<> converse() {
-    for (;;) {
-      Received request = requests_.try_next();
-      if (!request || replies_.buffered() >= most_gathered) {
-        const bool is_sent = co_await send_replies();
-        if (!is_sent) co_return;
-        co_await rouse::yield_if_due();
-      }
-      if (!request && client_.is_subscribed) {
-        auto event = co_await rouse::select(client_.inbox.receiver.recv(), requests_.next());
-        if (event.index() == 0) {
-          if (std::get<0>(event)) reply(*std::get<0>(event)->reply);
-          empty_inbox();
-          continue;
-        }
-        request = std::get<1>(std::move(event));
-      } else if (!request) {
-        request = co_await requests_.next();
-      }
-
-      if (!request) co_return;
-      if (!*request) co_return reply(resp::error("ERR Protocol error: " + request->error().message()));
-      if (!(*request)->empty() && strcasecmp((*request)->front().c_str(), "QUIT") == 0) co_return reply(resp::ok);
-      const std::string answer = store_.execute(**request, client_);
-      answer.empty() ? empty_inbox() : reply(answer);
-      if (client_.blocks_for) {
-        const bool is_connected = co_await block(*std::exchange(client_.blocks_for, {}));
-        if (!is_connected) co_return;
+    while (Received request = co_await reply_and_wait()) {
+      // Pipelined requests share one commit and one write.
+      for (; request; request = replies_.buffered() < most_gathered ? requests_.try_next() : std::nullopt) {
+        bool goes_on = execute(*request);
+        if (client_.blocks_for) goes_on = co_await block(*std::exchange(client_.blocks_for, {}));
+        if (!goes_on) co_return;
       }
     }
+  }
+
+  /// Sends the replies, and then waits for a request. A subscriber gets its messages meanwhile.
+  rouse::Task<Received> reply_and_wait() {
+    while (const bool is_sent = co_await send_replies()) {
+      co_await rouse::yield_if_due();
+      if (!client_.is_subscribed) co_return co_await requests_.next();
+      auto event = co_await rouse::select(requests_.next(), client_.inbox.receiver.recv());
+      if (event.index() == 0) co_return std::get<0>(std::move(event));
+      if (std::get<1>(event)) reply(*std::get<1>(event)->reply);
+      empty_inbox();
+    }
+    co_return std::nullopt;
+  }
+
+  /// Returns false if the connection must end.
+  bool execute(rouse::Result<resp::Request>& request) {
+    if (!request) {
+      reply(resp::error("ERR Protocol error: " + request.error().message()));
+      return false;
+    }
+    const std::string answer = store_.execute(*request, client_);
+    answer.empty() ? empty_inbox() : reply(answer);
+    return !client_.has_quit;
   }
 
   /// Queues the reply of a BLPOP that has to wait.

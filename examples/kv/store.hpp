@@ -22,6 +22,7 @@ namespace kv {
 struct Client {
   Inbox inbox;
   bool is_subscribed = false;
+  bool has_quit = false;
   /// BLPOP sets this to its time limit if the client has to wait for its reply.
   std::optional<rouse::Duration> blocks_for;
 };
@@ -34,27 +35,27 @@ class Store {
   std::string execute(resp::Request& request, Client& client) {
     if (request.empty()) return {};
     for (char& letter : request[0]) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-    const std::string_view name = request[0];
     const Arguments args = std::span(request).subspan(1);
-    const std::size_t count = args.size();
+    const auto is = [&](std::string_view name, std::size_t least, std::size_t most = SIZE_MAX) {
+      return request[0] == name && args.size() >= least && args.size() <= most;
+    };
+    client.has_quit = is("QUIT", 0);
+    if (client.has_quit) return resp::ok;
 
     const std::lock_guard lock(mutex_);
-    if (name == "SUBSCRIBE" && count >= 1) return subscribe(args, client, true);
-    if (name == "UNSUBSCRIBE") return subscribe(args, client, false);
-    if (client.is_subscribed) {
-      if (name == "PING" && count <= 1) return resp::array(2) + resp::bulk("pong") + resp::bulk(count ? args[0] : "");
-      return resp::error("ERR a subscriber may only send SUBSCRIBE, UNSUBSCRIBE, PING or QUIT");
-    }
-    if (name == "GET" && count == 1) return get(args[0]);
-    if (name == "SET" && (count == 2 || count == 4)) return set(args);
-    if (name == "DEL" && count >= 1) return del(args);
-    if (name == "INCR" && count == 1) return incr(args[0]);
-    if ((name == "LPUSH" || name == "RPUSH") && count >= 2) return push(name, args[0], args.subspan(1));
-    if (name == "LPOP" && count == 1) return lpop(args[0]);
-    if (name == "BLPOP" && count >= 2) return blpop(args.first(count - 1), args.back(), client);
-    if (name == "PUBLISH" && count == 2) return publish(args[0], args[1]);
-    if (name == "PING" && count == 0) return "+PONG\r\n";
-    if ((name == "PING" || name == "ECHO") && count == 1) return resp::bulk(args[0]);
+    if (is("SUBSCRIBE", 1)) return subscribe(args, client, true);
+    if (is("UNSUBSCRIBE", 0)) return subscribe(args, client, false);
+    if (is("PING", 0, 1)) return ping(args, client);
+    if (client.is_subscribed) return resp::error("ERR a subscriber may only send SUBSCRIBE, UNSUBSCRIBE, PING or QUIT");
+    if (is("GET", 1, 1)) return get(args[0]);
+    if (is("SET", 2)) return set(args);
+    if (is("DEL", 1)) return del(args);
+    if (is("INCR", 1, 1)) return incr(args[0]);
+    if (is("LPUSH", 2) || is("RPUSH", 2)) return push(request[0], args[0], args.subspan(1));
+    if (is("LPOP", 1, 1)) return lpop(args[0]);
+    if (is("BLPOP", 2)) return blpop(args.first(args.size() - 1), args.back(), client);
+    if (is("PUBLISH", 2, 2)) return publish(args[0], args[1]);
+    if (is("ECHO", 1, 1)) return resp::bulk(args[0]);
     return resp::error("ERR unknown command, or wrong number of arguments");
   }
 
@@ -114,6 +115,11 @@ class Store {
     log_.append({"SET", key, entry.text, "PXAT", std::to_string(expiry)});
   }
 
+  static std::string ping(Arguments args, const Client& client) {
+    if (client.is_subscribed) return resp::array(2) + resp::bulk("pong") + resp::bulk(args.empty() ? "" : args[0]);
+    return args.empty() ? "+PONG\r\n" : resp::bulk(args[0]);
+  }
+
   std::string get(const std::string& key) {
     const Entry* entry = find(key);
     if (entry == nullptr) return resp::null_bulk;
@@ -122,8 +128,8 @@ class Store {
 
   std::string set(Arguments args) {
     Time expiry = never;
-    if (args.size() == 4) {
-      const auto is = [&](const char* option) { return strcasecmp(args[2].c_str(), option) == 0; };
+    if (args.size() > 2) {
+      const auto is = [&](const char* option) { return args.size() == 4 && strcasecmp(args[2].c_str(), option) == 0; };
       const bool is_relative = is("EX") || is("PX");
       if (!is_relative && !is("EXAT") && !is("PXAT")) return resp::error("ERR syntax error");
       const Time unit = is("EX") || is("EXAT") ? 1000 : 1;

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """usage: kv_server.py PROGRAM
 
-Tests the key-value server on loopback: with redis-cli and redis-benchmark, and with raw bytes where those are too polite.
+Tests the key-value server on loopback: with redis-cli and redis-benchmark, and with bytes that those would not send.
 """
 
 import contextlib
@@ -60,6 +60,9 @@ class Server:
     def cli(self, command: str) -> str:
         return run("redis-cli", *self.address, *command.split()).strip()
 
+    def benchmark(self, flags: str) -> None:
+        run("redis-benchmark", *self.address, "-q", *flags.split())
+
     def send(self, sent: bytes) -> Client:
         self.clients.append(Client(self.port, sent))
         return self.clients[-1]
@@ -93,7 +96,7 @@ class Test(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.file = self.folder / "data.aof"
-        self.durable = ("--append-only-file", self.file)
+        self.durable = ("--append-only-file", str(self.file))
 
     def converse(self, server: Server, *exchanges: tuple[str, str]) -> None:
         for command, reply in exchanges:
@@ -137,10 +140,11 @@ class Test(unittest.TestCase):
 
     def test_redis_benchmark_and_pipelining(self) -> None:
         with serving() as server:
-            run("redis-benchmark", *server.address, *"-q -c 50 -n 2000 -t ping,set,get,incr,lpush,lpop".split())
-            run("redis-benchmark", *server.address, *"-q -c 10 -n 16000 -P 16 -t incr".split())
+            server.benchmark("-c 50 -n 2000 -t ping,set,get,incr,lpush,lpop")
+            server.benchmark("-c 10 -n 16000 -P 16 -t incr")
             self.converse(server, ("get counter:__rand_int__", "18000"))
-            self.assertIn("errors: 0, replies: 5000", run("redis-cli", *server.address, "--pipe", given=b"INCR n\n" * 5000))
+            summary = run("redis-cli", *server.address, "--pipe", given=b"INCR n\n" * 5000)
+            self.assertIn("errors: 0, replies: 5000", summary)
             client = server.send(b"")
             client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             for byte in encode(b"INCR", b"n") + b"\r\n*0\r\nget n\r\n":
@@ -233,9 +237,10 @@ class Test(unittest.TestCase):
             waiting = [server.blocked(b"BLPOP jobs 0"), server.blocked(b"")]
             busy = server.send(b"INCR n\r\n").expect(b":1\r\n")
             server.process.terminate()
-            last = b":1"
-            while reply := (busy.socket.sendall(b"INCR n\r\n"), busy.replies.readline())[1]:
-                last = reply
+            last = reply = b":1"
+            while reply:
+                busy.socket.sendall(b"INCR n\r\n")
+                last, reply = reply, busy.replies.readline()
             self.assertEqual([client.replies.read() for client in waiting], [b"", b""])
             for client in server.clients:
                 client.close()
@@ -245,7 +250,7 @@ class Test(unittest.TestCase):
 
     def test_what_was_answered_survives_a_crash(self) -> None:
         with serving(*self.durable) as server:
-            run("redis-benchmark", *server.address, *"-q -c 20 -n 3200 -P 16 -t incr".split())
+            server.benchmark("-c 20 -n 3200 -P 16 -t incr")
             waiting = server.blocked(b"BLPOP jobs 0")
             server.send(
                 b"SET gone 1\nDEL gone\nSET lasting 1 EX 1000\nINCR lasting\nSET brief 1 PX 200\nINCR brief\n"
@@ -266,13 +271,15 @@ class Test(unittest.TestCase):
                 self.converse(server, ("lpop jobs", "c" if count == "3201" else ""))
 
     def refusal(self) -> str:
-        ended = subprocess.run([PROGRAM, "--port", "0", *self.durable], capture_output=True, text=True, timeout=PATIENCE)
+        command = [PROGRAM, "--port", "0", *self.durable]
+        ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
         self.assertEqual(ended.returncode, 1)
         return ended.stderr
 
     def test_a_damaged_file_is_refused_and_left_as_it_is(self) -> None:
         good = encode(b"SET", b"k", b"v")
-        for content, cause in (b"a note", "at byte 0"), (good + b"?" + good, "at byte 27"), (encode(b"NO"), "no change"):
+        causes = {b"a note": "at byte 0", good + b"?" + good: "at byte 27", encode(b"NO"): "no change"}
+        for content, cause in causes.items():
             self.file.write_bytes(content)
             self.assertIn(cause, self.refusal())
             self.assertEqual(self.file.read_bytes(), content)
@@ -298,7 +305,7 @@ class Test(unittest.TestCase):
             with contextlib.suppress(ConnectionResetError):
                 self.assertNotIn(b"PONG", server.send(b"PING\r\n").replies.read())
             server.address += ["--tls", "--cacert", certificate]
-            run("redis-benchmark", *server.address, *"-q -c 10 -n 3200 -P 16 -d 30000 -t set,get,incr".split())
+            server.benchmark("-c 10 -n 3200 -P 16 -d 30000 -t set,get,incr")
             self.converse(server, ("get counter:__rand_int__", "3200"), ("blpop jobs 0.01", ""))
 
 

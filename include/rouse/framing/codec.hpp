@@ -17,8 +17,8 @@ template <class Frame>
 using Decoded = Result<std::optional<Frame>>;
 
 /// `decode` gets the bytes that have arrived, which may be none, and removes from their front the bytes that it has
-/// used. It may use a first part of a frame, and keep its progress in a member. The bytes that it leaves are passed
-/// again, followed by more.
+/// used. It may use a part of a frame, and keep its progress in a member. The reader waits for more bytes only after a
+/// call that has used none.
 ///
 /// `max_encoded_size` is the most bytes that one frame may take up in the stream. The reader enforces that limit.
 template <class C>
