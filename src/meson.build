@@ -167,6 +167,7 @@ batches = {
     'sync/semaphore.cpp',
     'sync/weighted_wait_list.cpp',
     'sync/wait_list.cpp',
+    'time/deadline.cpp',
     'time/interval.cpp',
     'time/sleep.cpp',
     'time/timer_shard.cpp',

@@ -71,6 +71,7 @@
 #include <rouse/sync/rw_lock.hpp>
 #include <rouse/sync/semaphore.hpp>
 #include <rouse/sync/watch.hpp>
+#include <rouse/time/deadline.hpp>
 #include <rouse/time/interval.hpp>
 #include <rouse/time/sleep.hpp>
 #include <rouse/time/timeout.hpp>

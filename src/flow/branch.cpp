@@ -104,7 +104,9 @@ void SelectState::note(Branch& branch, std::size_t index) noexcept {
 }
 
 bool poll_shielded(Branch& branch, Context& cx) noexcept {
-  const Override shielded(thread_context().poll.shielded, true);
+  PollState& poll = poll_state_of(cx);
+  const Override shielded(poll.shielded, true);
+  const Override deadline(poll.deadline, no_deadline);
   UnwindingScope inside(cx, false);
   return branch.poll(inside.context);
 }

@@ -67,7 +67,8 @@ void offer_later_forks(std::span<Fork* const> forks, ThreadContext& here) noexce
 
 }  // namespace
 
-/// The future of a fork's task. It polls the fork with the task-locals and the shield of the fork's parent.
+/// The future of a fork's task. It polls the fork with the task-locals, the deadline and the shield of the fork's
+/// parent.
 class Fork::AsFuture {
  public:
   explicit AsFuture(Fork& fork) noexcept : fork_(fork) {}
@@ -78,8 +79,9 @@ class Fork::AsFuture {
 
  private:
   bool advance(Context& cx, bool cancel) noexcept {
-    ThreadContext& here = thread_context();
+    ThreadContext& here = *thread_context_of(cx);
     const Override locals(here.services.locals, fork_.locals_);
+    const Override deadline(here.poll.deadline, fork_.deadline_);
     const Override shielded(here.poll.shielded, fork_.shielded_);
     return fork_.advance(cx, cancel);
   }

@@ -1,6 +1,7 @@
 // The owner of a scope is the task that polls the scope's future. Any thread may spawn into the scope or cancel it, and
 // children finish on any thread, so the `ChildSet`'s lock guards the private fields of `ScopeState`. The public fields
-// are set when the scope is made. Only `locals` changes later: the owner clears it once no child can be spawned.
+// are set when the scope is made. Later the owner updates the deadline, and clears `locals` once no child can be
+// spawned.
 #include <rouse/flow/scope.hpp>
 
 #include <mutex>
@@ -104,13 +105,17 @@ class ScopeState final : public ChildSet {
 
   // These describe the owner, and the children inherit them. The scheduler is valid until the scope ends.
   Scheduler* const scheduler = thread_context().services.scheduler;
-  const std::uint64_t task_id =
-      thread_context().poll.task ? static_cast<const TaskHeader*>(thread_context().poll.task)->id() : 0;
   const GroupIndex group = thread_context().services.group;
-  const bool shielded = thread_context().poll.shielded;
+  Inherited inherited = inherit(thread_context().poll);
   std::shared_ptr<const LocalBinding> locals = share_locals();
 
  private:
+  static Inherited inherit(const PollState& poll) noexcept {
+    return {.deadline = poll.deadline,
+            .parent_id = poll.task ? static_cast<const TaskHeader*>(poll.task)->id() : 0,
+            .shielded = poll.shielded};
+  }
+
   void uncount_child(Locked& locked) noexcept {
     ROUSE_ASSERT(children_ > 0 && !ended_, "a scope does not end while a child is counted");
     if (--children_ > 0) return;
@@ -164,9 +169,7 @@ std::shared_ptr<const LocalBinding> ChildReservation::locals() const {
   return thread_context().services.locals ? share_locals() : scope_.locals;
 }
 
-bool ChildReservation::is_shielded() const noexcept { return scope_.shielded; }
-
-std::uint64_t ChildReservation::parent_id() const noexcept { return scope_.task_id; }
+const Inherited& ChildReservation::inherited() const noexcept { return scope_.inherited; }
 
 void ChildReservation::start(TaskHeader& task) noexcept {
   task.is_scope_child = true;
@@ -179,7 +182,11 @@ std::shared_ptr<ScopeState> make_scope_state() { return std::make_shared<ScopeSt
 
 bool step_scope(ScopeState& state, Branch& body, DrainGuard& under_way, Context& cx, bool cancel) noexcept {
   under_way.open();
-  if (cancel) state.cancel(true);
+  if (cancel) {
+    state.cancel(true);
+  } else {
+    state.inherited.deadline.store(poll_state_of(cx).deadline, std::memory_order_relaxed);
+  }
   if (!body.has_ended()) {
     const bool failed = state.poll_failure(cx.waker());
     if (!body.advance(cx, cancel || failed)) return false;

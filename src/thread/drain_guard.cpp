@@ -22,6 +22,8 @@ bool DrainGuard::is_abandoned() const noexcept {
 void drain_in_place(bool (*step)(void*, Context&), void* state, const char* what) noexcept {
   // The destructor may run inside the drain of a coroutine, which says nothing about the future that is drained here.
   const Override not_unwinding(thread_context().poll.is_unwinding, false);
+  // No timeout around the destructor can cut the drain short.
+  const Override unlimited(thread_context().poll.deadline, no_deadline);
   std::exception_ptr thrown;
   wait_in_place(
       [&](Context& cx) {

@@ -28,20 +28,20 @@ detail::Timers& detail::current_timers() {
 }
 
 Poll<void> Sleep::poll(Context& cx) {
-  if (check(cx.waker(), std::nullopt) && cx.spend_budget()) return ready;
+  if (check(cx.waker()) && cx.spend_budget()) return ready;
   return pending;
 }
 
 Clock::time_point Sleep::start() noexcept {
   const Clock::time_point now = Clock::now();
-  if (std::exchange(counts_from_first_poll_, false)) {
-    entry_.deadline = Duration(entry_.deadline.time_since_epoch()).after(now);
-  }
+  ROUSE_ASSERT(counts_from_first_poll_ && armed_in_ == nullptr, "a sleep is started once, before its timer is armed");
+  counts_from_first_poll_ = false;
+  entry_.deadline = Duration(entry_.deadline.time_since_epoch()).after(now);
   return now;
 }
 
-bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now) {
-  const Clock::time_point now = known_now ? *known_now : start();
+bool Sleep::check(const Waker& waker) {
+  const Clock::time_point now = counts_from_first_poll_ ? start() : Clock::now();
   if (now >= entry_.deadline) {
     stop();
     return true;
@@ -57,6 +57,12 @@ bool Sleep::check(const Waker& waker, std::optional<Clock::time_point> known_now
   armed_in_ = &timers;
   timers.arm(entry_, waker, now);
   return false;
+}
+
+// Every `timeout` that waits comes here, so the function is flattened to save the calls inside it.
+[[gnu::flatten]] void Sleep::arm(const Waker& waker, Clock::time_point now) {
+  armed_in_ = &detail::current_timers();
+  armed_in_->arm(entry_, waker, now);
 }
 
 Waker Sleep::disarm() noexcept { return std::exchange(armed_in_, nullptr)->disarm(entry_); }

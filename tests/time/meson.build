@@ -1,2 +1,2 @@
-sources = files('timers_test.cpp', 'wheel_test.cpp')
+sources = files('deadline_test.cpp', 'timers_test.cpp', 'wheel_test.cpp')
 dependencies += rapidcheck_dep

@@ -15,6 +15,7 @@ INNER = {
     "Borrowed": "future_",
     "Bound": "inner_",
     "CallResult": "future",
+    "ChildFuture": "future_",
     "Deferred": "future_",
     "ForEach": "slots_",
     "InPlace": "future_",

@@ -49,10 +49,17 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
   template <class F>
   friend class detail::Timeout;
 
-  /// Returns the time, and makes the deadline absolute if it is still relative.
+  /// Makes the relative deadline absolute, and returns the time.
   Clock::time_point start() noexcept;
   /// Returns true if the deadline has passed. Otherwise arms the timer, so that `waker` is called at the deadline.
-  bool check(const Waker& waker, std::optional<Clock::time_point> known_now);
+  bool check(const Waker& waker);
+  /// `check` for a sleep that has just been started, at `now`, and so is not armed.
+  bool check_first(const Waker& waker, Clock::time_point now) {
+    if (now >= entry_.deadline) return true;
+    arm(waker, now);
+    return false;
+  }
+  void arm(const Waker& waker, Clock::time_point now);
 
   void stop() noexcept {
     if (armed_in_) disarm();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <limits>
 
 namespace rouse::detail {
 
@@ -13,6 +14,9 @@ inline constexpr int poll_budget = 256;
 
 /// How long `parallel` computes before other tasks get their turns. Resuming it costs a poll for each level.
 inline constexpr std::int64_t slice_nanoseconds = 250'000;
+
+/// The deadline of code that no timeout encloses.
+inline constexpr std::int64_t no_deadline = std::numeric_limits<std::int64_t>::max();
 
 /// Stands in for a core's flag, on a thread that has none. It is never set.
 inline constinit std::atomic<bool> never_interrupted = false;
@@ -45,6 +49,10 @@ struct PollState {
 
   /// A copy of `Context::is_unwinding`, which stands in when a user's combinator makes a context from a bare waker.
   bool is_unwinding = false;
+
+  /// The earliest deadline of the timeouts around the future, in nanoseconds on the clock. Whoever changes it restores
+  /// it, so it is `no_deadline` between tasks.
+  std::int64_t deadline = no_deadline;
 
   // These two are nanoseconds on the clock, and mean something only after the first call of `yield_if_due`.
   std::int64_t first_reading = 0;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstdint>
+
 #include <rouse/core/future.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 
 namespace rouse::detail {
 
@@ -9,11 +12,19 @@ template <class F>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Borrowed {
  public:
   explicit Borrowed(F& future) noexcept : future_(&future) {}
-  Poll<OutputOf<F>> poll(Context& cx) { return future_->poll(cx); }
+
+  // A timeout between the lender and this future cancels only the loan, so the borrowed future must not see it.
+  Poll<OutputOf<F>> poll(Context& cx) {
+    std::int64_t& here = poll_state_of(cx).deadline;
+    const Override deadline(here, here > lenders_deadline_ ? here : lenders_deadline_);
+    return future_->poll(cx);
+  }
+
   void describe(Inspector& inspector) const { rouse::describe(*future_, inspector); }
 
  private:
   F* future_;
+  std::int64_t lenders_deadline_ = thread_context().poll.deadline;
 };
 
 }  // namespace rouse::detail

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include <rouse/detail/core/assertion.hpp>
@@ -67,6 +68,7 @@ class Fork : public Branch, public Stealable {
 
   void inherit(const ThreadContext& here) noexcept {
     locals_ = here.services.locals;
+    deadline_ = here.poll.deadline;
     shielded_ = here.poll.shielded;
     group_ = here.services.group;
   }
@@ -76,6 +78,7 @@ class Fork : public Branch, public Stealable {
   GroupIndex group_;
   std::atomic<StealResult> steal_result_ = StealResult::unknown;
   const LocalBinding* locals_;
+  std::int64_t deadline_;
   TaskHeader* task_;
 };
 

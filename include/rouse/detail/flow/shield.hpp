@@ -7,7 +7,7 @@
 
 namespace rouse::detail {
 
-/// Polls `branch` as shielded code. A shutdown spares the tasks that shielded code spawns.
+/// Polls `branch` as shielded code. Such code sees no outer deadline, and a shutdown spares the tasks that it spawns.
 bool poll_shielded(Branch& branch, Context& cx) noexcept;
 
 /// The future that `shield` returns.

@@ -34,37 +34,34 @@ struct LocalBinding : std::enable_shared_from_this<LocalBinding> {
 std::shared_ptr<const LocalBinding> share_locals();
 const LocalBinding* find_local(const void* key) noexcept;
 
-/// Polls a future with other task-locals than the poller's. The child of a shielded scope is also polled as shielded
-/// code.
+/// Polls a future with other task-locals than the poller's.
 template <class F>
 class WithLocals {
  public:
   template <class W>
-  WithLocals(std::shared_ptr<const LocalBinding> locals, bool shielded, W&& work)
-      : locals_(std::move(locals)), shielded_(shielded), future_(std::forward<W>(work)) {}
+  WithLocals(std::shared_ptr<const LocalBinding> locals, W&& work)
+      : locals_(std::move(locals)), future_(std::forward<W>(work)) {}
 
   Poll<OutputOf<F>> poll(Context& cx) {
-    return within([&] { return future_.poll(cx); });
+    const Override bound(services_of(cx).locals, locals_.get());
+    return future_.poll(cx);
   }
 
   Drain<OutputOf<F>> poll_cancel(Context& cx) {
-    return within([&] { return rouse::poll_cancel(future_, cx); });
+    const Override bound(services_of(cx).locals, locals_.get());
+    return rouse::poll_cancel(future_, cx);
   }
 
   void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
   Undrained undrained_part() noexcept { return detail::undrained_part(future_); }
 
  private:
-  template <class Step>
-  auto within(Step step) {
-    ThreadContext& here = thread_context();
-    const Override bound(here.services.locals, locals_.get());
-    const Override shielded(here.poll.shielded, here.poll.shielded || shielded_);
-    return step();
+  static Services& services_of(const Context& cx) noexcept {
+    ThreadContext* here = thread_context_of(cx);
+    return here ? here->services : thread_context().services;
   }
 
   std::shared_ptr<const LocalBinding> locals_;
-  bool shielded_;
   F future_;
 };
 
@@ -76,7 +73,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Boun
 
   template <class W>
   Bound(const std::shared_ptr<LocalBinding>& binding, W&& work)
-      : unlinked_(binding.get()), inner_(binding, false, std::forward<W>(work)) {}
+      : unlinked_(binding.get()), inner_(binding, std::forward<W>(work)) {}
   Bound(const Bound&) = default;
   Bound(Bound&&) = default;
   Bound& operator=(const Bound&) = default;

@@ -28,4 +28,11 @@ inline ThreadContext* thread_context_of(const Context& cx) noexcept {
   return reinterpret_cast<ThreadContext*>(cx.poll_state());
 }
 
+/// The calling thread's poll state, without a call unless the executor is foreign.
+inline PollState& poll_state_of(const Context& cx) noexcept {
+  if (cx.poll_state() != nullptr) [[likely]]
+    return *cx.poll_state();
+  return thread_context().poll;
+}
+
 }  // namespace rouse::detail

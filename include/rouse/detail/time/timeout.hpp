@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <rouse/core/result.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/core/undrained.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/time/sleep.hpp>
 
 namespace rouse::detail {
@@ -35,13 +37,13 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
       // spent some.
       const bool is_budget_whole = here == nullptr || (here->budget == poll_budget && here->slice_end == 0);
       if (!is_budget_whole && entry_.must_yield(cx)) return pending;
-      std::optional<Clock::time_point> now;
-      if (timer_.counts_from_first_poll_) now = timer_.start();
+      const bool starts = timer_.counts_from_first_poll_;
+      const Clock::time_point now = starts ? timer_.start() : Clock::time_point();
 
-      Poll<Inner> answer = is_budget_whole ? future_->poll(cx) : poll_with_own_budget(cx, *here);
+      Poll<Inner> answer = poll_inner(cx, is_budget_whole);
       if (answer.is_ready()) return finish<Poll<Output>>(take_value(answer));
       try {
-        if (!timer_.check(cx.waker(), now)) return pending;
+        if (!(starts ? timer_.check_first(cx.waker(), now) : timer_.check(cx.waker()))) return pending;
       } catch (...) {
         // The inner future is under way, so it must be drained before the throw.
         timer_failure_ = std::current_exception();
@@ -54,7 +56,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
     if (!future_) return std::nullopt;
     giving_up_ = true;
     timer_.stop();
-    auto drained = rouse::poll_cancel(*future_, cx);
+    Drain<Inner> drained = drain_inner(cx);
     if (drained.is_pending()) return pending;
     if (auto& late = drained.ready_value()) return finish<Drain<Output>>(std::move(*late), std::in_place);
     future_.reset();
@@ -68,6 +70,25 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   }
 
  private:
+  /// Makes `current_deadline` take this timeout into account, for as long as the result lives. The timer has started.
+  [[gnu::always_inline]] Override<std::int64_t> impose_deadline(const Context& cx) const noexcept {
+    std::int64_t& outer = poll_state_of(cx).deadline;
+    const std::int64_t own = timer_.entry_.deadline.time_since_epoch().count();
+    return {outer, own < outer ? own : outer};
+  }
+
+  [[gnu::always_inline]] Poll<Inner> poll_inner(Context& cx, bool is_budget_whole) {
+    const Override<std::int64_t> deadline = impose_deadline(cx);
+    return is_budget_whole ? future_->poll(cx) : poll_with_own_budget(cx, *cx.poll_state());
+  }
+
+  // A task may resume during its drain, and ask for the deadline.
+  Drain<Inner> drain_inner(Context& cx) {
+    if (timer_.counts_from_first_poll_) return rouse::poll_cancel(*future_, cx);
+    const Override<std::int64_t> deadline = impose_deadline(cx);
+    return rouse::poll_cancel(*future_, cx);
+  }
+
   [[gnu::noinline]] Poll<Inner> poll_with_own_budget(Context& cx, const PollState& here) {
     // A simulation grants smaller budgets. The poll that decides the outcome must still get a whole budget.
     const bool decides = here.branch_budget < poll_budget && timer_.deadline() <= Clock::now();
