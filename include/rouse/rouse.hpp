@@ -51,6 +51,9 @@
 #include <rouse/io/unix.hpp>
 #include <rouse/observe/dump.hpp>
 #include <rouse/observe/formats.hpp>
+#include <rouse/overload/connection_pool.hpp>
+#include <rouse/overload/rate_limiter.hpp>
+#include <rouse/overload/retry.hpp>
 #include <rouse/runtime/block_in_place.hpp>
 #include <rouse/runtime/blocking.hpp>
 #include <rouse/runtime/group.hpp>

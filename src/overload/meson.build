@@ -1,1 +1,1 @@
-overload_sources = files()
+overload_sources = files('pool_slots.cpp', 'rate_limiter.cpp', 'retry.cpp')

@@ -3,6 +3,8 @@
 
 #include <rouse/core/poll_fn.hpp>
 #include <rouse/coro/task.hpp>
+#include <rouse/overload/connection_pool.hpp>
+#include <rouse/overload/retry.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/sync/notify.hpp>
 #include <rouse/time/timeout.hpp>
@@ -25,6 +27,13 @@ Task<> temporaries([[maybe_unused]] std::shared_ptr<int> owned) {
 #ifdef CLOSURE_IN_WAIT_UNTIL  // error before g++ 13: destroys a temporary closure twice
   rouse::Notify notify;
   co_await notify.wait_until([owned] { return *owned > 0; });
+#endif
+#ifdef CLOSURE_IN_RETRY  // error before g++ 13: destroys a temporary closure twice
+  (co_await rouse::retry({}, [owned]() -> Task<rouse::Result<int>> { co_return *owned; })).value();
+#endif
+#ifdef CLOSURE_IN_POOL  // error before g++ 13: destroys a temporary closure twice
+  const rouse::ConnectionPool<int> pool({}, []() -> Task<rouse::Result<int>> { co_return 1; });
+  (co_await pool.with([owned](int&) -> Task<rouse::Result<int>> { co_return *owned; })).value();
 #endif
   co_return;
 }

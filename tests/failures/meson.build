@@ -5,6 +5,7 @@ sources = files(
   'faults.cpp',
   'frames_test.cpp',
   'io_test.cpp',
+  'overload_test.cpp',
   'process_test.cpp',
   'sockets_test.cpp',
   'waking_test.cpp',

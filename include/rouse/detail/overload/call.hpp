@@ -1,0 +1,30 @@
+// How `retry` and `ConnectionPool` call their users' async functions.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <type_traits>
+
+#include <rouse/core/future.hpp>
+#include <rouse/core/result.hpp>
+#include <rouse/coro/task.hpp>
+
+namespace rouse::detail {
+
+/// What the future that `fn(args...)` returns gives.
+template <class Fn, class... Args>
+using AsyncOutput = OutputOf<std::invoke_result_t<Fn&, Args&...>>;
+
+/// `fn(args...)` returns a future that gives a `Result`.
+template <class Fn, class... Args>
+concept GivesResult = std::same_as<AsyncOutput<Fn, Args...>, Result<typename AsyncOutput<Fn, Args...>::value_type>>;
+
+/// Awaits `fn(args...)`. The future is destroyed before the caller goes on, so it no longer refers to the arguments.
+template <class Fn, class... Args>
+Task<AsyncOutput<Fn, Args...>> call_and_await(Fn& fn, Args&... args) {
+  // The future has a name, because `co_await` would refuse a temporary that was built from a closure.
+  auto future = std::invoke(fn, args...);
+  co_return co_await future;
+}
+
+}  // namespace rouse::detail

@@ -1,0 +1,25 @@
+// How the overload tools refuse senseless options.
+#pragma once
+
+#include <cstddef>
+#include <sstream>
+
+#include <rouse/core/errors.hpp>
+
+namespace rouse::detail {
+
+template <class Number>
+[[noreturn]] void refuse_option(const char* option, const char* expected, Number given) {
+  std::ostringstream message;
+  message.exceptions(std::ios::badbit);
+  message << option << " must be " << expected << ", not " << given;
+  throw UsageError(message.str());
+}
+
+/// A negative number that was converted to `std::size_t` is refused too, since it would mean no limit at all.
+inline void require_positive_count(const char* option, std::size_t count) {
+  const auto given = static_cast<std::ptrdiff_t>(count);
+  if (given < 1) refuse_option(option, "at least 1", given);
+}
+
+}  // namespace rouse::detail
