@@ -7,6 +7,7 @@
 #include <source_location>
 #include <utility>
 
+#include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/flow/child_set.hpp>
 #include <rouse/flow/task_local.hpp>
 #include <rouse/runtime/spawn.hpp>
@@ -47,35 +48,54 @@ class ChildReservation {
   std::unique_ptr<ChildSet::Child> child_;
 };
 
-/// The future of a scope's child, which is the outermost future of its task.
+/// Gives a child what it inherits, for one poll. The child's future is the outermost future of its task, so the thread
+/// context has no earlier values that would have to be saved.
+class InsideScope {
+ public:
+  InsideScope(const Context& cx, const Inherited& scope, const LocalBinding* locals) noexcept
+      : here_(*thread_context_of(cx)) {
+    ROUSE_ASSERT(!here_.poll.shielded && here_.poll.deadline == no_deadline && here_.services.locals == nullptr,
+                 "the poll of a task begins with no shield, no deadline and no task-locals");
+    set(scope.shielded, scope.deadline.load(std::memory_order_relaxed), locals);
+  }
+  InsideScope(const InsideScope&) = delete;
+  InsideScope& operator=(const InsideScope&) = delete;
+  ~InsideScope() { set(false, no_deadline, nullptr); }
+
+ private:
+  void set(bool shielded, std::int64_t deadline, const LocalBinding* locals) noexcept {
+    here_.poll.shielded = shielded;
+    here_.poll.deadline = deadline;
+    here_.services.locals = locals;
+  }
+
+  ThreadContext& here_;
+};
+
+/// The future of a scope's child.
 template <class F>
 class ChildFuture {
  public:
   template <class W>
   ChildFuture(const ChildReservation& reservation, W&& work)
-      : scope_(reservation.inherited()), future_(reservation.locals(), std::forward<W>(work)) {}
+      : scope_(reservation.inherited()), locals_(reservation.locals()), future_(std::forward<W>(work)) {}
 
   Poll<OutputOf<F>> poll(Context& cx) {
-    return within_scope(*cx.poll_state(), [&] { return future_.poll(cx); });
+    const InsideScope inside(cx, scope_, locals_.get());
+    return future_.poll(cx);
   }
 
   Drain<OutputOf<F>> poll_cancel(Context& cx) {
-    return within_scope(*cx.poll_state(), [&] { return future_.poll_cancel(cx); });
+    const InsideScope inside(cx, scope_, locals_.get());
+    return rouse::poll_cancel(future_, cx);
   }
 
-  void describe(Inspector& inspector) const { future_.describe(inspector); }
-  Undrained undrained_part() noexcept { return future_.undrained_part(); }
+  void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
 
  private:
-  template <class Step>
-  auto within_scope(PollState& poll, Step step) {
-    const Override shielded(poll.shielded, scope_.shielded);
-    const Override deadline(poll.deadline, scope_.deadline.load(std::memory_order_relaxed));
-    return step();
-  }
-
   const Inherited& scope_;
-  WithLocals<F> future_;
+  std::shared_ptr<const LocalBinding> locals_;
+  F future_;
 };
 
 /// The task of a scope's child.

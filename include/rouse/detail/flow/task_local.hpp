@@ -43,12 +43,12 @@ class WithLocals {
       : locals_(std::move(locals)), future_(std::forward<W>(work)) {}
 
   Poll<OutputOf<F>> poll(Context& cx) {
-    const Override bound(services_of(cx).locals, locals_.get());
+    const Override bound(thread_context().services.locals, locals_.get());
     return future_.poll(cx);
   }
 
   Drain<OutputOf<F>> poll_cancel(Context& cx) {
-    const Override bound(services_of(cx).locals, locals_.get());
+    const Override bound(thread_context().services.locals, locals_.get());
     return rouse::poll_cancel(future_, cx);
   }
 
@@ -56,11 +56,6 @@ class WithLocals {
   Undrained undrained_part() noexcept { return detail::undrained_part(future_); }
 
  private:
-  static Services& services_of(const Context& cx) noexcept {
-    ThreadContext* here = thread_context_of(cx);
-    return here ? here->services : thread_context().services;
-  }
-
   std::shared_ptr<const LocalBinding> locals_;
   F future_;
 };
