@@ -48,9 +48,9 @@ void PoolSlots::give_back(Entries::iterator entry) noexcept {
     guard.unlock();
     waker.wake();
   } else if (entry->connection) {
-    const auto older =
-        std::find_if(idle_.rbegin(), idle_.rend(), [&](const Entry& other) { return other.expires <= entry->expires; });
-    idle_.splice(older.base(), taken_, entry);
+    auto place = idle_.end();
+    while (place != idle_.begin() && std::prev(place)->expires > entry->expires) --place;
+    idle_.splice(place, taken_, entry);
     const bool is_before_reaping = entry->expires < next_reaping_;
     if (is_before_reaping) next_reaping_ = entry->expires;
     guard.unlock();

@@ -14,6 +14,12 @@
 #include <rouse/detail/overload/call.hpp>
 #include <rouse/detail/overload/pool_slots.hpp>
 
+// g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local type.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse {
 
 /// The options of a `ConnectionPool`.
@@ -155,3 +161,5 @@ class ConnectionPool {
 };
 
 }  // namespace rouse
+
+#pragma GCC diagnostic pop

@@ -9,6 +9,12 @@
 #include <rouse/core/result.hpp>
 #include <rouse/coro/task.hpp>
 
+// g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local type.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse::detail {
 
 /// What the future that `fn(args...)` returns gives.
@@ -28,3 +34,5 @@ Task<AsyncOutput<Fn, Args...>> call_and_await(Fn& fn, Args&... args) {
 }
 
 }  // namespace rouse::detail
+
+#pragma GCC diagnostic pop

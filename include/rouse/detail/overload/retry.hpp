@@ -8,6 +8,12 @@
 #include <rouse/overload/retry_policy.hpp>
 #include <rouse/time/sleep.hpp>
 
+// g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local type.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse::detail {
 
 /// Applies a policy to one call of `retry`.
@@ -39,3 +45,5 @@ Task<AsyncOutput<Fn>> run_attempts(RetrySchedule schedule, Fn fn) {
 }
 
 }  // namespace rouse::detail
+
+#pragma GCC diagnostic pop
