@@ -277,6 +277,38 @@ TEST_CASE("an interval can start now and be reset, loses no tick to cancelling, 
   CHECK_THROWS_WITH_AS(interval(0s), doctest::Contains("must be positive"), std::invalid_argument);
 }
 
+TEST_CASE("an interval's next tick can be moved before its first poll, while a task waits, or when the tick is due") {
+  using Ticks = std::vector<std::int64_t>;
+  enum Stage { unpolled, waiting, due };
+  struct Case {
+    void (*reset)(Interval&);
+    std::int64_t delay;
+  };
+  for (const Stage stage : {unpolled, waiting, due}) {
+    for (const Case& way :
+         {Case{[](Interval& every) { every.reset(); }, 10}, Case{[](Interval& every) { every.reset_immediately(); }, 0},
+          Case{[](Interval& every) { every.reset_after(3ms); }, 3},
+          Case{[](Interval& every) { every.reset_at(Clock::now() + 25ms); }, 25}}) {
+      CAPTURE(stage);
+      CAPTURE(way.delay);
+      ManualClock clock;
+      Poller poller;
+      Interval every = interval(10ms);
+      Interval::Tick tick = every.tick();
+      if (stage != unpolled) CHECK(poller.poll(tick).is_pending());
+      const std::int64_t now = stage == due ? 12 : 2;
+      clock.advance(now * 1ms);
+      way.reset(every);
+      clock.advance(way.delay * 1ms - 1ns);
+      if (way.delay > 0) CHECK(poller.wakes() == int{stage == due});
+      clock.advance(way.delay > 0 ? 1ns : 0ns);
+      CHECK(poller.wakes() == int{stage != unpolled});
+      clock.advance(10ms);
+      CHECK(ready_ticks(every) == Ticks{now + way.delay, now + way.delay + 10});
+    }
+  }
+}
+
 TEST_CASE("the timer thread is never early, and a near deadline cuts short its wait for a far deadline") {
   Poller poller;
   Sleep far = sleep(1h);

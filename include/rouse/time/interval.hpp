@@ -35,8 +35,16 @@ class Interval {
   Tick tick() noexcept { return Tick(*this); }
   Poll<Clock::time_point> poll_tick(Context& cx);
 
-  /// Puts the next tick one period from now.
+  /// Puts the next tick one period from now. After any kind of reset, the later ticks follow that tick a period apart,
+  /// and a task that is waiting goes on waiting for it. No reset may run on one thread while another polls the
+  /// interval.
   void reset() noexcept { next_.reset(period_); }
+  /// Makes the next tick due now.
+  void reset_immediately() noexcept { next_.reset(Duration()); }
+  /// Puts the next tick `delay` from now.
+  void reset_after(Duration delay) noexcept { next_.reset(delay); }
+  /// Puts the next tick at `deadline`. If that has passed, the ticks since then count as missed.
+  void reset_at(Deadline deadline) noexcept { next_.reset(deadline); }
 
   Clock::duration period() const noexcept { return period_.get(); }
 
