@@ -11,6 +11,7 @@
 #include <rouse/fiber/fiber.hpp>
 #include <rouse/flow/borrow.hpp>
 #include <rouse/flow/callback.hpp>
+#include <rouse/flow/cancel_handle.hpp>
 #include <rouse/flow/for_each.hpp>
 #include <rouse/flow/from_awaitable.hpp>
 #include <rouse/flow/generator.hpp>

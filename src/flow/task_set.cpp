@@ -33,14 +33,14 @@ void TaskSetState::child_done(Child& child) noexcept {
   delete_child(child).drop_handle();
 }
 
-TaskHeader* TaskSetState::take_finished(const Waker& waker) noexcept {
+TaskHeader* TaskSetState::take_finished(const Waker* waker) noexcept {
   ROUSE_ASSERT(size > 0, "the owner waits only while some task's result has not been taken");
   Child* child = nullptr;
   {
     Locked locked(lock_);
     child = finished_.pop_front();
     if (!child) {
-      owner_.set(waker, locked);
+      if (waker) owner_.set(*waker, locked);
       return nullptr;
     }
   }

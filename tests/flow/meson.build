@@ -9,6 +9,7 @@ sources = files(
   'results_test.cpp',
   'scope_test.cpp',
   'streams_test.cpp',
+  'task_set_test.cpp',
   'trees_test.cpp',
   'undrained_test.cpp',
 )

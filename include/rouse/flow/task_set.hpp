@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <rouse/detail/flow/task_set_state.hpp>
+#include <rouse/flow/cancel_handle.hpp>
 #include <rouse/runtime/spawn.hpp>
 
 namespace rouse {
@@ -26,7 +27,7 @@ class TaskSet {
     Poll<std::optional<Value<T>>> poll(Context& cx) {
       if (!cx.spend_budget()) return pending;
       if (set_->empty()) return std::nullopt;
-      detail::TaskHeader* task = set_->state_->take_finished(cx.waker());
+      detail::TaskHeader* task = set_->state_->take_finished(&cx.waker());
       if (!task) return pending;
       return detail::ready_with_some<T>(JoinHandle<T>(*task).claim_result().extract());
     }
@@ -57,12 +58,15 @@ class TaskSet {
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
   void spawn(W&& work, const SpawnOptions& options = {}, std::source_location place = std::source_location::current()) {
-    detail::Admission admission(spawner_ ? spawner_->scheduler() : detail::current_scheduler("TaskSet::spawn()"));
-    if (!state_) state_ = std::make_shared<detail::TaskSetState>();
-    auto child = state_->make_child();
-    using Cell = detail::TaskCell<detail::FutureOf<W>>;
-    detail::TaskHeader& task = admission.make_task<Cell>(options, place, std::forward<W>(work));
-    state_->start(std::move(child), task);
+    start(std::forward<W>(work), options, place);
+  }
+
+  /// Like `spawn`, and returns a handle that cancels this task alone.
+  template <Work W>
+    requires std::same_as<WorkOutput<W>, T>
+  CancelHandle spawn_with_handle(W&& work, const SpawnOptions& options = {},
+                                 std::source_location place = std::source_location::current()) {
+    return CancelHandle(start(std::forward<W>(work), options, place));
   }
 
   /// Waits for the next result, or gives `std::nullopt` if the set is empty. If the task threw or was cancelled, the
@@ -70,6 +74,13 @@ class TaskSet {
   ///
   /// Cancel safety: no result is lost, and no task is cancelled.
   Next next() noexcept { return Next(*this); }
+
+  /// Like `next`, but gives `std::nullopt` instead of waiting. `empty` tells whether any task is left.
+  std::optional<Value<T>> try_next() {
+    detail::TaskHeader* task = empty() ? nullptr : state_->take_finished(nullptr);
+    if (!task) return std::nullopt;
+    return std::optional<Value<T>>(std::in_place, JoinHandle<T>(*task).claim_result().extract());
+  }
 
   /// Cancels the tasks that are in the set now. `next` still reports each of them.
   void cancel() noexcept {
@@ -81,6 +92,18 @@ class TaskSet {
   bool empty() const noexcept { return size() == 0; }
 
  private:
+  /// The task that is returned stays alive until the owner takes its result.
+  template <class W>
+  detail::TaskHeader& start(W&& work, const SpawnOptions& options, std::source_location place) {
+    detail::Admission admission(spawner_ ? spawner_->scheduler() : detail::current_scheduler("TaskSet::spawn()"));
+    if (!state_) state_ = std::make_shared<detail::TaskSetState>();
+    auto child = state_->make_child();
+    using Cell = detail::TaskCell<detail::FutureOf<W>>;
+    detail::TaskHeader& task = admission.make_task<Cell>(options, place, std::forward<W>(work));
+    state_->start(std::move(child), task);
+    return task;
+  }
+
   std::shared_ptr<detail::TaskSetState> state_;
   std::optional<Spawner> spawner_;
 };

@@ -18,8 +18,8 @@ class TaskSetState final : public ChildSet, public std::enable_shared_from_this<
   std::unique_ptr<Child> make_child();
   void start(std::unique_ptr<Child> child, TaskHeader& task) noexcept;
   /// Hands over the task that finished first, with its join handle's reference. If no task has finished, it returns
-  /// null, and `waker` will be called when one does.
-  TaskHeader* take_finished(const Waker& waker) noexcept;
+  /// null, and `waker`, unless that is null, will be called when one does.
+  TaskHeader* take_finished(const Waker* waker) noexcept;
   /// Cancels every child and drops every result, present or future. The `TaskSet`'s destructor calls this.
   void abandon() noexcept;
 
