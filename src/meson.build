@@ -165,6 +165,7 @@ batches = {
     'sync/permits.cpp',
     'sync/rw_lock_state.cpp',
     'sync/semaphore.cpp',
+    'sync/thread_tag.cpp',
     'sync/weighted_wait_list.cpp',
     'sync/wait_list.cpp',
     'time/deadline.cpp',

@@ -9,6 +9,8 @@
 
 #include <rouse/detail/sync/channel_end.hpp>
 
+#include "sync/thread_tag.hpp"
+
 namespace rouse::detail {
 
 struct RingSlot {
@@ -78,9 +80,8 @@ void BroadcastRing::unsubscribe(const Cursor& cursor) noexcept {
   }
 }
 
-// A block that is refused or overwritten ends up in the parameter, which is destroyed after the lock is released.
-Result<void> BroadcastRing::publish(Block own_block, const void* message) {
-  Locked locked(lock_);
+[[gnu::always_inline]] inline Result<void> BroadcastRing::append(Block& own_block, const void* message,
+                                                                 Locked& locked) {
   if (receivers_ == 0 && !keeps_latest_) return Errc::closed;
   const std::uint64_t position = published();
   const std::size_t place = position & (layout_.messages_in_a_block - 1);
@@ -100,6 +101,42 @@ Result<void> BroadcastRing::publish(Block own_block, const void* message) {
   published_.store(position + 1, std::memory_order_release);
   if (receivers_ == 0) return Errc::closed;
   return {};
+}
+
+// A block that is refused or overwritten ends up in the parameter, which is destroyed after the lock is released.
+Result<void> BroadcastRing::publish(Block own_block, const void* message) {
+  Locked locked(lock_);
+  return append(own_block, message, locked);
+}
+
+BroadcastRing::Modification::Modification(BroadcastRing& ring) : ring_(&ring) {
+  const std::uintptr_t self = this_thread_tag();
+  for (unsigned attempt = 0;; back_off(attempt++)) {
+    std::uintptr_t holder = 0;
+    // The acquire pairs with the release in unlock().
+    if (ring.modifier_.compare_exchange_strong(holder, self, std::memory_order_acquire)) break;
+    if (holder == self) {
+      throw_usage_error(
+          "send_modify() was called during another on the same watch and thread, and would wait for ever");
+    }
+  }
+  const Locked locked(ring.lock_);
+  original_.next = ring.published();
+  original_.block = ring.slots_->back().block;
+}
+
+// The release pairs with the acquire in the constructor.
+void BroadcastRing::Modification::unlock() noexcept {
+  if (ring_) std::exchange(ring_, nullptr)->modifier_.store(0, std::memory_order_release);
+}
+
+Result<void> BroadcastRing::Modification::publish(Block own_block, const void* message) {
+  BroadcastRing& ring = *ring_;
+  Locked locked(ring.lock_);
+  // The next modification needs the ring's lock to read the value. The wakers run last, so they too may modify.
+  unlock();
+  if (ring.published() != original_.next) return {};
+  return ring.append(own_block, message, locked);
 }
 
 Errc BroadcastRing::read_with_lock(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept {
@@ -139,10 +176,12 @@ void BroadcastRing::read_at(Cursor& cursor, std::uint64_t position) noexcept {
   ++receivers_at(cursor.counted_at);
 }
 
-bool BroadcastRing::is_closed() const noexcept {
+std::size_t BroadcastRing::receiver_count() const noexcept {
   const Locked locked(lock_);
-  return receivers_ == 0;
+  return receivers_;
 }
+
+bool BroadcastRing::is_closed() const noexcept { return receiver_count() == 0; }
 
 bool BroadcastRing::poll_closed(Waiter& waiter, const Waker& waker) noexcept {
   Locked locked(lock_);

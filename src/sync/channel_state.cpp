@@ -1,7 +1,9 @@
 #include <rouse/detail/sync/channel_state.hpp>
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <string>
 
 #include <rouse/detail/sync/channel_end.hpp>
 
@@ -16,12 +18,12 @@ ChannelState::Ends ChannelState::open(std::size_t capacity, Discard discard) {
 }
 
 ChannelState::ChannelState(std::size_t capacity, Discard discard) noexcept
-    : queue_(capacity), messages_(lock_, 0), room_(lock_, capacity), discard_(discard) {}
+    : queue_(capacity), messages_(lock_, 0), room_(lock_, capacity), discard_(discard), capacity_(capacity) {}
 
 ChannelState::Status ChannelState::send_and_unlock(MessageSlot slot, Waiter* waiter, const Waker& waker) {
   Locked locked(lock_, Locked::AlreadyHeld());
   queue_.make_room();
-  const Status status = take_room(waiter, waker, locked);
+  const Status status = take_room(1, waiter, waker, locked);
   if (status == Status::done) deliver(slot, locked);
   return status;
 }
@@ -37,20 +39,37 @@ ChannelState::Received ChannelState::receive_and_unlock(Waiter* waiter, const Wa
 
 ChannelState::Status ChannelState::reserve(Waiter* waiter, const Waker& waker) noexcept {
   Locked locked(lock_);
-  return take_room(waiter, waker, locked);
+  return take_room(1, waiter, waker, locked);
+}
+
+ChannelState::Status ChannelState::reserve_many(std::size_t count, WeightedWaiter* waiter,
+                                                const Waker& waker) noexcept {
+  Locked locked(lock_);
+  return take_room(count, waiter, waker, locked);
+}
+
+void ChannelState::check_count(std::size_t count) const {
+  const std::size_t most = std::min(capacity_, most_reserved);
+  if (count <= most) return;
+  throw std::invalid_argument("room for " + std::to_string(count) +
+                              " messages was asked of a channel that can never reserve more than " +
+                              std::to_string(most));
 }
 
 bool ChannelState::send_reserved(MessageSlot slot) {
   Locked locked(lock_);
-  if (closed_) return false;
+  if (closed_) {
+    room_.give(1, locked);
+    return false;
+  }
   queue_.make_room();
   deliver(slot, locked);
   return true;
 }
 
-void ChannelState::unreserve() noexcept {
+void ChannelState::unreserve(std::size_t count) noexcept {
   Locked locked(lock_);
-  room_.give(1, locked);
+  room_.give(count, locked);
 }
 
 std::size_t ChannelState::receive_more(std::span<MessageSlot> slots) noexcept {
@@ -108,6 +127,12 @@ bool ChannelState::is_closed() const noexcept {
 std::size_t ChannelState::size() const noexcept {
   const Locked locked(lock_);
   return messages_.available();
+}
+
+std::size_t ChannelState::room() const noexcept {
+  if (capacity_ == unbounded) return unbounded;
+  const Locked locked(lock_);
+  return room_.available();
 }
 
 }  // namespace rouse::detail

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <system_error>
 
 namespace rouse::detail {
 namespace {
@@ -85,6 +86,12 @@ void Permits::wake_all(Locked& locked) noexcept {
     waiter->waker.wake(locked);
   }
   dispatch(locked);
+}
+
+void Permits::close(Locked& locked) noexcept {
+  wake_all(locked);
+  closed_ = contended_ = true;
+  overtaking_limit_ = 0;
 }
 
 Waiter* Permits::oldest() const noexcept {
@@ -183,7 +190,7 @@ void Permits::stop_timer() noexcept {
 void Permits::wake_and_release() noexcept {
   Locked locked(lock_);
   timer_armed_in_ = nullptr;
-  if (sole_waiter_) return;  // the timer fired for waiters that have left
+  if (sole_waiter_ || closed_) return;  // the timer fired for waiters that have left
   if (reserver_ != nullptr && --reservation_ticks_ == 0) {
     Waiter& expired = *std::exchange(reserver_, nullptr);
     expired.expiries = std::min<std::uint16_t>(expired.expiries + 1, most_expiries);
@@ -219,5 +226,31 @@ std::size_t PermitPool::available() const noexcept {
   const Locked locked(lock_);
   return permits_.available();
 }
+
+bool ClosablePool::take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) {
+  if (!pool_.permits_.is_closed()) [[likely]]
+    return pool_.take_or_wait_and_unlock(count, waiter, waker);
+  waiter.is_waiting = false;  // closing has taken every waiter out of the queue
+  pool_.lock_.unlock();
+  throw_closed();
+}
+
+void ClosablePool::withdraw(Waiter& waiter) noexcept {
+  Locked locked(pool_.lock_);
+  if (!pool_.permits_.is_closed()) return pool_.permits_.leave(waiter, locked);
+  waiter.is_waiting = false;
+}
+
+void ClosablePool::close() noexcept {
+  Locked locked(pool_.lock_);
+  pool_.permits_.close(locked);
+}
+
+bool ClosablePool::is_closed() const noexcept {
+  const Locked locked(pool_.lock_);
+  return pool_.permits_.is_closed();
+}
+
+void ClosablePool::throw_closed() { throw std::system_error(Errc::closed, "the Semaphore has been closed"); }
 
 }  // namespace rouse::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <system_error>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -76,6 +77,45 @@ class SemaphoreUsers final : public Tasks {
 
   std::unique_ptr<Semaphore> semaphore_ = std::make_unique<Semaphore>(permit_count);
   unsigned held_ = 0;
+};
+
+/// One task closes the semaphore while it holds permits that it keeps, so only the closing can end the others' waits. A
+/// timer's call may be on its way then.
+class ClosedSemaphore final : public Tasks {
+  static constexpr unsigned permit_count = 3;
+
+  void task(unsigned index) override {
+    if (index == 0) return close();
+    for (unsigned rounds = 1 + choose(3); rounds > 0; --rounds) {
+      const bool was_closed = is_closed_;
+      const unsigned count = 1 + choose(permit_count);
+      try {
+        const auto permit = choose(4) == 0 ? semaphore_->try_acquire(count) : run(semaphore_->acquire(count), maybe());
+        check(!was_closed, "a closed semaphore refuses every call");
+        dawdle();
+      } catch (const std::system_error&) {
+        check(written_, "a refused caller sees what came before close()");
+      }
+    }
+  }
+
+  void close() {
+    dawdle(32);
+    written_ = true;
+    semaphore_->close();
+    is_closed_ = true;
+  }
+
+  void tear_down() override {
+    kept_.reset();
+    check(semaphore_->available() == permit_count, "every permit comes back");
+    semaphore_.reset();
+  }
+
+  std::unique_ptr<Semaphore> semaphore_ = std::make_unique<Semaphore>(permit_count);
+  std::optional<Semaphore::Permit> kept_ = semaphore_->try_acquire();
+  Plain<bool> written_;
+  bool is_closed_ = false;
 };
 
 class MutexUsers : public Tasks {
@@ -204,10 +244,15 @@ class ChannelUsers final : public Tasks {
 
   /// Returns `std::nullopt` if the send was cancelled.
   std::optional<Result<void>> send(const Sender& sender, unsigned number) {
-    const unsigned way = choose(4);
+    const unsigned way = choose(5);
     if (way == 0) return sender.try_send(Message(number));
+    if (way == 4) return send_reserved(run(sender.reserve_many(capacity_), maybe()), number);
     if (way > 1) return run(sender.send(Message(number)), maybe());
-    auto permit = run(sender.reserve(), maybe());
+    return send_reserved(run(sender.reserve(), maybe()), number);
+  }
+
+  template <class Permit>
+  static std::optional<Result<void>> send_reserved(std::optional<Result<Permit>> permit, unsigned number) {
     if (!permit) return std::nullopt;
     if (!permit->has_value()) return permit->error();
     if (choose(4) == 0) return std::nullopt;
@@ -261,6 +306,43 @@ class ChannelUsers final : public Tasks {
   std::size_t unsettled_ = records_.size();
 };
 
+/// Two weak senders are upgraded while the last sender goes. Relacy does not see the reference count, which is the
+/// standard library's, but it does switch threads between the count's reaching zero and the closing of the channel.
+class WeakSenders final : public Tasks {
+ public:
+  WeakSenders() {
+    std::tie(sender_, receiver_) = channel<unsigned>(1);
+    weak_ = sender_.downgrade();
+  }
+
+ private:
+  void task(unsigned index) override {
+    if (index == 0) {
+      while (run(receiver_.recv()).value()) ++received_;
+      check(!weak_.upgrade(), "no sender can be had once the receiver has seen the end");
+      return;
+    }
+    dawdle(8);
+    if (index == 1) {
+      sender_ = {};
+    } else if (const std::optional<Sender<unsigned>> sender = weak_.upgrade()) {
+      check(run(sender->send(1))->has_value(), "an upgraded sender keeps the channel open");
+      ++sent_;
+    }
+  }
+
+  void tear_down() override {
+    check(received_ == sent_, "every message arrives");
+    receiver_ = {};
+  }
+
+  Sender<unsigned> sender_;
+  WeakSender<unsigned> weak_;
+  Receiver<unsigned> receiver_;
+  unsigned sent_ = 0;
+  unsigned received_ = 0;
+};
+
 /// Several threads that are out of memory postpone their wakes of the same waker. A wake must still follow each
 /// thread's write. The model's own atomics are relaxed and pair with nothing, so only the waker's code can provide that
 /// order.
@@ -306,10 +388,12 @@ int main() {
       holds<EventWaiters>("wait list", 20'000),
       holds<PostponedWakes>("postponed wakes", 20'000),
       holds<SemaphoreUsers>("semaphore", 10'000),
+      holds<ClosedSemaphore>("closed semaphore", 5'000),
       holds<MutexUsers>("mutex", 10'000),
       holds<OvertakenWaiter>("mutex with a reservation", 5'000),
       holds<ChannelUsers<unsigned>>("channel", 10'000),
       holds<ChannelUsers<Boxed>>("channel of boxes", 5'000),
+      holds<WeakSenders>("weak senders", 3'000),
   };
   return std::ranges::count(results, false) == 0 ? 0 : 1;
 }

@@ -1,7 +1,9 @@
-// The primitives that do part of their work without their lock: the oneshot, the broadcast and the read lock.
+// The primitives that do part of their work without their lock: the oneshot, the broadcast, the watch and the read
+// lock.
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -10,6 +12,7 @@
 #include <rouse/sync/broadcast.hpp>
 #include <rouse/sync/oneshot.hpp>
 #include <rouse/sync/rw_lock.hpp>
+#include <rouse/sync/watch.hpp>
 
 #include "futures.hpp"
 #include "permit_queue.hpp"
@@ -22,6 +25,7 @@
 
 /// A thread may be on another CPU at each call.
 unsigned rouse::detail::current_cpu() noexcept { return model::choose(possible_cpus()); }
+std::uintptr_t rouse::detail::this_thread_tag() noexcept { return model::thread_index() + 1; }
 
 namespace rouse::model {
 namespace {
@@ -128,6 +132,56 @@ class BroadcastUsers final : public Model {
   std::array<Plain<bool>, message_count> written_;
 };
 
+/// Three threads modify a watch, of which one may throw, and a fourth may send. A receiver waits for the last value.
+class WatchModifiers final : public Model {
+ public:
+  WatchModifiers() { std::tie(sender_, receiver_) = watch(0U); }
+
+ private:
+  static constexpr unsigned modifiers = 3;
+  static constexpr unsigned sent_value = 100;
+  struct Failure {};
+
+  void thread(unsigned index) override {
+    dawdle();
+    if (index < modifiers) return modify(index == 0 && throws_);
+    if (index == modifiers) {
+      if (sends_) sender_.send(sent_value).value();
+      return;
+    }
+    const unsigned least = sends_ ? sent_value : successes();
+    const auto is_last = [least](unsigned value) { return value >= least; };
+    while (!run(receiver_.wait_for(is_last), choose(4) == 0)) {
+    }
+  }
+
+  void modify(bool throws) {
+    try {
+      sender_.send_modify([&](unsigned& value) {
+        calls_ = calls_ + 1;
+        ++value;
+        dawdle();
+        if (throws) throw Failure();
+      });
+    } catch (const Failure&) {
+      check(throws, "only the caller whose function threw gets the exception");
+    }
+  }
+
+  void verify() override {
+    check(calls_ == modifiers, "each function is called once");
+    check(sends_ ? receiver_.get() >= sent_value : receiver_.get() == successes(), "no update is lost");
+  }
+
+  unsigned successes() const { return throws_ ? modifiers - 1 : modifiers; }
+
+  const bool throws_ = maybe();
+  const bool sends_ = maybe();
+  WatchSender<unsigned> sender_;
+  WatchReceiver<unsigned> receiver_;
+  Plain<unsigned> calls_;
+};
+
 /// The shards are open at the start, or about to open, and are about to open again after each write.
 class ReadersAndWriters final : public Tasks {
  public:
@@ -155,11 +209,16 @@ class ReadersAndWriters final : public Tasks {
     if (guard) check(**guard == writes_, "a reader sees the last write");
   }
 
-  void write(const std::optional<Lock::WriteGuard>& guard) {
+  void write(std::optional<Lock::WriteGuard> guard) {
     if (!guard) return;
     dawdle();
     **guard = ++writes_;
     hurry_shards();
+    if (maybe()) return;
+    const unsigned written = writes_;
+    const Lock::ReadGuard downgraded = guard->downgrade();
+    dawdle();
+    check(*downgraded == written, "no writer gets in at a downgrade");
   }
 
   void hurry_shards() {
@@ -185,6 +244,7 @@ int main() {
   const std::array results{
       holds<OneshotEnds>("oneshot", 30'000),
       holds<BroadcastUsers>("broadcast", 10'000),
+      holds<WatchModifiers>("watch", 5'000),
       holds<ReadersAndWriters>("read lock", 20'000),
   };
   return std::ranges::count(results, false) == 0 ? 0 : 1;

@@ -137,6 +137,10 @@ void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
   on_channel("reserve", "room in a channel", true, [](auto& tx, auto&) { return tx.reserve(); }, get);
   on_channel("closed", "a channel's receivers to go", false, [](auto& tx, auto&) { return tx.closed(); }, close);
 
+  auto roomy = channel<int>(2);
+  std::optional<Result<Sender<int>::Permits>> all_room = roomy.first.try_reserve_many(2);
+  check("reserve_many", "room in a channel", [&] { return roomy.first.reserve_many(2); }, [&] { all_room.reset(); });
+
   auto reply = oneshot<int>();
   check("oneshot", "a oneshot", [&] { return reply.second.recv(); }, [&] { reply.first.send(1).value(); });
 
@@ -150,6 +154,11 @@ void for_each_waiting_call(const std::function<void(const Blocked&)>& test) {
 
   auto setting = watch(0);
   check("watch", "a watched value", [&] { return setting.second.changed(); }, [&] { setting.first.send(1).value(); });
+
+  auto level = watch(0);
+  check(
+      "wait_for", "a watched value", [&] { return level.second.wait_for([](int number) { return number == 1; }); },
+      [&] { level.first.send_modify([](int& number) { ++number; }); });
 }
 
 TEST_CASE("a call that is cancelled unpolled, waiting or woken leaves everything to the next") {

@@ -31,13 +31,29 @@ class BroadcastReceiver : public detail::RingReceiver {
   /// How many messages this receiver had missed when it last failed with `Errc::lagged`.
   std::uint64_t missed() const noexcept { return cursor_.missed; }
 
+  /// How many messages this receiver has yet to receive. Overwritten messages count until `Errc::lagged` has reported
+  /// them, so a number above the capacity means that the next call fails in that way.
+  std::size_t len() const { return static_cast<std::size_t>(state().unread(cursor_)); }
+
+  /// Returns a new receiver, which sees only later messages. A copy would also see those that this one has yet to read.
+  BroadcastReceiver resubscribe() const {
+    BroadcastReceiver receiver;
+    receiver.subscribe_to(state());
+    return receiver;
+  }
+
  private:
   friend detail::RingSender<T, BroadcastReceiver>;
 };
 
-/// The sending end of a `broadcast` channel. It has `send`, `subscribe`, `is_closed` and `closed`.
+/// The sending end of a `broadcast` channel. It has `send`, `subscribe`, `receiver_count`, `downgrade`, `is_closed` and
+/// `closed`.
 template <class T>
 using BroadcastSender = detail::RingSender<T, BroadcastReceiver<T>>;
+
+/// Refers to a `broadcast` channel without keeping it open. It has `upgrade`.
+template <class T>
+using WeakBroadcastSender = detail::WeakEnd<BroadcastSender<T>, detail::BroadcastRing>;
 
 /// Makes a channel in which every receiver sees every message. The channel keeps up to `capacity` messages that some
 /// receiver has yet to read, and a slow receiver never holds up a sender. Throws `std::invalid_argument` for a capacity

@@ -3,9 +3,12 @@
 #include <atomic>
 #include <concepts>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <system_error>
 #include <utility>
 
+#include <rouse/core/result.hpp>
 #include <rouse/core/work.hpp>
 #include <rouse/detail/sync/get_or_init.hpp>
 #include <rouse/sync/semaphore.hpp>
@@ -30,9 +33,31 @@ class OnceCell {
     return detail::GetOrInit<T, detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(*this, std::forward<W>(work));
   }
 
+  /// Initialises the cell without waiting. Fails with `Errc::full` if the cell has a value, and with
+  /// `std::errc::operation_in_progress` if another caller is making one, which may yet fail. A refused value stays with
+  /// the caller.
+  template <class U = T>
+    requires std::constructible_from<T, U>
+  Result<void> set(U&& value) {
+    const std::optional<Semaphore::Permit> turn = turn_.try_acquire();
+    if (get()) return Errc::full;
+    if (!turn) return std::errc::operation_in_progress;
+    store(std::forward<U>(value));
+    return {};
+  }
+
  private:
   template <class, class, bool>
   friend class detail::GetOrInit;
+
+  /// The caller has the turn.
+  template <class U>
+  T& store(U&& made) {
+    T& value = value_.emplace(std::forward<U>(made));
+    published_ = std::addressof(value);
+    turn_.add_permits(Semaphore::most_permits - 1);  // releases all the waiters at once
+    return value;
+  }
 
   std::atomic<T*> published_ = nullptr;
   Semaphore turn_{1, Semaphore::most_permits};

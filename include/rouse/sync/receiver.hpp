@@ -132,6 +132,11 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
 
   /// The number of queued messages.
   std::size_t size() const { return state().size(); }
+  /// How many more messages there is room for just now. Reserved room does not count. For an unbounded channel this is
+  /// always the largest `std::size_t`.
+  std::size_t capacity() const { return state().room(); }
+  /// The capacity that the channel was made with, or the largest `std::size_t` for an unbounded channel.
+  std::size_t max_capacity() const { return state().capacity(); }
 };
 
 }  // namespace rouse

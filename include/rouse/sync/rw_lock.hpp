@@ -30,7 +30,9 @@ class RwLock {
 
   /// Waits for shared access, and gives a `ReadGuard`. Cancel safety: a cancelled call had no effect.
   Read read() noexcept { return {*this, 1}; }
-  /// Waits for exclusive access, and gives a `WriteGuard`. Cancel safety: a cancelled call had no effect.
+  /// Waits for exclusive access, and gives a `WriteGuard`, whose `downgrade()` turns it into a `ReadGuard`.
+  ///
+  /// Cancel safety: a cancelled call had no effect.
   Write write() noexcept { return {*this, most_readers}; }
 
   /// Returns `std::nullopt` if a writer holds the lock, or the lock is reserved for a waiting writer.

@@ -15,7 +15,7 @@ namespace rouse {
 class Semaphore {
  public:
   class Permit;
-  using Acquire = detail::Acquire<Semaphore, Permit>;
+  using Acquire = detail::Acquire<Semaphore, Permit, detail::ClosablePool>;
 
   static constexpr std::size_t most_permits = std::numeric_limits<std::size_t>::max() / 4;
 
@@ -45,6 +45,27 @@ class Semaphore {
       if (count_ > 0) semaphore_->existing_ -= std::exchange(count_, 0);
     }
 
+    /// Moves `count` of the permits to a new `Permit`. Returns `std::nullopt` if this one owns fewer.
+    std::optional<Permit> split(std::size_t count) noexcept {
+      if (count > count_) return std::nullopt;
+      Permit part;
+      part.semaphore_ = semaphore_;
+      part.count_ = count;
+      count_ -= count;
+      return part;
+    }
+
+    /// Takes over the permits of `other`. Throws `UsageError`, and changes neither, if the two own permits of different
+    /// semaphores.
+    void merge(Permit&& other) {
+      if (other.count_ == 0) return;
+      if (count_ > 0 && semaphore_ != other.semaphore_)
+        detail::throw_usage_error("permits of different semaphores cannot be merged");
+      semaphore_ = std::exchange(other.semaphore_, nullptr);
+      const std::size_t added = std::exchange(other.count_, 0);
+      count_ += added;
+    }
+
    private:
     friend Acquire;
     Permit(Semaphore& semaphore, std::size_t count) noexcept : semaphore_(&semaphore), count_(count) {}
@@ -59,7 +80,8 @@ class Semaphore {
   Semaphore(std::size_t permits, std::size_t limit);
 
   /// Waits until `count` permits can be taken at once, and gives a `Permit` that owns them. Throws
-  /// `std::invalid_argument` if `count` is more than the limit.
+  /// `std::invalid_argument` if `count` is more than the limit. Once the semaphore is closed, the future throws a
+  /// `std::system_error` of `Errc::closed`.
   ///
   /// Cancel safety: a cancelled call had no effect.
   Acquire acquire(std::size_t count = 1) {
@@ -68,7 +90,7 @@ class Semaphore {
   }
 
   /// Returns `std::nullopt` if too few permits are available, or they are reserved for a waiter. Throws as `acquire`
-  /// does.
+  /// and its future do.
   std::optional<Permit> try_acquire(std::size_t count = 1) { return acquire(count).try_now(); }
 
   /// Throws `std::invalid_argument` if the semaphore would have more permits than its limit, held ones included.
@@ -76,13 +98,17 @@ class Semaphore {
 
   std::size_t available() const noexcept { return pool_.available(); }
 
+  /// Makes every waiting and every later `acquire` and `try_acquire` throw, for good. Permits that are held stay valid.
+  void close() noexcept { pool_.close(); }
+  bool is_closed() const noexcept { return pool_.is_closed(); }
+
  private:
   friend Acquire;
   static constexpr const char* description = "a Semaphore";
 
   [[noreturn]] void refuse(std::size_t count) const;
 
-  detail::PermitPool pool_;
+  detail::ClosablePool pool_;
   const std::size_t limit_;
   std::atomic<std::size_t> existing_;  ///< The available permits plus the held ones.
 };

@@ -12,6 +12,14 @@
 
 namespace rouse {
 
+template <class T>
+class Sender;
+
+/// Refers to a channel without keeping it open, as an actor refers to its own mailbox. `upgrade()` gives a
+/// `std::optional<Sender<T>>`, which is empty once the last sender and the last permit are gone.
+template <class T>
+using WeakSender = detail::WeakEnd<Sender<T>, detail::ChannelState>;
+
 /// The sending end of a channel. A sender can be copied, and used from any thread. It must outlive the futures that
 /// it makes.
 template <class T>
@@ -47,6 +55,41 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     explicit Permit(std::shared_ptr<State> state) noexcept : state_(std::move(state)) {}
 
     std::shared_ptr<State> state_;
+  };
+
+  /// Room for several messages. In all else it is like a `Permit`.
+  class [[nodiscard("the room goes back when this is destroyed")]] Permits {
+   public:
+    Permits(Permits&& other) noexcept : state_(std::move(other.state_)), count_(std::exchange(other.count_, 0)) {}
+    Permits& operator=(Permits&& other) noexcept {
+      Permits old(std::move(other));
+      std::swap(state_, old.state_);
+      std::swap(count_, old.count_);
+      return *this;
+    }
+    ~Permits() {
+      if (count_ > 0) state_->unreserve(count_);
+    }
+
+    /// How many more messages there is room for.
+    std::size_t count() const noexcept { return count_; }
+
+    /// Splits off the room for one message. Throws `UsageError` if none is left.
+    Permit take() {
+      if (count_ == 0) detail::throw_usage_error("these permits have been used up or moved from: see count()");
+      return Permit(--count_ > 0 ? state_ : std::exchange(state_, nullptr));
+    }
+
+    /// Does `take().send(message)`.
+    Result<void> send(T message) { return take().send(std::move(message)); }
+
+   private:
+    friend Sender;
+    Permits(std::shared_ptr<State> state, std::size_t count) noexcept
+        : state_(count > 0 ? std::move(state) : nullptr), count_(count) {}
+
+    std::shared_ptr<State> state_;  ///< Null once the count is 0, so that the channel can close.
+    std::size_t count_;
   };
 
   /// The future of `send`.
@@ -89,6 +132,30 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     Waiting waiting_;
   };
 
+  /// The future of `reserve_many`.
+  class [[nodiscard("a future does nothing until it is awaited or spawned")]] ReserveMany {
+   public:
+    ReserveMany(const Sender& sender, std::size_t count)
+        : sender_(sender.state_), waiting_(sender.state()), count_(count) {
+      sender_->check_count(count);
+    }
+
+    Poll<Result<Permits>> poll(Context& cx) {
+      if (!sender_) detail::throw_usage_error("reserve_many() was polled again after it had finished");
+      if (!cx.spend_budget()) return pending;
+      const Status status = sender_->reserve_many(count_, &waiting_.waiter, cx.waker());
+      if (status == Status::blocked) return pending;
+      return to_permits(status, std::move(sender_), count_);
+    }
+
+    void describe(Inspector& inspector) const { inspector.waits_for("room in a channel"); }
+
+   private:
+    std::shared_ptr<State> sender_;
+    detail::Waiting<State, &State::withdraw_sender, detail::WeightedWaiter> waiting_;
+    std::size_t count_;
+  };
+
   using ChannelEnd::ChannelEnd;
 
   /// Waits for room, and sends. Fails with `Errc::closed` once the channel is closed or every receiver is gone.
@@ -115,6 +182,19 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   /// Reserves room without waiting, or fails with `Errc::full` or `Errc::closed`.
   Result<Permit> try_reserve() const { return to_permit(state().reserve(nullptr, Waker()), state_); }
 
+  /// Waits until there is room for `count` messages at once, and gives `Permits` to fill it. Other senders' messages
+  /// may come in between those messages. Throws `std::invalid_argument` if `count` is more than `max_capacity()`, or
+  /// than 2^32.
+  ///
+  /// Cancel safety: a cancelled call had no effect.
+  ReserveMany reserve_many(std::size_t count) const { return {*this, count}; }
+  /// Reserves all the room without waiting, or fails with `Errc::full` or `Errc::closed`. Throws as `reserve_many`
+  /// does.
+  Result<Permits> try_reserve_many(std::size_t count) const {
+    state().check_count(count);
+    return to_permits(state_->reserve_many(count, nullptr, Waker()), state_, count);
+  }
+
   /// Closes the channel for all senders. The queued messages can still be received.
   void close() const { state().close(); }
   /// True once the channel is closed or every receiver is gone.
@@ -124,6 +204,14 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
 
   /// The number of queued messages.
   std::size_t size() const { return state().size(); }
+  /// How many more messages there is room for just now. Reserved room does not count. For an unbounded channel this is
+  /// always the largest `std::size_t`.
+  std::size_t capacity() const { return state().room(); }
+  /// The capacity that the channel was made with, or the largest `std::size_t` for an unbounded channel.
+  std::size_t max_capacity() const { return state().capacity(); }
+
+  /// Returns a `WeakSender`, which does not keep the channel open.
+  WeakSender<T> downgrade() const { return WeakSender<T>(state_); }
 
  private:
   static Result<void> to_result(Status status) {
@@ -134,6 +222,11 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
 
   static Result<Permit> to_permit(Status status, std::shared_ptr<State> state) {
     if (status == Status::done) return Permit(std::move(state));
+    return to_result(status).error();
+  }
+
+  static Result<Permits> to_permits(Status status, std::shared_ptr<State> state, std::size_t count) {
+    if (status == Status::done) return Permits(std::move(state), count);
     return to_result(status).error();
   }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <type_traits>
 #include <utility>
 
+#include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/sync/broadcast_ends.hpp>
 
 namespace rouse {
@@ -28,14 +30,32 @@ class WatchReceiver : public detail::RingReceiver {
   /// Cancel safety: a cancelled call had no effect.
   detail::RingRecv<T> changed() { return {state(), cursor_, true}; }
 
+  /// Waits until `predicate` is true of the latest value, and gives that value. The value that is there at the first
+  /// poll is tested too, seen or not, but one that is soon replaced may be skipped. Fails with `Errc::closed` once
+  /// every sender is gone and the predicate is false of the last value. The predicate is called without any lock, and
+  /// each value that it is called with counts as seen.
+  ///
+  /// Cancel safety: a cancelled call has marked as seen only values of which the predicate was false.
+  template <class Predicate>
+    requires std::predicate<std::decay_t<Predicate>&, const T&> &&
+             std::constructible_from<std::decay_t<Predicate>, Predicate>
+  auto wait_for(Predicate&& predicate) {
+    using Future = detail::WaitFor<T, std::decay_t<Predicate>, detail::is_miscompiled_closure<Predicate>>;
+    return Future(state(), cursor_, std::forward<Predicate>(predicate));
+  }
+
  private:
   friend detail::RingSender<T, WatchReceiver>;
 };
 
-/// The sending end of a `watch` channel. It has `send`, `subscribe`, `is_closed` and `closed`. `send` stores the value
-/// even when it fails because there is no receiver.
+/// The sending end of a `watch` channel. It has `send`, `send_modify`, `subscribe`, `receiver_count`, `downgrade`,
+/// `is_closed` and `closed`. `send` stores the value even when it fails because there is no receiver.
 template <class T>
 using WatchSender = detail::RingSender<T, WatchReceiver<T>>;
+
+/// Refers to a `watch` channel without keeping it open. It has `upgrade`.
+template <class T>
+using WeakWatchSender = detail::WeakEnd<WatchSender<T>, detail::BroadcastRing>;
 
 /// Makes a channel that holds only the latest value, such as a configuration. The initial value counts as seen.
 template <std::copy_constructible T>

@@ -4,13 +4,21 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include <rouse/detail/sync/broadcast_ring.hpp>
 #include <rouse/detail/sync/channel_end.hpp>
+
+namespace rouse {
+template <class T>
+class WatchReceiver;
+}
 
 namespace rouse::detail {
 
@@ -31,7 +39,9 @@ struct RingStorage {
     return {sizeof(T), in_a_block, shares_block ? make_block : nullptr};
   }
 
-  static Result<void> publish(BroadcastRing& ring, T&& message) {
+  /// `ring` is a `BroadcastRing` or its `Modification`.
+  template <class Ring>
+  static Result<void> publish(Ring& ring, T&& message) {
     if constexpr (shares_block) {
       return ring.publish(nullptr, std::addressof(message));
     } else {
@@ -39,11 +49,16 @@ struct RingStorage {
     }
   }
 
+  /// The message that `cursor` has just passed.
+  static const T& peek(const BroadcastRing::Cursor& cursor) noexcept {
+    return static_cast<const T*>(cursor.block.get())[(cursor.next - 1) % in_a_block];
+  }
+
   /// Makes an `Answer` from `tags` and the message that `cursor` has just passed.
   template <class Answer, class... Tags>
   static Answer copy_out(BroadcastRing::Cursor& cursor, Tags... tags) {
     if constexpr (shares_block) {
-      return Answer(tags..., static_cast<const T*>(cursor.block.get())[(cursor.next - 1) % in_a_block]);
+      return Answer(tags..., peek(cursor));
     } else {
       const BroadcastRing::Block block = std::move(cursor.block);
       cursor.block_end = 0;
@@ -80,6 +95,12 @@ class RingReceiver : public ChannelEnd<BroadcastRing> {
   }
 
  protected:
+  /// Makes this empty receiver one of `ring`, after the latest message.
+  void subscribe_to(BroadcastRing& ring) {
+    state_ = ring.shared_from_this();
+    cursor_ = ring.subscribe(nullptr);
+  }
+
   BroadcastRing::Cursor cursor_;
 };
 
@@ -106,6 +127,46 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Ring
   bool skip_;
 };
 
+/// The future of `WatchReceiver::wait_for`.
+template <class T, class Predicate, bool miscompiled>
+class [[nodiscard("a future does nothing until it is awaited or spawned")]] WaitFor {
+ public:
+  static constexpr bool from_miscompiled_closure = miscompiled;
+
+  WaitFor(BroadcastRing& ring, BroadcastRing::Cursor& cursor, Predicate predicate)
+      : waiting_(ring), cursor_(&cursor), predicate_(std::move(predicate)) {}
+
+  Poll<Result<T>> poll(Context& cx) {
+    while (cx.spend_budget()) {
+      if (cursor_->next != refused_at_) {
+        // The receiver has seen a value that the predicate has not.
+        waiting_.stop();
+        waiting_.primitive->read_latest(*cursor_);
+      } else if (const Errc error = waiting_.primitive->read(*cursor_, true, &waiting_.waiter, cx.waker());
+                 error != Errc()) {
+        if (error == Errc::empty) return pending;
+        return error;
+      }
+      // This cursor has the value's block, so the receiver does not keep an old value alive while it waits.
+      const BroadcastRing::Cursor tested = {.next = cursor_->next, .block = std::move(cursor_->block)};
+      cursor_->block_end = 0;
+      const T& value = RingStorage<T>::peek(tested);
+      if (std::invoke(predicate_, value)) return Poll<Result<T>>(std::in_place, std::in_place, value);
+      refused_at_ = tested.next;
+    }
+    return pending;
+  }
+
+  void describe(Inspector& inspector) const { inspector.waits_for("a watched value"); }
+
+ private:
+  Waiting<BroadcastRing, &BroadcastRing::withdraw_reader> waiting_;
+  BroadcastRing::Cursor* cursor_;
+  /// The cursor's position after the last value that the predicate refused. A watch's cursor is never at 0.
+  std::uint64_t refused_at_ = 0;
+  Predicate predicate_;
+};
+
 /// The sending end of a `broadcast` or `watch` channel. A sender can be copied, and used from any thread. It must
 /// outlive the futures that it makes.
 template <class T, class Receiver>
@@ -116,13 +177,32 @@ class RingSender : public ChannelEnd<BroadcastRing> {
   /// Never waits. Fails with `Errc::closed` if there is no receiver just now.
   Result<void> send(T message) const { return RingStorage<T>::publish(state(), std::move(message)); }
 
+  /// Only a watch has this. Calls `modify` once with a copy of the latest value, and sends that copy, even if there is
+  /// no receiver. No update is lost to a concurrent `send` or `send_modify`. If `modify` throws, nothing is sent.
+  ///
+  /// Other calls of `send_modify` on this channel block their threads meanwhile, so `modify` must be short and must not
+  /// wait. If it calls `send_modify` on this channel itself, that call throws `UsageError`.
+  template <std::invocable<T&> Modify>
+    requires std::same_as<Receiver, WatchReceiver<T>>
+  void send_modify(Modify&& modify) const {
+    BroadcastRing::Modification modification(state());
+    T value(RingStorage<T>::peek(modification.original()));
+    std::invoke(std::forward<Modify>(modify), value);
+    static_cast<void>(RingStorage<T>::publish(modification, std::move(value)));  // it fails only if nobody receives
+  }
+
   /// Returns a new receiver, which counts every message sent so far as seen.
   Receiver subscribe() const {
     Receiver receiver;
-    receiver.state_ = state().shared_from_this();
-    receiver.cursor_ = state().subscribe(nullptr);
+    receiver.subscribe_to(state());
     return receiver;
   }
+
+  /// Returns a weak sender, which does not keep the channel open.
+  WeakEnd<RingSender, BroadcastRing> downgrade() const { return WeakEnd<RingSender, BroadcastRing>(state_); }
+
+  /// The number of receivers just now.
+  std::size_t receiver_count() const { return state().receiver_count(); }
 
   /// True while there is no receiver.
   bool is_closed() const { return state().is_closed(); }

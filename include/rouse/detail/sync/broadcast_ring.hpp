@@ -36,6 +36,31 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
     Block block = {};
   };
 
+  /// One `send_modify` of a watch, from reading the latest value to publishing the next. It holds a second lock, which
+  /// keeps out other modifications but neither `publish` nor any receiver, so a user's code may run meanwhile.
+  class Modification {
+   public:
+    /// Throws `UsageError` if this thread is modifying the ring already.
+    explicit Modification(BroadcastRing& ring);
+    Modification(const Modification&) = delete;
+    Modification& operator=(const Modification&) = delete;
+    ~Modification() { unlock(); }
+
+    /// A cursor that has just passed the value to modify. The ring does not count it as a receiver.
+    const Cursor& original() const noexcept { return original_; }
+
+    /// Ends the modification, and publishes as `BroadcastRing::publish` does. If a plain send has come in between, the
+    /// message is dropped instead: the modification then counts as having come just before that send, which replaced
+    /// its value.
+    Result<void> publish(Block own_block, const void* message);
+
+   private:
+    void unlock() noexcept;
+
+    BroadcastRing* ring_;  ///< Null once the lock is released.
+    Cursor original_;
+  };
+
   /// Returns the pointer that the senders share. With `keeps_latest`, as for `watch`, the latest message stays after
   /// every receiver has read it. Throws `std::invalid_argument` for a capacity of 0.
   static std::shared_ptr<BroadcastRing> open(std::size_t capacity, bool keeps_latest, Layout layout);
@@ -57,8 +82,8 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   ///
   /// The result is `Errc()` if there is no error.
   Errc read(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept {
-    const std::uint64_t unread = published() - cursor.next;
-    if (unread == 0 || unread > capacity_ || cursor.next >= cursor.block_end)
+    const std::uint64_t behind = unread(cursor);
+    if (behind == 0 || behind > capacity_ || cursor.next >= cursor.block_end)
       return read_with_lock(cursor, skip, waiter, waker);
     // The waiter joined the list when no message was unread, so `publish` has taken it out again.
     if (waiter) waiter->is_waiting = false;
@@ -74,7 +99,9 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   }
 
   bool has_unread(const Cursor& cursor) const noexcept { return cursor.next != published(); }
+  std::uint64_t unread(const Cursor& cursor) const noexcept { return published() - cursor.next; }
 
+  std::size_t receiver_count() const noexcept;
   bool is_closed() const noexcept;
   bool poll_closed(Waiter& waiter, const Waker& waker) noexcept;
 
@@ -87,6 +114,8 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   /// The acquire pairs with the release in `publish`.
   std::uint64_t published() const noexcept { return published_.load(std::memory_order_acquire); }
 
+  /// A block that is overwritten ends up in `own_block`, which the caller destroys after releasing the lock.
+  Result<void> append(Block& own_block, const void* message, Locked& locked);
   Errc read_with_lock(Cursor& cursor, bool skip, Waiter* waiter, const Waker& waker) noexcept;
   void read_latest_with_lock(Cursor& cursor) noexcept;
   void read_at(Cursor& cursor, std::uint64_t position) noexcept;
@@ -109,6 +138,7 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   std::size_t receivers_at_end_ = 0;  ///< How many receivers are at the block that is to be added next.
   WaitList readers_;
   WaitList close_waiters_;
+  Atomic<std::uintptr_t> modifier_{0};  ///< The lock of a `Modification`: the tag of the thread that holds it, or 0.
 
   // Receivers that wait write the fields above, so what every read needs is on another cache line.
   alignas(cache_line) Atomic<std::uint64_t> published_{0};

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -13,10 +14,12 @@
 namespace rouse::detail {
 
 /// Returns a pointer to `state` with a reference count of its own, for all the senders or all the receivers. The
-/// pointer keeps `state` alive, and calls `on_last` when its last copy is gone.
+/// pointer keeps `state` alive, and calls `on_last` when its last copy is gone. The deleter lets go of `state` then,
+/// because a weak sender keeps the deleter itself.
 template <class State, class OnLast>
 std::shared_ptr<State> share_among_ends(const std::shared_ptr<State>& state, OnLast on_last) {
-  return {state.get(), [owner = state, on_last](State*) { on_last(*owner); }, PoolAllocator<State>()};
+  auto deleter = [owner = state, on_last](State*) mutable { on_last(*std::exchange(owner, nullptr)); };
+  return {state.get(), std::move(deleter), PoolAllocator<State>()};
 }
 
 /// Returns the state that an end points to.
@@ -50,6 +53,28 @@ class ChannelEnd {
   State& state() const { return channel_of(state_); }
 
   std::shared_ptr<State> state_;
+};
+
+/// Refers to a channel without keeping it open. It can be copied, and used from any thread.
+template <class Sender, class State>
+class WeakEnd {
+ public:
+  /// Makes a weak sender that cannot be upgraded.
+  WeakEnd() noexcept = default;
+
+  /// Returns a sender, or `std::nullopt` once the last sender is gone. That is final: an upgrade never opens a channel
+  /// again.
+  std::optional<Sender> upgrade() const noexcept {
+    std::shared_ptr<State> state = senders_.lock();
+    if (!state) return std::nullopt;
+    return Sender(std::move(state));
+  }
+
+ private:
+  friend Sender;
+  explicit WeakEnd(const std::shared_ptr<State>& senders) : senders_(senders) { channel_of(senders); }
+
+  std::weak_ptr<State> senders_;  ///< It watches the senders' own count, which cannot rise again from zero.
 };
 
 /// The future of a sender's `closed()`.

@@ -26,6 +26,9 @@ class ChannelState {
   using Discard = void (*)(MessageSlot) noexcept;
 
   static constexpr std::size_t unbounded = std::numeric_limits<std::size_t>::max();
+  /// The most room that one call may reserve. The number is low enough that the sum of what the waiters want cannot
+  /// overflow, and that reservations cannot fill an unbounded channel.
+  static constexpr std::size_t most_reserved = std::size_t{1} << (std::numeric_limits<std::size_t>::digits / 2);
 
   /// The channel closes when the last copy of `sender` or the last copy of `receiver` is gone.
   struct Ends {
@@ -52,10 +55,14 @@ class ChannelState {
 
   /// Takes room for one message. After `done`, the caller must call `send_reserved` or `unreserve`.
   Status reserve(Waiter* waiter, const Waker& waker) noexcept;
+  /// Takes room for `count` messages at once. `check_count` must have accepted the count.
+  Status reserve_many(std::size_t count, WeightedWaiter* waiter, const Waker& waker) noexcept;
+  /// Throws `std::invalid_argument` if the channel could never reserve room for `count` messages.
+  void check_count(std::size_t count) const;
   /// Returns false if the channel has been closed since `reserve`. In that case, and if this function throws, the
   /// caller still owns the message.
   bool send_reserved(MessageSlot slot);
-  void unreserve() noexcept;
+  void unreserve(std::size_t count = 1) noexcept;
 
   Received receive(Waiter* waiter, const Waker& waker) noexcept {
     lock_.lock();
@@ -79,6 +86,9 @@ class ChannelState {
   void close() noexcept;
   bool is_closed() const noexcept;
   std::size_t size() const noexcept;
+  /// The room that is neither filled nor reserved, or `unbounded`.
+  std::size_t room() const noexcept;
+  std::size_t capacity() const noexcept { return capacity_; }
 
  private:
   /// Takes one permit from `source` and gives one to `sink`, unless that needs a wake, or a change to a queue of
@@ -93,21 +103,23 @@ class ChannelState {
   Status send_and_unlock(MessageSlot slot, Waiter* waiter, const Waker& waker);
   Received receive_and_unlock(Waiter* waiter, const Waker& waker) noexcept;
 
-  static Status take(Permits& permits, Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
-    const bool taken = waiter ? permits.take_or_wait(1, *waiter, waker, locked) : permits.try_take(1, locked);
+  [[gnu::always_inline]] static Status take(Permits& permits, std::size_t count, Waiter* waiter, const Waker& waker,
+                                            Locked& locked) noexcept {
+    const bool taken = waiter ? permits.take_or_wait(count, *waiter, waker, locked) : permits.try_take(count, locked);
     return taken ? Status::done : Status::blocked;
   }
 
-  Status take_room(Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
+  [[gnu::always_inline]] Status take_room(std::size_t count, Waiter* waiter, const Waker& waker,
+                                          Locked& locked) noexcept {
     if (!closed_) [[likely]]
-      return take(room_, waiter, waker, locked);
+      return take(room_, count, waiter, waker, locked);
     if (waiter) room_.leave(*waiter, locked);
     return Status::closed;
   }
 
   Status take_message(Waiter* waiter, const Waker& waker, Locked& locked) noexcept {
     if (!closed_) [[likely]]
-      return take(messages_, waiter, waker, locked);
+      return take(messages_, 1, waiter, waker, locked);
     if (waiter) messages_.leave(*waiter, locked);
     return messages_.try_take(1, locked) ? Status::done : Status::closed;
   }
@@ -126,6 +138,7 @@ class ChannelState {
   Permits room_;      ///< The capacity, less the messages and the room that senders have reserved.
   WaitList close_waiters_;
   Discard discard_;
+  const std::size_t capacity_;
 };
 
 }  // namespace rouse::detail

@@ -81,9 +81,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] GetO
   }
 
   Output store(OutputOf<F>&& made) {
-    T& value = cell_->value_.emplace(std::move(made));
-    cell_->published_ = std::addressof(value);
-    cell_->turn_.add_permits(Semaphore::most_permits - 1);  // releases all the waiters at once
+    T& value = cell_->store(std::move(made));
     end_turn();
     return value;
   }

@@ -15,15 +15,17 @@ namespace rouse::detail {
 /// a semaphore's `Permit`.
 template <class Owner, class Output, class Pool = PermitPool>
 class [[nodiscard("a future does nothing until it is awaited or spawned")]] Acquire {
+  static constexpr bool never_throws = noexcept(std::declval<Pool&>().try_take(1));
+
  public:
   Acquire(Owner& owner, std::size_t count) noexcept : waiting_(owner.pool_), owner_(&owner), count_(count) {}
 
-  Poll<Output> poll(Context& cx) noexcept {
+  Poll<Output> poll(Context& cx) noexcept(never_throws) {
     if (!cx.spend_budget() || !waiting_.primitive->take_or_wait(count_, waiting_.waiter, cx.waker())) return pending;
     return Output(*owner_, count_);
   }
 
-  std::optional<Output> try_now() noexcept {
+  std::optional<Output> try_now() noexcept(never_throws) {
     if (!waiting_.primitive->try_take(count_)) return std::nullopt;
     return Output(*owner_, count_);
   }
@@ -49,20 +51,35 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
   ~Guard() { unlock(); }
 
   /// `*` and `->` throw `UsageError` once the guard has been unlocked or moved from.
-  T& operator*() const {
-    if (!lock_) throw_usage_error("this guard no longer holds its lock: it was unlocked or moved from");
-    return lock_->value_;
-  }
+  T& operator*() const { return held().value_; }
   T* operator->() const { return std::addressof(**this); }
 
   void unlock() noexcept {
     if (lock_) std::exchange(lock_, nullptr)->pool_.give(permits);
   }
 
+  /// Turns a write guard into a read guard, and leaves this guard empty. No writer gets in between, and waiting readers
+  /// go on unless a waiting writer has a reservation. Throws as `*` does.
+  Guard<Lock, const T, 1> downgrade()
+    requires(permits > 1)
+  {
+    Lock& lock = held();
+    lock_ = nullptr;
+    lock.pool_.give(permits - 1);
+    return {lock, 1};
+  }
+
  private:
   template <class, class, class>
   friend class Acquire;
+  template <class, class, std::size_t>
+  friend class Guard;
   Guard(Lock& lock, std::size_t) noexcept : lock_(&lock) {}
+
+  Lock& held() const {
+    if (!lock_) throw_usage_error("this guard no longer holds its lock: it was unlocked or moved from");
+    return *lock_;
+  }
 
   Lock* lock_;
 };

@@ -103,6 +103,11 @@ class Permits final : private Wakeable {
   /// Empties the queue, wakes every waiter that was not woken yet, and ends any reservation.
   void wake_all(Locked& locked) noexcept;
 
+  /// Does `wake_all`, and makes `take_fast` fail for good, so that the fast path needs no test of its own. Afterwards
+  /// the owner may still give permits, but must neither take any in another way nor call `leave`.
+  void close(Locked& locked) noexcept;
+  bool is_closed() const noexcept { return closed_; }
+
   std::size_t available() const noexcept { return available_; }
 
  private:
@@ -151,8 +156,9 @@ class Permits final : private Wakeable {
 
   // A summary of the queue, so that the fast paths need not look at the lists.
   std::size_t wakes_above_ = never;  ///< While no more permits than this are available, nobody needs a wake.
-  bool contended_ = false;           ///< There is a sole waiter, or a waiter in a list.
-  std::uint16_t overtakings_ = 0;    ///< How often the oldest waiter has been overtaken.
+  bool contended_ = false;           ///< There is a sole waiter or a waiter in a list, or `closed_` is set.
+  bool closed_ = false;
+  std::uint16_t overtakings_ = 0;  ///< How often the oldest waiter has been overtaken.
   std::uint16_t overtaking_limit_ = overtakings_before_reservation;  ///< The overtaking that starts a reservation.
 
   std::uint32_t reservation_ticks_ = 0;  ///< The timer's ticks until the reservation expires.
@@ -196,12 +202,48 @@ class PermitPool {
 
  private:
   friend class RwLockState;  // It moves its shards' readers to the permits, under the same lock.
+  friend class ClosablePool;
 
   bool take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) noexcept;
   void give_and_unlock(std::size_t count) noexcept;
 
   mutable SpinLock lock_;
   Permits permits_;
+};
+
+/// A `PermitPool` that can be closed. From then on, taking permits throws a `std::system_error` of `Errc::closed`.
+class ClosablePool {
+ public:
+  explicit ClosablePool(std::size_t count) noexcept : pool_(count) {}
+
+  bool try_take(std::size_t count) {
+    {
+      Locked locked(pool_.lock_);
+      if (pool_.permits_.take_fast(count)) return true;
+      if (!pool_.permits_.is_closed()) return pool_.permits_.try_take(count, locked);
+    }
+    throw_closed();
+  }
+
+  bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) {
+    pool_.lock_.lock();
+    if (waiter.is_waiting || !pool_.permits_.take_fast(count)) return take_or_wait_and_unlock(count, waiter, waker);
+    pool_.lock_.unlock();
+    return true;
+  }
+
+  void give(std::size_t count) noexcept { pool_.give(count); }
+  void withdraw(Waiter& waiter) noexcept;
+  std::size_t available() const noexcept { return pool_.available(); }
+
+  void close() noexcept;
+  bool is_closed() const noexcept;
+
+ private:
+  bool take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker);
+  [[noreturn]] static void throw_closed();
+
+  PermitPool pool_;
 };
 
 }  // namespace rouse::detail

@@ -16,7 +16,8 @@
 
 namespace rouse::detail {
 
-/// It has the functions of a `PermitPool`, and `count` is 1 or `most_readers`.
+/// It has the functions of a `PermitPool`, and `count` is 1 or `most_readers`. A writer that downgrades gives back all
+/// its permits but one. The shards are closed then, so it becomes a reader like any other.
 class RwLockState {
  public:
   /// The number is low enough that the sum of what the waiters want cannot overflow.
