@@ -61,6 +61,7 @@ batches = {
     'flow/branch.cpp',
     'flow/child_set.cpp',
     'flow/callback.cpp',
+    'flow/drain.cpp',
     'flow/future_set.cpp',
     'flow/fork.cpp',
     'flow/from_awaitable.cpp',
