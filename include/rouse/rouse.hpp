@@ -12,6 +12,7 @@
 #include <rouse/flow/borrow.hpp>
 #include <rouse/flow/callback.hpp>
 #include <rouse/flow/cancel_handle.hpp>
+#include <rouse/flow/drain.hpp>
 #include <rouse/flow/for_each.hpp>
 #include <rouse/flow/from_awaitable.hpp>
 #include <rouse/flow/generator.hpp>
@@ -64,6 +65,10 @@
 #include <rouse/runtime/yield_now.hpp>
 #include <rouse/sim/explore.hpp>
 #include <rouse/sim/simulate.hpp>
+#include <rouse/streams/adapters.hpp>
+#include <rouse/streams/for_each.hpp>
+#include <rouse/streams/from.hpp>
+#include <rouse/streams/stream.hpp>
 #include <rouse/sync/barrier.hpp>
 #include <rouse/sync/broadcast.hpp>
 #include <rouse/sync/channel.hpp>

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 
 #include <rouse/time/sleep.hpp>
 
@@ -24,6 +25,13 @@ Task<Result<Stream>> accept_from(std::shared_ptr<Descriptor> listener) {
   if (accepted) co_return Stream(std::move(connection));
   if (accepted.error().category() == std::system_category()) listener->try_again_at = Clock::now() + accept_backoff;
   co_return accepted.error();
+}
+
+template <class Stream>
+Task<std::optional<Result<Stream>>> accept_unless_closed(Task<Result<Stream>> accepting) {
+  Result<Stream> accepted = co_await accepting;
+  if (!accepted && accepted.error() == Errc::closed) co_return std::nullopt;
+  co_return std::move(accepted);
 }
 
 }  // namespace rouse::detail

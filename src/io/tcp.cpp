@@ -116,6 +116,8 @@ Result<TcpListener> TcpListener::adopt(OwnedFd&& fd) {
 
 Task<Result<TcpStream>> TcpListener::accept() const { return detail::accept_from<TcpStream>(descriptor()); }
 
+Task<std::optional<Result<TcpStream>>> TcpListener::next() const { return detail::accept_unless_closed(accept()); }
+
 SocketAddress TcpListener::local_address() const { return descriptor()->local; }
 
 }  // namespace rouse

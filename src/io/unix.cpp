@@ -115,6 +115,8 @@ Result<UnixListener> UnixListener::adopt(OwnedFd&& fd) {
 
 Task<Result<UnixStream>> UnixListener::accept() const { return detail::accept_from<UnixStream>(descriptor()); }
 
+Task<std::optional<Result<UnixStream>>> UnixListener::next() const { return detail::accept_unless_closed(accept()); }
+
 Result<UnixDatagram> UnixDatagram::bind(std::string_view path) {
   const auto socket = open_unix_socket(SOCK_DGRAM);
   if (!socket) return socket.error();

@@ -1,1 +1,1 @@
-streams_sources = files()
+streams_sources = files('adapters.cpp', 'in_flight.cpp')

@@ -11,6 +11,7 @@ foreach topic : [
   'foreign',
   'futures',
   'sleep',
+  'streams',
 ]
   source = files(topic + '.cpp')
   test(topic + '_control', expect, args: ['', compiler, source], suite: 'compile', timeout: 300)

@@ -1,1 +1,1 @@
-sources = files('streams_test.cpp')
+sources = files('adapters_test.cpp', 'leaving_test.cpp', 'running_test.cpp')

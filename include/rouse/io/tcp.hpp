@@ -105,6 +105,8 @@ class TcpListener : public detail::Handle {
   ///
   /// Cancel safety: a call that is cancelled or fails has taken no connection.
   Task<Result<TcpStream>> accept() const;
+  /// `accept` as a `Stream`, which ends once the listener is closed. Cancel safety: as for `accept`.
+  Task<std::optional<Result<TcpStream>>> next() const;
 
   SocketAddress local_address() const;
 };

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -70,6 +71,8 @@ class UnixListener : public detail::Handle {
 
   /// As `TcpListener::accept`.
   Task<Result<UnixStream>> accept() const;
+  /// As `TcpListener::next`.
+  Task<std::optional<Result<UnixStream>>> next() const;
 };
 
 /// Describes the datagram that `UnixDatagram::recv_from` has put in the buffer.

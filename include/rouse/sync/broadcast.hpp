@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <rouse/detail/sync/broadcast_ends.hpp>
+#include <rouse/detail/sync/ring_next.hpp>
 
 namespace rouse {
 
@@ -21,6 +22,8 @@ class BroadcastReceiver : public detail::RingReceiver {
   ///
   /// Cancel safety: a cancelled call had no effect.
   detail::RingRecv<T> recv() { return {state(), cursor_, false}; }
+  /// `recv` as a `Stream` of `Result<T>`, which ends in place of `Errc::closed`. Cancel safety: as for `recv`.
+  detail::RingNext<T, Result<T>> next() { return detail::RingNext<T, Result<T>>(recv()); }
 
   /// Like `recv`, but fails with `Errc::empty` instead of waiting.
   Result<T> try_recv() {

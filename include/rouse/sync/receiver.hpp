@@ -107,6 +107,8 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
   ///
   /// Cancel safety: a cancelled call had no effect.
   Recv recv() const { return Recv(state()); }
+  /// The same as `recv`, under the name that makes a receiver a `Stream`.
+  Recv next() const { return recv(); }
 
   /// Waits for a message, then appends the queued messages to `out`, up to `limit` of them, and gives their number. The
   /// number is 0 only if the channel is closed and empty. Throws `std::invalid_argument` for a limit of 0.

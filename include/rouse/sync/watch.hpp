@@ -6,6 +6,7 @@
 
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/sync/broadcast_ends.hpp>
+#include <rouse/detail/sync/ring_next.hpp>
 
 namespace rouse {
 
@@ -29,6 +30,8 @@ class WatchReceiver : public detail::RingReceiver {
   ///
   /// Cancel safety: a cancelled call had no effect.
   detail::RingRecv<T> changed() { return {state(), cursor_, true}; }
+  /// `changed` as a `Stream` of `T`, which ends in place of `Errc::closed`. Cancel safety: as for `changed`.
+  detail::RingNext<T, T> next() { return detail::RingNext<T, T>(changed()); }
 
   /// Waits until `predicate` is true of the latest value, and gives that value. The value that is there at the first
   /// poll is tested too, seen or not, but one that is soon replaced may be skipped. Fails with `Errc::closed` once

@@ -33,6 +33,8 @@ class Interval {
   ///
   /// Cancel safety: no tick is lost.
   Tick tick() noexcept { return Tick(*this); }
+  /// The same as `tick`, under the name that makes an interval a `Stream`, which never ends.
+  Tick next() noexcept { return tick(); }
   Poll<Clock::time_point> poll_tick(Context& cx);
 
   /// Puts the next tick one period from now. After any kind of reset, the later ticks follow that tick a period apart,
