@@ -2,6 +2,7 @@
 // after the set is gone, and touches only the `WakeQueue`, under its mutex.
 #include <rouse/detail/streams/in_flight.hpp>
 
+#include <bit>
 #include <mutex>
 #include <utility>
 
@@ -60,7 +61,8 @@ FuturesInFlight::~FuturesInFlight() { woken_->collect(due_, Waker()); }
 
 void FuturesInFlight::add_slot(std::unique_ptr<Slot> slot) {
   const std::size_t index = slots_.size();
-  if (index == due_.capacity()) {
+  // The queues double whenever the slots have filled them, so that a wake never allocates.
+  if (std::has_single_bit(index + 1)) {
     woken_->reserve(2 * index + 1);
     due_.reserve(2 * index + 1);
   }

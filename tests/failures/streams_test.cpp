@@ -1,4 +1,5 @@
 // The adapters of streams, with each allocation and thread start failing in turn.
+#include <numeric>
 #include <ranges>
 #include <vector>
 
@@ -11,7 +12,7 @@ TEST_CASE("faults in a chain of stream adapters") {
   check_under_faults([](Witness& witness) -> Task<bool> {
     const auto job = [&](int number) { return number < 4 ? witness.job(number) : witness.endless_job(); };
     int sum = 0;
-    const auto add = [&](const std::vector<int>& pair) { sum += pair.at(0) + pair.at(1); };
+    const auto add = [&](const std::vector<int>& batch) { sum = std::accumulate(batch.begin(), batch.end(), sum); };
     auto chain = streams::merge(streams::from(std::views::iota(0, 2)), streams::from(std::views::iota(2, 5))) |
                  streams::map_concurrent(3, job) | streams::take(4) | streams::batch(2, 1h);
     co_await streams::for_each(std::move(chain), add);

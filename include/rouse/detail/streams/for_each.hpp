@@ -9,6 +9,12 @@
 #include <rouse/detail/streams/input.hpp>
 #include <rouse/flow/shield.hpp>
 
+// g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local lambda.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse::detail {
 
 template <class T>
@@ -50,3 +56,5 @@ Task<> visit_items_and_close(S stream, Fn fn) {
 }
 
 }  // namespace rouse::detail
+
+#pragma GCC diagnostic pop

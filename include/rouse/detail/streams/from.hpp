@@ -5,6 +5,12 @@
 
 #include <rouse/flow/generator.hpp>
 
+// g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local lambda.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace rouse::detail {
 
 /// `R` is a reference if the range is borrowed.
@@ -20,3 +26,5 @@ Generator<std::ranges::range_value_t<R>> yield_elements(R range) {
 }
 
 }  // namespace rouse::detail
+
+#pragma GCC diagnostic pop

@@ -33,6 +33,7 @@ class StreamFailure {
 template <class S>
 concept ClosableStream = requires(std::remove_reference_t<S>& stream) {
   { stream.close() } -> Future;
+  requires std::is_void_v<OutputOf<decltype(stream.close())>>;
 };
 
 struct NothingToClose {
