@@ -296,8 +296,9 @@ TEST_CASE("the waker of a future in flight may outlive the stream, and then hold
   {
     int asked = 0;
     auto results = Naturals(asked) | streams::map_unordered(1, wait_at(gates));
-    auto next = results.next();
-    REQUIRE(poller.poll(next).is_pending());
+    start_and_cancel_next(results);
+    auto closing = results.close();
+    REQUIRE(poller.poll(closing).is_ready());
   }
   CHECK(poller.clones() == 0);
   gates[0].open();
