@@ -8,8 +8,8 @@ sources = files(
   'overload_test.cpp',
   'process_test.cpp',
   'sockets_test.cpp',
-  'sync_test.cpp',
   'streams_test.cpp',
+  'sync_test.cpp',
   'waking_test.cpp',
 )
 # This program has its own operator new. clang's ThreadSanitizer has one too, and leaves it out only when the program is
