@@ -115,6 +115,56 @@ TEST_CASE("a connection is reused only after a success") {
   CHECK(pool.idle() == 1);
 }
 
+/// An exchange that never ends by itself. Cancelled, it reports success, as a read does that has received a part.
+template <class Output>
+struct PartialExchange {
+  Poll<Output> poll(Context&) {
+    connection.is_in_exchange = true;
+    return pending;
+  }
+  Drain<Output> poll_cancel(Context&) { return std::optional<Output>(true); }
+
+  MockConnection& connection;
+};
+
+TEST_CASE("a connection is closed if its request succeeds only during the drain") {
+  const MockBackend backend({.limit = 1});
+  const auto partial = [](MockConnection& connection) { return PartialExchange<Result<bool>>{connection}; };
+  CHECK(block_on(timeout(0s, backend.pool->with(partial))).has_value());
+  CHECK(*block_on(backend.request()) == 2);
+}
+
+TEST_CASE("a connection is closed if its check succeeds only during the drain") {
+  MockBackend backend({.limit = 1});
+  const MockPool pool(
+      {}, [&] { return backend.connect(); }, [](MockConnection& idle) { return PartialExchange<bool>{idle}; });
+  block_on(pool.acquire())->recycle();
+  CHECK(!block_on(timeout(0s, pool.acquire())));
+  CHECK(backend.open == 0);
+}
+
+TEST_CASE("calls that are destroyed without a drain are drained together, and close their connections") {
+  const MockBackend backend({.limit = 2});
+  Event first_cleans_up;
+  Event second_cleans_up;
+  const auto meet = [](Event& own, Event& other) -> Task<> {
+    own.set();
+    co_await other.wait();
+  };
+  const auto first = [&](MockConnection& connection) -> Task<Result<int>> {
+    co_return co_await finally(connection.exchange(1h), meet(first_cleans_up, second_cleans_up));
+  };
+  const auto second = [&](MockConnection& connection) -> Task<Result<int>> {
+    co_return co_await finally(connection.exchange(1h), meet(second_cleans_up, first_cleans_up));
+  };
+  {
+    auto both = join(backend.pool->with(first), backend.pool->with(second));
+    CHECK(Poller().poll(both).is_pending());
+    CHECK(backend.open == 2);
+  }
+  CHECK(backend.open == 0);
+}
+
 TEST_CASE("a pool serves its waiters in order, and a cancelled waiter passes its connection on") {
   const MockBackend backend({.limit = 1});
   MockPool::Lease lease = *block_on(backend.pool->acquire());

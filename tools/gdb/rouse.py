@@ -22,6 +22,7 @@ INNER = {
     "Join": "branches_",
     "JoinAll": "branches_",
     "LeafAwaiter": "future_",
+    "NoteCancellation": "future_",
     "Scoped": "body_",
     "Select": "branches_",
     "Shield": "inner_",

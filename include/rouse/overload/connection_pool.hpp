@@ -95,7 +95,8 @@ class ConnectionPool {
   /// is reused only if the result is a success. So if `fn` cuts a request short itself, as with a `timeout`, it must
   /// fail.
   ///
-  /// Cancel safety: that of `acquire`, and then that of `fn`. A connection whose `fn` is cancelled is closed.
+  /// Cancel safety: that of `acquire`, and then that of `fn`. A connection whose `fn` is cancelled is closed, even if
+  /// `fn` succeeds during its drain.
   template <class Fn>
     requires detail::GivesResult<std::decay_t<Fn>, T>
   auto with(Fn&& fn) const
@@ -107,7 +108,7 @@ class ConnectionPool {
   /// `connect`, or with `Errc::closed`. An exception from `connect` or from the health check passes through.
   ///
   /// Cancel safety: a call that was still waiting had no effect. A connection that was being opened or checked is
-  /// closed.
+  /// closed, unless `connect` finishes during its drain.
   Task<Result<Lease>> acquire() const { return lease(state_); }
 
   /// Closes each idle connection as soon as its idle time has passed, and ends when the pool is closed. Without this
@@ -136,8 +137,10 @@ class ConnectionPool {
     Slot slot = co_await detail::PoolSlots::Take(state);
     if (!slot) co_return Errc::closed;
     if (slot.connection() && state->is_healthy) {
-      const bool is_healthy = co_await state->is_healthy(*static_cast<T*>(slot.connection().get()));
-      if (!is_healthy) slot.connection().reset();
+      T& idle = *static_cast<T*>(slot.connection().get());
+      bool was_cancelled = false;
+      const bool is_healthy = co_await detail::NoteCancellation(state->is_healthy(idle), was_cancelled);
+      if (!is_healthy || was_cancelled) slot.connection().reset();
     }
     if (!slot.connection()) {
       if (state->is_closed()) co_return Errc::closed;
@@ -152,8 +155,10 @@ class ConnectionPool {
   static Task<detail::AsyncOutput<Fn, T>> use(std::shared_ptr<State> state, Fn fn) {
     Result<Lease> leased = co_await lease(std::move(state));
     if (!leased) co_return leased.error();
-    detail::AsyncOutput<Fn, T> result = co_await detail::call_and_await(fn, **leased);
-    if (result) leased->recycle();
+    // A success that comes from a drain may stand for a part of a reply.
+    bool was_cancelled = false;
+    auto result = co_await detail::NoteCancellation(detail::call_and_await(fn, **leased), was_cancelled);
+    if (result && !was_cancelled) leased->recycle();
     co_return result;
   }
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <functional>
 #include <type_traits>
+#include <utility>
 
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
@@ -32,6 +33,28 @@ Task<AsyncOutput<Fn, Args...>> call_and_await(Fn& fn, Args&... args) {
   auto future = std::invoke(fn, args...);
   co_return co_await future;
 }
+
+/// Gives the result of a task, and sets a flag if the task is cancelled. A coroutine cannot otherwise tell that the
+/// result that it has awaited came from a drain.
+template <class T>
+class NoteCancellation {
+ public:
+  NoteCancellation(Task<T> task, bool& was_cancelled) noexcept
+      : future_(std::move(task)), was_cancelled_(was_cancelled) {}
+
+  Poll<T> poll(Context& cx) { return future_.poll(cx); }
+  Drain<T> poll_cancel(Context& cx) {
+    was_cancelled_ = true;
+    return future_.poll_cancel(cx);
+  }
+
+  void describe(Inspector& inspector) const { future_.describe(inspector); }
+  auto undrained_part() noexcept { return future_.undrained_part(); }
+
+ private:
+  Task<T> future_;
+  bool& was_cancelled_;
+};
 
 }  // namespace rouse::detail
 
