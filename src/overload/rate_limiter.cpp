@@ -1,8 +1,10 @@
 // Each waiter sets a timer of its own, for the time at which it is due if nobody ahead of it is cancelled. Whoever
-// takes the lock serves every request that is due. So a waiter that is polled late, or never again, holds up nobody.
+// takes the lock serves every request that is due. So a waiter that is polled late, or never again, keeps nobody
+// waiting beyond that time.
 //
 // A cancellation makes the requests behind it due earlier. Only the first in the queue is woken to move its timer, and
-// each later one when it becomes the first, so that a cancellation costs the same however long the queue is.
+// each later one when it becomes the first, so that a cancellation costs the same however long the queue is. The price
+// is that a first waiter that is never polled again leaves the others to their old timers, or to the next caller.
 #include <rouse/overload/rate_limiter.hpp>
 
 #include <algorithm>
@@ -67,10 +69,11 @@ bool RateLimiter::try_take(std::size_t count, Clock::time_point now) noexcept {
 void RateLimiter::serve(Clock::time_point now, std::unique_lock<std::mutex>& guard) noexcept {
   while (!waiting_.empty()) {
     Request& first = waiting_.front();
-    if (const Clock::time_point due = time_of(first.count); due <= now) {
+    // Rounding must not make a request due after its timer, or the waiter would spin.
+    if (const Clock::time_point due = std::min(time_of(first.count), first.wakes_at); due <= now) {
       taken_ += first.count;
       wanted_ -= first.count;
-      first.served_at = now;
+      first.served_at = std::max(due, last_cancellation_);
       served_.splice(served_.end(), waiting_, waiting_.begin());
     } else if (due < first.wakes_at) {
       first.wakes_at = due;
@@ -95,18 +98,22 @@ RateLimiter::Acquire::~Acquire() {
   if (!request_) return;
   RateLimiter& limiter = *limiter_;
   const Clock::time_point now = Clock::now();
-  Requests withdrawn;  // It has a waker, which is destroyed outside the lock.
+  Waker own;  // It is destroyed outside the lock.
   std::unique_lock guard(limiter.mutex_);
+  own = std::move((*request_)->waker);
+  // The outcome must not depend on whether anybody has looked at the queue since this request was due.
+  limiter.serve(now, guard);
   if (const std::optional<Clock::time_point> served_at = (*request_)->served_at) {
-    withdrawn.splice(withdrawn.end(), limiter.served_, *request_);
+    limiter.served_.erase(*request_);
     // The tokens that have come in since the request was served might have overflowed, had it not made room for them.
     // To give those back as well would allow more than a burst at once.
     const std::chrono::duration<long double> held = now - *served_at;
-    limiter.taken_ -= count_ - std::clamp<long double>(std::floor(held.count() * limiter.options_.rate), 0, count_);
+    limiter.taken_ -= count_ - std::clamp<long double>(held.count() * limiter.options_.rate, 0, count_);
   } else {
-    withdrawn.splice(withdrawn.end(), limiter.waiting_, *request_);
+    limiter.waiting_.erase(*request_);
     limiter.wanted_ -= count_;
   }
+  limiter.last_cancellation_ = now;
   limiter.serve(now, guard);
 }
 

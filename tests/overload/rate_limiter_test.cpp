@@ -133,6 +133,50 @@ TEST_CASE("tokens that are given back late do not allow more than a burst") {
   CHECK(!limiter.try_acquire());
 }
 
+TEST_CASE("tokens that are given back late do not allow more than a burst, if nobody looked at the limiter meanwhile") {
+  ManualClock clock;
+  RateLimiter limiter({.rate = 1, .burst = 10});
+  CHECK(limiter.try_acquire(10));
+  TokenWaiter forgotten(limiter, 10);
+  clock.advance(20s);
+  CHECK(limiter.try_acquire(10));
+  forgotten.future.reset();
+  CHECK(!limiter.try_acquire());
+}
+
+TEST_CASE("parts of a token count against the tokens that are given back") {
+  ManualClock clock;
+  RateLimiter limiter({.rate = 1, .burst = 3});
+  CHECK(limiter.try_acquire(3));
+  TokenWaiter forgotten(limiter, 3);
+  clock.advance(4500ms);
+  CHECK(limiter.try_acquire());
+  forgotten.future.reset();
+  CHECK(limiter.try_acquire(2));
+  clock.advance(999ms);
+  CHECK(!limiter.try_acquire());
+  clock.advance(1ms);
+  CHECK(limiter.try_acquire());
+}
+
+TEST_CASE("the waiters behind an overdue one that is cancelled keep their distance") {
+  ManualClock clock;
+  RateLimiter limiter({.rate = 1.0 / 3600});
+  CHECK(limiter.try_acquire());
+  TokenWaiter forgotten(limiter, 1);
+  TokenWaiter second(limiter, 1);
+  TokenWaiter third(limiter, 1);
+  clock.advance(119min);
+  SUBCASE("it has been served") { CHECK(!second.is_served()); }
+  SUBCASE("it is still queued") {}
+  forgotten.future.reset();
+  CHECK(second.is_served());
+  clock.advance(59min);
+  CHECK(!third.is_served());
+  clock.advance(1min);
+  CHECK(third.is_served());
+}
+
 TEST_CASE("10,000 waiters cost a few wakes each, and late timers cost them no tokens") {
   ManualClock clock;
   RateLimiter limiter({.rate = 1e6});

@@ -56,7 +56,8 @@ class RateLimiter {
   /// Waits until the earlier callers have been served and `count` tokens are there, and takes the tokens. A count of 0
   /// does not wait. Throws `UsageError` if `count` is more than the burst.
   ///
-  /// Cancel safety: a cancelled call has taken nothing, and the callers behind it move up.
+  /// Cancel safety: a cancelled call has taken nothing, and the callers behind it move up. If its turn had already
+  /// come, it gives back its tokens, less those that have come in since.
   Acquire acquire(std::size_t count = 1);
 
   /// Takes `count` tokens, unless there are too few or a caller of `acquire` waits for them. Throws as `acquire` does.
@@ -76,10 +77,12 @@ class RateLimiter {
   const RateLimiterOptions options_;
   std::mutex mutex_;
   // The bucket was full at `full_at_`, and has given out `taken_` tokens since. Every time is computed from these two,
-  // so rounding errors do not add up. The counts are whole numbers, in a type that cannot overflow.
+  // so rounding errors do not add up. The counts have a type that cannot overflow.
   Clock::time_point full_at_;
   long double taken_ = 0;
   long double wanted_ = 0;  ///< The sum of the counts in `waiting_`.
+  /// A request that has moved up counts as served no earlier than this, although its tokens were there before.
+  Clock::time_point last_cancellation_;
   Requests waiting_;
   Requests served_;  ///< The requests whose futures have not been polled since they were served.
 };
