@@ -8,6 +8,7 @@
 #include <rouse/rouse.hpp>
 
 #include "support/executors.hpp"
+#include "support/manual_clock.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
@@ -102,6 +103,17 @@ TEST_CASE("retry gives its error at once rather than sleep past the deadline, bu
     static_cast<void>(co_await timeout(1s, finally(sleep(1h), retry_flaky(policy, clean_up))));
     CHECK(clean_up.attempts == 5);
   });
+}
+
+TEST_CASE("retry begins no attempt after the deadline, however late it is woken") {
+  ManualClock clock;
+  Poller poller;
+  FlakyCall call;
+  auto limited = timeout(2s, retry_flaky({.initial_delay = 1s, .jitter = 0}, call));
+  while (clock.armed() < 2) CHECK(poller.poll(limited).is_pending());
+  clock.advance(2s);
+  CHECK(poller.poll(limited).take().error() == std::error_code(1, std::generic_category()));
+  CHECK(call.attempts == 1);
 }
 
 TEST_CASE("a budget bounds the retries of all its calls, and successes refill it") {

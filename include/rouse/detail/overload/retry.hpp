@@ -6,6 +6,7 @@
 
 #include <rouse/detail/overload/call.hpp>
 #include <rouse/overload/retry_policy.hpp>
+#include <rouse/time/deadline.hpp>
 #include <rouse/time/sleep.hpp>
 
 // g++ 12 wrongly warns about the frame of a coroutine in a header, if the frame holds a local type.
@@ -41,6 +42,8 @@ Task<AsyncOutput<Fn>> run_attempts(RetrySchedule schedule, Fn fn) {
     const std::optional<Duration> delay = result ? std::nullopt : schedule.after_failure(result.error());
     if (!delay) co_return result;
     co_await rouse::sleep(*delay);
+    // A timeout polls its future before it gives up, so a sleep that ends late may end after the deadline.
+    if (rouse::time_left() == Clock::duration::zero()) co_return result;
   }
 }
 
