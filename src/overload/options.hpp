@@ -5,11 +5,12 @@
 #include <sstream>
 
 #include <rouse/core/errors.hpp>
+#include <rouse/runtime/scheduler.hpp>
 
 namespace rouse::detail {
 
-template <class Number>
-[[noreturn]] void refuse_option(const char* option, const char* expected, Number given) {
+template <class Given>
+[[noreturn]] void refuse_option(const char* option, const char* expected, Given given) {
   std::ostringstream message;
   message.exceptions(std::ios::badbit);
   message << option << " must be " << expected << ", not " << given;
@@ -18,6 +19,7 @@ template <class Number>
 
 /// A negative number that was converted to `std::size_t` is refused too, since it would mean no limit at all.
 inline void require_positive_count(const char* option, std::size_t count) {
+  if (count == unlimited) refuse_option(option, "a limited number", "-1 or rouse::unlimited");
   const auto given = static_cast<std::ptrdiff_t>(count);
   if (given < 1) refuse_option(option, "at least 1", given);
 }

@@ -49,7 +49,7 @@ namespace detail {
 
 RetrySchedule::RetrySchedule(const RetryPolicy& policy)
     : policy_(policy), delay_(nanoseconds_in(policy.initial_delay)) {
-  require_positive_count("a RetryPolicy's attempts", policy.attempts);
+  if (policy.attempts != unlimited) require_positive_count("a RetryPolicy's attempts", policy.attempts);
   if (!std::isfinite(policy.multiplier) || policy.multiplier < 1) {
     refuse_option("a RetryPolicy's multiplier", "a finite number of at least 1", policy.multiplier);
   }

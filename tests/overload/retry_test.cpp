@@ -105,6 +105,13 @@ TEST_CASE("retry gives its error at once rather than sleep past the deadline, bu
   });
 }
 
+TEST_CASE("retry with unlimited attempts goes on until the deadline") {
+  FlakyCall call;
+  const RetryPolicy policy{.attempts = unlimited, .initial_delay = 1s, .multiplier = 1, .jitter = 0};
+  CHECK(simulate(1, timeout(50s, retry_flaky(policy, call))).error().value() == 50);
+  CHECK_MISUSE(RetryBudget({.burst = unlimited}), "must be a limited number");
+}
+
 TEST_CASE("retry begins no attempt after the deadline, however late it is woken") {
   ManualClock clock;
   Poller poller;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <system_error>
 
+#include <rouse/runtime/scheduler.hpp>
 #include <rouse/time/clock.hpp>
 
 namespace rouse {
@@ -41,7 +42,7 @@ class RetryBudget {
 // Every member is trivially destructible, because g++ 12 would destroy any other twice if the policy were written
 // inside a `co_await` expression.
 struct RetryPolicy {
-  std::size_t attempts = 3;                                 ///< The first attempt counts.
+  std::size_t attempts = 3;                                 ///< The first counts. It may be `unlimited`.
   Duration initial_delay = std::chrono::milliseconds(100);  ///< The delay before the second attempt.
   double multiplier = 2;                                    ///< Each delay is this many times the one before.
   Duration longest_delay = std::chrono::seconds(30);

@@ -5,7 +5,7 @@
 
 namespace rouse {
 
-/// The `max_tasks` that means no limit.
+/// Means no limit, as a `max_tasks` or as the `attempts` of a `RetryPolicy`.
 inline constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
 }  // namespace rouse
