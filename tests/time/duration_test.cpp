@@ -1,4 +1,4 @@
-// `Duration` and `Deadline` beside the types of `std::chrono`.
+// `Duration` beside the types of `std::chrono`.
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -58,14 +58,8 @@ static_assert(a_second - for_ever == 0s && for_ever - Duration::max() == 0s);
 static_assert(noon + a_second == noon + 1s && a_second + noon == noon + 1s && noon - a_second == noon - 1s);
 static_assert(noon + for_ever == never && for_ever + noon == never && never + a_second == never);
 static_assert(chrono::sys_seconds(1s) + for_ever == chrono::sys_time<chrono::nanoseconds>::max());
-static_assert([](Clock::time_point moment) { return moment; }(Deadline(noon)) == noon);
-static_assert(Deadline(noon) < never && noon <= Deadline(noon) && Deadline(noon) != Deadline(never));
-static_assert(Deadline(noon + 1s) - noon == 1s && noon - Deadline(noon + 1s) == -1s);
-static_assert(Deadline(noon) + 1s == noon + 1s && a_second + Deadline(noon) == noon + 1s);
-static_assert(Deadline(noon) + for_ever == never && Deadline(never) + 1s == never && Deadline(never) - 1s == never);
-static_assert(Deadline(noon) - 13h == Clock::time_point());
 
-TEST_CASE("a Duration and a Deadline saturate when they are changed in place") {
+TEST_CASE("a Duration saturates when it is changed in place") {
   Duration pause = 1ms;
   for (int attempt = 0; attempt < 100; ++attempt) pause *= 2;
   CHECK((pause == for_ever));
@@ -77,14 +71,10 @@ TEST_CASE("a Duration and a Deadline saturate when they are changed in place") {
 
   Clock::time_point moment = noon;
   CHECK(((moment += for_ever) == never));
-  Deadline deadline = noon;
-  CHECK(((deadline -= 1h) == noon - 1h));
-  CHECK(((deadline += for_ever) == never));
-  CHECK(((deadline += 1s) == never));
   CHECK((chrono::steady_clock::now() + for_ever == chrono::steady_clock::time_point::max()));
 }
 
-TEST_CASE("a Duration or a Deadline beside a type of std::chrono makes no expression ambiguous") {
+TEST_CASE("a Duration beside a type of std::chrono makes no expression ambiguous") {
   const ManualClock clock;
   for (const bool ours : {false, true}) {
     Duration length = 1s;
@@ -92,8 +82,6 @@ TEST_CASE("a Duration or a Deadline beside a type of std::chrono makes no expres
     CHECK((timer.deadline() == Clock::now() + (ours ? 1s : 1ns)));
     timer.reset(ours ? a_second : 1ms);
     CHECK((timer.deadline() - Clock::now() == (ours ? 1000ms : 1ms)));
-    timer.reset(ours ? Deadline(noon) : never);
-    CHECK((timer.deadline() == (ours ? noon : never)));
   }
   CHECK((sleep(a_second).deadline() == Clock::time_point(1s)));
   CHECK((sleep_until(Clock::now() + for_ever).deadline() == never));

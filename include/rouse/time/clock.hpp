@@ -165,33 +165,18 @@ void refuse_real_time_in_simulation();
 
 /// A point in time, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not
 /// accepted, because it can be set. In a simulation, a time point of `steady_clock` throws `UsageError`.
-///
-/// A `Deadline` is a `Clock::time_point`, and goes wherever that does. Adding or subtracting a length saturates, and
-/// `Clock::time_point::max()`, which means never, stays what it is.
-class Deadline : public Clock::time_point {
+class Deadline {
  public:
   template <class C, class D>
     requires std::same_as<C, Clock> || std::same_as<C, std::chrono::steady_clock>
-  constexpr Deadline(std::chrono::time_point<C, D> moment) : time_point(Duration(moment.time_since_epoch()).get()) {
+  constexpr Deadline(std::chrono::time_point<C, D> moment) : moment_(Duration(moment.time_since_epoch()).get()) {
     if (!std::same_as<C, Clock> && !std::is_constant_evaluated()) detail::refuse_real_time_in_simulation();
   }
 
-  constexpr Clock::time_point get() const noexcept { return *this; }
+  constexpr Clock::time_point get() const noexcept { return moment_; }
 
-  template <std::same_as<Deadline> D, detail::Length L>
-  friend constexpr Deadline operator+(D moment, L length) {
-    return Clock::time_point(Duration(moment.time_since_epoch()) + length);
-  }
-  template <detail::Length L, std::same_as<Deadline> D>
-  friend constexpr Deadline operator+(L length, D moment) {
-    return moment + length;
-  }
-  template <std::same_as<Deadline> D, detail::Length L>
-  friend constexpr Deadline operator-(D moment, L length) {
-    return Clock::time_point(Duration(moment.time_since_epoch()) - length);
-  }
-  constexpr Deadline& operator+=(detail::Length auto length) { return *this = *this + length; }
-  constexpr Deadline& operator-=(detail::Length auto length) { return *this = *this - length; }
+ private:
+  Clock::time_point moment_;
 };
 
 }  // namespace rouse
