@@ -1,6 +1,7 @@
 // `Duration` beside the types of `std::chrono`.
 #include <algorithm>
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -22,7 +23,7 @@ constexpr Clock::time_point noon{12h};
 
 // Conversions.
 static_assert(sizeof(Duration) == sizeof(Clock::duration) && std::is_trivially_copyable_v<Duration>);
-static_assert(Duration().count() == 0 && Duration::zero() == 0s && Duration::min() == 0s);
+static_assert(Duration::zero().count() == 0 && Duration::zero() == 0s && Duration::min() == 0s);
 static_assert(Duration::max() == for_ever);
 static_assert([](chrono::nanoseconds length) { return length.count(); }(a_second) == 1'000'000'000);
 static_assert([](chrono::duration<double> length) { return length.count(); }(a_second) == 1.0);
@@ -41,7 +42,7 @@ static_assert(a_second / 1ms == 1000 && 1min / a_second == 60 && 1500ms % a_seco
 static_assert(a_second == 1000ms && 1000ms == a_second && a_second != 999ms && a_second == Duration(1s));
 static_assert(a_second < 2s && 2s > a_second && a_second <= for_ever && for_ever > a_second && a_second >= 0.5s);
 static_assert(a_second < chrono::hours::max() && for_ever == chrono::years::max());
-static_assert(Duration() > -1ns && Duration() > chrono::hours::min() && Duration(0.1s) == 0.1s);
+static_assert(Duration::zero() > -1ns && Duration::zero() > chrono::hours::min() && Duration(0.1s) == 0.1s);
 static_assert(std::min(a_second, for_ever) == 1s && std::max<Duration>(a_second, 2s) == 2s);
 static_assert(std::optional<Duration>(1s) == 1000ms && std::optional<Duration>() < a_second);
 
@@ -58,6 +59,22 @@ static_assert(a_second - for_ever == 0s && for_ever - Duration::max() == 0s);
 static_assert(noon + a_second == noon + 1s && a_second + noon == noon + 1s && noon - a_second == noon - 1s);
 static_assert(noon + for_ever == never && for_ever + noon == never && never + a_second == never);
 static_assert(chrono::sys_seconds(1s) + for_ever == chrono::sys_time<chrono::nanoseconds>::max());
+
+// A user's own overloads and operators.
+struct Options {};
+struct Overloads {
+  static constexpr bool takes_options(Duration) { return false; }
+  static constexpr bool takes_options(Options) { return true; }
+};
+static_assert(Overloads::takes_options({}) && !Overloads::takes_options(1s));
+static_assert(std::same_as<std::common_type_t<Duration, chrono::nanoseconds>, Duration>);
+static_assert(std::same_as<std::common_type_t<chrono::duration<double>, Duration>, Duration>);
+
+namespace own_operators {
+constexpr Duration& operator++(Duration& length) { return length = length.get() + 1s; }
+constexpr Duration& operator*=(Duration& length, double factor) { return length = length.get() * factor; }
+static_assert([](Duration length) { return (++length *= 2) *= 1.5; }(1s) == 6s);
+}  // namespace own_operators
 
 TEST_CASE("a Duration saturates when it is changed in place") {
   Duration pause = 1ms;

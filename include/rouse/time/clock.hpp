@@ -31,6 +31,9 @@ namespace detail {
 template <class T>
 concept Length = std::derived_from<T, std::chrono::duration<typename T::rep, typename T::period>>;
 
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
 /// The operands of one of `Duration`'s operators. Each operator takes their exact types, so that it is a better match
 /// than the operator of `std::chrono`, which may overflow.
 template <class A, class B>
@@ -69,15 +72,14 @@ class Duration : public Clock::duration {
   }
 
  public:
-  /// Zero.
-  constexpr Duration() noexcept : duration(0) {}
+  // A default constructor would make `f({})` ambiguous where a user has overloaded `f` for a `Duration`.
   template <class Rep, class Period>
   constexpr Duration(std::chrono::duration<Rep, Period> length) : duration(convert(length)) {}
 
   /// For ever.
   static constexpr Duration max() noexcept { return duration::max(); }
-  static constexpr Duration min() noexcept { return {}; }
-  static constexpr Duration zero() noexcept { return {}; }
+  static constexpr Duration min() noexcept { return zero(); }
+  static constexpr Duration zero() noexcept { return duration::zero(); }
 
   constexpr Clock::duration get() const noexcept { return *this; }
 
@@ -119,28 +121,28 @@ class Duration : public Clock::duration {
   friend constexpr Duration operator-(A a, B b) {
     return a == max() && b != max() ? max() : Duration(Wide(a) - Wide(b));
   }
-  template <std::same_as<Duration> D, class Number>
-    requires std::is_arithmetic_v<Number>
+  template <std::same_as<Duration> D, detail::Arithmetic Number>
   friend constexpr Duration operator*(D length, Number factor) {
     return length == max() && factor > 0 ? max() : Duration(Wide(length) * factor);
   }
-  template <class Number, std::same_as<Duration> D>
-    requires std::is_arithmetic_v<Number>
+  template <detail::Arithmetic Number, std::same_as<Duration> D>
   friend constexpr Duration operator*(Number factor, D length) {
     return length * factor;
   }
-  template <std::same_as<Duration> D, class Number>
-    requires std::is_arithmetic_v<Number>
+  template <std::same_as<Duration> D, detail::Arithmetic Number>
   friend constexpr Duration operator/(D length, Number divisor) {
     return length == max() && divisor > 0 ? max() : Duration(Wide(length) / divisor);
   }
 
-  // These hide the members of `nanoseconds`, which could overflow or make the length negative.
+  // These hide the members of `nanoseconds`, which could overflow or make the length negative. They are templates so
+  // that they do not clash with a user's own operators.
   constexpr Duration& operator+=(detail::Length auto other) { return *this = *this + other; }
   constexpr Duration& operator-=(detail::Length auto other) { return *this = *this - other; }
-  constexpr Duration& operator*=(long double factor) { return *this = *this * factor; }
-  constexpr Duration& operator/=(long double divisor) { return *this = *this / divisor; }
+  constexpr Duration& operator*=(detail::Arithmetic auto factor) { return *this = *this * factor; }
+  constexpr Duration& operator/=(detail::Arithmetic auto divisor) { return *this = *this / divisor; }
+  template <class = void>
   void operator++() = delete;
+  template <class = void>
   void operator--() = delete;
 
   /// A time point of any clock plus a `Duration` is the clock's last time point if the sum would overflow.
@@ -180,3 +182,9 @@ class Deadline {
 };
 
 }  // namespace rouse
+
+// A `Duration` and some durations convert both ways, which would give them another common type, or none.
+template <class Rep, class Period>
+struct std::common_type<rouse::Duration, std::chrono::duration<Rep, Period>> : std::type_identity<rouse::Duration> {};
+template <class Rep, class Period>
+struct std::common_type<std::chrono::duration<Rep, Period>, rouse::Duration> : std::type_identity<rouse::Duration> {};

@@ -42,7 +42,7 @@ class Interval {
   /// interval.
   void reset() noexcept { next_.reset(period_); }
   /// Makes the next tick due now.
-  void reset_immediately() noexcept { next_.reset(Duration()); }
+  void reset_immediately() noexcept { next_.reset(Duration::zero()); }
   /// Puts the next tick `delay` from now.
   void reset_after(Duration delay) noexcept { next_.reset(delay); }
   /// Puts the next tick at `deadline`. If that has passed, the ticks since then count as missed.
