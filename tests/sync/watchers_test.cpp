@@ -39,9 +39,11 @@ TEST_CASE("a broadcast counts its receivers, and what each has yet to receive") 
   CHECK(rx.try_recv().value() == 2);
 }
 
-template <class Sender>
-concept CanModify = requires(Sender tx, void (*modify)(int&)) { tx.send_modify(modify); };
+template <class Sender, class Modify = void (*)(int&)>
+concept CanModify = requires(Sender tx, Modify modify) { tx.send_modify(modify); };
 static_assert(CanModify<WatchSender<int>> && !CanModify<BroadcastSender<int>>);
+static_assert(!CanModify<WatchSender<int>, int (*)(int)>, "the new value would be dropped");
+static_assert(!CanModify<WatchSender<int>, Task<> (*)(int&)>, "the coroutine would never run");
 
 TEST_CASE("send_modify sends a changed copy, even to nobody, and sends nothing if its function throws") {
   auto [tx, rx] = watch<std::string>("a");

@@ -178,12 +178,13 @@ class RingSender : public ChannelEnd<BroadcastRing> {
   Result<void> send(T message) const { return RingStorage<T>::publish(state(), std::move(message)); }
 
   /// Only a watch has this. Calls `modify` once with a copy of the latest value, and sends that copy, even if there is
-  /// no receiver. No update is lost to a concurrent `send` or `send_modify`. If `modify` throws, nothing is sent.
+  /// no receiver. `modify` changes the copy in place and returns nothing. If it throws, nothing is sent. A concurrent
+  /// `send` counts as coming afterwards, so it replaces the copy, which no receiver then sees.
   ///
   /// Other calls of `send_modify` on this channel block their threads meanwhile, so `modify` must be short and must not
   /// wait. If it calls `send_modify` on this channel itself, that call throws `UsageError`.
   template <std::invocable<T&> Modify>
-    requires std::same_as<Receiver, WatchReceiver<T>>
+    requires std::same_as<Receiver, WatchReceiver<T>> && std::is_void_v<std::invoke_result_t<Modify, T&>>
   void send_modify(Modify&& modify) const {
     BroadcastRing::Modification modification(state());
     T value(RingStorage<T>::peek(modification.original()));
