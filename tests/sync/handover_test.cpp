@@ -155,6 +155,11 @@ TEST_CASE("no writer gets in between a write and its downgrade, under any execut
   });
 }
 
+template <class T, class U>
+concept CanSet = requires(OnceCell<T> cell, U value) { cell.set(std::move(value)); };
+static_assert(CanSet<std::shared_ptr<int>, std::unique_ptr<int>>);
+static_assert(!CanSet<std::unique_ptr<int>, int*> && !CanSet<std::deque<int>, int>, "these conversions are explicit");
+
 TEST_CASE("set is refused while get_or_init runs, takes over once that is cancelled, and releases the waiters") {
   const ManualClock clock;
   OnceCell<std::unique_ptr<int>> cell;
@@ -185,7 +190,7 @@ TEST_CASE("set is refused while get_or_init runs, takes over once that is cancel
 
 TEST_CASE("a set whose value cannot be made leaves the cell to the next caller") {
   struct Positive {
-    explicit Positive(int number) {
+    Positive(int number) {
       if (number <= 0) throw std::domain_error("not positive");
     }
   };

@@ -37,7 +37,7 @@ class OnceCell {
   /// `std::errc::operation_in_progress` if another caller is making one, which may yet fail. A refused value stays with
   /// the caller.
   template <class U = T>
-    requires std::constructible_from<T, U>
+    requires std::convertible_to<U, T>
   Result<void> set(U&& value) {
     const std::optional<Semaphore::Permit> turn = turn_.try_acquire();
     if (get()) return Errc::full;
