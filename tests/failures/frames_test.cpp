@@ -14,8 +14,10 @@ TEST_CASE("faults in writing and reading frames") {
       FramedReader reader(far, codec);
       const std::string frame(1000, 'x');
       writer.queue(frame).value();
-      (co_await writer.send(frame)).value();
-      (co_await writer.shutdown_write()).value();
+      const Result<void> sent = co_await writer.send(frame);
+      sent.value();
+      const Result<void> ended = co_await writer.shutdown_write();
+      ended.value();
       int count = 0;
       while (const std::optional<Result<std::string>> next = co_await reader.next()) count += **next == frame ? 1 : 0;
       co_return count == 2;
