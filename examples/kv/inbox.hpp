@@ -29,7 +29,13 @@ struct Inbox {
     if (!taken) sender.close();
     return taken && sender.try_send(Message{std::move(reply), *std::move(taken)});
   }
-  bool deliver(std::string reply) { return deliver(std::make_shared<const std::string>(std::move(reply))); }
+
+  /// Removes the replies that are there now, and joins them. Later ones stay, so a fast sender cannot prolong the call.
+  std::string take() {
+    std::string replies;
+    for (std::size_t left = receiver.size(); left > 0; --left) replies += *receiver.try_recv()->reply;
+    return replies;
+  }
 
   rouse::Semaphore room{limit};
   rouse::Sender<Message> sender;

@@ -48,7 +48,7 @@ class Connection {
       auto event = co_await rouse::select(requests_.next(), client_.inbox.receiver.recv());
       if (event.index() == 0) co_return std::get<0>(std::move(event));
       if (std::get<1>(event)) reply(*std::get<1>(event)->reply);
-      empty_inbox();
+      reply(client_.inbox.take());
     }
     co_return std::nullopt;
   }
@@ -59,8 +59,7 @@ class Connection {
       reply(resp::error("ERR Protocol error: " + request.error().message()));
       return false;
     }
-    const std::string answer = store_.execute(*request, client_);
-    answer.empty() ? empty_inbox() : reply(answer);
+    reply(store_.execute(*request, client_));
     return !client_.has_quit;
   }
 
@@ -73,7 +72,7 @@ class Connection {
     // An element may arrive until the store has forgotten the client, and must not be lost.
     store_.forget(client_);
     if (event.index() == 0 && std::get<0>(event)) reply(*std::get<0>(event)->reply);
-    empty_inbox();
+    reply(client_.inbox.take());
     if (event.index() == 1 && replies_.buffered() == 0) reply(resp::null_array);
     co_return event.index() != 2;
   }
@@ -93,16 +92,13 @@ class Connection {
   /// However the connection ends, each request that has run gets its reply, unless the client does not read.
   rouse::Task<> finish() {
     store_.forget(client_);
-    if (!client_.inbox.receiver.is_closed()) empty_inbox();
+    if (!client_.inbox.receiver.is_closed()) reply(client_.inbox.take());
     co_await log_.commit();
     const rouse::Result<void> sent = co_await rouse::timeout(1s, replies_.flush());
     if (sent) co_await serving::hang_up(peer_);
   }
 
   void reply(std::string_view encoded) { replies_.queue(encoded).value(); }
-  void empty_inbox() {
-    while (const rouse::Result<Inbox::Message> message = client_.inbox.receiver.try_recv()) reply(*message->reply);
-  }
 
   Peer& peer_;
   Store& store_;
@@ -173,8 +169,7 @@ int main(int argc, char** argv) {
   try {
     const auto replay = [&, client = std::make_shared<kv::Client>()](resp::Request& request) {
       const std::string reply = store.execute(request, *client);
-      if (reply.empty()) store.forget(*client);
-      return !reply.empty() && reply[0] != '-';
+      return !reply.empty() && reply[0] != '-' && !client->is_subscribed;
     };
     if (!log_path.empty()) runtime.block_on(log.open(log_path, replay));
   } catch (const std::exception& failure) {

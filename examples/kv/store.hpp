@@ -31,7 +31,7 @@ class Store {
  public:
   explicit Store(Log& log) : log_(log) {}
 
-  /// Runs a request, and returns its reply. The reply is empty if it goes through the client's inbox.
+  /// Runs a request, and returns its reply. A BLPOP that has to wait gets its reply through the inbox instead.
   std::string execute(resp::Request& request, Client& client) {
     if (request.empty()) return {};
     for (char& letter : request[0]) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -167,7 +167,7 @@ class Store {
     for (std::size_t left = length; left > 0 && blocked_.first_of(key) != nullptr; --left) {
       Inbox& first = *blocked_.first_of(key);
       blocked_.remove_everywhere(first);
-      first.deliver(resp::array(2) + resp::bulk(key) + lpop(key));
+      first.deliver(std::make_shared<const std::string>(resp::array(2) + resp::bulk(key) + lpop(key)));
     }
     return resp::integer(length);
   }
@@ -195,12 +195,12 @@ class Store {
     return {};
   }
 
-  /// The confirmations go through the inbox, which keeps them in order with the messages.
   std::string subscribe(Arguments channels, Client& client, bool adds) {
     const Waiters::Places& subscribed = subscribers_.names_of(client.inbox);
+    std::string replies = client.inbox.take();  // No message may follow the confirmation that ends its subscription.
     const auto confirm = [&](const std::string& channel) {
-      client.inbox.deliver(resp::array(3) + resp::bulk(adds ? "subscribe" : "unsubscribe") + channel +
-                           resp::integer(subscribed.size()));
+      replies += resp::array(3) + resp::bulk(adds ? "subscribe" : "unsubscribe") + channel;
+      replies += resp::integer(subscribed.size());
     };
     resp::Request names(channels.begin(), channels.end());
     if (channels.empty()) std::ranges::copy(std::views::keys(subscribed), std::back_inserter(names));
@@ -210,7 +210,7 @@ class Store {
       confirm(resp::bulk(name));
     }
     client.is_subscribed = !subscribed.empty();
-    return {};
+    return replies;
   }
 
   std::string publish(const std::string& channel, const std::string& text) {

@@ -177,15 +177,14 @@ class Test(unittest.TestCase):
             second.expect(encode(b"jobs", b"b"))
             self.converse(server, ("lpop other", "d"))
 
-    def test_no_element_is_lost_when_a_push_meets_a_timeout(self) -> None:
+    def test_each_blpop_gets_one_reply_and_no_element_is_lost_when_pushes_meet_timeouts(self) -> None:
         with serving() as server:
-            popper = server.send(b"BLPOP jobs 0.00001\r\n" * 300 + b"QUIT\r\n")
-            pusher = server.send(b"")
-            for _ in range(300):
-                pusher.socket.sendall(b"RPUSH jobs job!\r\n")
-                pusher.replies.readline()
-            popped = popper.replies.read() + server.send(b"LPOP jobs\r\n" * 300 + b"QUIT\r\n").replies.read()
-            self.assertEqual(popped.count(b"job!"), 300)
+            poppers = [server.send(b"BLPOP jobs 0.00001\r\n" * 500 + b"QUIT\r\n") for _ in range(8)]
+            server.benchmark("-c 2 -n 4000 rpush jobs job!")
+            said = [popper.replies.read() for popper in poppers]
+            self.assertEqual([replies.count(b"*") for replies in said], [500] * 8)
+            left = int(server.cli("rpush jobs last")) - 1
+            self.assertEqual(b"".join(said).count(b"job!") + left, 4000)
 
     def test_subscribers(self) -> None:
         def confirmation(kind: bytes, channel: bytes, count: int) -> bytes:
@@ -279,6 +278,7 @@ class Test(unittest.TestCase):
     def test_a_damaged_file_is_refused_and_left_as_it_is(self) -> None:
         good = encode(b"SET", b"k", b"v")
         causes = {b"a note": "at byte 0", good + b"?" + good: "at byte 27", encode(b"NO"): "no change"}
+        causes |= {encode(b"BLPOP", b"k", b"0"): "no change", encode(b"SUBSCRIBE", b"c"): "no change"}
         for content, cause in causes.items():
             self.file.write_bytes(content)
             self.assertIn(cause, self.refusal())
