@@ -59,6 +59,7 @@ class Connection {
       reply(resp::error("ERR Protocol error: " + request.error().message()));
       return false;
     }
+    if (client_.is_subscribed) reply(client_.inbox.take());  // A pong must not overtake an earlier message.
     reply(store_.execute(*request, client_));
     return !client_.has_quit;
   }

@@ -203,8 +203,17 @@ class Test(unittest.TestCase):
             client.expect(b"".join(confirmation(b"subscribe", *pair) for pair in [(b"a", 1), (b"b", 2), (b"a", 2)]))
             client.expect(encode(b"pong", b""))
             server.send(b"".join(b"PUBLISH a %d\r\n" % n for n in range(2000))).expect(b":1\r\n" * 2000)
-            client.socket.sendall(b"GET k\r\nUNSUBSCRIBE\r\nGET k\r\n")
             client.expect(b"".join(encode(b"message", b"a", b"%d" % n) for n in range(2000)))
+            # The large messages stall the connection, so the next message and the PING then wait side by side.
+            publisher = server.send(b"")
+            for _ in range(8):
+                for text in b"x" * 3_500_000, b"x" * 3_500_000, b"small":
+                    publisher.socket.sendall(encode(b"PUBLISH", b"a", text))
+                    publisher.expect(b":1\r\n")
+                client.socket.sendall(b"PING\r\n")
+                client.expect(encode(b"message", b"a", b"x" * 3_500_000) * 2)
+                client.expect(encode(b"message", b"a", b"small") + encode(b"pong", b""))
+            client.socket.sendall(b"GET k\r\nUNSUBSCRIBE\r\nGET k\r\n")
             self.assertIn(b"a subscriber may only", client.replies.readline())
             client.expect(confirmation(b"unsubscribe", b"a", 1) + confirmation(b"unsubscribe", b"b", 0) + b"$-1\r\n")
 
