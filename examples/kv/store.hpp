@@ -197,6 +197,10 @@ class Store {
 
   std::string subscribe(Arguments channels, Client& client, bool adds) {
     const Waiters::Places& subscribed = subscribers_.names_of(client.inbox);
+    const auto is_long = [](const std::string& name) { return name.size() > 1024; };
+    if (adds && (subscribed.size() + channels.size() > 4096 || std::ranges::any_of(channels, is_long))) {
+      return resp::error("ERR a client may subscribe to 4096 channels, with names of up to 1024 bytes");
+    }
     std::string replies = client.inbox.take();  // No message may follow the confirmation that ends its subscription.
     const auto confirm = [&](const std::string& channel) {
       replies += resp::array(3) + resp::bulk(adds ? "subscribe" : "unsubscribe") + channel;

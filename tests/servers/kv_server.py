@@ -217,6 +217,13 @@ class Test(unittest.TestCase):
             self.assertIn(b"a subscriber may only", client.replies.readline())
             client.expect(confirmation(b"unsubscribe", b"a", 1) + confirmation(b"unsubscribe", b"b", 0) + b"$-1\r\n")
 
+    def test_subscriptions_are_limited(self) -> None:
+        with serving() as server:
+            names = [b"%d" % n for n in range(4096)]
+            requests = [[b"x" * 1025], names, [b"another"]]
+            said = server.send(b"".join(encode(b"SUBSCRIBE", *words) for words in requests) + b"QUIT\r\n").replies.read()
+            self.assertRegex(said, rb"(?s)\A-ERR a client may.*:4096\r\n-ERR a client may[^\n]*\n\+OK\r\n\Z")
+
     def test_a_subscriber_that_does_not_read_is_dropped_and_others_go_on(self) -> None:
         with serving() as server:
             stalled, reading = (server.send(b"SUBSCRIBE c\r\n") for _ in range(2))
