@@ -36,7 +36,8 @@ class Log {
     file_ = std::move(file);
   }
 
-  void append(std::initializer_list<std::string_view> request) {
+  template <class Words = std::initializer_list<std::string_view>>
+  void append(const Words& request) {
     if (file_.native_handle() < 0) return;
     std::string record = resp::array(request.size());
     for (const std::string_view word : request) record += resp::bulk(word);

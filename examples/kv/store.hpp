@@ -51,7 +51,7 @@ class Store {
     if (is("SET", 2)) return set(args);
     if (is("DEL", 1)) return del(args);
     if (is("INCR", 1, 1)) return incr(args[0]);
-    if (is("LPUSH", 2) || is("RPUSH", 2)) return push(request[0], args[0], args.subspan(1));
+    if (is("LPUSH", 2) || is("RPUSH", 2)) return push(request);
     if (is("LPOP", 1, 1)) return lpop(args[0]);
     if (is("BLPOP", 2)) return blpop(args.first(args.size() - 1), args.back(), client);
     if (is("PUBLISH", 2, 2)) return publish(args[0], args[1]);
@@ -155,13 +155,14 @@ class Store {
     return resp::integer(*number + 1);
   }
 
-  std::string push(std::string_view command, const std::string& key, Arguments values) {
+  std::string push(resp::Request& request) {
+    const std::string& key = request[1];
     if (const Entry* entry = find(key); entry && !entry->list) return wrong_type;
     std::unique_ptr<List>& list = entries_[key].list;
     if (!list) list = std::make_unique<List>();
-    for (std::string& value : values) {
-      log_.append({command, key, value});
-      list->insert(command == "LPUSH" ? list->begin() : list->end(), std::move(value));
+    log_.append(request);
+    for (std::string& value : std::span(request).subspan(2)) {
+      list->insert(request[0] == "LPUSH" ? list->begin() : list->end(), std::move(value));
     }
     const std::size_t length = list->size();
     for (std::size_t left = length; left > 0 && blocked_.first_of(key) != nullptr; --left) {

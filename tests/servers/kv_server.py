@@ -285,6 +285,12 @@ class Test(unittest.TestCase):
                 self.converse(server, ("get gone", ""), ("get brief", ""), ("get torn", ""))
                 self.converse(server, ("lpop jobs", "c" if count == "3201" else ""))
 
+    def test_a_push_is_one_record(self) -> None:
+        request = encode(b"RPUSH", b"key", b"a", b"b")
+        with serving(*self.durable) as server:
+            server.send(request).expect(b":2\r\n")
+            self.assertEqual(self.file.read_bytes(), request)
+
     def refusal(self) -> str:
         command = [PROGRAM, "--port", "0", *self.durable]
         ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
