@@ -33,6 +33,8 @@ class Log {
       std::cerr << "dropping the unfinished request at " << place << " of " << path << '\n';
       (co_await file.truncate(records.offset())).value();
     }
+    // The last process may have died between a write and its sync, and clients are about to see those changes.
+    (co_await file.sync()).value();
     file_ = std::move(file);
   }
 
