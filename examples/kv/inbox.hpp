@@ -13,7 +13,7 @@ namespace kv {
 
 /// The replies that wait for one client. Their bytes are limited, and a sender never waits.
 struct Inbox {
-  static constexpr std::size_t limit = std::size_t{8} << 20;
+  static constexpr std::size_t limit = std::size_t{32} << 20;  // as in Redis
   static constexpr std::size_t overhead_of_message = 128;
 
   struct Message {

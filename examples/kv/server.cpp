@@ -43,6 +43,8 @@ class Connection {
   /// Sends the replies, and then waits for a request. A subscriber gets its messages meanwhile.
   rouse::Task<Received> reply_and_wait() {
     while (const bool is_sent = co_await send_replies()) {
+      // If each publisher used up its budget before a subscriber had its turn, a burst would overflow the inbox.
+      if (std::exchange(client_.has_published, false)) co_await rouse::yield_now();
       co_await rouse::yield_if_due();
       if (!client_.is_subscribed) co_return co_await requests_.next();
       auto event = co_await rouse::select(requests_.next(), client_.inbox.receiver.recv());

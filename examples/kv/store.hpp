@@ -23,6 +23,7 @@ struct Client {
   Inbox inbox;
   bool is_subscribed = false;
   bool has_quit = false;
+  bool has_published = false;
   /// BLPOP sets this to its time limit if the client has to wait for its reply.
   std::optional<rouse::Duration> blocks_for;
 };
@@ -54,7 +55,7 @@ class Store {
     if (is("LPUSH", 2) || is("RPUSH", 2)) return push(request);
     if (is("LPOP", 1, 1)) return lpop(args[0]);
     if (is("BLPOP", 2)) return blpop(args.first(args.size() - 1), args.back(), client);
-    if (is("PUBLISH", 2, 2)) return publish(args[0], args[1]);
+    if (is("PUBLISH", 2, 2)) return publish(args[0], args[1], client);
     if (is("ECHO", 1, 1)) return resp::bulk(args[0]);
     return resp::error("ERR unknown command, or wrong number of arguments");
   }
@@ -218,7 +219,8 @@ class Store {
     return replies;
   }
 
-  std::string publish(const std::string& channel, const std::string& text) {
+  std::string publish(const std::string& channel, const std::string& text, Client& client) {
+    client.has_published = true;
     const auto message = std::make_shared<const std::string>(resp::array(3) + resp::bulk("message") +
                                                              resp::bulk(channel) + resp::bulk(text));
     return resp::integer(std::ranges::count_if(subscribers_.inboxes_of(channel),

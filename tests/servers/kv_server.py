@@ -232,12 +232,18 @@ class Test(unittest.TestCase):
             publisher = server.send(b"")
             text = b"x" * 500_000
             counts = []
-            for _ in range(100):
+            for _ in range(150):
                 publisher.socket.sendall(encode(b"PUBLISH", b"c", text))
                 counts.append(publisher.replies.readline())
                 reading.expect(encode(b"message", b"c", text))
             self.assertEqual((counts[0], counts[-1]), (b":2\r\n", b":1\r\n"))
             self.assertLess(len(stalled.replies.read()), 60 * len(text))
+
+    def test_a_subscriber_outlasts_a_burst(self) -> None:
+        with serving() as server:
+            subscriber = server.send(b"SUBSCRIBE c\r\n").expect(b"*3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n")
+            server.benchmark("-c 50 -P 100 -n 25000 publish c " + "x" * 1000)
+            subscriber.expect(encode(b"message", b"c", b"x" * 1000) * 25000)
 
     def test_a_client_that_does_not_read_is_not_read_either(self) -> None:
         with serving() as server:
