@@ -58,7 +58,7 @@ class Connection {
   /// Returns false if the connection must end.
   bool execute(rouse::Result<resp::Request>& request) {
     if (!request) {
-      reply(resp::error("ERR Protocol error: " + request.error().message()));
+      refuse(request.error());
       return false;
     }
     if (client_.is_subscribed) reply(client_.inbox.take());  // A pong must not overtake an earlier message.
@@ -77,12 +77,15 @@ class Connection {
     if (event.index() == 0 && std::get<0>(event)) reply(*std::get<0>(event)->reply);
     reply(client_.inbox.take());
     if (event.index() == 1 && replies_.buffered() == 0) reply(resp::null_array);
+    if (event.index() == 2 && std::get<2>(event)) refuse(std::get<2>(event));
     co_return event.index() != 2;
   }
 
-  /// Reads ahead, and keeps the requests for later. A client that sends more than the limit counts as gone.
-  rouse::Task<> client_leaves() {
-    for (rouse::Result<std::size_t> count = 1U; count.value_or(0) > 0;) count = co_await requests_.reader().fill();
+  /// Reads ahead, and keeps the requests for later. Gives an error if they pass the limit, or the connection breaks.
+  rouse::Task<std::error_code> client_leaves() {
+    rouse::Result<std::size_t> count = 1U;
+    while (count.value_or(0) > 0) count = co_await requests_.reader().fill();
+    co_return count.error();
   }
 
   /// No client hears of a change that a crash could still undo.
@@ -102,6 +105,7 @@ class Connection {
   }
 
   void reply(std::string_view encoded) { replies_.queue(encoded).value(); }
+  void refuse(std::error_code cause) { reply(resp::error("ERR Protocol error: " + cause.message())); }
 
   Peer& peer_;
   Store& store_;

@@ -155,6 +155,7 @@ class Test(unittest.TestCase):
         malformed = [b"*x\r\n", b"*-1\r\n", b"*\n", b"*1\n", b"*1\r\n:1\r\n", b"*1\r\n$-1\r\n", b"*1\r\n$1\r\nab\r\n"]
         oversized = [b"*1\r\n$5000000\r\n", b"*99999999\r\n", b"*1\r\n$18446744073709551615\r\n", b"x" * 5000]
         oversized.append(encode(b"RPUSH", b"k", *[b"x" * 1_000_000] * 5))
+        oversized.append(b"BLPOP k 0\r\n" + b"PING\r\n" * 700_000)
         with serving() as server:
             for requests, cause in (malformed, b"Bad message"), (oversized, b"longer than its limit"):
                 for request in requests:
