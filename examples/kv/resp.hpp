@@ -37,7 +37,7 @@ constexpr const char* ok = "+OK\r\n";
 constexpr const char* null_bulk = "$-1\r\n";
 constexpr const char* null_array = "*-1\r\n";
 
-/// A request is an array of bulk strings, as in "*2\r\n$3\r\nGET\r\n$1\r\nk\r\n", or a line of words.
+/// A request is an array of bulk strings, as in "*2\r\n$3\r\nGET\r\n$1\r\nk\r\n", or a line of unquoted words.
 class Codec {
  public:
   using Frame = Request;

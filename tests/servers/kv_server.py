@@ -113,6 +113,8 @@ class Test(unittest.TestCase):
                 ("del k k absent", "1"),
                 ("set k 9223372036854775807", "OK"),
                 ("incr k", "ERR value is not an integer.*"),
+                ("set k 007", "OK"),
+                ("incr k", "ERR value is not an integer.*"),
                 ("set k v ex 0", "ERR invalid expire time"),
                 ("set k v ex 9223372036854775807", "ERR invalid expire time"),
                 ("set k v soon 1", "ERR syntax error"),
