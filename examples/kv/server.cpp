@@ -42,7 +42,9 @@ class Connection {
 
   /// Sends the replies, and then waits for a request. A subscriber gets its messages meanwhile.
   rouse::Task<Received> reply_and_wait() {
-    while (const bool is_sent = co_await send_replies()) {
+    for (;;) {
+      const bool is_sent = co_await send_replies();
+      if (!is_sent) co_return std::nullopt;
       // If each publisher used up its budget before a subscriber had its turn, a burst would overflow the inbox.
       if (std::exchange(client_.has_published, false)) co_await rouse::yield_now();
       co_await rouse::yield_if_due();
@@ -52,7 +54,6 @@ class Connection {
       if (std::get<1>(event)) reply(*std::get<1>(event)->reply);
       reply(client_.inbox.take());
     }
-    co_return std::nullopt;
   }
 
   /// Returns false if the connection must end.
