@@ -5,6 +5,7 @@ Tests the key-value server on loopback: with redis-cli and redis-benchmark, and 
 """
 
 import contextlib
+import os
 import resource
 import select
 import socket
@@ -188,6 +189,21 @@ class Test(unittest.TestCase):
             self.assertEqual([replies.count(b"*") for replies in said], [500] * 8)
             left = int(server.cli("rpush jobs last")) - 1
             self.assertEqual(b"".join(said).count(b"job!") + left, 4000)
+
+    def test_a_push_that_comes_as_a_blpop_begins_to_wait_gives_one_reply(self) -> None:
+        # The many keys make BLPOP hold the store's lock for long. On one CPU, a push that waits for that lock usually
+        # runs as soon as BLPOP has let go of it. The delays vary when the push comes, and any outcome must be right.
+        keys = [b"%d" % n for n in range(10_000)]
+        with serving() as server:
+            for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
+                os.sched_setaffinity(int(thread.name), {min(os.sched_getaffinity(0))})
+            pusher = server.send(b"")
+            for delay in range(8):
+                popper = server.send(encode(b"BLPOP", b"jobs", *keys, b"0") + b"QUIT\r\n")
+                time.sleep(delay / 1000)
+                pusher.socket.sendall(b"RPUSH jobs a\r\n")
+                pusher.expect(b":1\r\n")
+                popper.expect(encode(b"jobs", b"a") + b"+OK\r\n")
 
     def test_subscribers(self) -> None:
         def confirmation(kind: bytes, channel: bytes, count: int) -> bytes:
