@@ -72,7 +72,8 @@ class FramedReader {
   /// The codec may be changed between two frames, and so may its limit.
   Codec& codec() noexcept { return codec_; }
   /// The bytes that follow the last frame, for a body that is no frame, or a change of protocol. Take bytes from it
-  /// only after a call has given a frame.
+  /// only after a call has given a frame. `next` sets its limit to the codec's, and to at least 64 KiB, so pass a
+  /// limit of your own to a call such as `read_line`.
   BufferedReader<S>& reader() noexcept { return reader_; }
 
  private:
