@@ -31,7 +31,7 @@ struct Inbox {
   }
 
   /// Removes the replies that are there now, and joins them. Later ones stay, so a fast sender cannot prolong the call.
-  std::string take() {
+  std::string take() const {
     std::string replies;
     for (std::size_t left = receiver.size(); left > 0; --left) replies += *receiver.try_recv()->reply;
     return replies;

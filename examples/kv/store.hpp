@@ -151,7 +151,7 @@ class Store {
     const Entry* entry = find(key);
     if (entry && entry->list) return wrong_type;
     const std::optional<std::int64_t> number = entry ? resp::parse<std::int64_t>(entry->text) : 0;
-    if (!number || *number == INT64_MAX || (entry && entry->text != std::to_string(*number))) {
+    if (!number || *number == INT64_MAX || (entry != nullptr && entry->text != std::to_string(*number))) {
       return resp::error("ERR value is not an integer or out of range");
     }
     assign(key, std::to_string(*number + 1), entry ? entry->expiry : never);
