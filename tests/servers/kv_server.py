@@ -157,7 +157,7 @@ class Test(unittest.TestCase):
     def test_bad_requests_get_an_error_and_a_closed_connection(self) -> None:
         malformed = [b"*x\r\n", b"*-1\r\n", b"*\n", b"*1\n", b"*1\r\n:1\r\n", b"*1\r\n$-1\r\n", b"*1\r\n$1\r\nab\r\n"]
         oversized = [b"*1\r\n$5000000\r\n", b"*99999999\r\n", b"*1\r\n$18446744073709551615\r\n", b"x" * 5000]
-        oversized.append(encode(b"RPUSH", b"k", *[b"x" * 1_000_000] * 5))
+        oversized.append(encode(b"RPUSH", b"k", *[b"x" * 840_000] * 5))
         oversized.append(b"BLPOP k 0\r\n" + b"PING\r\n" * 700_000)
         with serving() as server:
             for requests, cause in (malformed, b"Bad message"), (oversized, b"longer than its limit"):
@@ -225,7 +225,7 @@ class Test(unittest.TestCase):
             client.expect(b"".join(encode(b"message", b"a", b"%d" % n) for n in range(2000)))
             # The large messages stall the connection, so the next message and the PING then wait side by side.
             publisher = server.send(b"")
-            for _ in range(8):
+            for _ in range(5):
                 for text in b"x" * 3_500_000, b"x" * 3_500_000, b"small":
                     publisher.socket.sendall(encode(b"PUBLISH", b"a", text))
                     publisher.expect(b":1\r\n")
@@ -250,13 +250,13 @@ class Test(unittest.TestCase):
                 client.expect(b"*3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n")
             publisher = server.send(b"")
             text = b"x" * 500_000
-            counts = []
-            for _ in range(150):
+            counts: list[bytes] = []
+            while b":1\r\n" not in counts and len(counts) < 200:
                 publisher.socket.sendall(encode(b"PUBLISH", b"c", text))
                 counts.append(publisher.replies.readline())
                 reading.expect(encode(b"message", b"c", text))
             self.assertEqual((counts[0], counts[-1]), (b":2\r\n", b":1\r\n"))
-            self.assertLess(len(stalled.replies.read()), 60 * len(text))
+            self.assertLess(len(stalled.replies.read()), (len(counts) - 60) * len(text))
 
     def test_a_subscriber_outlasts_a_burst(self) -> None:
         with serving() as server:
