@@ -240,7 +240,8 @@ class Test(unittest.TestCase):
         with serving() as server:
             names = [b"%d" % n for n in range(4096)]
             requests = [[b"x" * 1025], names, [b"another"]]
-            said = server.send(b"".join(encode(b"SUBSCRIBE", *words) for words in requests) + b"QUIT\r\n").replies.read()
+            sent = b"".join(encode(b"SUBSCRIBE", *words) for words in requests)
+            said = server.send(sent + b"QUIT\r\n").replies.read()
             self.assertRegex(said, rb"(?s)\A-ERR a client may.*:4096\r\n-ERR a client may[^\n]*\n\+OK\r\n\Z")
 
     def test_a_subscriber_that_does_not_read_is_dropped_and_others_go_on(self) -> None:
