@@ -47,7 +47,7 @@ rouse::Task<bool> answer_requests(rouse::BufferedReader<Stream>& reader, http::C
     if (!sent) co_return false;
     const bool is_idle = reader.buffered().empty() && !conversation.is_in_request();
     if (conversation.is_over() || (site.is_closing && (is_idle || rouse::Clock::now() > deadline))) {
-      co_await serving::hang_up(reader.stream());
+      static_cast<void>(co_await rouse::shutdown_and_linger(reader.stream(), 1s));
       co_return false;
     }
     if (is_idle) co_return true;

@@ -60,7 +60,8 @@ void converse(rouse::TcpStream& peer) {
   rouse::StreamBuf buffer(limited, {.buffer_size = 1024});
   std::istream in(&buffer);
   const std::string answer = examine(in).dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-  if (rouse::wait(peer.write_all(answer))) rouse::wait(serving::hang_up(peer));
+  if (!rouse::wait(peer.write_all(answer))) return;
+  static_cast<void>(rouse::wait(rouse::shutdown_and_linger(peer, std::chrono::seconds(1))));
 }
 
 rouse::Task<> serve(rouse::TcpStream peer) {

@@ -1,10 +1,9 @@
-// What the example servers share: their common flags, the accept loop, closing a connection, and shutdown.
+// What the example servers share: their common flags, the accept loop, and shutdown.
 #pragma once
 
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <array>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -38,20 +37,6 @@ struct Service {
   std::chrono::milliseconds grace;
   std::function<void()> on_signal = [] {};
 };
-
-/// Closing with unread input would reset the connection, and the client might lose the last answer. So this function
-/// half-closes, and then discards incoming data for up to a second.
-template <class Stream>
-rouse::Task<> hang_up(Stream& peer) {
-  const rouse::Clock::time_point deadline = rouse::Clock::now() + std::chrono::seconds(1);
-  const rouse::Result<void> half_closed = co_await rouse::timeout_at(deadline, rouse::shutdown_write(peer));
-  if (!half_closed) co_return;
-  std::array<std::byte, 4096> unread{};
-  while (rouse::Clock::now() < deadline) {
-    const rouse::Result<std::size_t> count = co_await rouse::timeout_at(deadline, peer.read(unread));
-    if (count.value_or(0) == 0) co_return;
-  }
-}
 
 inline rouse::Task<> accept_loop(const rouse::TcpListener& listener, const rouse::Scope& connections,
                                  std::size_t max_connections, const Service& service) {

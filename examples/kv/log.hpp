@@ -29,8 +29,12 @@ class Log {
       const std::string place = "byte " + std::to_string(records.offset());
       if (*record) throw std::runtime_error("the request that ends at " + place + " is no change to the data");
       if (record->error() != rouse::Errc::end_of_stream) throw std::system_error(record->error(), "at " + place);
-      // No client was told of a request that a crash has cut short.
-      std::cerr << "dropping the unfinished request at " << place << " of " << path << '\n';
+      // No client was told of a request that a crash has cut short. A damaged length looks the same, so a copy stays.
+      const std::string copy = path.string() + ".unfinished";
+      (co_await file.seek(static_cast<std::int64_t>(records.offset()))).value();
+      const std::string rest = *co_await rouse::read_to_end(file, longest_record);
+      (co_await rouse::fs::replace(copy, rest)).value();
+      std::cerr << "moved the unfinished request at " << place << " to " << copy << '\n';
       (co_await file.truncate(records.offset())).value();
     }
     // The last process may have died between a write and its sync, and clients are about to see those changes.

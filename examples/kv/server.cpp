@@ -102,7 +102,7 @@ class Connection {
     if (!client_.inbox.receiver.is_closed()) reply(client_.inbox.take());
     co_await log_.commit();
     const rouse::Result<void> sent = co_await rouse::timeout(1s, replies_.flush());
-    if (sent) co_await serving::hang_up(peer_);
+    if (sent) static_cast<void>(co_await rouse::shutdown_and_linger(peer_, 1s));
   }
 
   void reply(std::string_view encoded) { replies_.queue(encoded).value(); }

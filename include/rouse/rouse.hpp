@@ -34,6 +34,7 @@
 #include <rouse/framing/framed_reader.hpp>
 #include <rouse/framing/framed_writer.hpp>
 #include <rouse/framing/length_prefixed.hpp>
+#include <rouse/framing/linger.hpp>
 #include <rouse/framing/read_to_end.hpp>
 #include <rouse/framing/take.hpp>
 #include <rouse/io/address.hpp>

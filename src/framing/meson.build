@@ -4,5 +4,6 @@ framing_sources = files(
   'duplex.cpp',
   'frame_queue.cpp',
   'length_prefixed.cpp',
+  'linger.cpp',
   'read_to_end.cpp',
 )

@@ -28,6 +28,14 @@ TEST_CASE("faults in duplex, copy_bidirectional, take and read_to_end") {
   });
 }
 
+TEST_CASE("faults in shutdown_and_linger") {
+  check_under_faults([](Witness&) -> Task<bool> {
+    auto ends = duplex(10);
+    const auto [near, far] = co_await join(shutdown_and_linger(ends.first, 1h), shutdown_and_linger(ends.second, 1h));
+    co_return near.has_value() && far.has_value();
+  });
+}
+
 TEST_CASE("a duplex write that fails for want of memory has written nothing") {
   const std::string text = numbered_text(3000);
   for_each_fault([&](FaultPlan plan) {

@@ -1,4 +1,4 @@
-// `duplex`, `read_to_end`, `take` and `copy_bidirectional`.
+// `duplex`, `read_to_end`, `take`, `copy_bidirectional` and `shutdown_and_linger`.
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -479,6 +479,40 @@ TEST_CASE("copy_bidirectional: a cancelled call has copied a first part in each 
     }
   };
   explore_bytes(test, 10, true);
+}
+
+TEST_CASE("bytes: a peer that is still writing gets the last answer of a side that lingers") {
+  const auto test = []() -> Task<> {
+    Connection tcp = co_await connect_pair();
+    const auto answer = [&]() -> Task<> {
+      (co_await tcp.server.write_all("refused")).value();
+      const std::optional<Result<void>> first = co_await under_test(shutdown_and_linger(tcp.server, 1h));
+      if (!first) (co_await shutdown_and_linger(tcp.server, 1h)).value();
+      if (first) first->value();
+      tcp.server.close();
+    };
+    const auto ask = [&]() -> Task<> {
+      const std::string request = numbered_text(10'000);
+      (co_await tcp.client.write_all(request)).value();
+      const std::string said = *co_await rouse::read_to_end(tcp.client, any_size);
+      CHECK(said == "refused");
+      tcp.client.close();
+    };
+    co_await join(answer(), ask());
+  };
+  explore_bytes(test, 5, true);
+}
+
+TEST_CASE("bytes: lingering ends at its limit if the peer never ends, and at an error") {
+  auto silent = duplex(10);
+  CHECK(block_on(shutdown_and_linger(silent.first, 1ms)).error() == Errc::elapsed);
+  CHECK(block_on(rouse::read_to_end(silent.second, 1))->empty());
+  EagerStream endless;
+  endless.left = any_size;
+  CHECK(block_on(shutdown_and_linger(endless, 1ms)).error() == Errc::elapsed);
+  endless.left = 0;
+  endless.read_error = std::make_error_code(std::errc::connection_reset);
+  CHECK(block_on(shutdown_and_linger(endless, 1h)).error() == std::errc::connection_reset);
 }
 
 TEST_CASE("bytes: four tasks talk through a relay between a duplex pipe and TCP, on each executor") {

@@ -310,6 +310,7 @@ class Test(unittest.TestCase):
                 self.converse(server, ("incr counter:__rand_int__", count), ("get lasting", "2"))
                 self.converse(server, ("get gone", ""), ("get brief", ""), ("get torn", ""))
                 self.converse(server, ("lpop jobs", "c" if count == "3201" else ""))
+        self.assertEqual(Path(f"{self.file}.unfinished").read_bytes(), encode(b"SET", b"torn", b"value")[:-3])
 
     def test_a_push_is_one_record(self) -> None:
         request = encode(b"RPUSH", b"key", b"a", b"b")
