@@ -11,6 +11,7 @@ void DestructorDrain::run_steps(bool (*step)(void*, Context&), void* future, con
   try {
     detail::ThreadContext& here = detail::thread_context();
     const detail::Override not_unwinding(here.poll.is_unwinding, false);
+    const detail::Override unlimited(here.poll.deadline, detail::no_deadline);
     const detail::Override<detail::FiberState*> outside_fiber(here.services.fiber, nullptr);
     const Waker nobody;
     Context cx(nobody);

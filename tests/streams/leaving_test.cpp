@@ -237,6 +237,31 @@ TEST_CASE("a destructor reports an exception that nobody took, and does not bloc
   CHECK(runtime.metrics().undrained_futures == 0);
 }
 
+TEST_CASE("a future in flight sees the timeouts around its current reader, and none in a destructor's drain") {
+  using Deadlines = std::vector<std::optional<Clock::time_point>>;
+  Deadlines seen;
+  struct Recording {
+    Poll<int> poll(Context&) const {
+      seen->push_back(current_deadline());
+      return pending;
+    }
+    Drain<int> poll_cancel(Context&) const {
+      seen->push_back(current_deadline());
+      return std::nullopt;
+    }
+    Deadlines* seen;
+  };
+  const auto read_and_leave = [&]() -> Task<> {
+    int asked = 0;
+    auto chain = Naturals(asked) | streams::map_unordered(1, [&](int) { return Recording{&seen}; });
+    start_and_cancel_next(chain);
+    co_return;
+  };
+  const Clock::time_point deadline = Clock::now() + 1h;
+  CHECK(LocalRuntime().block_on(timeout_at(deadline, read_and_leave())).has_value());
+  CHECK(seen == Deadlines{deadline, std::nullopt});
+}
+
 TEST_CASE_FIXTURE(ThreeLingering, "a DestructorDrain does nothing unless it was armed in this process") {
   Lingering::Future future = futures[0].future();
   DestructorDrain drain;
