@@ -106,7 +106,7 @@ template <Stream... Ss>
   requires(sizeof...(Ss) >= 2) && requires { typename std::common_type_t<ItemOf<Ss>...>; }
 auto merge(Ss&&... sources) {
   using Merged = detail::StreamAdapter<detail::MergeStage<Ss...>>;
-  return detail::MiscompiledIf<Merged, (detail::is_miscompiled_stream<Ss> || ...)>(
+  return detail::MiscompiledIf<Merged, detail::holds_miscompiled_closure<Ss...>>(
       Merged(std::in_place, std::forward<Ss>(sources)...));
 }
 

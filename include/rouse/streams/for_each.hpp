@@ -21,10 +21,9 @@ template <Stream S, class Fn>
 auto for_each(S&& stream, Fn&& fn) {
   static_assert(detail::VoidOrFutureOfVoid<std::invoke_result_t<std::decay_t<Fn>&, ItemOf<S>>>,
                 "streams::for_each would discard what its function gives: return void, or a future of void");
-  return detail::MiscompiledIf < Task<>,
-         detail::is_miscompiled_stream<S> ||
-             detail::is_miscompiled_closure < Fn >>
-                 (detail::visit_items_and_close<S, std::decay_t<Fn>>(std::forward<S>(stream), std::forward<Fn>(fn)));
+  constexpr bool miscompiled = detail::holds_miscompiled_closure<S> || detail::is_miscompiled_closure<Fn>;
+  return detail::MiscompiledIf<Task<>, miscompiled>(
+      detail::visit_items_and_close<S, std::decay_t<Fn>>(std::forward<S>(stream), std::forward<Fn>(fn)));
 }
 
 }  // namespace rouse::streams
