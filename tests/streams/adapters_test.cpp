@@ -19,6 +19,7 @@ static_assert(is_stream_of<BroadcastReceiver<int>, Result<int>> && is_stream_of<
 static_assert(is_stream_of<Interval, Clock::time_point> && is_stream_of<Signals, int>);
 static_assert(is_stream_of<TcpListener, Result<TcpStream>> && is_stream_of<UnixListener, Result<UnixStream>>);
 static_assert(is_stream_of<TaskSet<int>, int> && is_stream_of<TaskSet<>, std::monostate>);
+static_assert(is_stream_of<FramedReader<DuplexStream, Delimited>, Result<std::string>>);
 static_assert(is_stream_of<Generator<std::optional<int>>, std::optional<int>>);
 static_assert(!Stream<Ints> && !Stream<Task<int>> && !Stream<const Generator<int>>);
 
@@ -224,6 +225,17 @@ TEST_CASE("a batch's time counts from its first item, and a cancelled next() kee
     CHECK(poller.wakes() == 1);
     CHECK(poller.poll(next).take() == Ints{1, 2});
   }
+}
+
+TEST_CASE("a batch keeps its deadline although a slow source is always ready") {
+  ManualClock clock;
+  int asked = 0;
+  const IntFunction compute = [&](int item) {
+    clock.advance(1ms);
+    return item;
+  };
+  auto batches = AnyInts::of(Naturals(asked) | streams::map(compute)) | streams::batch(100, 3ms);
+  CHECK(next_now(batches) == Ints{0, 1, 2, 3});
 }
 
 TEST_CASE("a batch with no time to wait takes what is ready") {

@@ -31,6 +31,8 @@ class BatchStage : public StreamStage<S> {
       if (this->input_.item() == nullptr) break;
       if (items_.empty() && max_wait_) deadline_ = max_wait_->after(Clock::now());
       items_.push_back(*this->input_.take());
+      // A source that is always ready may still be slow.
+      if (is_overdue()) break;
     }
     return true;
   }
@@ -61,13 +63,17 @@ class BatchStage : public StreamStage<S> {
   }
 
  private:
+  bool is_overdue() const noexcept {
+    return max_wait_ && max_wait_->get() > Clock::duration::zero() && Clock::now() >= deadline_;
+  }
+
   /// Decides whether to give a batch that is not full, now that the source has answered pending.
   bool is_due(Wait& wait, Context& cx, bool has_grown) {
     if (items_.empty() || !max_wait_) return false;
     // A source that only ran out of budget has more items ready, which are worth a yield while the batch grows.
     if (max_wait_->get() == Clock::duration::zero()) return !has_grown || cx.spend_budget();
     // The timer needs budget to answer, and a busy source may never leave it any.
-    if (Clock::now() >= deadline_) return true;
+    if (is_overdue()) return true;
     if (!wait.timer) wait.timer.emplace(Deadline(deadline_));
     return wait.timer->poll(cx).is_ready();
   }
