@@ -2,11 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <numeric>
 #include <random>
 #include <ranges>
 #include <string>
+#include <thread>
 
 #include "streams/fixtures.hpp"
 
@@ -84,6 +86,40 @@ TEST_CASE("futures that other workers wake give every result, in order") {
     auto ordered = AnyInts::of(streams::from(expected) | streams::map_concurrent(16, elsewhere));
     CHECK(runtime.block_on(gather_ints(std::move(ordered))) == expected);
   });
+}
+
+TEST_CASE("another thread may wake a future during its poll, after its end, and after the stream is gone") {
+  // The future is ready once the other thread has its waker. That thread goes on calling every waker that it has had.
+  struct HandsOver {
+    Poll<int> poll(Context& cx) {
+      if (!std::exchange(has_sent, true)) wakers->try_send(cx.waker()).value();
+      if (*received <= item) return pending;
+      return item;
+    }
+    const Sender<Waker>* wakers;
+    const std::atomic<int>* received;
+    int item;
+    bool has_sent = false;
+  };
+  for (int round = 0; round < 20; ++round) {
+    auto ends = channel<Waker>(100);
+    std::atomic<int> received = 0;
+    const std::jthread waking([&](const std::stop_token& stop) {
+      std::vector<Waker> wakers;
+      for (bool is_last = false; !is_last; std::this_thread::yield()) {
+        is_last = stop.stop_requested();
+        if (Result<Waker> waker = ends.second.try_recv()) wakers.push_back(*std::move(waker));
+        received = static_cast<int>(wakers.size());
+        for (const Waker& waker : wakers) waker.wake_by_ref();
+      }
+    });
+    const AsyncIntFunction hand_over = [&](int item) -> Task<int> {
+      co_return co_await HandsOver{&ends.first, &received, item};
+    };
+    int asked = 0;
+    auto results = AnyInts::of(Naturals(asked) | streams::map_concurrent(4, hand_over));
+    for (int item = 0; item < 10; ++item) CHECK(block_on(results.next()) == item);
+  }
 }
 
 TEST_CASE("a shutdown drains the futures of a consumer, be it a task or a fiber") {
