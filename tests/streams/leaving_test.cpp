@@ -139,6 +139,43 @@ TEST_CASE_FIXTURE(ThreeLingering, "a stream goes on if all its futures finish wh
   CHECK(items_now(results) == Ints{10, 11, 12});
 }
 
+/// A stream of 0, 1, 2 and so on, whose `next()` takes the item at once, and so gives it in a drain too.
+struct EagerNaturals {
+  struct Next {
+    Poll<std::optional<int>> poll(Context&) const { return number; }
+    Drain<std::optional<int>> poll_cancel(Context&) const { return std::optional(number); }
+    std::optional<int> number;
+  };
+  Next next() { return {count++}; }
+  static auto close() { return yield_now(); }
+  int count = 0;
+};
+
+TEST_CASE_FIXTURE(ThreeLingering, "a consumer that is cancelled while a merge holds an item does not cost that item") {
+  const Lingering slow;
+  auto results = Naturals(asked, 2) | streams::map_concurrent(2, linger_on(futures));
+  AnyInts chain;
+  bool has_future_in_flight = false;
+  SUBCASE("from a source that gives items in its drains") {
+    chain = AnyInts::of(streams::merge(LingeringSource{&slow}, AnyInts::of(EagerNaturals())));
+  }
+  SUBCASE("from an adapter, whose other future is drained all the same") {
+    start_and_cancel_next(results);
+    futures[0].finish(0);
+    chain = AnyInts::of(streams::merge(LingeringSource{&slow}, results));
+    has_future_in_flight = true;
+  }
+  Poller poller;
+  Task<> consumer = ignore_all_items(chain);
+  REQUIRE(poller.poll(consumer).is_pending());
+  REQUIRE(poller.drain(consumer).is_pending());
+  CHECK(futures[1].is_draining() == has_future_in_flight);
+  futures[1].finish(1);
+  slow.let_go();
+  CHECK(poller.cancel(consumer));
+  CHECK(next_now(chain) == 0);
+}
+
 TEST_CASE_FIXTURE(ThreeLingering, "for_each closes a stream that it owns when it is left inside its function") {
   const Gate gate;
   const std::function<Task<>(int)> body = [&](int) -> Task<> {

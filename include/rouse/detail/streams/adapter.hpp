@@ -41,6 +41,8 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
   };
 
  public:
+  static constexpr bool gives_nothing_in_drain = true;
+
   /// The future of `next`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Next : public Call {
    public:

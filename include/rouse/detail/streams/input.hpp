@@ -36,6 +36,10 @@ concept ClosableStream = requires(std::remove_reference_t<S>& stream) {
   requires std::is_void_v<OutputOf<decltype(stream.close())>>;
 };
 
+/// True for an adapter, which keeps an item or an exception for its next call.
+template <class S>
+concept GivesNothingInDrain = std::remove_reference_t<S>::gives_nothing_in_drain;
+
 struct NothingToClose {
   static Poll<void> poll(Context&) noexcept { return ready; }
 };
@@ -129,7 +133,7 @@ class StreamInput {
       auto* reading = std::get_if<Reading>(&wait.call);
       // A source learns of the unwinding through the drain of a read. It may have futures under way although it is not
       // being read just now.
-      if (ClosableStream<S> && is_unwinding && !std::exchange(wait.has_unwound, true) && !reading && !has_ended_) {
+      if (ClosableStream<S> && is_unwinding && !std::exchange(wait.has_unwound, true) && !reading && may_read()) {
         reading = &wait.call.template emplace<Reading>(stream_);
       }
       if (reading == nullptr) return true;
@@ -162,6 +166,9 @@ class StreamInput {
   }
 
  private:
+  /// There is room for only one answer, and the drain of even a read that was never polled may give one.
+  bool may_read() const noexcept { return !has_ended_ && (GivesNothingInDrain<S> || (!item_ && !failure_)); }
+
   void keep(std::optional<Item>&& answer) {
     if (answer) return keep(std::move(*answer));
     has_ended_ = true;
