@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <system_error>
@@ -133,7 +134,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   bool has_value() const noexcept { return code_ == 0; }
   explicit operator bool() const noexcept { return has_value(); }
   std::error_code error() const noexcept {
-    return has_value() ? std::error_code() : std::error_code(code_, *category_);
+    return has_value() ? std::error_code() : std::error_code(static_cast<int>(code_), *category_);
   }
 
   void value() const {
@@ -159,7 +160,8 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   friend bool operator==(const Result& a, const Result& b) noexcept { return a.error() == b.error(); }
 
  private:
-  int code_ = 0;
+  // An int would leave padding. g++ would then copy a result through the stack, with a wide load that stalls the CPU.
+  std::intptr_t code_ = 0;
   const std::error_category* category_ = nullptr;
 };
 
