@@ -10,7 +10,7 @@
 namespace rouse::test {
 namespace {
 
-using Stream = AsioStream<TcpStream>;
+using SocketStream = AsioStream<TcpStream>;
 using TransferHandler = std::function<void(AsioError, std::size_t)>;
 
 /// A stream that is only what the concepts ask for, and that the test feeds and blocks by hand.
@@ -198,12 +198,12 @@ TEST_CASE_FIXTURE(ScriptedStream, "AsioStream: errors are Asio's own for a callb
   CHECK(seen == net::error::connection_reset);
 }
 
-Task<> send_text(Stream& stream, const std::string& text) {
+Task<> send_text(SocketStream& stream, const std::string& text) {
   const Result<std::size_t> count = co_await net::async_write(stream, net::buffer(text), asio_token);
   CHECK(*count == text.size());
 }
 
-Task<> expect_text(Stream& stream, const std::string& text) {
+Task<> expect_text(SocketStream& stream, const std::string& text) {
   std::string received(text.size(), '\0');
   const Result<std::size_t> count = co_await net::async_read(stream, net::buffer(received), asio_token);
   CHECK(*count == text.size());
@@ -225,7 +225,7 @@ TEST_CASE("AsioStream: one task reads while another writes, and so do joined fut
   });
 }
 
-net::awaitable<int> echo_once(Stream& stream) {
+net::awaitable<int> echo_once(SocketStream& stream) {
   std::array<char, 5> bytes{};
   co_await net::async_read(stream, net::buffer(bytes), net::use_awaitable);
   co_return co_await stream.async_write_some(net::buffer(bytes), net::use_awaitable);
@@ -274,7 +274,7 @@ TEST_CASE("AsioStream: a callback's read is cancelled through its slot, and outl
 
 TEST_CASE("AsioStream: a shutdown aborts reads, reports exceptions, and ends a callback that retries for ever") {
   Unhandled unhandled;
-  std::optional<Stream> stream;
+  std::optional<SocketStream> stream;
   TcpStream peer;
   std::array<char, 1> byte{};
   std::size_t aborts = 0;
