@@ -27,7 +27,7 @@ class RetryBudget {
   explicit RetryBudget(const RetryBudgetOptions& options = {});
 
  private:
-  friend detail::RetrySchedule;
+  friend class detail::RetrySchedule;
 
   void deposit() noexcept;
   bool try_withdraw() noexcept;

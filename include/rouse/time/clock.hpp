@@ -183,8 +183,10 @@ class Deadline {
 
 }  // namespace rouse
 
+/// \cond
 // A `Duration` and some durations convert both ways, which would give them another common type, or none.
 template <class Rep, class Period>
 struct std::common_type<rouse::Duration, std::chrono::duration<Rep, Period>> : std::type_identity<rouse::Duration> {};
 template <class Rep, class Period>
 struct std::common_type<std::chrono::duration<Rep, Period>, rouse::Duration> : std::type_identity<rouse::Duration> {};
+/// \endcond
