@@ -25,11 +25,14 @@ configure_demo() {
 }
 
 # configure_sanitized FOLDER SANITIZERS OPTIMISATION. -g1 is enough for a report's file and line, and builds faster.
-# Asio's adapters take an eighth of such a build, so only check-all sets `sanitized_asio`.
+# Only check-all sets ROUSE_THOROUGH. It adds Asio's adapters, which take an eighth of such a build, and UBSan's checks
+# of each pointer, which take a third.
 configure_sanitized() {
+  local asio=disabled left_out=' -fno-sanitize=null,alignment,pointer-overflow'
+  [[ -z ${ROUSE_THOROUGH:-} ]] || asio=enabled left_out=
   configure "$1" -Dbuildtype=plain -Dwerror=true -Dauto_features=enabled -Dbenchmarks=disabled \
-    -Db_sanitize="$2" -Db_lundef=false -Dchaos=true -Dasio="${sanitized_asio:-disabled}" \
-    -Dcpp_args="$3 -g1 -fno-sanitize-recover=all"
+    -Db_sanitize="$2" -Db_lundef=false -Dchaos=true -Dasio=$asio \
+    -Dcpp_args="$3 -g1 -fno-sanitize-recover=all$left_out"
 }
 
 # build_and_test FOLDER [MESON_TEST_ARG...]: ends with the line "N passed, N failed".
