@@ -30,6 +30,7 @@ subdir('io/process')
 subdir('streams')
 subdir('overload')
 subdir('framing')
+subdir('sim')
 
 # Each batch is compiled as one file. They are fixed, so that a new file does not change what is inlined in the others.
 batches = {
@@ -113,14 +114,6 @@ batches = {
     'local/local_runtime.cpp',
     'local/local_scheduler.cpp',
     'local/waiting.cpp',
-    'sim/chooser.cpp',
-    'sim/explore.cpp',
-    'sim/network.cpp',
-    'sim/simulate.cpp',
-    'sim/simulation.cpp',
-    'sim/socket.cpp',
-    'sim/timeline.cpp',
-    'sim/waiting.cpp',
   ],
   'process': process_sources,
   'runtime': [
@@ -153,6 +146,7 @@ batches = {
     'scheduler/tick.cpp',
     'scheduler/shared.cpp',
   ],
+  'sim': sim_sources,
   'sync': [
     'sync/barrier.cpp',
     'sync/channel_state.cpp',

@@ -64,7 +64,10 @@
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/runtime/spawn.hpp>
 #include <rouse/runtime/yield_now.hpp>
+#include <rouse/sim/cluster.hpp>
 #include <rouse/sim/explore.hpp>
+#include <rouse/sim/faults.hpp>
+#include <rouse/sim/host.hpp>
 #include <rouse/sim/simulate.hpp>
 #include <rouse/streams/adapters.hpp>
 #include <rouse/streams/for_each.hpp>

@@ -50,7 +50,7 @@ void Access::describe(Inspector& inspector) const {
 
 void refuse_in_simulation(const char* what) {
   if (thread_context().services.simulation == nullptr) return;
-  throw UsageError(std::string(what) + " is real I/O, which a simulation cannot replay: only TCP is simulated");
+  throw UsageError(std::string(what) + " is real I/O, which a simulation cannot replay");
 }
 
 }  // namespace rouse::detail

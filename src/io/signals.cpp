@@ -10,10 +10,10 @@
 #include <mutex>
 #include <vector>
 
-#include <rouse/detail/sync/wait_list.hpp>
-
 #include "core/parker.hpp"
 #include "io/descriptor.hpp"
+#include "io/signal_table.hpp"
+#include "io/simulated_system.hpp"
 #include "io/system.hpp"
 #include "thread/per_process.hpp"
 #include "thread/shards.hpp"
@@ -65,8 +65,8 @@ void remove_subscriber(int number) noexcept {
   if (--dispositions[number].subscribers == 0) sigaction(number, &dispositions[number].earlier, nullptr);
 }
 
-/// Owns the signal thread, and the list of futures that wait for any signal.
-class SignalDispatcher {
+/// The signals of the real process. It owns the signal thread.
+class SignalDispatcher final : public SignalTable {
  public:
   /// Also starts the signal thread, if this process has none yet.
   static SignalDispatcher& get() {
@@ -77,26 +77,25 @@ class SignalDispatcher {
     return dispatcher;
   }
 
-  void withdraw(Waiter& waiter) noexcept {
-    const std::lock_guard guard(lock);
-    waiters.leave(waiter);
-  }
-
-  SpinLock lock;  ///< Guards `waiters`, and what each subscription has seen.
-  WaitList waiters;
+  Result<void> subscribe(int number) override { return add_subscriber(number); }
+  void unsubscribe(int number) noexcept override { remove_subscriber(number); }
+  std::uint64_t deliveries(int number) const noexcept override { return dispositions[number].deliveries; }
 
  private:
   [[noreturn]] void run() noexcept {
     name_this_thread("rouse", "signals");
-    for (;; parker_.park()) {
-      Locked locked(lock);
-      waiters.wake_all(locked);
-    }
+    for (;; parker_.park()) wake_waiters();
   }
 
   std::mutex starting_;
   Parker parker_;
 };
+
+/// The table of the caller's process. The real one is never destroyed, and its thread has been started.
+std::shared_ptr<SignalTable> current_signal_table() {
+  if (SimulatedSystem* system = simulated_system()) return system->signal_table();
+  return {std::shared_ptr<void>(), &SignalDispatcher::get()};
+}
 
 bool can_be_handled(int number) {
   // When a handler returns from one of these signals, the faulting instruction runs again.
@@ -113,23 +112,34 @@ class SignalSubscription {
   SignalSubscription(const SignalSubscription&) = delete;
   SignalSubscription& operator=(const SignalSubscription&) = delete;
   ~SignalSubscription() {
-    for (const Signal& signal : signals_) remove_subscriber(signal.number);
+    for (const Signal& signal : signals_) table_->unsubscribe(signal.number);
   }
 
   Result<void> add(int number) {
     if (!can_be_handled(number)) return std::errc::invalid_argument;
     if (std::ranges::count(signals_, number, &Signal::number) > 0) return {};
     signals_.reserve(signals_.size() + 1);
-    const Signal signal{number, dispositions[number].deliveries};
-    SignalDispatcher::get();  // the signal thread must exist before the handler is installed
-    return add_subscriber(number).transform([&] { signals_.push_back(signal); });
+    if (!table_) table_ = current_signal_table();
+    const Signal signal{number, table_->deliveries(number)};
+    return table_->subscribe(number).transform([&] { signals_.push_back(signal); });
+  }
+
+  /// The table to wait on. In the child of a `fork()`, that is a new one, which counts the same deliveries.
+  SignalTable& table() const {
+    const bool is_simulated = table_.use_count() > 0;
+    if (!is_simulated) {
+      refuse_in_simulation("a Signals from outside");
+      return SignalDispatcher::get();
+    }
+    if (simulated_system() == nullptr) throw_usage_error("a simulated Signals was used outside its simulation");
+    return *table_;
   }
 
   /// Returns a signal that has come since it was last taken. That signal moves to the back, so that a frequent signal
-  /// hides no other. The caller holds the dispatcher's lock.
+  /// hides no other. The caller holds the table's lock.
   std::optional<int> take() noexcept {
     for (auto signal = signals_.begin(); signal != signals_.end(); ++signal) {
-      const std::uint64_t deliveries = dispositions[signal->number].deliveries;
+      const std::uint64_t deliveries = table_->deliveries(signal->number);
       if (std::exchange(signal->seen, deliveries) == deliveries) continue;
       std::rotate(signal, signal + 1, signals_.end());
       return signals_.back().number;
@@ -143,6 +153,7 @@ class SignalSubscription {
     std::uint64_t seen;  ///< The count of deliveries when this signal was added or last taken.
   };
 
+  std::shared_ptr<SignalTable> table_;
   std::vector<Signal> signals_;
 };
 
@@ -150,8 +161,7 @@ namespace {
 
 class NextSignal {
  public:
-  explicit NextSignal(SignalSubscription& subscription)
-      : subscription_(subscription), waiting_(SignalDispatcher::get()) {}
+  explicit NextSignal(SignalSubscription& subscription) : subscription_(subscription), waiting_(subscription.table()) {}
 
   Poll<int> poll(Context& cx) {
     if (!cx.spend_budget()) return pending;
@@ -165,11 +175,10 @@ class NextSignal {
 
  private:
   SignalSubscription& subscription_;
-  Waiting<SignalDispatcher> waiting_;
+  Waiting<SignalTable> waiting_;
 };
 
 Task<int> next_signal(std::shared_ptr<SignalSubscription> subscription) {
-  refuse_in_simulation("a signal");
   if (!subscription)
     throw_usage_error("this Signals is empty: it was moved from, or did not come from Signals::watch()");
   co_return co_await NextSignal(*subscription);
@@ -179,7 +188,6 @@ Task<int> next_signal(std::shared_ptr<SignalSubscription> subscription) {
 }  // namespace detail
 
 Result<Signals> Signals::watch(std::initializer_list<int> signals) {
-  detail::refuse_in_simulation("a signal");
   if (signals.size() == 0) return std::errc::invalid_argument;
   Signals made;
   made.subscription_ = std::make_shared<detail::SignalSubscription>();

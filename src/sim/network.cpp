@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/socket.hpp"
+#include "sim/simulation.hpp"
 #include "sim/socket.hpp"
 
 namespace rouse::detail {
@@ -22,6 +23,11 @@ auto on_port(Listeners& listeners, std::uint16_t port) {
 bool is_wildcard(const SocketAddress& address) { return address.ip() == (address.is_ipv6() ? "::" : "0.0.0.0"); }
 
 }  // namespace
+
+SocketAddress address_of(const SimHost&, bool) { return {}; }
+
+SimNetwork::SimNetwork(Simulation& simulation, const NetworkOptions& own_options, RandomGenerator own_random) noexcept
+    : events(simulation.events), options(own_options), random(own_random) {}
 
 bool SimNetwork::Listening::takes(const SocketAddress& address) const {
   const SocketAddress& own = socket->local;
@@ -71,9 +77,9 @@ std::optional<std::uint16_t> SimNetwork::free_port() noexcept {
 }
 
 Clock::time_point SimNetwork::arrival(bool may_stall) noexcept {
-  if (may_stall && random.chance(options.stalls)) return random.up_to(options.longest_stall).after(timeline.now());
+  if (may_stall && random.chance(options.stalls)) return random.up_to(options.longest_stall).after(events.now());
   // Sometimes there is no delay, so that the arrival races with the tasks that are runnable now.
-  return random.one_in(4) ? timeline.now() : random.up_to(options.longest_delay).after(timeline.now());
+  return random.one_in(4) ? events.now() : random.up_to(options.longest_delay).after(events.now());
 }
 
 SimSocket* SimNetwork::listener_for(const SocketAddress& address) {

@@ -7,20 +7,48 @@
 #include <string>
 
 #include <rouse/detail/core/list.hpp>
+#include <rouse/sim/cluster.hpp>
 #include <rouse/sim/simulate.hpp>
 
 #include "io/descriptor.hpp"
-#include "sim/timeline.hpp"
+#include "sim/event_queue.hpp"
 
 namespace rouse::detail {
 
+class SimHost;
+class SimProcess;
 class SimSocket;
+
+/// The address of a host, with port 0.
+SocketAddress address_of(const SimHost& host, bool ipv6);
 
 /// A TCP network in memory. The network is one host that has every address, and every host name resolves.
 class SimNetwork final : public Network {
  public:
-  SimNetwork(Timeline& own_timeline, const NetworkOptions& own_options, RandomGenerator own_random) noexcept
-      : timeline(own_timeline), options(own_options), random(own_random) {}
+  SimNetwork(Simulation& simulation, const NetworkOptions& own_options, RandomGenerator own_random) noexcept;
+
+  // The members below are for `Cluster` and `SimHost`.
+
+  /// True if a host cannot be given this name.
+  bool has_name(const std::string&) const { return false; }
+  void add_host(SimHost&) {}
+  /// Frees the name of a host that has crashed and been drained.
+  void remove_host(SimHost&) noexcept {}
+  /// Ends all partitions, and gives every link these options. A new `Cluster` calls this.
+  void reset_links(const LinkOptions&) noexcept {}
+  LinkOptions link(const SimHost&, const SimHost&) const noexcept { return {}; }
+  /// Sets both directions.
+  void set_link(const SimHost&, const SimHost&, const LinkOptions&) {}
+  /// Cuts one direction.
+  void cut(const SimHost&, const SimHost&) {}
+  void mend(const SimHost&, const SimHost&) noexcept {}
+  /// Returns false if nothing was cut.
+  bool mend_all() noexcept { return false; }
+  void reset_connections(const SimHost&, const SimHost&) noexcept {}
+  /// Closes the sockets of a process that has been killed, as the kernel would. The process's calls on them fail.
+  void close_sockets(SimProcess&) noexcept {}
+  /// Makes the host's sockets vanish without a word. Calls on them fail.
+  void lose_power(SimHost&) noexcept {}
 
   Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& settings,
                                              const SocketSetup& setup) override;
@@ -40,7 +68,7 @@ class SimNetwork final : public Network {
   Raw bind(SimSocket& socket, const SocketAddress& address) const;
   void stop_listening(SimSocket& socket) noexcept;
 
-  Timeline& timeline;
+  EventQueue& events;
   const NetworkOptions options;
   RandomGenerator random;
   List<SimSocket> sockets;

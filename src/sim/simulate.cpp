@@ -1,31 +1,15 @@
 #include <rouse/sim/simulate.hpp>
 
-#include <array>
-#include <charconv>
-
 #include <rouse/core/block_on.hpp>
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/observe/formats.hpp>
 
+#include "sim/options.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse {
 namespace detail {
-namespace {
-
-void check_sim_options(const SimOptions& options) {
-  if (options.max_steps == 0) throw std::invalid_argument("max_steps is 0, so nothing could run: leave it out");
-  if (options.network.window == 0) throw std::invalid_argument("the network's window is 0, so nothing could be sent");
-  for (const double chance : {options.network.refusals, options.network.stalls, options.network.resets}) {
-    if (chance >= 0 && chance <= 1) continue;
-    std::array<char, 32> text{};  // std::to_string would take its decimal point from the locale
-    std::to_chars(text.data(), &text.back(), chance);
-    throw std::invalid_argument(std::string("refusals, stalls and resets are chances from 0 to 1, not ") + text.data());
-  }
-}
-
-}  // namespace
 
 SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan) {
   refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
@@ -43,7 +27,7 @@ SimulationRun::~SimulationRun() {
 
 std::uint64_t SimulationRun::steps() const noexcept { return simulation_->steps(); }
 
-Scheduler& SimulationRun::scheduler() const noexcept { return *simulation_; }
+Scheduler& SimulationRun::scheduler() const noexcept { return simulation_->test_process(); }
 
 void SimulationRun::run_root(TaskHeader& root) { simulation_->run(root); }
 

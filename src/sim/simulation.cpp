@@ -1,14 +1,13 @@
 #include "sim/simulation.hpp"
 
 #include <array>
+#include <limits>
 #include <mutex>
 #include <new>
 #include <utility>
 
-#include <rouse/coro/task.hpp>
 #include <rouse/detail/flow/fork.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
-#include <rouse/time/sleep.hpp>
 
 #include "observe/dump_builder.hpp"
 #include "task/run_task.hpp"
@@ -23,21 +22,22 @@ constexpr std::array simulated_budgets{0, 0, 1, 1, 1, 2, 4, poll_budget};
 constexpr std::uint64_t steps_for_a_spurious_poll = 8;
 /// Half of the polls make tasks of their forks, while there are fewer tasks than this.
 constexpr std::size_t most_tasks_for_forks = 256;
-constexpr std::size_t simulated_workers = 2;
 /// Steps take no time, but a task may yield in a loop until a timer fires, or several may keep waking each other. So
 /// after `free_steps` in a row each step moves the clock, and by more as the steps go on. One rate counts the steps of
 /// a single task, and the other counts those of all tasks.
 constexpr Drift::Rate drift_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
 constexpr Drift::Rate drift_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
-constexpr std::chrono::milliseconds longest_blocking_call{1};
 /// The drain at the end of a run may take this many steps, even if `max_steps` is lower.
 constexpr std::uint64_t least_steps_for_drain = 1'000'000;
+
+/// Null for a handler of the user's.
+std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& handler) noexcept;
 
 /// The default exception handler. It keeps the first exception that comes while its simulation runs, and prints others.
 struct KeepFirstFailure {
   void operator()(const UnhandledException& unhandled) const {
     const Simulation* running = thread_context().services.simulation;
-    if (running == nullptr || running->handler()->target<KeepFirstFailure>() != this || *failure) {
+    if (running == nullptr || failure_kept_by(running->exception_handler) != failure || *failure) {
       return print_unhandled_exception(unhandled);
     }
     *failure = unhandled.exception;
@@ -46,58 +46,55 @@ struct KeepFirstFailure {
   std::shared_ptr<std::exception_ptr> failure = std::make_shared<std::exception_ptr>();
 };
 
-std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& handler) {
+std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& handler) noexcept {
   const auto* keeper = handler.target<KeepFirstFailure>();
-  return keeper ? keeper->failure : std::make_shared<std::exception_ptr>();
+  return keeper ? keeper->failure : nullptr;
 }
 
-/// The pointer is weak because a call that is cancelled must be destroyed at once: it may refer to its caller's frame.
-Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
-  const std::shared_ptr<BlockingJob> job = queued.lock();
-  if (!job || !std::exchange(job->while_queued, nullptr)) co_return;
-  {
-    const Override<Scheduler*> as_on_the_pool(thread_context().services.scheduler, nullptr);
-    const Override<GroupIndex> in_no_group(thread_context().services.group, 0);
-    job->run();
-  }
-  co_await sleep(length);
-  job->done.open();
-}
+SimProcess& process_of(const TaskHeader& task) noexcept { return static_cast<SimProcess&>(*task.scheduler); }
 
 }  // namespace
 
 Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan)
-    : Scheduler(unlimited, 1, options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
-      random_(own_seed),
+    : random(own_seed),
       seed(own_seed),
       plan(cancel_plan),
-      timeline(RandomGenerator(random_.bits())),
+      exception_handler(options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
+      events(RandomGenerator(random.bits())),
+      network(*this, options.network, RandomGenerator(random.bits())),
       max_steps_(options.max_steps),
       spurious_polls_(options.spurious_polls),
-      chooser_(options.strategy, RandomGenerator(random_.bits())),
-      network_(timeline, options.network, RandomGenerator(random_.bits())),
+      chooser_(options.strategy, RandomGenerator(random.bits())),
       step_limit_(options.max_steps),
-      failure_(failure_kept_by(*handler())) {}
+      failure_(options.on_unhandled_exception ? std::make_shared<std::exception_ptr>()
+                                              : failure_kept_by(exception_handler)) {
+  network.add_host(add_host("test", {}));
+}
+
+SimHost& Simulation::add_host(std::string name, const HostOptions& options) {
+  constexpr std::size_t most_hosts = std::numeric_limits<HostIndex>::max();
+  if (hosts.size() == most_hosts) throw UsageError("a simulation has at most " + std::to_string(most_hosts) + " hosts");
+  return hosts.emplace_back(*this, static_cast<HostIndex>(hosts.size()), std::move(name), options);
+}
 
 ThreadContext Simulation::make_thread_context() noexcept {
   ThreadContext context = context_between_polls();
-  context.services.random_state = random_.bits();
+  context.services.random_state = random.bits();
   return context;
 }
 
 ThreadContext Simulation::context_between_polls() noexcept {
-  return {.services = {.scheduler = this,
+  return {.services = {.scheduler = &test_process(),
                        .executor = this,
                        .simulation = this,
-                       .timers = &Timeline::timers(),
-                       .network = &network_}};
+                       .timers = &EventQueue::timers(),
+                       .network = &network,
+                       .system = &test_process()}};
 }
-
-std::size_t Simulation::parallelism() const noexcept { return simulated_workers; }
 
 void Simulation::run(TaskHeader& root) {
   root_ = &root;
-  start(root);
+  test_process().start(root);
   while (take_turn()) {
     if (due_) resume_due_wait();
   }
@@ -110,7 +107,7 @@ void Simulation::run(TaskHeader& root) {
 bool Simulation::take_turn() noexcept {
   try {
     take_injected();
-    const bool is_done = is_cancelling() ? live_.empty() : *failure_ || (root_ && root_->state.is_complete());
+    const bool is_done = is_shutting_down_ ? live_.empty() : *failure_ || (root_ && root_->state.is_complete());
     if (!is_done && advance()) {
       allocation_failures_in_a_row_ = 0;
       return true;
@@ -119,26 +116,49 @@ bool Simulation::take_turn() noexcept {
     fail(std::current_exception());
     if (++allocation_failures_in_a_row_ < 2) return true;
   }
-  if (is_cancelling()) return false;
+  if (is_shutting_down_) return give_up_on_hosts();
   begin_shutdown();
   return true;
 }
 
 void Simulation::begin_shutdown() noexcept {
   root_failed_first_ = !*failure_ && root_->has_failed();
-  begin_cancelling();
-  for (SimTask* task : live_) {
-    if (!task->header->exempt_from_shutdown) task->header->cancel();
-  }
+  is_shutting_down_ = true;
+  for (SimHost& host : hosts) stop(host.process());
   step_limit_ = steps_ + std::max(max_steps_, least_steps_for_drain);
   allocation_failures_in_a_row_ = 0;
 }
 
+bool Simulation::give_up_on_hosts() noexcept {
+  if (!has_cluster || live_.empty() || std::exchange(has_given_up_on_hosts_, true)) return false;
+  for (SimHost& host : hosts) {
+    for (SimProcess& process : host.processes) process.is_paused = !host.is_test();
+    host.changed.notify_all();
+  }
+  step_limit_ = steps_ + least_steps_for_drain;
+  return true;
+}
+
+void Simulation::stop(SimProcess& process) noexcept {
+  if (!process.begin_cancelling()) return;
+  process.host.draining_tasks += process.live_tasks;
+  resume(process);
+  for (const SimTask* task : live_) {
+    if (&process_of(*task->header) == &process && !task->header->exempt_from_shutdown) task->header->cancel();
+  }
+  process.host.changed.notify_all();
+}
+
+void Simulation::resume(SimProcess& process) noexcept {
+  process.is_paused = false;
+  for (SimTask* task : std::exchange(process.held, {})) chooser_.push(*task);
+}
+
 bool Simulation::advance() {
-  timeline.fire_due();
+  events.fire_due();
   if (chooser_.is_empty()) {
     drift_ = {};
-    if (timeline.jump_to_next()) return true;
+    if (events.jump_to_next()) return true;
     fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
     return false;
   }
@@ -153,17 +173,25 @@ bool Simulation::advance() {
 
 void Simulation::step() {
   ++steps_;
-  timeline.advance(drift_.step(drift_of_all));
-  if (spurious_polls_ && random_.one_in(steps_for_a_spurious_poll))
-    live_[random_.below(live_.size())]->header->wake_by_ref();
-  poll(chooser_.pop());
+  events.advance(drift_.step(drift_of_all));
+  if (spurious_polls_ && random.one_in(steps_for_a_spurious_poll))
+    live_[random.below(live_.size())]->header->wake_by_ref();
+  SimTask& next = chooser_.pop();
+  SimProcess& process = process_of(*next.header);
+  if (!process.is_paused) return poll(next);
+  try {
+    process.held.push_back(&next);
+  } catch (const std::bad_alloc&) {
+    chooser_.push(next);
+    throw;
+  }
 }
 
 struct Simulation::Runner {
   bool poll(TaskHeader& task, Context& cx, bool cancelled) const noexcept {
     const bool has_ended = task.advance(cx, cancelled);
     if (!cx.poll_state()->woke_self) simulated.yields = {};
-    simulation.timeline.advance(simulated.yields.step(drift_of_a_task));
+    simulation.events.advance(simulated.yields.step(drift_of_a_task));
     simulation.chooser_.note_poll(simulated, has_ended);
     return has_ended;
   }
@@ -178,41 +206,45 @@ struct Simulation::Runner {
 
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
-  const bool cancelled = task.state.begin_poll() || cancels(task);
-  const int budget = simulated_budgets[random_.below(simulated_budgets.size())];
+  const bool cancelled = task.state.begin_poll() || process_of(task).cancels(task);
+  const int budget = simulated_budgets[random.below(simulated_budgets.size())];
   ThreadContext& here = thread_context();
+  const Override<Scheduler*> scheduler(here.services.scheduler, &process_of(task));
+  const Override<SimulatedSystem*> system(here.services.system, &process_of(task));
   here.services.group = task.state.group();
   here.poll.branch_budget = budget;
-  here.forks.depth = random_.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
+  here.forks.depth = random.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
   if (run_task(Runner{*this, simulated}, task, cancelled, budget) == RunResult::notified) chooser_.push(simulated);
 }
 
-void Simulation::start(TaskHeader& task) noexcept {
-  if (thread_context().services.simulation == this && !has_ended_) {
-    task.choose_group(thread_context().services.group);
-    if (thread_context().poll.shielded && is_cancelling()) task.exempt_from_shutdown = true;
+bool Simulation::start(TaskHeader& task) noexcept {
+  if (is_current() && !has_ended_) {
+    if (const SimProcess& process = process_of(task); &process == &SimProcess::current()) {
+      task.choose_group(thread_context().services.group);
+      if (thread_context().poll.shielded && process.is_cancelling()) task.exempt_from_shutdown = true;
+    }
     try {
-      return admit_task(task);
+      admit_task(task);
+      return true;
     } catch (const std::bad_alloc&) {
       fail_for_memory();
     }
   }
-  std::unique_lock guard(injection_lock_);
-  if (!has_ended_) return inject(task);
-  guard.unlock();
-  drain_on_this_thread(task);
+  const std::lock_guard guard(injection_lock_);
+  if (!has_ended_) inject(task);
+  return !has_ended_;
 }
 
 void Simulation::schedule(TaskHeader& task) noexcept {
-  if (thread_context().services.simulation == this) return chooser_.push(tasks_.at(&task));
+  if (is_current()) return chooser_.push(tasks_.at(&task));
   const std::lock_guard guard(injection_lock_);
   inject(task);
 }
 
 void Simulation::inject(TaskHeader& task) noexcept {
   injected_.push_back(task);
-  met_another_thread_ = met_another_thread_ || thread_context().services.simulation != this;
+  met_another_thread_ = met_another_thread_ || !is_current();
 }
 
 void Simulation::admit_task(TaskHeader& task) {
@@ -222,11 +254,17 @@ void Simulation::admit_task(TaskHeader& task) {
   task.registry = 0;
   task.serial = serials_++;
   live_.push_back(&simulated);
+  SimProcess& process = process_of(task);
+  ++process.live_tasks;
+  if (process.is_cancelling()) ++process.host.draining_tasks;
   chooser_.assign_priority(simulated);
   chooser_.push(simulated);
 }
 
 void Simulation::retire(SimTask& task) {
+  SimProcess& process = process_of(*task.header);
+  --process.live_tasks;
+  if (process.is_cancelling() && --process.host.draining_tasks == 0) process.host.changed.notify_all();
   live_.back()->place = task.place;
   live_[task.place] = live_.back();
   live_.pop_back();
@@ -243,16 +281,6 @@ void Simulation::take_injected() {
   fail(std::make_exception_ptr(
       UsageError("another thread woke or spawned a task of a simulation, which cannot replay that: use "
                  "rouse::spawn_blocking() in its place")));
-}
-
-// Each blocking call is a task of its own, so that the seed decides when it runs.
-void Simulation::push(const std::shared_ptr<BlockingJob>& job) {
-  const Duration length = random_.one_in(2) ? Clock::duration() : random_.up_to(longest_blocking_call);
-  TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
-  task.exempt_from_shutdown = true;
-  job->while_queued = job;
-  start(task);
-  task.drop_handle();
 }
 
 void Simulation::fail(std::exception_ptr failure) noexcept {
@@ -273,8 +301,11 @@ Dump Simulation::dump() {
 }
 
 void Simulation::end() noexcept {
-  network_.end();
-  timeline.end();
+  network.end();
+  events.end();
+  for (SimHost& host : hosts) {
+    if (host.is_drained()) host.forget_program();
+  }
   {
     const std::lock_guard guard(injection_lock_);
     has_ended_ = true;

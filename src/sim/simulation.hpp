@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <unordered_map>
@@ -10,23 +11,20 @@
 #include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/detail/thread/executor.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
-#include <rouse/runtime/blocking.hpp>
 #include <rouse/sim/simulate.hpp>
 
 #include "fiber/spare_stacks.hpp"
 #include "sim/chooser.hpp"
+#include "sim/event_queue.hpp"
+#include "sim/host.hpp"
 #include "sim/network.hpp"
-#include "sim/timeline.hpp"
+#include "sim/recorder.hpp"
 
 namespace rouse::detail {
 
-/// A scheduler on one thread. It uses the runtime's task cells and state word, so futures cannot tell the difference.
-class Simulation final : public Scheduler,
-                         public Executor,
-                         public BlockingQueue,
-                         public std::enable_shared_from_this<Simulation> {
-  RandomGenerator random_;
-
+/// Runs the tasks of all simulated processes on one thread. It uses the runtime's task cells and state word, so futures
+/// cannot tell the difference.
+class Simulation final : public Executor, public std::enable_shared_from_this<Simulation> {
  public:
   Simulation(std::uint64_t own_seed, const SimOptions& options, CancelPlan* cancel_plan);
 
@@ -40,20 +38,38 @@ class Simulation final : public Scheduler,
   /// then drains its tasks and throws that exception.
   static void fail_for_memory() noexcept;
 
-  void start(TaskHeader& task) noexcept override;
-  void schedule(TaskHeader& task) noexcept override;
-  std::shared_ptr<Scheduler> lease() override { return shared_from_this(); }
-  std::shared_ptr<BlockingQueue> blocking_queue() noexcept override { return shared_from_this(); }
-  std::size_t parallelism() const noexcept override;
+  bool is_current() const noexcept { return thread_context().services.simulation == this; }
+  bool is_shutting_down() const noexcept { return is_shutting_down_; }
+  /// True if the run has failed and its hosts could not be drained. Their tasks are never polled again.
+  bool has_given_up_on_hosts() const noexcept { return has_given_up_on_hosts_; }
+  /// A pointer to a part of the simulation, which keeps all of it alive.
+  template <class Part>
+  std::shared_ptr<Part> share(Part& part) noexcept {
+    return {shared_from_this(), &part};
+  }
 
+  SimProcess& test_process() noexcept { return hosts.front().process(); }
+  SimHost& add_host(std::string name, const HostOptions& options);
+  /// Cancels the tasks of the process, present and future.
+  void stop(SimProcess& process) noexcept;
+  /// Ends a pause.
+  void resume(SimProcess& process) noexcept;
+
+  /// Returns false, and does nothing, if the simulation has ended.
+  bool start(TaskHeader& task) noexcept;
+  void schedule(TaskHeader& task) noexcept;
   void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override;
 
-  void push(const std::shared_ptr<BlockingJob>& job) override;
-  bool remove(BlockingJob& job) noexcept override { return std::exchange(job.while_queued, nullptr) != nullptr; }
-
+  RandomGenerator random;
   const std::uint64_t seed;
   CancelPlan* const plan;
-  Timeline timeline;
+  const ExceptionHandler exception_handler;
+  Recorder recorder;
+  EventQueue events;
+  SimNetwork network;
+  std::deque<SimHost> hosts;  ///< A host's place here is its index.
+  bool has_cluster = false;
+  bool injects_faults = false;
 
  private:
   struct Runner;
@@ -65,6 +81,8 @@ class Simulation final : public Scheduler,
   /// shutdown is over: no task is left, or else a failure is recorded, and the tasks are stuck or memory stays short.
   bool take_turn() noexcept;
   void begin_shutdown() noexcept;
+  /// Lets the destructor of a `Cluster` go on, so that the test can end and throw. Returns false the second time.
+  bool give_up_on_hosts() noexcept;
   /// Polls one task or moves the clock to the next timer. Returns false at a deadlock or a livelock.
   bool advance();
   void step();
@@ -90,7 +108,6 @@ class Simulation final : public Scheduler,
   const std::uint64_t max_steps_;
   const bool spurious_polls_;
   Chooser chooser_;
-  SimNetwork network_;
 
   std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated, since addresses differ between runs.
   std::vector<SimTask*> live_;
@@ -103,6 +120,8 @@ class Simulation final : public Scheduler,
   unsigned allocation_failures_in_a_row_ = 0;
   TaskHeader* root_ = nullptr;
   bool root_failed_first_ = false;
+  bool is_shutting_down_ = false;
+  bool has_given_up_on_hosts_ = false;
 
   SpareStacks stacks_;
   Wait* due_ = nullptr;  ///< A parked wait that the latest turn has woken. It goes on before the next turn.

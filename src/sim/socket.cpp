@@ -48,7 +48,7 @@ Raw SimSocket::bind(const SocketAddress& address) noexcept {
 Raw SimSocket::connect() noexcept {
   if (phase_ == Phase::unconnected) {
     try {
-      network_->timeline.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
+      network_->events.post(network_->arrival(true), [self = shared_from_this()] { self->reach_listener(); });
     } catch (const std::bad_alloc&) {
       return -ENOMEM;
     }
@@ -142,10 +142,10 @@ Raw SimSocket::shutdown_write() noexcept {
   return 0;
 }
 
-// A waker may close the socket, which would wait for the call that is under way. So the timeline calls the wakers.
+// A waker may close the socket, which would wait for the call that is under way. So the event queue calls the wakers.
 void SimSocket::wake_writers_soon() noexcept {
   try {
-    network_->timeline.post(network_->timeline.now(), [self = shared_from_this()] { self->notify_ready(); });
+    network_->events.post(network_->events.now(), [self = shared_from_this()] { self->notify_ready(); });
   } catch (const std::bad_alloc&) {
     Simulation::fail_for_memory();
   }
@@ -161,14 +161,14 @@ void SimSocket::transmit(Segment segment, bool may_stall) noexcept {
   other_->last_arrival_ = std::max(other_->last_arrival_, network_->arrival(may_stall));
   try {
     other_->on_the_way_.push_back(std::move(segment));
-    network_->timeline.post(other_->last_arrival_, [receiver = other_] { receiver->take_next_segment(); });
+    network_->events.post(other_->last_arrival_, [receiver = other_] { receiver->take_next_segment(); });
   } catch (const std::bad_alloc&) {
     Simulation::fail_for_memory();
   }
 }
 
 void SimSocket::take_next_segment() {
-  ROUSE_ASSERT(!on_the_way_.empty(), "each arrival on the timeline has a segment");
+  ROUSE_ASSERT(!on_the_way_.empty(), "each arrival on the event queue has a segment");
   const Segment segment = std::move(on_the_way_.front());
   on_the_way_.pop_front();
   if (is_reset_) return;

@@ -54,14 +54,15 @@ void Simulation::wait_in_place(bool (*step)(void*, Context&), void* state, const
   const auto* caller = static_cast<const TaskHeader*>(here.poll.task);
   Wait wait;
   TaskHeader* proxy = nullptr;
+  SimProcess& process = SimProcess::current();
   try {
-    proxy = new TaskCell<WaitProxy>(*this, caller ? caller->spawned_at : std::source_location::current(), *this, wait,
+    proxy = new TaskCell<WaitProxy>(process, caller ? caller->spawned_at : std::source_location::current(), *this, wait,
                                     undrained);
   } catch (const std::bad_alloc&) {
     fatal("a simulation has no memory for a task to wait in place");
   }
   proxy->exempt_from_shutdown = true;
-  start(*proxy);
+  process.start(*proxy);
   for (const LentWaker waker(*proxy);; wait.is_woken = false) {
     const Override budget(here.poll.budget, poll_budget);
     const Override branch_budget(here.poll.branch_budget, poll_budget);

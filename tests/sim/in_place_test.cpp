@@ -7,16 +7,10 @@
 
 #include "fiber/use_stack.hpp"
 #include "flow/steps.hpp"
+#include "sim/seeds.hpp"
 
 namespace rouse::test::in_place {
 namespace {
-
-void on_many_seeds(const std::function<Task<>()>& test) {
-  for (std::uint64_t seed = 1; seed <= 200; ++seed) {
-    CAPTURE(seed);
-    simulate(seed, test, {.spurious_polls = seed % 2 == 0});
-  }
-}
 
 Task<int> nap(int number) {
   co_await sleep(1s);
@@ -30,7 +24,7 @@ int wait_for_task(int number) {
 Task<int> blocking_fork(int number) { co_return wait_for_task(number); }
 
 TEST_CASE("block_in_place waits for other tasks from a coroutine, a fiber and a fork, and may be nested") {
-  on_many_seeds([]() -> Task<> {
+  on_seeds(200, []() -> Task<> {
     const Clock::time_point start = Clock::now();
     CHECK(wait_for_task(1) == 1);
     CHECK(block_in_place([] { return wait_for_task(2); }) == 2);
@@ -50,7 +44,7 @@ TEST_CASE("block_in_place waits for other tasks from a coroutine, a fiber and a 
 }
 
 TEST_CASE("block_in_place passes an exception on, after which block_on is refused again") {
-  on_many_seeds([]() -> Task<> {
+  on_seeds(200, []() -> Task<> {
     CHECK_THROWS_WITH(block_in_place([] { return block_on(spawn(failing("inside"))); }), "inside");
     CHECK_MISUSE(block_on(value(0)), "inside a simulation");
     co_return;
@@ -119,7 +113,7 @@ TEST_CASE("other tasks see neither the small stack nor the exceptions of a fiber
 }
 
 TEST_CASE("the end of the root cancels a task that another waits for in place") {
-  on_many_seeds([]() -> Task<> {
+  on_seeds(200, []() -> Task<> {
     spawn([]() -> Task<> {
       CHECK_THROWS_AS(block_in_place([] { return block_on(spawn(forever())); }), Cancelled);
       co_return;
@@ -160,7 +154,7 @@ Task<> pass_group_on(Group group) {
 }
 
 TEST_CASE("a simulated task passes its group on to tasks, children, fibers and forks") {
-  on_many_seeds([]() -> Task<> {
+  on_seeds(200, []() -> Task<> {
     const Group usual = current_spawner().default_group();
     const Group batch = current_spawner().group({.name = "batch", .shares = 100});
     CHECK(current_group() == usual);

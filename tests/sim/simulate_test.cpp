@@ -241,7 +241,6 @@ TEST_CASE("what a simulation cannot replay is an error that says so") {
   CHECK_MISUSE(inside([] { static_cast<void>(UdpSocket::bind(":0")); }), "real I/O");
   CHECK_MISUSE(inside([] { static_cast<void>(UnixStream::pair()); }), "real I/O");
   CHECK_MISUSE(inside([] { static_cast<void>(wait(rouse::File::open("/dev/null"))); }), "real I/O");
-  CHECK_MISUSE(inside([] { static_cast<void>(Signals::watch({SIGUSR1})); }), "real I/O");
   CHECK_MISUSE(inside([] { AsyncFd(0); }), "real I/O");
   CHECK_MISUSE(inside([] { const Runtime runtime; }), "inside a simulation");
   Runtime outer({.workers = 1});

@@ -12,6 +12,7 @@ class Executor;
 class FiberState;
 class Network;
 class Scheduler;
+class SimulatedSystem;
 class Simulation;
 class Timers;
 struct LocalBinding;
@@ -45,6 +46,7 @@ struct Services {
 
   /// The scheduler of the `LocalRuntime` that this thread made last. It may be gone, so it is only compared.
   const Scheduler* local_scheduler = nullptr;
+  SimulatedSystem* system = nullptr;  ///< A simulation sets this to the process of the task that it polls.
 };
 
 }  // namespace rouse::detail

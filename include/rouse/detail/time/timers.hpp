@@ -18,7 +18,7 @@ struct TimerEntry : ListLinks<TimerEntry> {
   /// Holds a reference to the waker while the timer is armed. The thread that takes the entry out of its wheel takes
   /// over the reference, and leaves the pointer unchanged.
   Wakeable* waker = nullptr;
-  std::uint16_t slot = 0;  ///< The entry's slot in its wheel. A simulation keeps a random tie-breaker here.
+  std::uint16_t slot = 0;  ///< The entry's slot in its wheel. A simulation keeps the timer's host here.
   /// Setting this flag is the last thing that the firing thread does to the entry.
   std::atomic<bool> fired = false;
 };

@@ -1,0 +1,16 @@
+sim_sources = files(
+  'chooser.cpp',
+  'cluster.cpp',
+  'event_queue.cpp',
+  'explore.cpp',
+  'faults.cpp',
+  'host.cpp',
+  'host_handle.cpp',
+  'network.cpp',
+  'options.cpp',
+  'process.cpp',
+  'simulate.cpp',
+  'simulation.cpp',
+  'socket.cpp',
+  'waiting.cpp',
+)
