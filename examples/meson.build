@@ -39,3 +39,4 @@ servers = {
 kv_server = executable('kv_server', 'kv/server.cpp', dependencies: [rouse_dep, cli_dep, https_dep])
 
 subdir('chat')
+subdir('raft')

@@ -9,7 +9,7 @@
 #include <rouse/sim/host.hpp>
 #include <rouse/sync/notify.hpp>
 
-#include "sim/disk.hpp"
+#include "sim/disk/disk.hpp"
 #include "sim/event_queue.hpp"
 #include "sim/process.hpp"
 

@@ -6,11 +6,12 @@ sim_sources = files(
   'faults.cpp',
   'host.cpp',
   'host_handle.cpp',
-  'network.cpp',
   'options.cpp',
   'process.cpp',
   'simulate.cpp',
   'simulation.cpp',
-  'socket.cpp',
   'waiting.cpp',
 )
+subdir('disk')
+subdir('net')
+subdir('record')

@@ -60,6 +60,7 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       seed(own_seed),
       plan(cancel_plan),
       exception_handler(options.on_unhandled_exception ? options.on_unhandled_exception : KeepFirstFailure()),
+      recorder(*this),
       events(RandomGenerator(random.bits())),
       network(*this, options.network, RandomGenerator(random.bits())),
       max_steps_(options.max_steps),
@@ -124,6 +125,7 @@ bool Simulation::take_turn() noexcept {
 void Simulation::begin_shutdown() noexcept {
   root_failed_first_ = !*failure_ && root_->has_failed();
   is_shutting_down_ = true;
+  recorder.freeze();
   for (SimHost& host : hosts) stop(host.process());
   step_limit_ = steps_ + std::max(max_steps_, least_steps_for_drain);
   allocation_failures_in_a_row_ = 0;
@@ -189,7 +191,9 @@ void Simulation::step() {
 
 struct Simulation::Runner {
   bool poll(TaskHeader& task, Context& cx, bool cancelled) const noexcept {
+    simulation.recorder.begin_step(simulated);
     const bool has_ended = task.advance(cx, cancelled);
+    simulation.recorder.end_step(simulated, has_ended);
     if (!cx.poll_state()->woke_self) simulated.yields = {};
     simulation.events.advance(simulated.yields.step(drift_of_a_task));
     simulation.chooser_.note_poll(simulated, has_ended);

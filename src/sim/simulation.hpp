@@ -17,8 +17,8 @@
 #include "sim/chooser.hpp"
 #include "sim/event_queue.hpp"
 #include "sim/host.hpp"
-#include "sim/network.hpp"
-#include "sim/recorder.hpp"
+#include "sim/net/network.hpp"
+#include "sim/record/recorder.hpp"
 
 namespace rouse::detail {
 

@@ -3,6 +3,9 @@ sources = files(
   'faults_test.cpp',
   'hosts_test.cpp',
   'in_place_test.cpp',
-  'network_test.cpp',
   'simulate_test.cpp',
 )
+subdir('disk')
+subdir('net')
+subdir('record')
+subdir('waits')

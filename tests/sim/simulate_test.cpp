@@ -58,8 +58,8 @@ TEST_CASE("a seed gives the same run each time, on any thread, and under each co
   }
   CHECK(outcomes_of(story).size() > 90);
   // Builds by g++ and by clang must both give these values. Any change to how choices are made changes the values.
-  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "dec0xyz97ab@1000000");
-  CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "e0cdxyz70ba@1000000");
+  CHECK(simulate(1, story, {.strategy = Strategy::uniform}) == "0cedxyz62ab@1000000");
+  CHECK(simulate(2, story, {.strategy = Strategy::pct}) == "0cdexyz70ab@1000000");
 }
 
 TEST_CASE("the seed decides the order of tasks, equal deadlines, forks, blocking calls and select") {

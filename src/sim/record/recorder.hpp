@@ -10,6 +10,8 @@
 namespace rouse::detail {
 
 class SimHost;
+class Simulation;
+struct SimTask;
 
 /// Keeps what a failed run is explained with. No call throws, and none draws a random number.
 class Recorder {
@@ -24,6 +26,15 @@ class Recorder {
     std::size_t size;
     Clock::time_point arrival;  ///< The true time at which it is due, or now.
   };
+
+  /// The simulation is still being constructed.
+  explicit Recorder(Simulation&) noexcept {}
+
+  /// These two surround a poll. A task that waits in place lets other steps come between them.
+  void begin_step(const SimTask&) noexcept {}
+  void end_step(const SimTask&, bool /*has_ended*/) noexcept {}
+  /// The run has failed, or its root has ended. What follows is only the drain.
+  void freeze() noexcept {}
 
   /// A fault or its end, or a start or an exit of a program, as in "crashes".
   void fault(const SimHost&, std::string_view) noexcept {}

@@ -1,4 +1,4 @@
-#include "sim/socket.hpp"
+#include "sim/net/socket.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,4 +1,4 @@
-#include "sim/network.hpp"
+#include "sim/net/network.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -6,7 +6,7 @@
 
 #include "io/socket.hpp"
 #include "sim/simulation.hpp"
-#include "sim/socket.hpp"
+#include "sim/net/socket.hpp"
 
 namespace rouse::detail {
 namespace {

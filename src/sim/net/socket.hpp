@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "sim/network.hpp"
+#include "sim/net/network.hpp"
 
 namespace rouse::detail {
 

@@ -1,0 +1,1 @@
+sim_sources += files('network.cpp', 'socket.cpp')

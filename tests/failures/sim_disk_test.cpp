@@ -1,0 +1,1 @@
+#include "failures/faults.hpp"

@@ -1,0 +1,1 @@
+sources += files('network_test.cpp')
