@@ -69,6 +69,7 @@
 #include <rouse/sim/faults.hpp>
 #include <rouse/sim/host.hpp>
 #include <rouse/sim/simulate.hpp>
+#include <rouse/sim/timeline.hpp>
 #include <rouse/streams/adapters.hpp>
 #include <rouse/streams/for_each.hpp>
 #include <rouse/streams/from.hpp>

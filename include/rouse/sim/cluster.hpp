@@ -14,6 +14,7 @@
 #include <rouse/detail/sim/explore.hpp>
 #include <rouse/sim/faults.hpp>
 #include <rouse/sim/host.hpp>
+#include <rouse/sim/timeline.hpp>
 
 namespace rouse {
 
