@@ -7,12 +7,12 @@ namespace detail {
 namespace {
 
 Raw receive_whole_datagram(Descriptor& socket, Buffer buffer) noexcept {
-  const Raw length = receive_datagram_now(socket, buffer, 0, nullptr);
+  const Raw length = socket.receive_from(buffer, 0, nullptr);
   return length > std::ssize(buffer) ? -EMSGSIZE : length;
 }
 
 Raw peek_at_datagram(Descriptor& socket, Buffer buffer) noexcept {
-  return std::min<Raw>(receive_datagram_now(socket, buffer, MSG_PEEK, nullptr), std::ssize(buffer));
+  return std::min<Raw>(socket.receive_from(buffer, MSG_PEEK, nullptr), std::ssize(buffer));
 }
 
 Task<Result<std::size_t>> receive_with(Raw (*call)(Descriptor&, Buffer), std::shared_ptr<Descriptor> socket,
@@ -26,7 +26,7 @@ Task<Result<std::size_t>> receive_with(Raw (*call)(Descriptor&, Buffer), std::sh
 Task<Result<std::size_t>> send_datagram(std::shared_ptr<Descriptor> socket, Bytes bytes,
                                         std::optional<SocketAddress> to) {
   const NativeAddress native(to.value_or(SocketAddress()));
-  Attempt sending(socket, Direction::out, [&] { return send_datagram_now(*socket, bytes, to ? &native : nullptr); });
+  Attempt sending(socket, Direction::out, [&] { return socket->send_to(bytes, to ? &native : nullptr); });
   co_return co_await sending;
 }
 
@@ -38,7 +38,7 @@ Task<Result<std::size_t>> DatagramSocket::send(Bytes bytes) const {
 
 Result<std::size_t> DatagramSocket::try_send(Bytes bytes) const {
   detail::Descriptor& socket = *descriptor();
-  return socket.try_once(detail::Direction::out, [&] { return detail::send_datagram_now(socket, bytes, nullptr); });
+  return socket.try_once(detail::Direction::out, [&] { return socket.send_to(bytes, nullptr); });
 }
 
 Task<Result<std::size_t>> DatagramSocket::recv(Buffer buffer) const {

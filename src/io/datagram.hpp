@@ -11,23 +11,8 @@
 
 #include "io/descriptor.hpp"
 #include "io/native_address.hpp"
-#include "io/system.hpp"
 
 namespace rouse::detail {
-
-// With `MSG_DONTWAIT`, an adopted socket cannot block a worker even if a duplicate has cleared `O_NONBLOCK`.
-
-/// Sends to `to`, or to the connected peer if `to` is null.
-inline Raw send_datagram_now(Descriptor& socket, Bytes bytes, const NativeAddress* to) noexcept {
-  return or_errno(sendto(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL,
-                         to ? to->get() : nullptr, to ? to->size : 0));
-}
-
-/// Gives the datagram's whole length, which may exceed the buffer's. `from` may be null.
-inline Raw receive_datagram_now(Descriptor& socket, Buffer buffer, int flags, NativeAddress* from) noexcept {
-  return or_errno(recvfrom(socket.native_handle(), buffer.data(), buffer.size(), flags | MSG_DONTWAIT | MSG_TRUNC,
-                           from ? from->get() : nullptr, from ? &from->size : nullptr));
-}
 
 Task<Result<std::size_t>> send_datagram(std::shared_ptr<Descriptor> socket, Bytes bytes,
                                         std::optional<SocketAddress> to);
@@ -41,7 +26,7 @@ class DatagramReceiver {
     if constexpr (has_path) description_.from.reserve(NativeAddress::longest_path);
   }
 
-  Raw receive(Descriptor& socket) noexcept { return receive_datagram_now(socket, buffer_, flags_, &from_); }
+  Raw receive(Descriptor& socket) noexcept { return socket.receive_from(buffer_, flags_, &from_); }
 
   Result<Description> finish(const Result<std::size_t>& length) {
     if (!length) return length.error();

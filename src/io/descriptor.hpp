@@ -15,11 +15,14 @@
 #include <vector>
 
 #include <rouse/io/tcp.hpp>
+#include <rouse/io/udp.hpp>
 #include <rouse/time/clock.hpp>
 
 #include "io/readiness.hpp"
 
 namespace rouse::detail {
+
+class NativeAddress;
 
 /// A file descriptor that epoll accepts, or a simulated socket. Its calls never block. A call that would block gives
 /// `-EAGAIN`, and the back end notifies `readiness` when the call is worth trying again. A call that should be repeated
@@ -56,6 +59,16 @@ class Descriptor {
   /// Begins to connect to `peer`. A repeated call says how the connection has fared.
   virtual Raw connect() noexcept = 0;
   virtual Raw shutdown_write() noexcept = 0;
+
+  /// Sends a datagram to `to`, or to the connected peer if `to` is null.
+  virtual Raw send_to(Bytes, const NativeAddress* /*to*/) noexcept { return -EOPNOTSUPP; }
+  /// Gives the datagram's whole length, which may exceed the buffer's. `flags` is 0 or `MSG_PEEK`. `from` may be null.
+  virtual Raw receive_from(Buffer, int /*flags*/, NativeAddress* /*from*/) noexcept { return -EOPNOTSUPP; }
+  /// Connects a UDP socket. `peer` stays as it is.
+  virtual Raw set_default_peer(const SocketAddress&) noexcept { return -EOPNOTSUPP; }
+  /// This differs from `local` once a UDP socket that is bound to every interface has connected.
+  virtual SocketAddress present_local_address() const noexcept { return local; }
+
   /// Gives and clears the error that no call has reported yet, as `SO_ERROR` does. Gives 0 if there is no such error.
   virtual int take_error() noexcept = 0;
   virtual Raw set_option(int level, int name, int value) noexcept = 0;
@@ -123,13 +136,15 @@ class Descriptor {
   virtual void release() noexcept = 0;
 };
 
-/// Makes TCP sockets.
+/// Makes TCP and UDP sockets.
 class Network {
  public:
   virtual Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options,
                                                      const SocketSetup& setup) = 0;
   /// Makes a socket for `peer`, whose `connect` has yet to be called.
   virtual Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) = 0;
+  virtual Result<std::shared_ptr<Descriptor>> bind_udp(const SocketAddress& address, const UdpOptions& options,
+                                                       const SocketSetup& setup) = 0;
   /// Resolves a host name, and may block to do so. The addresses have no port.
   virtual Result<std::vector<SocketAddress>> look_up(const std::string& name) = 0;
 

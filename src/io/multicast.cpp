@@ -17,6 +17,7 @@ namespace {
 
 /// An empty name gives 0, which the kernel takes for no choice.
 Result<unsigned> interface_index(std::string_view name) {
+  refuse_in_simulation("multicast");
   if (name.empty()) return 0U;
   if (name.find('\0') != std::string_view::npos) return std::errc::no_such_device;
   const std::string terminated(name);

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -33,6 +35,16 @@ class NativeAddress {
   }
 
   static unsigned zone_of(const SocketAddress& address) noexcept { return address.zone_; }
+
+  /// An IP address in network order. IPv4 uses the first four bytes, and the others are zero.
+  using IpBytes = std::array<std::uint8_t, sizeof(in6_addr)>;
+  static const IpBytes& ip_of(const SocketAddress& address) noexcept { return address.ip_; }
+  static SocketAddress with_ip(const IpBytes& ip, bool is_ipv6) noexcept {
+    SocketAddress address;
+    address.is_ipv6_ = is_ipv6;
+    address.ip_ = ip;
+    return address;
+  }
 
   int family() const noexcept { return storage_.ss_family; }
   sockaddr* get() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }

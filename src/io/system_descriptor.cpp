@@ -327,6 +327,24 @@ Raw SystemDescriptor::connect() noexcept {
 
 Raw SystemDescriptor::shutdown_write() noexcept { return or_errno(::shutdown(fd_, SHUT_WR)); }
 
+Raw SystemDescriptor::send_to(Bytes bytes, const NativeAddress* to) noexcept {
+  return or_errno(sendto(fd_, bytes.data(), bytes.size(), send_flags, to ? to->get() : nullptr, to ? to->size : 0));
+}
+
+Raw SystemDescriptor::receive_from(Buffer buffer, int flags, NativeAddress* from) noexcept {
+  return or_errno(recvfrom(fd_, buffer.data(), buffer.size(), flags | MSG_DONTWAIT | MSG_TRUNC,
+                           from ? from->get() : nullptr, from ? &from->size : nullptr));
+}
+
+Raw SystemDescriptor::set_default_peer(const SocketAddress& address) noexcept {
+  const NativeAddress to(address);
+  return or_errno(::connect(fd_, to.get(), to.size));
+}
+
+SocketAddress SystemDescriptor::present_local_address() const noexcept {
+  return socket_address(fd_, getsockname).value_or(local);
+}
+
 int SystemDescriptor::take_error() noexcept { return socket_level_option(fd_, SO_ERROR); }
 
 Raw SystemDescriptor::set_option(int level, int name, int value) noexcept {

@@ -51,6 +51,10 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
   Raw bind(const SocketAddress& address) noexcept override;
   Raw connect() noexcept override;
   Raw shutdown_write() noexcept override;
+  Raw send_to(Bytes bytes, const NativeAddress* to) noexcept override;
+  Raw receive_from(Buffer buffer, int flags, NativeAddress* from) noexcept override;
+  Raw set_default_peer(const SocketAddress& address) noexcept override;
+  SocketAddress present_local_address() const noexcept override;
   int take_error() noexcept override;
   Raw set_option(int level, int name, int value) noexcept override;
   int native_handle() const noexcept override { return fd_; }

@@ -40,6 +40,17 @@ class SystemNetwork final : public Network {
     return *std::move(opened);
   }
 
+  Result<std::shared_ptr<Descriptor>> bind_udp(const SocketAddress& address, const UdpOptions& options,
+                                               const SocketSetup& setup) override {
+    auto opened = SystemDescriptor::open_for_binding(address, SOCK_DGRAM, options.reuse_port, false);
+    if (!opened) return opened.error();
+    Descriptor& socket = **opened;
+    if (options.broadcast && socket.set_option(SOL_SOCKET, SO_BROADCAST, 1) < 0) return last_error();
+    if (const Result<void> ready = set_up_socket(socket, address, options, setup); !ready) return ready.error();
+    if (const Raw bound = socket.bind(address); bound < 0) return to_result(bound).error();
+    return *std::move(opened);
+  }
+
   Result<std::vector<SocketAddress>> look_up(const std::string& name) override {
     addrinfo hints{};
     hints.ai_socktype = SOCK_STREAM;

@@ -57,7 +57,7 @@ Result<std::size_t> try_send_to_path(detail::Descriptor& socket, Bytes bytes, st
   if (!to) return to.error();
   bool is_full = false;
   const Result<std::size_t> sent = socket.try_once(detail::Direction::out, [&] {
-    const detail::Raw result = detail::send_datagram_now(socket, bytes, &*to);
+    const detail::Raw result = socket.send_to(bytes, &*to);
     is_full = result == -EAGAIN;
     return is_full ? 0 : result;
   });

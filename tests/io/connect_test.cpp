@@ -81,6 +81,11 @@ class ScriptedNetwork final : public detail::Network {
     return std::errc::operation_not_supported;
   }
 
+  Result<std::shared_ptr<detail::Descriptor>> bind_udp(const SocketAddress&, const UdpOptions&,
+                                                       const SocketSetup&) override {
+    return std::errc::operation_not_supported;
+  }
+
   /// The simulator's timers are a little late, so the log has the time in tens of milliseconds, rounded down.
   void note(const std::string& event) {
     if (log_.empty()) start_ = Clock::now();

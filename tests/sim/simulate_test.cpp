@@ -238,7 +238,7 @@ TEST_CASE("what a simulation cannot replay is an error that says so") {
   const auto inside = [](auto action) { simulate(1, fiber(action)); };
   const TcpListener real = *TcpListener::bind("127.0.0.1:0");
   CHECK_MISUSE(inside([&] { static_cast<void>(wait(real.accept())); }), "real I/O");
-  CHECK_MISUSE(inside([] { static_cast<void>(UdpSocket::bind(":0")); }), "real I/O");
+  CHECK_MISUSE(inside([] { static_cast<void>(UdpSocket::bind(":0", {.broadcast = true})); }), "real I/O");
   CHECK_MISUSE(inside([] { static_cast<void>(UnixStream::pair()); }), "real I/O");
   CHECK_MISUSE(inside([] { static_cast<void>(wait(rouse::File::open("/dev/null"))); }), "real I/O");
   CHECK_MISUSE(inside([] { AsyncFd(0); }), "real I/O");
