@@ -6,12 +6,18 @@
 
 namespace rouse::detail {
 
+class FileSystem;
 class SignalTable;
 
 /// What a simulation puts in the place of the kernel, apart from its `Network`.
 class SimulatedSystem {
  public:
   virtual std::shared_ptr<SignalTable> signal_table() = 0;
+  virtual FileSystem& file_system() noexcept = 0;
+  /// A pointer to this object, which keeps it alive even after the simulation has ended.
+  virtual std::shared_ptr<SimulatedSystem> share() noexcept = 0;
+
+  bool is_submitting_file_call = false;  ///< `io/file/file_call.hpp` sets this flag.
 
  protected:
   ~SimulatedSystem() = default;

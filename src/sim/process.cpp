@@ -5,6 +5,7 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/time/sleep.hpp>
 
+#include "sim/disk/disk_call.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -36,7 +37,15 @@ Task<> make_blocking_call(std::weak_ptr<BlockingJob> queued, Duration length) {
 }  // namespace
 
 SimProcess::SimProcess(SimHost& own_host, ExceptionHandler handler, std::shared_ptr<bool> is_dead)
-    : Scheduler(unlimited, 1, while_alive(std::move(handler), is_dead)), host(own_host), is_dead_(std::move(is_dead)) {}
+    : Scheduler(unlimited, 1, while_alive(std::move(handler), is_dead)),
+      host(own_host),
+      is_dead_(std::move(is_dead)),
+      files_(own_host) {}
+
+void SimProcess::mark_dead() noexcept {
+  *is_dead_ = true;
+  files_.cut_off();
+}
 
 void SimProcess::start(TaskHeader& task) noexcept {
   if (!host.simulation.start(task)) drain_on_this_thread(task);
@@ -54,9 +63,16 @@ std::size_t SimProcess::parallelism() const noexcept { return simulated_workers;
 
 // Each blocking call is a task of its own, so that the seed decides when it runs.
 void SimProcess::push(const std::shared_ptr<BlockingJob>& job) {
-  RandomGenerator& random = host.simulation.random;
-  const Duration length = random.one_in(2) ? Clock::duration() : random.up_to(longest_blocking_call);
-  TaskHeader& task = *new TaskCell<Task<>>(*this, std::source_location::current(), make_blocking_call(job, length));
+  const std::source_location place = std::source_location::current();
+  TaskHeader* made = nullptr;
+  if (is_submitting_file_call) {
+    made = new TaskCell<DiskCall>(*this, place, files_, job);
+  } else {
+    RandomGenerator& random = host.simulation.random;
+    const Duration length = random.one_in(2) ? Clock::duration() : random.up_to(longest_blocking_call);
+    made = new TaskCell<Task<>>(*this, place, make_blocking_call(job, length));
+  }
+  TaskHeader& task = *made;
   task.exempt_from_shutdown = true;
   job->while_queued = job;
   start(task);
@@ -64,6 +80,8 @@ void SimProcess::push(const std::shared_ptr<BlockingJob>& job) {
 }
 
 std::shared_ptr<SignalTable> SimProcess::signal_table() { return host.simulation.share<SignalTable>(*this); }
+
+std::shared_ptr<SimulatedSystem> SimProcess::share() noexcept { return host.simulation.share<SimulatedSystem>(*this); }
 
 Result<void> SimProcess::subscribe(int number) {
   if (number == SIGKILL || number == SIGSTOP) return std::errc::invalid_argument;

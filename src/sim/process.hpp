@@ -12,6 +12,7 @@
 
 #include "io/signal_table.hpp"
 #include "io/simulated_system.hpp"
+#include "sim/disk/file_system.hpp"
 
 namespace rouse::detail {
 
@@ -31,7 +32,7 @@ class SimProcess final : public Scheduler, public BlockingQueue, public Simulate
   /// True once the process has been killed or its host has crashed. Its tasks may still be draining, but nothing that
   /// they do may reach the network or the disk.
   bool is_dead() const noexcept { return *is_dead_; }
-  void mark_dead() noexcept { *is_dead_ = true; }
+  void mark_dead() noexcept;
   using Scheduler::begin_cancelling;
 
   /// Returns false if the process does not watch the signal.
@@ -47,6 +48,8 @@ class SimProcess final : public Scheduler, public BlockingQueue, public Simulate
   bool remove(BlockingJob& job) noexcept override { return std::exchange(job.while_queued, nullptr) != nullptr; }
 
   std::shared_ptr<SignalTable> signal_table() override;
+  FileSystem& file_system() noexcept override { return files_; }
+  std::shared_ptr<SimulatedSystem> share() noexcept override;
 
   SimHost& host;
 
@@ -67,6 +70,7 @@ class SimProcess final : public Scheduler, public BlockingQueue, public Simulate
 
   const std::shared_ptr<bool> is_dead_;
   std::map<int, Watched> signals_;
+  SimFileSystem files_;
 };
 
 }  // namespace rouse::detail

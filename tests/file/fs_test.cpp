@@ -138,9 +138,4 @@ TEST_CASE("a replace that fails leaves the old content, and no temporary file") 
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-TEST_CASE("a simulation refuses the calls of files") {
-  CHECK_MISUSE(static_cast<void>(simulate(1, [] { return fs::status("/"); })), "rouse::fs is real I/O");
-  CHECK_MISUSE(static_cast<void>(simulate(1, [] { return fs::read("/"); })), "rouse::fs is real I/O");
-}
-
 }  // namespace rouse::test

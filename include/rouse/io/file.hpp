@@ -59,6 +59,7 @@ class File {
   /// abandoned, and closes what it opens.
   static Task<Result<File>> open(std::string path, OpenOptions options = {});
   /// Takes ownership of `fd`, with its position and its flags. If the call fails or throws, the caller keeps `fd`.
+  /// A simulation refuses the call.
   static Result<File> adopt(int fd);
 
   // These calls take an offset, and neither use nor move the position.
@@ -113,7 +114,7 @@ class File {
   Poll<Result<void>> poll_flush(Context& cx);
   Poll<Result<void>> poll_shutdown(Context& cx) { return poll_flush(cx); }
 
-  /// The file descriptor, or -1 if this `File` was moved from or was never opened.
+  /// The file descriptor, or -1 if this `File` is simulated, was moved from or was never opened.
   int native_handle() const noexcept;
 
  private:

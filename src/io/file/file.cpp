@@ -7,9 +7,9 @@
 #include <utility>
 
 #include <rouse/core/poll_fn.hpp>
-#include <rouse/runtime/blocking.hpp>
 
 #include "io/descriptor.hpp"
+#include "io/file/file_call.hpp"
 #include "io/file/send_file.hpp"
 #include "io/file/stream.hpp"
 #include "io/file/transferring.hpp"
@@ -20,9 +20,15 @@ namespace {
 
 using SharedStream = std::shared_ptr<FileStream>;
 
+[[noreturn, gnu::cold]] void refuse_foreign_file(const OpenFile& file) {
+  if (file.simulated_by() == nullptr) refuse_in_simulation("a File from outside");
+  if (simulated_system() == nullptr) throw_usage_error("a simulated File was used outside its simulation");
+  throw_usage_error("a simulated File was used by another host, or another run of the program, than opened it");
+}
+
 FileStream& usable(const SharedStream& stream) {
-  refuse_in_simulation("a File");
   if (!stream) throw_usage_error("this File is empty: it was moved from, or was never opened");
+  if (stream->file->simulated_by() != simulated_system()) refuse_foreign_file(*stream->file);
   return *stream;
 }
 
@@ -104,13 +110,14 @@ Task<Result<std::size_t>> read_at_offset(SharedStream stream, Buffer buffer, std
   co_return count.transform([done](std::size_t more) { return done + more; });
 }
 
-/// Runs `call(fd)` on the blocking pool. The call gives a value, or -1 with `errno` set.
+/// Runs `call(file_system, fd)` on the blocking pool. The call gives a value, or a negated `errno`.
 template <class Value, class Call>
 Task<Result<Value>> on_blocking_pool(SharedStream stream, FileStream::Needs needs, Call call) {
   Settling settling(usable(stream), needs);
   const Result<void> settled = co_await settling;
   if (!settled) co_return settled.error();
-  const long value = co_await spawn_blocking([&] { return or_errno(TEMP_FAILURE_RETRY(call(stream->file->fd()))); });
+  const FileHandle& file = stream->file->handle();
+  const long value = co_await spawn_file_call([&] { return call(file.system(), file.get()); });
   if (value < 0) co_return file_error(static_cast<int>(-value));
   co_return Result<long>(value).transform([](long number) { return static_cast<Value>(number); });
 }
@@ -120,7 +127,7 @@ Task<Result<std::uint64_t>> send_settled(SharedStream stream, std::shared_ptr<De
   Settling settling(usable(stream), {});
   const Result<void> settled = co_await settling;
   if (!settled) co_return settled.error();
-  co_return co_await send_file(std::move(socket), *stream->file, offset, count);
+  co_return co_await send_file(std::move(socket), stream->file, offset, count);
 }
 
 int open_flags(const OpenOptions& options) {
@@ -142,6 +149,7 @@ Result<SharedStream> make_stream(Adopt adopt) {
 }  // namespace
 }  // namespace detail
 
+using detail::FileSystem;
 using detail::FileTransfer;
 
 File& File::operator=(File other) noexcept {
@@ -154,26 +162,21 @@ File& File::operator=(File other) noexcept {
 File::~File() = default;
 
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
-  detail::refuse_in_simulation("a File");
+  detail::refuse_kernel_path_in_simulation(path);
   if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
   const int flags = detail::open_flags(options);
   auto open = [path = std::move(path), flags, permissions = options.permissions] {
-    return detail::make_stream([&](detail::OpenFile& file) {
-      detail::OwnedFd fd = detail::open_path(AT_FDCWD, path, flags, permissions);
-      const std::error_code error = fd.is_open() ? file.adopt(fd.get()) : detail::last_error();
-      if (!error) fd.release();
-      return error;
-    });
+    return detail::make_stream([&](detail::OpenFile& file) { return file.open(path, flags, permissions); });
   };
   // Opening a FIFO waits for a writer, and opening a serial line waits for a carrier, perhaps for ever. So the call is
   // abandonable unless it may change the file.
   const bool changes_file = (flags & (O_CREAT | O_TRUNC)) != 0;
-  auto opening = changes_file ? spawn_blocking(std::move(open)) : spawn_blocking(abandonable, std::move(open));
+  auto opening = detail::spawn_file_call(std::move(open), !changes_file);
   co_return with_stream(co_await opening);
 }
 
 Result<File> File::adopt(int fd) {
-  detail::refuse_in_simulation("a File");
+  detail::refuse_in_simulation("an adopted File");
   return with_stream(detail::make_stream([fd](detail::OpenFile& file) { return file.adopt(fd); }));
 }
 
@@ -209,22 +212,26 @@ Task<Result<std::size_t>> File::write(Bytes bytes) const {
 
 Task<Result<std::uint64_t>> File::seek(std::int64_t offset, SeekFrom from) const {
   const int whence = std::array{SEEK_SET, SEEK_CUR, SEEK_END}.at(static_cast<std::size_t>(from));
-  const auto call = [offset, whence](int fd) { return lseek(fd, offset, whence); };
+  const auto call = [offset, whence](FileSystem& system, int fd) { return system.seek(fd, offset, whence); };
   return detail::on_blocking_pool<std::uint64_t>(stream_, {.position = true}, call);
 }
 
-Task<Result<void>> File::sync() const { return detail::on_blocking_pool<void>(stream_, {.write_error = true}, fsync); }
+Task<Result<void>> File::sync() const {
+  const auto call = [](FileSystem& system, int fd) { return system.sync(fd); };
+  return detail::on_blocking_pool<void>(stream_, {.write_error = true}, call);
+}
 
 Task<Result<std::uint64_t>> File::size() const {
-  return detail::on_blocking_pool<std::uint64_t>(stream_, {}, [](int fd) {
+  return detail::on_blocking_pool<std::uint64_t>(stream_, {}, [](FileSystem& system, int fd) {
     struct stat status{};
-    return fstat(fd, &status) < 0 ? -1 : status.st_size;
+    const long result = system.status(fd, status);
+    return result < 0 ? result : status.st_size;
   });
 }
 
 // Bytes that were read ahead may lie past the new end, so they are given up.
 Task<Result<void>> File::truncate(std::uint64_t size) const {
-  const auto call = [size](int fd) { return ftruncate(fd, static_cast<off_t>(size)); };
+  const auto call = [size](FileSystem& system, int fd) { return system.truncate(fd, static_cast<off_t>(size)); };
   return detail::on_blocking_pool<void>(stream_, {.position = true}, call);
 }
 
@@ -240,6 +247,8 @@ Poll<Result<void>> File::poll_flush(Context& cx) {
   return detail::usable(stream_).poll_settle(cx, detail::made_on_first_use(write_wait_), {.write_error = true});
 }
 
-int File::native_handle() const noexcept { return stream_ ? stream_->file->fd() : -1; }
+int File::native_handle() const noexcept {
+  return stream_ && !stream_->file->simulated_by() ? stream_->file->fd() : -1;
+}
 
 }  // namespace rouse

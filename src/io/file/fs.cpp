@@ -1,26 +1,22 @@
 #include <rouse/io/fs.hpp>
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <filesystem>
 #include <memory>
 #include <utility>
 
-#include <rouse/runtime/blocking.hpp>
-
-#include "io/descriptor.hpp"
+#include "io/file/file_call.hpp"
 #include "io/file/open_file.hpp"
 #include "io/file/replace.hpp"
 
 namespace rouse::fs {
 namespace {
 
-using detail::last_error;
-using detail::OwnedFd;
+using detail::current_file_system;
+using detail::file_outcome;
+using detail::FileHandle;
 
 /// The room that `read` starts with for a file that claims to be empty, as pipes and the files of /proc do.
 constexpr std::size_t first_room = 4096;
@@ -30,19 +26,17 @@ bool has_zero_byte(const std::string& path) noexcept { return path.find('\0') !=
 /// Runs `call(paths...)` on the blocking pool.
 template <class Call, class... Paths>
 Task<std::invoke_result_t<Call, const Paths&...>> with_paths(Call call, Paths... paths) {
-  detail::refuse_in_simulation("rouse::fs");
+  (detail::refuse_kernel_path_in_simulation(paths), ...);
   if ((has_zero_byte(paths) || ...)) co_return std::errc::invalid_argument;
-  co_return co_await spawn_blocking([&] { return call(std::as_const(paths)...); });
+  co_return co_await detail::spawn_file_call([&] { return call(std::as_const(paths)...); });
 }
-
-Result<void> from_status(int status) { return status < 0 ? last_error() : Result<void>(); }
-Result<void> from_error(std::error_code error) { return error ? error : Result<void>(); }
 
 /// Stops early once `caller` has expired, so that an abandoned read of an endless file does not use up the memory.
 Result<std::string> read_to_end(const std::string& path, std::size_t limit, const std::weak_ptr<void>& caller) {
-  const OwnedFd fd = detail::open_path(AT_FDCWD, path, O_RDONLY);
+  const FileHandle file = detail::open_path(AT_FDCWD, path, O_RDONLY);
+  if (!file.is_open()) return file.error();
   struct stat status{};
-  if (!fd.is_open() || fstat(fd.get(), &status) < 0) return last_error();
+  if (const Result<void> known = file_outcome(file.system().status(file.get(), status)); !known) return known.error();
   // The files of /sys claim more than they hold, and those claims fit in the first room.
   const std::size_t claimed = S_ISREG(status.st_mode) ? static_cast<std::size_t>(status.st_size) : 0;
   if (claimed > std::max(limit, first_room)) return Errc::too_long;
@@ -53,7 +47,7 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
   while (!caller.expired()) {
     if (size == text.size()) text.resize(size + std::min(size, limit - size) + 1);
     const auto room = Buffer(text).subspan(size);
-    const long count = transfer_blocking(fd.get(), detail::FileTransfer::read(room, detail::FileTransfer::at_position));
+    const long count = transfer_blocking(file, detail::FileTransfer::read(room, detail::FileTransfer::at_position));
     if (count < 0) return detail::file_error(static_cast<int>(-count));
     if (count == 0) break;
     size += static_cast<std::size_t>(count);
@@ -66,22 +60,22 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
 }  // namespace
 
 Task<Result<std::string>> read(std::string path, std::size_t limit) {
-  detail::refuse_in_simulation("rouse::fs");
+  detail::refuse_kernel_path_in_simulation(path);
   if (has_zero_byte(path)) co_return std::errc::invalid_argument;
   const auto alive = std::make_shared<char>();
   auto call = [path = std::move(path), limit, caller = std::weak_ptr(alive)] {
     return read_to_end(path, limit, caller);
   };
-  auto reading = spawn_blocking(abandonable, std::move(call));
+  auto reading = detail::spawn_file_call(std::move(call), true);
   co_return co_await reading;
 }
 
 Task<Result<void>> write(std::string path, Bytes bytes) {
   const auto call = [bytes](const std::string& name) -> Result<void> {
-    OwnedFd fd = detail::open_path(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC);
-    if (!fd.is_open()) return last_error();
+    FileHandle file = detail::open_path(AT_FDCWD, name, O_WRONLY | O_CREAT | O_TRUNC);
+    if (!file.is_open()) return file.error();
     // A network file system may report a full disk only when the file is closed.
-    return detail::write_to(fd, bytes).and_then([&] { return from_status(::close(fd.release())); });
+    return detail::write_to(file, bytes).and_then([&] { return file_outcome(file.system().close(file.release())); });
   };
   return with_paths(call, std::move(path));
 }
@@ -92,45 +86,29 @@ Task<Result<void>> replace(std::string path, Bytes bytes) {
 
 Task<Result<void>> rename(std::string from, std::string to) {
   const auto call = [](const std::string& old_name, const std::string& new_name) {
-    return from_status(std::rename(old_name.c_str(), new_name.c_str()));
+    return file_outcome(current_file_system().rename(AT_FDCWD, old_name, new_name));
   };
   return with_paths(call, std::move(from), std::move(to));
 }
 
 Task<Result<void>> remove(std::string path) {
-  return with_paths([](const std::string& name) { return from_status(std::remove(name.c_str())); }, std::move(path));
-}
-
-Task<Result<void>> remove_all(std::string path) {
-  const auto call = [](const std::string& name) {
-    std::error_code error;
-    std::filesystem::remove_all(name, error);
-    return from_error(error);
-  };
+  const auto call = [](const std::string& name) { return file_outcome(current_file_system().remove(AT_FDCWD, name)); };
   return with_paths(call, std::move(path));
 }
 
+Task<Result<void>> remove_all(std::string path) {
+  return with_paths([](const std::string& name) { return current_file_system().remove_all(name); }, std::move(path));
+}
+
 Task<Result<void>> create_directories(std::string path) {
-  const auto call = [](const std::string& name) {
-    std::error_code error;
-    std::filesystem::create_directories(name, error);
-    return from_error(error);
-  };
+  const auto call = [](const std::string& name) { return current_file_system().create_directories(name); };
   return with_paths(call, std::move(path));
 }
 
 Task<Result<std::vector<std::string>>> list(std::string directory) {
-  const auto call = [](const std::string& name) -> Result<std::vector<std::string>> {
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(name.c_str()), closedir);
-    if (!stream) return last_error();
-    std::vector<std::string> names;
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): only this thread has the stream
-    for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
-      const std::string_view found = entry->d_name;
-      if (found != "." && found != "..") names.emplace_back(found);
-    }
-    if (errno != 0) return last_error();
-    std::ranges::sort(names);
+  const auto call = [](const std::string& name) {
+    Result<std::vector<std::string>> names = current_file_system().list(name);
+    if (names) std::ranges::sort(*names);
     return names;
   };
   return with_paths(call, std::move(directory));
@@ -139,7 +117,8 @@ Task<Result<std::vector<std::string>>> list(std::string directory) {
 Task<Result<Status>> status(std::string path) {
   const auto call = [](const std::string& name) -> Result<Status> {
     struct stat found{};
-    if (stat(name.c_str(), &found) < 0) return last_error();
+    if (const Result<void> known = file_outcome(current_file_system().status(name, found)); !known)
+      return known.error();
     const auto modified = std::chrono::seconds(found.st_mtim.tv_sec) + std::chrono::nanoseconds(found.st_mtim.tv_nsec);
     return Status{.is_file = S_ISREG(found.st_mode),
                   .is_directory = S_ISDIR(found.st_mode),

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <exception>
 
+#include "io/file/file_call.hpp"
 #include "io/file/ring.hpp"
 #include "io/reactor.hpp"
 
@@ -16,10 +17,10 @@ constexpr std::chrono::milliseconds look_interval{1};
 
 void FileJob::start(const std::shared_ptr<FileJob>& job, Route route) {
   if (route == Route::any && job->file_->suits_ring(job->transfer)) job->ring_ = Reactor::ring_of_this_core();
-  submit(job, job->ring_);
+  as_file_call([&] { submit(job, job->ring_); });
 }
 
-void FileJob::run() noexcept { result = transfer_blocking(fd(), transfer); }
+void FileJob::run() noexcept { result = transfer_blocking(file_->handle(), transfer); }
 
 // The file is released first, so that its descriptor is closed by the time that the last `File` has been destroyed.
 void FileJob::finish() noexcept {

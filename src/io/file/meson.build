@@ -1,5 +1,6 @@
 file_sources = files(
   'file.cpp',
+  'file_system.cpp',
   'fs.cpp',
   'job.cpp',
   'open_file.cpp',

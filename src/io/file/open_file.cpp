@@ -10,17 +10,10 @@
 
 #include <string_view>
 
-#include <rouse/core/errors.hpp>
-
 #include "io/without_sigpipe.hpp"
 
 namespace rouse::detail {
 namespace {
-
-long transfer_once(int fd, const FileTransfer& transfer) noexcept {
-  const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
-  return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
-}
 
 /// The C library's `preadv2` is a cancellation point, which would cost each cached read two atomic operations.
 long read_without_waiting(int fd, const FileTransfer& transfer) noexcept {
@@ -40,31 +33,43 @@ bool nowait_can_end_early() noexcept {
 
 }  // namespace
 
-std::error_code file_error(int number) noexcept {
-  return number == ESPIPE ? Errc::not_seekable : std::error_code(number, std::system_category());
-}
-
-long transfer_blocking(int fd, FileTransfer transfer) noexcept {
-  if (!transfer.is_write) return transfer_once(fd, transfer);
+long transfer_blocking(const FileHandle& file, FileTransfer transfer) noexcept {
+  if (!transfer.is_write) return file.system().transfer(file.get(), transfer);
   const std::size_t size = transfer.bytes.size();
   // The call after a short write gives the reason for it.
   while (!transfer.bytes.empty()) {
-    const long count = transfer_once(fd, transfer);
+    const long count = file.system().transfer(file.get(), transfer);
     if (count <= 0) return count == 0 ? -ENOSPC : count;
     transfer.advance(static_cast<std::size_t>(count));
   }
   return static_cast<long>(size);
 }
 
-Result<void> write_to(const OwnedFd& file, std::span<const std::byte> bytes) noexcept {
-  const FileTransfer transfer = FileTransfer::write(bytes, FileTransfer::at_position);
-  const long count = without_sigpipe(bytes.size(), [&] { return transfer_blocking(file.get(), transfer); });
-  return count < 0 ? file_error(static_cast<int>(-count)) : Result<void>();
+Result<void> write_to(const FileHandle& file, std::span<const std::byte> bytes) noexcept {
+  const auto write = [&] { return transfer_blocking(file, FileTransfer::write(bytes, FileTransfer::at_position)); };
+  // Other tasks run on this thread during a simulated write, and must not inherit its signal mask.
+  return file_outcome(simulated_system() ? write() : without_sigpipe(bytes.size(), write));
 }
 
-OwnedFd open_path(int directory, const std::string& path, int flags, unsigned permissions) noexcept {
-  flags |= O_CLOEXEC | O_NOCTTY;
-  return OwnedFd(static_cast<int>(TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags, permissions))));
+FileHandle open_path(int directory, const std::string& path, int flags, unsigned permissions) noexcept {
+  FileSystem& system = current_file_system();
+  return {system, system.open(directory, path, flags, permissions)};
+}
+
+std::error_code OpenFile::open(const std::string& path, int flags, unsigned permissions) noexcept {
+  FileHandle opened = open_path(AT_FDCWD, path, flags, permissions);
+  if (!opened.is_open()) return opened.error();
+  if (SimulatedSystem* simulated = simulated_system()) {
+    simulated_by_ = simulated->share();
+    is_seekable_ = true;
+    is_direct_ = (flags & O_DIRECT) != 0;
+    appends_ = (flags & O_APPEND) != 0;
+    handle_ = std::move(opened);
+    return {};
+  }
+  const std::error_code error = adopt(opened.get());
+  if (!error) opened.release();
+  return error;
 }
 
 std::error_code OpenFile::adopt(int fd) noexcept {
@@ -77,7 +82,7 @@ std::error_code OpenFile::adopt(int fd) noexcept {
   is_in_memory_ = S_ISREG(status.st_mode) && fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
   is_direct_ = (flags & O_DIRECT) != 0;
   appends_ = (flags & O_APPEND) != 0;
-  fd_ = OwnedFd(fd);
+  handle_ = FileHandle(kernel_file_system(), fd);
   return {};
 }
 
@@ -85,7 +90,7 @@ long OpenFile::read_in_place(const FileTransfer& transfer) const noexcept {
   // A direct read waits for the device even with `RWF_NOWAIT`.
   if (!is_storage_ || is_direct_ || !takes_nowait_ || transfer.bytes.size() > largest_copy) return -1;
   // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
-  const long count = is_in_memory_ ? transfer_once(fd(), transfer) : read_without_waiting(fd(), transfer);
+  const long count = is_in_memory_ ? handle_.system().transfer(fd(), transfer) : read_without_waiting(fd(), transfer);
   if (count == -EOPNOTSUPP || count == -ENOSYS) takes_nowait_ = false;
   return count > 0 || (count == 0 && !nowait_can_end_early()) ? count : -1;
 }

@@ -6,9 +6,12 @@
 #include <sys/sendfile.h>
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include <rouse/runtime/blocking.hpp>
 
+#include "io/file/transferring.hpp"
 #include "io/stream_errors.hpp"
 #include "io/without_sigpipe.hpp"
 
@@ -25,10 +28,8 @@ Raw duplicate_if_writable(Descriptor& socket) noexcept {
   return readiness < 0 ? readiness : or_errno(fcntl(socket.native_handle(), F_DUPFD_CLOEXEC, 0));
 }
 
-}  // namespace
-
-Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const OpenFile& file, off_t offset,
-                                      std::uint64_t count) {
+Task<Result<std::uint64_t>> send_in_kernel(std::shared_ptr<Descriptor> socket, const OpenFile& file, off_t offset,
+                                           std::uint64_t count) {
   std::uint64_t sent = 0;
   while (sent < count) {
     Attempt waiting(socket, Direction::out, [&] { return CheckResult(duplicate_if_writable(*socket)); });
@@ -48,6 +49,41 @@ Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const 
     co_return file_error(static_cast<int>(-result));
   }
   co_return sent;
+}
+
+/// A simulated file and a simulated socket have no kernel between them.
+Task<Result<std::uint64_t>> send_by_copying(std::shared_ptr<Descriptor> socket,
+                                            const std::shared_ptr<const OpenFile>& file, off_t offset,
+                                            std::uint64_t count) {
+  if (offset < 0 && count > 0) co_return std::errc::invalid_argument;
+  std::vector<std::byte> buffer(std::min<std::uint64_t>(count, largest_copy));
+  std::uint64_t sent = 0;
+  while (sent < count) {
+    const std::span room = std::span(buffer).first(std::min<std::uint64_t>(count - sent, buffer.size()));
+    Transferring reading(file, FileTransfer::read(room, offset + static_cast<off_t>(sent)));
+    const Result<std::size_t> size = co_await reading;
+    if (!size) co_return size.error();
+    for (Bytes rest = room.first(*size); !rest.empty();) {
+      Attempt sending(socket, Direction::out, [&] {
+        const Raw result = socket->send({&rest, 1});
+        return result < 0 ? note_failure(*socket, result) : result;
+      });
+      const Result<std::size_t> taken = co_await sending;
+      if (!taken) co_return taken.error();
+      rest = rest.subspan(*taken);
+    }
+    sent += *size;
+    if (*size < room.size()) break;
+  }
+  co_return sent;
+}
+
+}  // namespace
+
+Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const std::shared_ptr<const OpenFile>& file,
+                                      off_t offset, std::uint64_t count) {
+  if (file->simulated_by()) return send_by_copying(std::move(socket), file, offset, count);
+  return send_in_kernel(std::move(socket), *file, offset, count);
 }
 
 }  // namespace rouse::detail

@@ -9,7 +9,7 @@
 namespace rouse::detail {
 
 /// Does `File::send_to`. The file must outlive the call.
-Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const OpenFile& file, off_t offset,
-                                      std::uint64_t count);
+Task<Result<std::uint64_t>> send_file(std::shared_ptr<Descriptor> socket, const std::shared_ptr<const OpenFile>& file,
+                                      off_t offset, std::uint64_t count);
 
 }  // namespace rouse::detail

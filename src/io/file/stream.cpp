@@ -49,7 +49,8 @@ Poll<Result<void>> FileStream::settle(Context& cx, JobWait& wait, Needs needs, G
   } while (write_ && !write_->ended.is_set());
 
   if (needs.position && read_) {
-    if (!unread().empty() && lseek(file->fd(), -std::ssize(unread()), SEEK_CUR) < 0) return Result<void>(last_error());
+    const long moved = unread().empty() ? 0 : file->handle().system().seek(file->fd(), -std::ssize(unread()), SEEK_CUR);
+    if (moved < 0) return file_outcome(moved);
     read_.reset();
   }
   if (!write_ || (write_->result < 0 && !needs.write_error)) return Result<void>();
