@@ -88,7 +88,7 @@ struct StackSlab : ListLinks<StackSlab> {
   StackSlab& operator=(const StackSlab&) = delete;
   ~StackSlab() { munmap(start, count * stride); }
 
-  bool is_full() const noexcept { return static_cast<std::size_t>(std::popcount(taken)) == count; }
+  bool is_full() const noexcept { return std::cmp_equal(std::popcount(taken), count); }
   std::uint64_t bit_of(const StackMemory& stack) const noexcept {
     return std::uint64_t{1} << static_cast<std::size_t>(stack.bottom - start) / stride;
   }

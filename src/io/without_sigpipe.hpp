@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
+#include <utility>
 
 namespace rouse::detail {
 
@@ -25,7 +26,7 @@ long without_sigpipe(std::size_t size, Write write) noexcept {
 
   const long result = write();
   // The reader's closing can cut a write short, and that short write raises the signal too.
-  const bool is_short = result > 0 && static_cast<std::size_t>(result) < size;
+  const bool is_short = result > 0 && std::cmp_less(result, size);
   if (result == -EPIPE || (!was_blocked && is_short)) {
     const timespec at_once{};
     sigtimedwait(&sigpipe, nullptr, &at_once);

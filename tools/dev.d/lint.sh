@@ -35,7 +35,7 @@ run_lint() {
   fi
   if ((${#python_files[@]} > 0)); then
     need mypy
-    need_ruff
+    need_from_conda ruff ruff
     ruff check --no-cache --line-length 120 --target-version py311 --select ANN,B,E,F,I,SIM,UP "${python_files[@]}" || status=1
     mypy --cache-dir /dev/null --strict --ignore-missing-imports --scripts-are-modules "${python_files[@]}" || status=1
   fi

@@ -27,7 +27,7 @@ is_debian_12() {
 
 # Programs that are not installed go here.
 unpacked=$PWD/build/programs
-export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin:$unpacked/usr/lib/postgresql/15/bin
+export PATH=$PATH:$unpacked/usr/bin:$unpacked/ruff/bin:$unpacked/clang-tidy-22/bin:$unpacked/usr/lib/postgresql/15/bin
 
 # unpack PACKAGE: for a package that would start a daemon if it were installed.
 unpack() {
@@ -57,14 +57,14 @@ need_postgres() {
   unpack postgresql-15
 }
 
-# Debian 12 has no package of ruff.
-need_ruff() {
-  ! command -v ruff >/dev/null || return 0
+# need_from_conda PROGRAM PACKAGE...: for a program that Debian 12 has no package of.
+need_from_conda() {
+  ! command -v "$1" >/dev/null || return 0
   if ! command -v micromamba >/dev/null; then
-    echo "Lint needs ruff on the PATH, or micromamba to fetch it." >&2
+    echo "Lint needs $1 on the PATH, or micromamba to fetch it." >&2
     return 1
   fi
-  micromamba create --yes --quiet --prefix "$unpacked/ruff" --channel conda-forge ruff
+  micromamba create --yes --quiet --prefix "$unpacked/$1" --channel conda-forge "${@:2}"
 }
 
 apt_get() {

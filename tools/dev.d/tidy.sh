@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154  # packages.sh sets the lists
-# clang-tidy spends nearly all its time in the standard headers, so it gets many files at once, as one generated unit.
+# clang-tidy spends most of its time parsing the standard headers, so it gets many files at once, as one generated unit.
+# Versions before 22 also run each check on those headers, which takes three times as long.
 
 lint_build=build/lint
 
@@ -38,11 +39,13 @@ tidy_together() {
   local unit=$1 half=$((($# - 1) / 2)) clash status=0
   shift
   write_unit "$@" >"$unit.cpp"
-  if (($# == 1)) || clash=$(clang++-19 -fsyntax-only -ferror-limit=1 "${flags[@]}" "$unit.cpp" 2>&1); then
-    clang-tidy-19 --quiet "$unit.cpp" -- "${flags[@]}"
-    return
+  clang-tidy-22 --quiet "$unit.cpp" -- "${flags[@]}" >"$unit.log" || status=1
+  if (($# == 1)) || ! clash=$(grep -m1 'clang-diagnostic-error' "$unit.log"); then
+    cat "$unit.log"
+    return "$status"
   fi
-  echo "lint: splitting $# files, which is slower, because of $(grep -m1 'error: ' <<<"$clash")"
+  echo "lint: splitting $# files, which is slower, because of $clash"
+  status=0
   tidy_together "${unit}a" "${@:1:half}" || status=1
   tidy_together "${unit}b" "${@:half+1}" || status=1
   return "$status"
@@ -55,7 +58,7 @@ tidy_group() {
     [[ $(group_of "$file") != "$1" ]] || files+=("$file")
   done
   mapfile -t flags < <(jq -r --arg group "$1" -f tools/dev.d/flags.jq "$lint_build/compile_commands.json")
-  mapfile -t -O "${#flags[@]}" flags < <(dirname "${files[@]}" | sort -u | sed "s|^|-iquote$PWD/|")
+  mapfile -t -O "${#flags[@]}" flags < <(dirname "${files[@]}" | sort -u | sed "/^include/d; s|^|-iquote$PWD/|")
   flags+=(-std=c++20 -w -fno-caret-diagnostics "-I$PWD/include")
   mkdir -p "$lint_build/units/$1"
   tidy_together "$lint_build/units/$1/unit" "${files[@]}" || status=1
@@ -67,7 +70,8 @@ tidy_group() {
 # early.
 tidy() {
   local file group groups=()
-  need "${everything_packages[@]}" "${peer_packages[@]}" clang-19 clang-tidy-19 || return
+  need "${everything_packages[@]}" "${peer_packages[@]}" || return
+  need_from_conda clang-tidy-22 clang-tools=22 clang-22 || return # the second package has the compiler's own headers
   configure "$lint_build" -Dauto_features=enabled || return
   ninja -C "$lint_build" --quiet build.ninja || return
   # clang-tidy looks for its settings in the folders above a unit.

@@ -80,7 +80,7 @@ bool plot(const Json& results) {
   for (const Json& workload : results["workloads"]) script += speed_up_script(workload);
   if (results.contains("latency")) script += latency_script(results["latency"]);
   return (std::ofstream("plots.gp") << script << std::flush) &&
-         std::system("gnuplot plots.gp") == 0;  // NOLINT(concurrency-mt-unsafe)
+         std::system("gnuplot plots.gp") == 0;  // NOLINT(concurrency-mt-unsafe, bugprone-command-processor)
 }
 
 }  // namespace scale
