@@ -1,6 +1,7 @@
 #include <rouse/sim/cluster.hpp>
 
 #include <algorithm>
+#include <exception>
 #include <stdexcept>
 
 #include <rouse/detail/thread/block_until.hpp>
@@ -37,6 +38,8 @@ Cluster::~Cluster() {
   if (!simulation_->is_current()) return;  // the simulation has ended, and has drained the hosts itself
   if (!detail::SimProcess::current().host.is_test())
     detail::fatal("a Cluster was destroyed by one of its own hosts, and would wait for that host for ever");
+  if (std::uncaught_exceptions() > 0) simulation_->hosts.front().record("throws an exception");
+  simulation_->recorder.end_all_spans();
   const auto added = [&] {
     return std::ranges::subrange(simulation_->hosts.end() - std::ssize(hosts_), simulation_->hosts.end());
   };
@@ -75,8 +78,8 @@ Host Cluster::add_host(std::string_view name, std::function<Task<>()> program, c
 
 void Cluster::partition(const Host& a, const Host& b) {
   const auto [first, second] = ends_of_link(a, b);
-  first.record("is cut off from " + second.name);
-  simulation().network.cut(first, second);
+  simulation().recorder.begin_span(first, second.index, "is cut off from " + second.name);
+  simulation_->network.cut(first, second);
   simulation_->network.cut(second, first);
 }
 
@@ -91,14 +94,14 @@ void Cluster::partition(const std::vector<Host>& one_side, const std::vector<Hos
 
 void Cluster::partition_one_way(const Host& from, const Host& to) {
   const auto [sender, receiver] = ends_of_link(from, to);
-  sender.record("can no longer send to " + receiver.name);
-  simulation().network.cut(sender, receiver);
+  simulation().recorder.begin_span(sender, receiver.index, "can no longer send to " + receiver.name);
+  simulation_->network.cut(sender, receiver);
 }
 
 void Cluster::isolate(const Host& host) {
   SimHost& alone = host.state();
-  alone.record("is cut off from all other hosts");
-  for (SimHost& other : simulation().hosts) {
+  simulation().recorder.begin_span(alone, alone.index, "is cut off from all other hosts");
+  for (SimHost& other : simulation_->hosts) {
     if (&other == &alone || other.is_removed) continue;
     simulation_->network.cut(alone, other);
     simulation_->network.cut(other, alone);
@@ -107,6 +110,7 @@ void Cluster::isolate(const Host& host) {
 
 void Cluster::heal() {
   if (simulation().network.mend_all()) simulation_->hosts.front().record("heals all partitions");
+  simulation_->recorder.end_partitions();
 }
 
 void Cluster::heal(const Host& a, const Host& b) {
@@ -114,12 +118,14 @@ void Cluster::heal(const Host& a, const Host& b) {
   first.record("can reach " + second.name + " again");
   simulation().network.mend(first, second);
   simulation_->network.mend(second, first);
+  simulation_->recorder.end_span(first, second.index);
+  simulation_->recorder.end_span(second, first.index);
 }
 
 void Cluster::set_link(const Host& a, const Host& b, const LinkOptions& options) {
   detail::check_link_options(options);
   const auto [first, second] = ends_of_link(a, b);
-  first.record("has new options for its link to " + second.name);
+  first.record("has a link to " + second.name + " with " + detail::options_text(options));
   simulation().network.set_link(first, second, options);
 }
 

@@ -1,6 +1,8 @@
 #include "sim/host.hpp"
 
 #include <csignal>
+#include <memory>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -24,7 +26,19 @@ SimHost::SimHost(Simulation& own_simulation, HostIndex own_index, std::string ow
       disk(*this, options.disk, RandomGenerator(RandomGenerator(~simulation.seed).bits() + index)) {
   simulation.events.add_clock(index);
   set_clock(simulation.events.now() + options.clock_offset, options.clock_drift);
-  processes.emplace_back(*this, simulation.exception_handler);
+  add_process();
+}
+
+void SimHost::add_process() {
+  // The pointer is weak because a task's handle may keep the handler for longer than the simulation.
+  const std::weak_ptr<SimHost> self = is_test() ? nullptr : simulation.share(*this);
+  processes.emplace_back(*this, [self, handler = simulation.exception_handler](const UnhandledException& unhandled) {
+    if (const std::shared_ptr<SimHost> host = self.lock(); host && host->simulation.is_current())
+      host->simulation.recorder.failure(*host, unhandled.exception);
+    handler(unhandled);
+  });
+  ++processes_since_crash_;
+  has_fatal_signal_ = false;
 }
 
 Clock::time_point SimHost::now() const noexcept {
@@ -39,6 +53,11 @@ void SimHost::set_clock(Clock::time_point reading, double drift) noexcept {
 
 void SimHost::record(std::string_view what) const noexcept { simulation.recorder.fault(*this, what); }
 
+void SimHost::record_down(std::string_view why) const noexcept {
+  simulation.recorder.end_span(*this, Recorder::paused);
+  simulation.recorder.begin_span(*this, Recorder::down, why);
+}
+
 void SimHost::start(std::function<Task<>()> program, std::source_location place) {
   program_ = std::move(program);
   added_at_ = place;
@@ -49,7 +68,7 @@ void SimHost::restart() { start_next_process(Duration::zero()); }
 
 void SimHost::start_next_process(Duration delay) {
   if (simulation.is_shutting_down()) return;
-  processes.emplace_back(*this, simulation.exception_handler);
+  add_process();
   has_power = true;
   try {
     spawn_program(delay);
@@ -69,17 +88,17 @@ Task<> SimHost::run_program(Duration delay) {
   SimProcess& own = SimProcess::current();
   if (!is_drained()) co_await changed.wait_until(std::bind_front(&SimHost::is_drained, this));
   if (delay > Duration::zero()) co_await sleep(delay);
+  simulation.recorder.end_span(*this, Recorder::down);
   record("starts");
   bool restarts = false;
   try {
     co_await program_();
     if (!own.is_cancelling()) record("exits");
   } catch (const std::system_error& error) {
-    if (!own.is_cancelling()) record(std::string("fails: ") + error.what());
     restarts = options.restart_on_failure;
+    if (restarts && !own.is_cancelling()) record_down("exits with an error: " + error.code().message());
     if (!restarts) own.report({.exception = std::current_exception(), .task_name = name, .spawned_at = added_at_});
   } catch (...) {
-    if (!own.is_cancelling()) record("fails with an exception");
     own.report({.exception = std::current_exception(), .task_name = name, .spawned_at = added_at_});
   }
   if (own.is_cancelling()) co_return;
@@ -89,29 +108,34 @@ Task<> SimHost::run_program(Duration delay) {
 
 void SimHost::pause() noexcept {
   if (!is_running() || std::exchange(process().is_paused, true)) return;
-  record("is paused");
+  simulation.recorder.begin_span(*this, Recorder::paused, "is paused");
 }
 
 void SimHost::resume() noexcept {
   if (!process().is_paused) return;
+  simulation.recorder.end_span(*this, Recorder::paused);
   record("resumes");
   simulation.resume(process());
+  if (has_fatal_signal_) kill("is killed by the signal that came during its pause");
 }
 
 void SimHost::signal(int number) {
+  if (number == SIGCONT) resume();
   if (!is_running()) return;
   const std::string signal = "signal " + std::to_string(number);
-  if (number == SIGCONT) resume();
   if (process().deliver(number)) return record("gets " + signal);
   if (number == SIGCHLD || number == SIGCONT || number == SIGURG || number == SIGWINCH) return;
   if (is_test()) throw UsageError("the test does not watch " + signal + ", which would kill or stop it");
   if (number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) return pause();
-  kill("is killed by " + signal);
+  // On Linux, only SIGKILL ends a stopped process. Other signals stay pending.
+  if (number == SIGKILL || !process().is_paused) return kill("is killed by " + signal);
+  record("gets " + signal);
+  has_fatal_signal_ = true;
 }
 
 void SimHost::kill(std::string_view why) noexcept {
   if (!is_running()) return;
-  record(why);
+  record_down(why);
   process().mark_dead();
   simulation.network.close_sockets(process());
   simulation.stop(process());
@@ -120,8 +144,9 @@ void SimHost::kill(std::string_view why) noexcept {
 // An earlier process may still be draining, with sockets and files that work.
 void SimHost::crash() noexcept {
   if (!std::exchange(has_power, false)) return;
-  if (!is_removed) record("crashes");
-  for (SimProcess& each : processes) each.mark_dead();
+  record_down("crashes");
+  const std::size_t latest = std::exchange(processes_since_crash_, 0);
+  for (SimProcess& each : processes | std::views::reverse | std::views::take(latest)) each.mark_dead();
   simulation.network.lose_power(*this);
   if (!is_removed) disk.lose_power();
   simulation.stop(process());

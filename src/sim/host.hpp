@@ -62,12 +62,16 @@ class SimHost {
   Notify changed;                  ///< Is notified when the host stops, and when it is drained.
 
  private:
+  void add_process();
+  void record_down(std::string_view why) const noexcept;
   void spawn_program(Duration delay);
   void start_next_process(Duration delay);
   Task<> run_program(Duration delay);
 
   std::function<Task<>()> program_;
   std::source_location added_at_;
+  std::size_t processes_since_crash_ = 0;
+  bool has_fatal_signal_ = false;  ///< A signal kills the paused process once it resumes.
 };
 
 }  // namespace rouse::detail

@@ -86,7 +86,7 @@ void Host::advance_clock(Duration length) const {
 void Host::set_disk(const DiskOptions& options) const {
   detail::check_chance("errors", options.errors);
   SimHost& host = state();
-  host.record("has new options for its disk");
+  host.record("has a disk with " + detail::options_text(options));
   host.disk.options = options;
 }
 

@@ -5,16 +5,22 @@
 #include <stdexcept>
 #include <string>
 
+#include "sim/record/report.hpp"
+
 namespace rouse::detail {
 namespace {
 
 /// The true time starts at a year, and no clock may show a negative time.
 constexpr std::chrono::days longest_clock_offset{100};
 
-[[noreturn]] void refuse_number(const std::string& rule, double number) {
+std::string number_text(double number) {
   std::array<char, 32> text{};  // std::to_string would take its decimal point from the locale
   std::to_chars(text.data(), &text.back(), number);
-  throw std::invalid_argument(rule + ", not " + text.data());
+  return text.data();
+}
+
+[[noreturn]] void refuse_number(const std::string& rule, double number) {
+  throw std::invalid_argument(rule + ", not " + number_text(number));
 }
 
 }  // namespace
@@ -46,6 +52,18 @@ void check_host_options(const HostOptions& options) {
     throw std::invalid_argument("clock_offset is more than " + std::to_string(longest_clock_offset.count()) + " days");
   check_drift(options.clock_drift);
   check_chance("errors", options.disk.errors);
+}
+
+std::string options_text(const LinkOptions& options) {
+  return "latency " + seconds_text(options.latency.get()) + ", jitter " + seconds_text(options.jitter.get()) +
+         ", loss " + number_text(options.loss) + ", duplication " + number_text(options.duplication) + ", reordering " +
+         number_text(options.reordering);
+}
+
+std::string options_text(const DiskOptions& options) {
+  const bool has_limit = options.capacity != DiskOptions().capacity;
+  return "delays up to " + seconds_text(options.longest_delay.get()) + ", errors " + number_text(options.errors) +
+         (has_limit ? ", capacity " + std::to_string(options.capacity) : "");
 }
 
 }  // namespace rouse::detail

@@ -1,17 +1,21 @@
 #include <rouse/sim/simulate.hpp>
 
+#include <cstdio>
+
 #include <rouse/core/block_on.hpp>
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/thread/thread_context.hpp>
 #include <rouse/observe/formats.hpp>
 
 #include "sim/options.hpp"
+#include "sim/record/report.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse {
 namespace detail {
 
-SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan) {
+SimulationRun::SimulationRun(std::uint64_t seed, const SimOptions& options, CancelPlan* plan)
+    : timeline_(options.timeline) {
   refuse_to_block_a_worker("rouse::simulate()", "call it from the test's own thread");
   check_sim_options(options);
   simulation_ = std::make_shared<Simulation>(seed, options, plan);
@@ -25,11 +29,24 @@ SimulationRun::~SimulationRun() {
   thread_context() = outer_;
 }
 
-std::uint64_t SimulationRun::steps() const noexcept { return simulation_->steps(); }
-
 Scheduler& SimulationRun::scheduler() const noexcept { return simulation_->test_process(); }
 
-void SimulationRun::run_root(TaskHeader& root) { simulation_->run(root); }
+void SimulationRun::run_root(TaskHeader& root) {
+  try {
+    simulation_->run(root);
+  } catch (...) {
+    hand_over_timeline();
+    throw;
+  }
+  hand_over_timeline();
+}
+
+// Only the runs of `explore` have a plan, and it saves the timeline of the run that failed.
+void SimulationRun::hand_over_timeline() const {
+  if (timeline_) *timeline_ = simulation_->recorder.timeline();
+  if (simulation_->plan != nullptr || timeline_path().empty()) return;
+  std::fprintf(stderr, "rouse: %s\n", save_timeline(simulation_->recorder.timeline(), timeline_path()).c_str());
+}
 
 }  // namespace detail
 

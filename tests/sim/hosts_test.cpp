@@ -171,6 +171,11 @@ TEST_CASE("a signal reaches one host, and one that is not watched has its defaul
     CHECK(at_b.empty());
     CHECK(a.is_running());
     CHECK(!b.is_running());
+    a.pause();
+    a.signal(SIGINT);
+    CHECK(a.is_running());
+    a.signal(SIGCONT);
+    CHECK(!a.is_running());
     CHECK_THROWS_AS(a.signal(0), std::invalid_argument);
   });
 }

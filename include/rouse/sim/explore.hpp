@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <source_location>
 #include <stdexcept>
 #include <string>
@@ -14,6 +15,7 @@
 #include <rouse/coro/task.hpp>
 #include <rouse/detail/sim/explore.hpp>
 #include <rouse/sim/simulate.hpp>
+#include <rouse/sim/timeline.hpp>
 
 namespace rouse {
 
@@ -30,6 +32,9 @@ struct ExploreOptions {
   std::function<bool()> has_failed = {};
   /// Prints each seed on stderr before its run, for a failure that ends the process.
   bool print_seeds = false;
+  /// Makes each run twice, and fails the seed at the first step at which the two differ. That finds a real clock, an
+  /// unseeded random number, or state that outlives a run. The check keeps 32 bytes for each step of each run.
+  bool check_determinism = false;
 };
 
 /// What `explore` has tried, when it found no failure.
@@ -39,19 +44,23 @@ struct Explored {
   std::uint64_t steps = 0;
 };
 
-/// Thrown for the first seed that failed. `what()` says why the seed failed, and how to replay it.
+/// Thrown for the first seed that failed. `what()` says why the seed failed and how to replay it, and shows the end of
+/// the timeline.
 class SeedFailed final : public std::runtime_error {
  public:
-  SeedFailed(const std::string& text, std::uint64_t seed, std::exception_ptr cause)
-      : runtime_error(text), seed_(seed), cause_(std::move(cause)) {}  // NOLINT(bugprone-throw-keyword-missing)
+  SeedFailed(const std::string& text, std::uint64_t seed, std::exception_ptr cause, Timeline timeline = {});
 
   std::uint64_t seed() const noexcept { return seed_; }
-  /// The exception that the run threw. It is null if `ExploreOptions::has_failed` reported the failure.
+  /// The exception that the run threw. It is null if only `has_failed` or `check_determinism` found a failure.
   std::exception_ptr cause() const noexcept { return cause_; }
+  /// One line for a shell, which runs this process's own command line with `ROUSE_SEED`.
+  std::string replay_command() const;
+  const Timeline& timeline() const noexcept { return *timeline_; }
 
  private:
   std::uint64_t seed_;
   std::exception_ptr cause_;
+  std::shared_ptr<const Timeline> timeline_;
 };
 
 /// Marks the future that `cancel_at_each_wait` cancels. `under_test` is a future that gives the result of `work` in a
@@ -64,8 +73,9 @@ auto under_test(W&& work) {
 }
 
 /// Simulates `test()` with seed after seed, and throws `SeedFailed` for the first seed whose run throws, gets stuck or
-/// gives a failed `Result`. If the environment has `ROUSE_SEED`, only that seed is run. An exception that is not a
-/// `std::exception`, such as a test framework's own, passes through unchanged, and the seed is printed on stderr.
+/// gives a failed `Result`. If the environment has `ROUSE_SEED`, only that seed is run. With `ROUSE_TIMELINE=PATH`, a
+/// failure writes its timeline to `PATH.txt` and `PATH.json`. An exception that is not a `std::exception`, such as a
+/// test framework's own, passes through unchanged, and the report is printed on stderr.
 template <class Test>
   requires Future<std::invoke_result_t<Test&>>
 Explored explore(Test&& test, const ExploreOptions& options = {},

@@ -12,6 +12,7 @@
 #include <rouse/detail/sim/simulation_run.hpp>
 #include <rouse/observe/dump.hpp>
 #include <rouse/runtime/spawn.hpp>
+#include <rouse/sim/timeline.hpp>
 #include <rouse/time/clock.hpp>
 
 namespace rouse {
@@ -47,6 +48,8 @@ struct SimOptions {
   /// Gets the exceptions that nobody awaits. By default the first such exception ends the simulation, and `simulate`
   /// throws it.
   ExceptionHandler on_unhandled_exception = {};
+  /// Gets the timeline of the run, whether the run fails or not.
+  Timeline* timeline = nullptr;
 };
 
 /// A simulation could not come to its end. `what()` has each task's async stack.
@@ -74,6 +77,7 @@ class Livelock final : public Stuck {
 /// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
 /// drained. `simulate` returns the result of `work` or throws its exception, or else throws `Deadlock` or `Livelock`.
+/// If the environment has `ROUSE_TIMELINE=PATH`, the run writes its timeline to `PATH.txt` and `PATH.json`.
 ///
 /// A blocking call runs on this thread too, so the call must not wait for a task. If the simulation is stuck while a
 /// task waits in place, in a destructor's drain or in `block_on`, it may be unable to throw. It then prints the dump

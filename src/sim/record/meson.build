@@ -1,1 +1,1 @@
-sim_sources += files('recorder.cpp')
+sim_sources += files('recorder.cpp', 'report.cpp', 'step_log.cpp', 'timeline.cpp')

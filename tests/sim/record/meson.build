@@ -1,1 +1,1 @@
-sources += files()
+sources += files('determinism_test.cpp', 'timeline_test.cpp')

@@ -10,6 +10,7 @@
 
 namespace rouse {
 struct SimOptions;
+struct Timeline;
 }  // namespace rouse
 
 namespace rouse::detail {
@@ -41,13 +42,15 @@ class SimulationRun {
     return handle.take();
   }
 
-  std::uint64_t steps() const noexcept;
+  const std::shared_ptr<Simulation>& simulation() const noexcept { return simulation_; }
 
  private:
   Scheduler& scheduler() const noexcept;
   void run_root(TaskHeader& root);
+  void hand_over_timeline() const;
 
   std::shared_ptr<Simulation> simulation_;
+  Timeline* timeline_;
   ThreadContext outer_;  ///< The thread context from before the simulation, which the destructor restores.
 };
 
