@@ -34,7 +34,7 @@ class TraceDecoder {
 
     for (const RecordRing::Record& words : records) {
       const auto record = TraceRecord::from(words);
-      const Trace::Time time = time_of(record.time);
+      Trace::Time time = time_of(record.time);
       switch (record.kind) {
         case TraceRecord::Kind::name:
           name.append(reinterpret_cast<const char*>(&words[1]), record.subject);
@@ -43,11 +43,13 @@ class TraceDecoder {
           wakes_.push_back({record.subject, {time_of(record.end), probe}});
           [[fallthrough]];
         case TraceRecord::Kind::poll:
-          latest = time_of(record.end);
+          // The core may have run other polls while this one blocked in place, and the slices of a track must nest.
+          time = std::max(time, latest);
+          latest = std::max(time, time_of(record.end));
           polls_.push_back({record.subject,
                             {probe,
                              time,
-                             std::max(time, latest),
+                             latest,
                              record.number,
                              std::exchange(name, {}),
                              std::bit_cast<std::source_location>(std::uintptr_t{record.spawned_at}),
