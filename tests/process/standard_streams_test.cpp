@@ -276,7 +276,7 @@ TEST_CASE("misuse of a standard stream throws, and a stream leaves no descriptor
     CHECK_MISUSE(LocalRuntime().block_on(input.read({})).value(), "empty buffer");
     const StandardInput moved = std::move(input);
     CHECK_MISUSE(static_cast<void>(input.read({})), "moved from");
-    CHECK_MISUSE(simulate({}, [] { return standard_error().write_all("x"); }).value(), "simulation");
+    CHECK_MISUSE(simulate({}, [&] { return moved.read({}); }).value(), "standard input is real I/O");
   }
   CHECK(open_descriptor_count() == before);
 

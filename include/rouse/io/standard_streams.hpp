@@ -74,9 +74,9 @@ class StandardOutput {
 /// Opens a stream on whatever descriptor 0 is now. Any thread may call this. Each call opens a descriptor, so keep the
 /// stream for as long as you use it. Throws `UsageError` in a simulation.
 StandardInput standard_input();
-/// As `standard_input`, for descriptor 1.
+/// As `standard_input`, for descriptor 1. It works in a simulation too, where a write takes no time and never fails.
 StandardOutput standard_output();
-/// As `standard_input`, for descriptor 2.
+/// As `standard_output`, for descriptor 2.
 StandardOutput standard_error();
 
 }  // namespace rouse

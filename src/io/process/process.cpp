@@ -82,7 +82,10 @@ Task<Result<ExitStatus>> Process::wait() const { return detail::Child::wait(chil
 
 Result<void> Process::kill() const { return kill(SIGKILL); }
 
-Result<void> Process::kill(int signal) const { return child()->kill(signal); }
+Result<void> Process::kill(int signal) const {
+  detail::refuse_in_simulation("a child process");
+  return child()->kill(signal);
+}
 
 int Process::id() const { return child()->id(); }
 

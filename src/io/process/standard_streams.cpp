@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdio>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -56,6 +57,7 @@ class StandardStream {
   }
 
   Poll<Result<std::size_t>> poll_read(Context& cx, Waiter& waiter, std::span<std::byte> buffer) {
+    refuse_in_simulation(name());
     refuse_empty_buffer(buffer);
     return transfer(cx, waiter, [&] {
       const Raw result = descriptor_->receive(buffer).raw;
@@ -67,6 +69,7 @@ class StandardStream {
 
   Poll<Result<std::size_t>> poll_write(Context& cx, Waiter& waiter, std::span<const std::byte> bytes) {
     if (bytes.empty()) return cx.spend_budget() ? Poll<Result<std::size_t>>(std::size_t{0}) : pending;
+    if (thread_context().services.simulation != nullptr) return write_from_simulation(cx, bytes);
     // A pipe that poll(2) calls writable has room for `PIPE_BUF` bytes, and perhaps for no more.
     const Bytes piece =
         mode_ == Mode::blocking_pipe ? bytes.first(std::min<std::size_t>(bytes.size(), PIPE_BUF)) : bytes;
@@ -115,6 +118,14 @@ class StandardStream {
     return {};
   }
 
+  /// The write takes no simulated time and always succeeds, so that the real stream cannot change the run.
+  Poll<Result<std::size_t>> write_from_simulation(Context& cx, std::span<const std::byte> bytes) const {
+    if (!cx.spend_budget()) return pending;
+    std::FILE* file = number_ == STDOUT_FILENO ? stdout : stderr;
+    if (!error_ && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size()) std::fflush(file);
+    return bytes.size();
+  }
+
   template <class Call>
   Poll<Result<std::size_t>> transfer(Context& cx, Waiter& waiter, Call call) {
     if (error_) return cx.spend_budget() ? Poll<Result<std::size_t>>(error_) : pending;
@@ -148,7 +159,7 @@ class StandardStream {
 };
 
 StandardAccess::StandardAccess(int fd) {
-  refuse_in_simulation("a standard stream");
+  if (fd == STDIN_FILENO) refuse_in_simulation("standard input");
   stream_ = std::make_shared<StandardStream>(fd);
 }
 

@@ -1,1 +1,1 @@
-sources += files('determinism_test.cpp', 'timeline_test.cpp')
+sources += files('determinism_test.cpp', 'real_world_test.cpp', 'timeline_test.cpp')
