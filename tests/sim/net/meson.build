@@ -1,1 +1,1 @@
-sources += files('network_test.cpp')
+sources += files('cluster_tcp_test.cpp', 'network_test.cpp', 'udp_test.cpp')

@@ -1,19 +1,9 @@
 #include <set>
 
-#include <rouse/rouse.hpp>
-
-#include "support/loopback.hpp"
-#include "support/runtimes.hpp"
-#include "support/support.hpp"
+#include "sim/net/helpers.hpp"
 
 namespace rouse::test {
 namespace {
-
-/// Runs `test` on a fiber, against the kernel and then in many simulations. Both networks must behave alike.
-void on_both_networks(void (*test)()) {
-  Runtime({.workers = 1}).block_on(fiber(test));
-  explore([&] { return fiber(test); }, {.seeds = 20, .simulation = {.spurious_polls = true}});
-}
 
 std::error_code write_until_failure(const TcpStream& stream) {
   for (;;) {
@@ -136,6 +126,17 @@ TEST_CASE("on both networks, a wildcard reaches this machine, and options have t
     for (const KeepAlive& bad : {KeepAlive{.idle = 0s}, KeepAlive{.interval = 32'768s}, KeepAlive{.probes = 128}}) {
       CHECK(client.set_keep_alive(bad).error() == std::errc::invalid_argument);
     }
+  });
+}
+
+TEST_CASE("on both networks, two connections cannot have the same four addresses") {
+  on_both_networks([] {
+    const TcpListener first = *TcpListener::bind("127.0.0.1:0");
+    const TcpListener second = *TcpListener::bind("127.0.0.1:0");
+    const ConnectOptions fixed{.local_address = numeric("127.0.0.9:0").with_port(first.local_address().port())};
+    const TcpStream taken = *wait(TcpStream::connect_with(first.local_address(), fixed));
+    CHECK(wait(TcpStream::connect_with(first.local_address(), fixed)).error() == std::errc::address_not_available);
+    CHECK(wait(TcpStream::connect_with(second.local_address(), fixed)).has_value());
   });
 }
 
