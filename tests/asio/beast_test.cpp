@@ -107,6 +107,37 @@ TEST_CASE("Beast: a WebSocket's read is cancelled at any point of a conversation
   }
 }
 
+Task<> greet_and_listen() {
+  const TcpListener listener = *TcpListener::bind(":80");
+  WebSocket socket(*co_await listener.accept());
+  (co_await socket.async_accept(asio_token)).value();
+  co_await send_messages(socket);
+  static_cast<void>(co_await read_message(socket));
+}
+
+Task<> outlast_partition_and_crash() {
+  Cluster cluster;
+  const Host web = cluster.add("web", greet_and_listen);
+  co_await sleep(1ms);
+  WebSocket socket(*co_await TcpStream::connect("web:80"));
+  (co_await socket.async_handshake("web", "/", asio_token)).value();
+  cluster.isolate(web);
+  JoinHandle<void> reading = spawn(expect_messages(socket));
+  co_await sleep(10s);
+  CHECK_FALSE(reading.is_finished());
+  cluster.heal();
+  co_await reading;
+
+  socket.next_layer().stream().set_keep_alive().value();
+  co_await web.crash();
+  const Result<std::string> message = co_await read_message(socket);
+  CHECK(message.error() == std::errc::timed_out);
+}
+
+TEST_CASE("Beast: a WebSocket between two hosts outlasts a partition, and keep-alive finds a crash") {
+  explore(outlast_partition_and_crash, {.seeds = 5, .simulation = {.network = {.window = 4096}}});
+}
+
 Task<> time_out_when_idle() {
   const auto pair = co_await connect_websockets();
   auto limits = websocket::stream_base::timeout::suggested(boost::beast::role_type::server);

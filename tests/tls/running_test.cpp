@@ -191,6 +191,39 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: a seed gives the same run each time") {
   for (int again = 0; again < 20; ++again) CHECK(simulate(7, run, options) == first);
 }
 
+Task<> echo_securely(const TlsContext& context) {
+  const TcpListener listener = *TcpListener::bind(":443");
+  TcpStream socket = *co_await listener.accept();
+  TlsOverTcp stream = *co_await tls_accept(context, std::move(socket));
+  static_cast<void>(co_await copy(stream, stream));
+}
+
+TEST_CASE_FIXTURE(TlsWorld, "tls: between two hosts, a partition delays and a crash resets, the same in each run") {
+  const auto test = [&] {
+    Cluster cluster;
+    const Host remote = cluster.add("remote", [&] { return echo_securely(server); });
+    wait(sleep(1ms));
+    TcpStream socket = *wait(TcpStream::connect("remote:443"));
+    cluster.partition_one_way(remote, current_host());
+    auto connecting = spawn(tls_connect(client, std::move(socket), "localhost"));
+    wait(sleep(10s));
+    CHECK_FALSE(connecting.is_finished());
+    cluster.heal();
+    const TlsOverTcp stream = *wait(connecting);
+    std::string text(5, ' ');
+    wait(stream.write_all("hello")).value();
+    wait(stream.read_exact(text)).value();
+    CHECK(text == "hello");
+
+    wait(remote.crash());
+    CHECK(wait(timeout(1h, stream.read(text))).error() == Errc::elapsed);
+    remote.restart();
+    static_cast<void>(wait(stream.write_all("again")));  // a short write may meet the reset already
+    CHECK(wait(stream.read(text)).error() == std::errc::connection_reset);
+  };
+  explore([&] { return fiber(test); }, {.seeds = 5});
+}
+
 // s_server.sh starts the server, which sends each line back reversed.
 TEST_CASE("tls: a client of openssl s_server" * doctest::test_suite("s_server")) {
   // NOLINTBEGIN(concurrency-mt-unsafe): no thread has started yet

@@ -21,7 +21,8 @@ class NewSocket {
 
   /// The address that the socket will listen on, bind to or connect to. The socket has that address's family.
   const SocketAddress& address() const noexcept { return address_; }
-  /// Calls setsockopt(2) with an `int`. In a simulation the options have no effect.
+  /// Calls setsockopt(2) with an `int`. In a simulation only the options of keep-alive, `TCP_USER_TIMEOUT` and UDP's
+  /// `SO_RCVBUF` have an effect.
   Result<void> set_option(int level, int name, int value) const;
   /// The file descriptor, for options of other types. The value is -1 in a simulation.
   int native_handle() const noexcept;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 #include <new>
+#include <string_view>
 #include <utility>
 
 #include <rouse/detail/core/assertion.hpp>
@@ -24,8 +25,11 @@ constexpr int most_keep_alive_seconds = 32'767;
 constexpr int most_keep_alive_probes = 127;
 constexpr unsigned longest_backlog = 4096;
 
-/// True if the bytes start as a TLS handshake record does. A relay may pass on the first byte alone.
-bool starts_tls_handshake(std::string_view bytes) noexcept { return bytes == "\x16" || bytes.starts_with("\x16\x03"); }
+/// True if the bytes open TLS or a WebSocket, whose keys and masks are random by design. Going by the bytes themselves
+/// covers every library, and a proxy too, which may pass on the first byte of a TLS handshake alone.
+bool opens_randomised_protocol(std::string_view bytes) noexcept {
+  return bytes == "\x16" || bytes.starts_with("\x16\x03") || bytes.find("Sec-WebSocket-Key") != std::string_view::npos;
+}
 
 }  // namespace
 
@@ -122,11 +126,9 @@ Raw SimTcpSocket::send(std::span<const Bytes> pieces) noexcept {
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
   }
-  // The bytes of TLS are random, so only their number is observed. Going by the bytes themselves also covers a proxy,
-  // and any library of TLS.
-  if (starts_tls_handshake(bytes)) carries_tls_ = other_->carries_tls_ = true;
+  if (!has_random_bytes_ && opens_randomised_protocol(bytes)) has_random_bytes_ = other_->has_random_bytes_ = true;
   observe(*peer_host_, peer.port(), bytes.size());
-  if (!carries_tls_) host.simulation.recorder.observe(std::as_bytes(std::span(bytes)));
+  if (!has_random_bytes_) host.simulation.recorder.observe(std::as_bytes(std::span(bytes)));
   bytes.resize(pick_length(bytes.size()));
   const auto count = static_cast<Raw>(bytes.size());
 

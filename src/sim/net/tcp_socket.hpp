@@ -118,7 +118,7 @@ class SimTcpSocket final : public SimSocket {
   bool owes_reset_ = false;  ///< A reset is on its way in answer to a segment, which stays unacknowledged until then.
   bool has_sent_end_ = false;
   bool has_received_end_ = false;
-  bool carries_tls_ = false;
+  bool has_random_bytes_ = false;  ///< The check for determinism gets only the sizes of what is sent.
 };
 
 }  // namespace rouse::detail

@@ -70,7 +70,7 @@ TEST_CASE("simulated TCP fails as the kernel's does") {
     CHECK(write_until_failure(closed_early.client) == std::errc::broken_pipe);
 
     const Connection never_reads = wait(connect_pair());
-    const std::string flood(std::size_t{32} << 20, 'x');
+    const std::string flood(std::size_t{simulation_seed() ? 1U : 32U} << 20, 'x');
     CHECK(wait(timeout(20ms, never_reads.client.write_all(flood))).error() == Errc::elapsed);
     never_reads.server.close();
     CHECK(write_until_failure(never_reads.client) == std::errc::connection_reset);
