@@ -135,7 +135,8 @@ Task<> outlast_partition_and_crash() {
 }
 
 TEST_CASE("Beast: a WebSocket between two hosts outlasts a partition, and keep-alive finds a crash") {
-  explore(outlast_partition_and_crash, {.seeds = 5, .simulation = {.network = {.window = 4096}}});
+  explore(outlast_partition_and_crash,
+          {.seeds = 3, .simulation = {.network = {.window = 4096}}, .check_determinism = true});
 }
 
 Task<> time_out_when_idle() {

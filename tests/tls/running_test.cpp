@@ -221,7 +221,7 @@ TEST_CASE_FIXTURE(TlsWorld, "tls: between two hosts, a partition delays and a cr
     static_cast<void>(wait(stream.write_all("again")));  // a short write may meet the reset already
     CHECK(wait(stream.read(text)).error() == std::errc::connection_reset);
   };
-  explore([&] { return fiber(test); }, {.seeds = 5});
+  explore([&] { return fiber(test); }, {.seeds = 3, .check_determinism = true});
 }
 
 // s_server.sh starts the server, which sends each line back reversed.

@@ -201,6 +201,33 @@ TEST_CASE("short reads and writes always happen, and faults only on request") {
   CHECK(events_with({.resets = 0.3}) == Strings{"Connection reset by peer"});
 }
 
+TEST_CASE("the check for determinism sees the bytes that are sent, but only the sizes of TLS and WebSockets") {
+  const auto differs = [](const std::string& opening, bool by_udp, const Strings& texts) {
+    std::size_t run = 0;
+    const auto test = [&] {
+      const Connection ends = wait(connect_pair());
+      const UdpSocket udp = *UdpSocket::bind("127.0.0.1:0");
+      wait(ends.client.write_all(opening)).value();
+      const std::string& text = texts[run++ % 2];
+      (by_udp ? udp.try_send_to(text, udp.local_address()) : ends.server.try_write(text)).value();
+    };
+    try {
+      explore([&] { return on_a_fiber(test); }, {.seeds = 1, .check_determinism = true});
+    } catch (const SeedFailed&) {
+      return true;
+    }
+    return false;
+  };
+  for (const bool by_udp : {false, true}) {
+    CHECK_FALSE(differs("plain", by_udp, {"a", "a"}));
+    CHECK(differs("plain", by_udp, {"a", "b"}));
+  }
+  for (const char* opening : {"\x16\x03\x01", "GET / HTTP/1.1\r\nSec-WebSocket-Key: "}) {
+    CHECK_FALSE(differs(opening, false, {"a", "b"}));
+    CHECK(differs(opening, false, {"a", "ab"}));
+  }
+}
+
 TEST_CASE("a socket that outlives its simulation fails, and can be dropped") {
   const Connection ends = simulate(1, connect_pair());
   CHECK(block_on(ends.client.write("late")).error() == Errc::runtime_gone);
