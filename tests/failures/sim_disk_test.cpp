@@ -1,6 +1,7 @@
 #include <string>
 
 #include "failures/faults.hpp"
+#include "sim/host.hpp"
 
 namespace rouse::test::sim_disk {
 namespace {
@@ -15,16 +16,12 @@ Task<Result<void>> use_files() {
   co_return done;
 }
 
-Task<> idle() { co_await sleep(Duration::max()); }
-
 Task<bool> crash_with_files() {
-  Cluster cluster;
-  const Host db = cluster.add("db", idle);
-  const Result<void> before = co_await db.spawner().spawn(use_files());
-  co_await db.crash();
-  db.restart();
-  const Result<void> removed = co_await db.spawner().spawn(fs::remove_all("c"));
-  const Result<void> after = co_await db.spawner().spawn(use_files());
+  const Result<void> before = co_await use_files();
+  if (!before) co_return false;
+  current_host().state().disk.lose_power();
+  const Result<void> removed = co_await fs::remove_all("c");
+  const Result<void> after = co_await use_files();
   co_return before&& removed&& after;
 }
 

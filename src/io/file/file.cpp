@@ -26,9 +26,10 @@ using SharedStream = std::shared_ptr<FileStream>;
   throw_usage_error("a simulated File was used by another host, or another run of the program, than opened it");
 }
 
-FileStream& usable(const SharedStream& stream) {
+inline FileStream& usable(const SharedStream& stream) {
+  const SimulatedSystem* const caller = simulated_system();
   if (!stream) throw_usage_error("this File is empty: it was moved from, or was never opened");
-  if (stream->file->simulated_by() != simulated_system()) refuse_foreign_file(*stream->file);
+  if (stream->file->simulated_by() != caller) refuse_foreign_file(*stream->file);
   return *stream;
 }
 

@@ -25,8 +25,7 @@ class KernelFileSystem final : public FileSystem {
   }
   long close(int fd) noexcept override { return or_errno(::close(fd)); }
   long transfer(int fd, const FileTransfer& transfer) noexcept override {
-    const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
-    return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
+return transfer_in_kernel(fd, transfer);
   }
   long seek(int fd, off_t offset, int whence) noexcept override {
     return or_errno(TEMP_FAILURE_RETRY(lseek(fd, offset, whence)));
@@ -87,6 +86,11 @@ constinit KernelFileSystem kernel_files;
 }  // namespace
 
 FileSystem& kernel_file_system() noexcept { return kernel_files; }
+
+long transfer_in_kernel(int fd, const FileTransfer& transfer) noexcept {
+    const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
+    return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
+}
 
 FileSystem& current_file_system() noexcept {
   SimulatedSystem* simulated = simulated_system();

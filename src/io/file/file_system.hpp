@@ -73,6 +73,8 @@ class FileSystem {
 };
 
 FileSystem& kernel_file_system() noexcept;
+/// The kernel's `transfer`, without the virtual call.
+long transfer_in_kernel(int fd, const FileTransfer& transfer) noexcept;
 /// The file system of the calling task's simulated process, or else the kernel's.
 FileSystem& current_file_system() noexcept;
 

@@ -90,7 +90,7 @@ long OpenFile::read_in_place(const FileTransfer& transfer) const noexcept {
   // A direct read waits for the device even with `RWF_NOWAIT`.
   if (!is_storage_ || is_direct_ || !takes_nowait_ || transfer.bytes.size() > largest_copy) return -1;
   // tmpfs refuses the flag, but a read of it waits no more than any other use of memory does.
-  const long count = is_in_memory_ ? handle_.system().transfer(fd(), transfer) : read_without_waiting(fd(), transfer);
+  const long count = is_in_memory_ ? transfer_in_kernel(fd(), transfer) : read_without_waiting(fd(), transfer);
   if (count == -EOPNOTSUPP || count == -ENOSYS) takes_nowait_ = false;
   return count > 0 || (count == 0 && !nowait_can_end_early()) ? count : -1;
 }

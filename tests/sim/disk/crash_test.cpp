@@ -86,6 +86,40 @@ TEST_CASE("a rename is atomic, and never leaves a synced file without a name") {
         }) == Outcomes{"x-", "-x"});
 }
 
+/// The contents of the files in and below `path`.
+std::string contents_below(const std::string& path) {
+  const Result<Strings> names = wait(fs::list(path));
+  if (!names) return *wait(fs::read(path));
+  std::string found;
+  for (const std::string& name : *names) found += contents_below(std::string(path).append("/").append(name));
+  return found;
+}
+
+/// Renames, creates, syncs or removes something, but neither removes nor replaces a file.
+void shuffle_names() {
+  const auto pick = [] { return Strings{"a", "b", "c", "d", "a/a", "a/b", "b/a", "c/a", "d/a"}.at(random(9)); };
+  const std::string path = pick();
+  const std::string other = pick();
+  const Result<fs::Status> status = wait(fs::status(path));
+  if (!status) {
+    static_cast<void>(wait(random(8) == 0 ? fs::create_directories(path) : fs::rename(other, path)));
+  } else if (status->is_directory && !wait(fs::remove(path))) {
+    sync_path(path);
+  }
+}
+
+TEST_CASE("after any renames and crashes, each synced file has exactly one name") {
+  CHECK(disk_outcomes(8, [](DiskMachine& machine) {
+          machine.run([] { durable_file("a", "1"), durable_file("b", "2"); });
+          for (int step = 0; step < 100; ++step) random(20) == 0 ? machine.reboot() : machine.run(shuffle_names);
+          machine.reboot();
+          std::string found;
+          machine.run([&] { found = contents_below("/"); });
+          std::ranges::sort(found);
+          return found;
+        }) == Outcomes{"12"});
+}
+
 TEST_CASE("a rename without a sync of the file can leave it empty") {
   CHECK(after_crash({"f"}, [] {
           durable_file("f", "old");

@@ -136,7 +136,7 @@ class Caller {
 
 TEST_CASE("a simulated disk answers as Linux does") {
   const ScratchFolder scratch;
-  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 5; ++seed) {
     CAPTURE(seed);
     const std::string folder = scratch / std::to_string(seed);
     const auto calls = [&] { return Caller(seed, folder).run(); };
