@@ -24,9 +24,7 @@ class KernelFileSystem final : public FileSystem {
     return or_errno(TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, permissions)));
   }
   long close(int fd) noexcept override { return or_errno(::close(fd)); }
-  long transfer(int fd, const FileTransfer& transfer) noexcept override {
-return transfer_in_kernel(fd, transfer);
-  }
+  long transfer(int fd, const FileTransfer& transfer) noexcept override { return transfer_in_kernel(fd, transfer); }
   long seek(int fd, off_t offset, int whence) noexcept override {
     return or_errno(TEMP_FAILURE_RETRY(lseek(fd, offset, whence)));
   }
@@ -81,20 +79,20 @@ return transfer_in_kernel(fd, transfer);
   long draw_random(std::uint64_t& number) noexcept override { return or_errno(getrandom(&number, sizeof number, 0)); }
 };
 
-constinit KernelFileSystem kernel_files;
+constinit KernelFileSystem files_of_kernel;
 
 }  // namespace
 
-FileSystem& kernel_file_system() noexcept { return kernel_files; }
+FileSystem& kernel_file_system() noexcept { return files_of_kernel; }
 
 long transfer_in_kernel(int fd, const FileTransfer& transfer) noexcept {
-    const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
-    return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
+  const iovec piece{transfer.bytes.data(), transfer.bytes.size()};
+  return or_errno(TEMP_FAILURE_RETRY((transfer.is_write ? pwritev2 : preadv2)(fd, &piece, 1, transfer.offset, 0)));
 }
 
 FileSystem& current_file_system() noexcept {
   SimulatedSystem* simulated = simulated_system();
-  return simulated ? simulated->file_system() : kernel_files;
+  return simulated ? simulated->file_system() : files_of_kernel;
 }
 
 void refuse_kernel_path_in_simulation(const std::string& path) {

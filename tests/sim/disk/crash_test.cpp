@@ -221,6 +221,34 @@ TEST_CASE("after a failed sync, reads see bytes that no later sync puts on the d
         }) == Outcomes{"a", "b"});
 }
 
+TEST_CASE("the timeline names each error and each loss") {
+  const auto story = [] {
+    const DiskMachine machine;
+    machine.run([&] {
+      durable_file("removed");
+      durable_file("old");
+      const File file = durable_file("f");
+      wait(file.write_all(sectors("ab"))).value();
+      wait(fs::remove("removed")).value();
+      wait(fs::rename("old", "new")).value();
+      wait(fs::write("tmp/g", "")).value();
+      machine.host.set_disk({.errors = 1});
+      CHECK(!wait(file.write_all("x")));
+    });
+    machine.reboot();
+  };
+  std::string text;
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    Timeline timeline;
+    simulate(seed, fiber(story), {.timeline = &timeline});
+    text += to_string(timeline);
+  }
+  for (const char* line :
+       {"gets an I/O error from a write of /f", "loses 2 of 2 unsynced changes to /f", "loses the removal of /removed",
+        "loses the rename of /old to /new", "loses the creation of /tmp/g"})
+    CHECK(text.find(line) != std::string::npos);
+}
+
 TEST_CASE("old changes are written back in time, so a program that never syncs does not keep them all") {
   disk_outcomes(4, [](DiskMachine& machine) {
     machine.run([] {
