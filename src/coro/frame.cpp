@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <rouse/detail/coro/guard_recipient.hpp>
 #include <rouse/detail/thread/drain_guard.hpp>
 
 #include "coro/unwinding.hpp"
@@ -13,6 +14,11 @@ namespace rouse::detail {
 // The function is not inlined, because a fiber may change threads between two calls.
 [[gnu::noinline]] bool is_unwinding(const Context& cx) noexcept {
   return cx.poll_state() != nullptr ? cx.is_unwinding() : tls_context.poll.is_unwinding;
+}
+
+// The function is not inlined, for the same reason.
+[[gnu::noinline]] LockHolder fiber_as_holder() noexcept {
+  return {.frame = tls_context.services.fiber, .task = tls_context.poll.task};
 }
 
 bool Frame::run_after_call(Context& context) noexcept {
@@ -67,10 +73,15 @@ void Frame::destroy_chain() noexcept {
 }
 
 void Frame::describe(Inspector& inspector) const {
-  std::vector<const Frame*> chain{outer};
-  while (chain.back() != this) chain.push_back(chain.back()->outer);
-  for (const Frame* frame : chain | std::views::reverse) {
-    inspector.frame(frame->function_.function_name(), frame->stop_ == Stop::at_start ? frame->function_ : frame->line);
+  if (!inspector.is_brief()) {
+    std::vector<const Frame*> chain{outer};
+    while (chain.back() != this) chain.push_back(chain.back()->outer);
+    for (const Frame* frame : chain | std::views::reverse) {
+      inspector.frame(frame->function_.function_name(), frame->is_unstarted() ? frame->function_ : frame->line);
+      inspector.owns_frame(frame);
+    }
+  } else if (!outer->is_unstarted()) {
+    inspector.frame({}, outer->line);
   }
   if (outer->stop_ == Stop::at_leaf) outer->leaf->describe(inspector);
 }

@@ -106,8 +106,9 @@ std::exception_ptr FiberState::current_failure() const noexcept {
 }
 
 void FiberState::describe(Inspector& inspector) const {
-  inspector.frame("a fiber", made_at_);
+  if (!inspector.is_brief()) inspector.frame("a fiber", made_at_);
   if (!leaf_) return;
+  inspector.owns_frame(this);
   inspector.frame(waits_at_.function_name(), waits_at_);
   leaf_->describe(inspector);
 }

@@ -31,7 +31,7 @@ void throw_polled_after_end(const char* combinator) {
 }
 
 void describe_as_branch(const Branch& branch, Inspector& inspector) {
-  if (branch.has_ended()) return;
+  if (branch.has_ended() || inspector.is_brief()) return;
   inspector.enter_branch();
   branch.describe(inspector);
   inspector.leave_branch();

@@ -266,7 +266,7 @@ bool ForkJoin::collect(std::span<Fork* const> forks, Context& cx) noexcept {
 void ForkJoin::describe(const Fork& fork, Inspector& inspector) {
   if (fork.state != Fork::State::in_task) return describe_as_branch(fork, inspector);
   inspector.enter_branch();
-  inspector.waits_for("a fork that is another task");
+  inspector.waits_on("a fork that is another task", {.task = fork.task()});
   inspector.leave_branch();
 }
 

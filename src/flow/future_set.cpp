@@ -153,7 +153,7 @@ void FutureSet::advance(Slot& slot, Context& cx) noexcept {
 }
 
 void FutureSet::describe(Inspector& inspector) const {
-  if (!table_) return;
+  if (!table_ || inspector.is_brief()) return;
   for (const Slot& slot : table_->all) {
     if (slot.branch) describe_as_branch(*slot.branch, inspector);
   }

@@ -204,6 +204,13 @@ bool step_scope(ScopeState& state, Branch& body, DrainGuard& under_way, Context&
 
 bool finish_scope(ScopeState& state) { return state.finish(); }
 
+// To a dump, a scope is the address of what its children inherit, since that is all that they know of it.
+void describe_scope(const ScopeState& state, const Branch& body, Inspector& inspector) {
+  inspector.owns_scope(&state.inherited);
+  if (!body.has_ended()) return body.describe(inspector);
+  inspector.waits_on("the children of a scope", {.scope = &state.inherited});
+}
+
 }  // namespace detail
 
 void Scope::Idle::stop_waiting() noexcept {
@@ -214,6 +221,10 @@ Poll<void> Scope::Idle::poll(Context& cx) {
   if (!cx.spend_budget()) return pending;
   if (state_->poll_idle(waiter_, cx.waker())) return ready;
   return pending;
+}
+
+void Scope::Idle::describe(Inspector& inspector) const {
+  inspector.waits_on("the children of a scope", {.scope = state_ ? &state_->inherited : nullptr});
 }
 
 void Scope::cancel() const noexcept { state_->cancel(false); }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
+#include <rouse/detail/core/waker_access.hpp>
 #include <rouse/detail/task/scheduler.hpp>
 
 #include "task/group_table.hpp"
@@ -26,20 +29,35 @@ bool comes_first(const TaskGroup& a, const TaskGroup& b) {
   return rank(a) < rank(b);
 }
 
+void sort_without_repeats(std::vector<std::uint64_t>& ids) {
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+}
+
+struct EndInspection {
+  void operator()(TaskHeader* task) const noexcept { task->state.end_inspection(); }
+};
+
+/// Keeps a task from being polled. It is null if the task is running or complete.
+using Inspection = std::unique_ptr<TaskHeader, EndInspection>;
+
+Inspection inspect(TaskHeader& task) noexcept { return Inspection(task.state.begin_inspection() ? &task : nullptr); }
+
 }  // namespace
 
 bool DumpBuilder::try_inspect(TaskHeader& task, bool is_woken) {
-  if (!task.state.begin_inspection()) return false;
+  Inspection inspection = inspect(task);
+  if (!inspection) return false;
   const TaskStatus status = is_woken || task.state.is_notified() ? TaskStatus::queued : TaskStatus::waiting;
-  try {
-    task.describe(stacks_);
-  } catch (...) {
-    task.state.end_inspection();
-    throw;
-  }
-  task.state.end_inspection();
-  add(info_of(task),
-      {task.spawned_at, group_of(task), stacks_.finish_stack(), status, no_worker, task.state.is_cancelled() ? 1 : 0});
+  const std::size_t first_wait = stacks_.waits().size();
+  task.describe(stacks_);
+  inspection.reset();
+  Entry& entry = add(info_of(task), {task.spawned_at, group_of(task), stacks_.finish_stack(), status, no_worker,
+                                     task.state.is_cancelled() ? 1 : 0});
+  entry.first_wait = first_wait;
+  entry.last_wait = stacks_.waits().size();
+  if (entry.last_wait > first_wait) entry.reference = LentWaker(task).get();
+  stacks_.add_task(&task, status == TaskStatus::waiting ? WaitGraph::State::waiting : WaitGraph::State::queued);
   return true;
 }
 
@@ -47,18 +65,89 @@ void DumpBuilder::add_uninspected(const TaskHeader& task, std::optional<std::siz
   add(info_of(task),
       {task.spawned_at, group_of(task), stacks_.finish_stack(), worker ? TaskStatus::running : TaskStatus::queued,
        worker ? static_cast<std::int32_t>(*worker) : no_worker, task.state.is_cancelled() ? 1 : 0});
+  stacks_.add_task(&task, WaitGraph::State::uninspected);
 }
 
-void DumpBuilder::add_first_poll(std::uint64_t id, std::source_location spawned_at, std::size_t worker,
-                                 const GroupState* group) {
+void DumpBuilder::add_first_poll(const TaskHeader* address, std::uint64_t id, std::source_location spawned_at,
+                                 std::size_t worker, const GroupState* group) {
   add({id, 0, {}},
-      {spawned_at, group, stacks_.finish_stack(), TaskStatus::running, static_cast<std::int32_t>(worker), 0});
-  first_polls_.push_back(std::move(entries_.back()));
-  entries_.pop_back();
+      {spawned_at, group, stacks_.finish_stack(), TaskStatus::running, static_cast<std::int32_t>(worker), 0})
+      .is_first_poll = true;
+  stacks_.add_task(address, WaitGraph::State::uninspected);
 }
 
-void DumpBuilder::add(TaskInfo info, const GroupKey& key) {
-  entries_.push_back({std::move(info), keys_.number_of({reinterpret_cast<const char*>(&key), sizeof key})});
+void DumpBuilder::set_host(std::string_view name, bool is_paused) {
+  host_ = hosts_.number_of(name) + 1;
+  is_host_paused_ = is_paused;
+}
+
+DumpBuilder::Entry& DumpBuilder::add(TaskInfo info, GroupKey key) {
+  key.host = host_;
+  key.is_host_paused = is_host_paused_ ? 1 : 0;
+  return entries_.emplace_back(
+      Entry{std::move(info), keys_.number_of({reinterpret_cast<const char*>(&key), sizeof key})});
+}
+
+bool DumpBuilder::is_real(const WaitGraph::Cycle& cycle) const {
+  BareWaitGraph graph;
+  std::vector<Inspection> inspections;
+  for (const WaitGraph::Edge& edge : cycle.edges) {
+    auto& task = static_cast<TaskHeader&>(*WakerAccess::target(entries_[edge.target].reference));
+    if (!inspections.emplace_back(inspect(task))) return false;
+  }
+  for (const Inspection& task : inspections) {
+    task->describe(graph);
+    graph.add_task(task.get(), task->state.is_notified() ? WaitGraph::State::queued : WaitGraph::State::waiting);
+  }
+  graph.connect();
+  return !graph.cycles().empty();
+}
+
+std::vector<WaitCycle> DumpBuilder::follow_waits() {
+  stacks_.connect();
+  targets_.resize(stacks_.waits().size());
+  for (const auto& [number, target] : stacks_.edges()) {
+    const WaitGraph::Wait& wait = stacks_.waits()[number];
+    if (wait.awaited.scope) continue;  // The children name their parent instead.
+    targets_[number] = entries_[target].info.id;
+    entries_[wait.task].info.blocked_by.push_back(targets_[number]);
+  }
+  for (Entry& entry : entries_) sort_without_repeats(entry.info.blocked_by);
+
+  std::vector<WaitCycle> cycles;
+  for (const WaitGraph::Cycle& found : stacks_.cycles()) {
+    if (!is_real(found)) continue;
+    WaitCycle& cycle = cycles.emplace_back(WaitCycle{.members = {}, .is_deadlock = found.is_deadlock});
+    for (const WaitGraph::Edge& edge : found.edges) {
+      const auto& [task, what, awaited, at, may_give_up] = stacks_.waits()[edge.wait];
+      StackEntry wait{.kind = StackEntry::Kind::wait, .text = std::string(what), .place = awaited.made_at};
+      if (awaited.is_held) wait.type = primitive_type(awaited.kind, awaited.type_of);
+      (awaited.is_held ? wait.held_by : wait.awaited_tasks) = {entries_[edge.target].info.id};
+      cycle.members.push_back({entries_[task].info.id, entries_[task].info.name, at, std::move(wait)});
+    }
+    std::ranges::rotate(cycle.members, std::ranges::min_element(cycle.members, {}, &WaitCycle::Member::id));
+  }
+  std::ranges::sort(cycles, {},
+                    [](const WaitCycle& cycle) { return std::pair(!cycle.is_deadlock, cycle.members[0].id); });
+  return cycles;
+}
+
+void DumpBuilder::add_targets(const std::vector<Entry*>& tasks, std::vector<StackEntry>& stack) const {
+  for (const Entry* task : tasks) {
+    for (std::size_t wait = task->first_wait; wait < task->last_wait; ++wait) {
+      const Awaited& awaited = stacks_.waits()[wait].awaited;
+      StackEntry& entry = stack[stacks_.entry_of_wait(wait)];
+      if (targets_[wait] != 0) {
+        (awaited.is_held ? entry.held_by : entry.awaited_tasks).push_back(targets_[wait]);
+      } else if (awaited.is_held) {
+        entry.has_unknown_holder = true;
+      }
+    }
+  }
+  for (StackEntry& entry : stack) {
+    sort_without_repeats(entry.held_by);
+    sort_without_repeats(entry.awaited_tasks);
+  }
 }
 
 TaskGroup DumpBuilder::group_with(std::uint32_t key_number) const {
@@ -70,6 +159,8 @@ TaskGroup DumpBuilder::group_with(std::uint32_t key_number) const {
     group.scheduling_group = key.scheduling_group->index;
     group.scheduling_group_name = key.scheduling_group->name;
   }
+  if (key.host != 0) group.host = hosts_.text_of(key.host - 1);
+  group.is_host_paused = key.is_host_paused != 0;
   return group;
 }
 
@@ -82,6 +173,7 @@ void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, 
   for (const auto& [key, entries] : alike) {
     TaskGroup& group = groups.emplace_back(group_with(key));
     group.depth = depth;
+    add_targets(entries, group.stack);
     group.tasks.reserve(entries.size());
     for (Entry* entry : entries) group.tasks.push_back(std::move(entry->info));
   }
@@ -90,16 +182,24 @@ void DumpBuilder::push_groups(std::vector<Sibling> siblings, std::size_t depth, 
 
 // This function keeps its own stack of groups instead of recursing, since scopes may nest to any depth.
 Dump DumpBuilder::finish() {
-  std::unordered_map<std::uint64_t, Entry*> unregistered;
-  for (Entry& entry : first_polls_) unregistered[entry.info.id] = &entry;
-  for (const Entry& entry : entries_) unregistered.erase(entry.info.id);
-  for (const auto& [id, entry] : unregistered) entries_.push_back(std::move(*entry));
+  Dump dump{.tasks = 0, .groups = {}, .cycles = follow_waits()};
+
+  std::unordered_set<std::uint64_t> unregistered;
+  for (const Entry& entry : entries_) {
+    if (entry.is_first_poll) unregistered.insert(entry.info.id);
+  }
+  for (const Entry& entry : entries_) {
+    if (!entry.is_first_poll) unregistered.erase(entry.info.id);
+  }
 
   std::unordered_map<std::uint64_t, std::vector<Sibling>> children;
-  for (Entry& entry : entries_) children[entry.info.parent].push_back({entry.info.id, &entry});
+  for (Entry& entry : entries_) {
+    if (entry.is_first_poll && unregistered.erase(entry.info.id) == 0) continue;
+    children[entry.info.parent].push_back({entry.info.id, &entry});
+    ++dump.tasks;
+  }
 
   std::vector<TaskGroup> unvisited;
-  Dump dump{.tasks = entries_.size(), .groups = {}};
   if (const auto roots = children.extract(0)) push_groups(std::move(roots.mapped()), 0, unvisited);
   while (!unvisited.empty() || !children.empty()) {
     std::vector<Sibling> below;

@@ -5,6 +5,7 @@
 
 #include <rouse/observe/formats.hpp>
 
+#include "observe/short_names.hpp"
 #include "observe/text.hpp"
 
 namespace rouse {
@@ -46,15 +47,31 @@ class JsonObject : public JsonText<'{', '}'> {
 class JsonArray : public JsonText<'[', ']'> {
  public:
   void add(const JsonObject& element) { next_member().append(element.text()); }
+  void add(std::uint64_t number) { next_member().append(std::to_string(number)); }
 };
+
+/// An empty list is left out.
+void add_ids(JsonObject& object, const char* key, const std::vector<std::uint64_t>& ids) {
+  JsonArray array;
+  for (const std::uint64_t id : ids) array.add(id);
+  if (!ids.empty()) object.add(key, array);
+}
 
 JsonObject json_of(const StackEntry& entry) {
   JsonObject object;
   object.add("depth", entry.depth).add("count", entry.count);
   if (entry.kind == StackEntry::Kind::branch) object.add("kind", "branch");
-  if (entry.kind == StackEntry::Kind::wait) object.add("kind", "wait").add("for", entry.text);
+  if (entry.kind == StackEntry::Kind::wait) {
+    object.add("kind", "wait").add("for", entry.text);
+    if (!entry.type.empty()) object.add("type", entry.type);
+    if (entry.place.line() != 0) object.add("made_at", detail::place_text(entry.place));
+    add_ids(object, "held_by", entry.held_by);
+    if (entry.has_unknown_holder) object.add("has_unknown_holder", json(true));
+    add_ids(object, "awaited_tasks", entry.awaited_tasks);
+  }
   if (entry.kind == StackEntry::Kind::frame) {
     object.add("kind", "frame").add("function", entry.text).add("at", detail::place_text(entry.place));
+    object.add("name", detail::short_function_name(entry.text));
   }
   return object;
 }
@@ -64,7 +81,14 @@ JsonObject json_of(const TaskInfo& task) {
   object.add("id", task.id);
   if (task.parent != 0) object.add("parent", task.parent);
   if (!task.name.empty()) object.add("name", task.name);
+  add_ids(object, "blocked_by", task.blocked_by);
   return object;
+}
+
+JsonObject json_of(const WaitCycle::Member& member) {
+  JsonObject object = json_of(TaskInfo{.id = member.id, .name = member.name});
+  if (member.waits_at.line() != 0) object.add("at", detail::place_text(member.waits_at));
+  return std::move(object.add("wait", json_of(member.wait)));
 }
 
 /// The default group is left out, as it is from the text of a dump.
@@ -73,6 +97,7 @@ void add_scheduling_group(JsonObject& object, std::size_t index, const std::stri
 }
 
 JsonObject json_of(const TaskGroup& group);
+JsonObject json_of(const WaitCycle& cycle);
 
 template <class Element>
 JsonArray json_of(const std::vector<Element>& elements) {
@@ -87,7 +112,12 @@ JsonObject json_of(const TaskGroup& group) {
   object.add("state", detail::status_text(group.status)).add("cancelled", json(group.cancelled));
   if (group.worker) object.add("worker", *group.worker);
   add_scheduling_group(object, group.scheduling_group, group.scheduling_group_name);
+  if (!group.host.empty()) object.add("host", group.host).add("is_host_paused", json(group.is_host_paused));
   return std::move(object.add("stack", json_of(group.stack)).add("tasks", json_of(group.tasks)));
+}
+
+JsonObject json_of(const WaitCycle& cycle) {
+  return std::move(JsonObject().add("is_deadlock", json(cycle.is_deadlock)).add("members", json_of(cycle.members)));
 }
 
 json microseconds(Trace::Time time) { return std::chrono::duration<double, std::micro>(time).count(); }
@@ -108,7 +138,11 @@ JsonObject trace_slice(std::string_view name, std::size_t track, Trace::Time beg
 std::string detail::in_quotes(std::string_view text) { return serialise(text); }
 
 std::string to_json(const Dump& dump) {
-  return JsonObject().add("tasks", dump.tasks).add("groups", json_of(dump.groups)).text();
+  return JsonObject()
+      .add("tasks", dump.tasks)
+      .add("groups", json_of(dump.groups))
+      .add("cycles", json_of(dump.cycles))
+      .text();
 }
 
 std::string to_json(const Trace& trace) {

@@ -19,9 +19,7 @@ constexpr unsigned inspection_attempts = 28;
 
 class TaskCollector {
  public:
-  TaskCollector(Shared& shared, std::mutex& one_at_a_time) : shared_(shared), guard_(one_at_a_time) {
-    tell_cores(true);
-  }
+  explicit TaskCollector(Shared& shared) : shared_(shared) { tell_cores(true); }
   TaskCollector(const TaskCollector&) = delete;
   TaskCollector& operator=(const TaskCollector&) = delete;
   ~TaskCollector() { tell_cores(false); }
@@ -32,8 +30,8 @@ class TaskCollector {
     for (const Remote* remote : shared_.remotes()) {
       in_lifo_slots_.insert(remote->peek_lifo_task());
       if (const auto poll = remote->current_poll.read(); poll && poll->registered_task == nullptr) {
-        builder.add_first_poll(shared_.task_id(remote->index, poll->serial), poll->spawned_at, remote->index,
-                               &shared_.groups()[remote->tick.group]);
+        builder.add_first_poll(poll->unregistered_task, shared_.task_id(remote->index, poll->serial), poll->spawned_at,
+                               remote->index, &shared_.groups()[remote->tick.group]);
       }
     }
     shared_.blocked_polls.for_each([&](const BlockedPoll& poll) { blocked_.emplace(poll.task, poll.core); });
@@ -63,7 +61,6 @@ class TaskCollector {
   }
 
   Shared& shared_;
-  std::lock_guard<std::mutex> guard_;
   std::set<const TaskHeader*> in_lifo_slots_;
   std::map<const TaskHeader*, std::size_t> blocked_;  ///< The tasks that block in place, with their cores.
   unsigned attempts_ = 0;  ///< Counts from the last success, so that many tasks that cannot be inspected cost one wait.
@@ -73,7 +70,8 @@ class TaskCollector {
 
 Dump dump_tasks(Shared& shared, std::mutex& one_at_a_time) {
   DumpBuilder builder;
-  TaskCollector(shared, one_at_a_time).collect(builder);
+  const std::lock_guard guard(one_at_a_time);
+  TaskCollector(shared).collect(builder);
   return builder.finish();
 }
 

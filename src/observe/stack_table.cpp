@@ -1,7 +1,8 @@
 #include "observe/stack_table.hpp"
 
 #include <cstring>
-#include <span>
+
+#include "observe/short_names.hpp"
 
 namespace rouse::detail {
 
@@ -14,28 +15,56 @@ std::uint32_t Interner::number_of(std::string_view text) {
   return number;
 }
 
+std::string primitive_type(std::string_view kind, std::string_view type_of) {
+  const std::string argument = type_of.empty() ? "void" : short_type_name(type_of);
+  return std::string(kind) + (argument == "void" ? "" : '<' + argument + '>');
+}
+
 void StackTable::frame(std::string_view function, std::source_location line) {
+  WaitGraph::frame(function, line);
   const Item item{EntryKind::frame, texts_.number_of(function), line, 1};
   const bool has_previous = items_.size() > (branch_starts_.empty() ? 0 : branch_starts_.back());
   if (has_previous && items_.back().kind == item.kind && items_.back().content == item.content &&
       items_.back().place.line() == line.line()) {
     ++items_.back().count;
   } else {
-    items_.push_back(item);
+    push(item, waits().size());
   }
 }
 
 void StackTable::waits_for(std::string_view what) {
-  items_.push_back({EntryKind::wait, texts_.number_of(what), {}, 1});
+  WaitGraph::waits_for(what);
+  push({EntryKind::wait, texts_.number_of(what), {}, 1}, waits().size());
 }
 
-void StackTable::enter_branch() { branch_starts_.push_back(items_.size()); }
+void StackTable::waits_on(std::string_view what, const Awaited& awaited) {
+  const std::size_t waits_before = waits().size();
+  WaitGraph::waits_on(what, awaited);
+  entries_of_waits_.resize(waits().size());
+  const auto number_of = [this](const char* text) { return text ? texts_.number_of(text) : 0; };
+  push({EntryKind::wait, texts_.number_of(what), awaited.made_at, 1, number_of(awaited.kind),
+        number_of(awaited.type_of)},
+       waits_before);
+}
+
+void StackTable::enter_branch() {
+  WaitGraph::enter_branch();
+  branch_starts_.push_back(items_.size());
+}
 
 void StackTable::leave_branch() {
   if (branch_starts_.empty()) return;
+  WaitGraph::leave_branch();
+  const std::size_t start = branch_starts_.back();
+  const std::size_t waits_before = start < items_.size() ? waits_before_[start] : waits().size();
   const std::uint32_t branch = number_level();
   branch_starts_.pop_back();
-  items_.push_back({EntryKind::branch, branch, {}, 1});
+  push({EntryKind::branch, branch, {}, 1}, waits_before);
+}
+
+void StackTable::push(const Item& item, std::size_t waits_before) {
+  items_.push_back(item);
+  waits_before_.push_back(waits_before);
 }
 
 std::uint32_t StackTable::finish_stack() {
@@ -43,24 +72,34 @@ std::uint32_t StackTable::finish_stack() {
   return number_level();
 }
 
-// Removes the items of the innermost branch, merges the equal branches among them, and returns the number of the stack
-// that they form.
+// Equal branches are merged, so their waits share an entry.
 std::uint32_t StackTable::number_level() {
+  struct Place {
+    std::size_t item;
+    std::size_t entry;
+  };
   const std::size_t start = branch_starts_.empty() ? 0 : branch_starts_.back();
-  std::unordered_map<std::uint32_t, std::size_t> place_of_branch;
-  std::size_t end = start;
-  for (const Item item : std::span(items_).subspan(start)) {
-    const std::size_t place =
-        item.kind == EntryKind::branch ? place_of_branch.try_emplace(item.content, end).first->second : end;
-    if (place == end) {
-      items_[end++] = item;
+  std::unordered_map<std::uint32_t, Place> place_of_branch;
+  Place end{.item = start, .entry = 0};
+  for (std::size_t index = start; index < items_.size(); ++index) {
+    const Item item = items_[index];
+    const bool is_branch = item.kind == EntryKind::branch;
+    const Place place = is_branch ? place_of_branch.try_emplace(item.content, end).first->second : end;
+    if (place.item == end.item) {
+      items_[end.item++] = item;
+      end.entry += 1 + (is_branch ? lengths_[item.content] : 0);
     } else {
-      ++items_[place].count;
+      ++items_[place.item].count;
     }
+    const std::size_t waits_after = index + 1 < items_.size() ? waits_before_[index + 1] : waits().size();
+    for (std::size_t wait = waits_before_[index]; wait < waits_after; ++wait)
+      entries_of_waits_[wait] += place.entry + (is_branch ? 1 : 0);
   }
   const std::uint32_t number =
-      stacks_.number_of({reinterpret_cast<const char*>(items_.data() + start), (end - start) * sizeof(Item)});
+      stacks_.number_of({reinterpret_cast<const char*>(items_.data() + start), (end.item - start) * sizeof(Item)});
+  if (number == lengths_.size()) lengths_.push_back(end.entry);
   items_.resize(start);
+  waits_before_.resize(start);
   return number;
 }
 
@@ -77,6 +116,7 @@ void StackTable::append_entries(std::uint32_t stack, std::size_t depth, std::vec
     std::memcpy(&item, bytes.data() + offset, sizeof item);
     const bool is_branch = item.kind == EntryKind::branch;
     entries.push_back({item.kind, is_branch ? "" : texts_.text_of(item.content), item.place, depth, item.count});
+    entries.back().type = primitive_type(texts_.text_of(item.primitive), texts_.text_of(item.type_of));
     if (is_branch) append_entries(item.content, depth + 1, entries);
   }
 }

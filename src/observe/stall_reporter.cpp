@@ -22,7 +22,9 @@ StallReporter::StallReporter(Shared& shared, std::function<void(const Stall&)> o
       on_stall_(std::move(on_stall)),
       threshold_(threshold),
       gap_(gap),
-      last_polls_(shared.remotes().size()) {}
+      last_polls_(shared.remotes().size()) {
+  for (Remote* remote : shared.remotes()) remote->probe.start_noting_resumptions();
+}
 
 void StallReporter::run() noexcept {
   const Clock::duration interval = std::min(threshold_ / checks_in_a_threshold, longest_stall_interval);
@@ -49,8 +51,10 @@ void StallReporter::check(const Remote& remote) {
   if (last.number != poll->number) last = {.number = poll->number, .first_seen = now};
   if (last.is_reported || now - last.first_seen < threshold_ || now < next_report_) return;
   last.is_reported = true;
+  std::source_location resumed_at = remote.probe.resumed_at();
+  if (!remote.current_poll.is_in(*poll)) resumed_at = {};
   if (const std::optional<TaskLabel> task = label_of_poll(shared_, remote, *poll))
-    report({task->id, task->name, task->spawned_at, remote.index, now - last.first_seen});
+    report({task->id, task->name, task->spawned_at, remote.index, now - last.first_seen, {}, resumed_at});
 }
 
 // `block_in_place` is no stall, since the program has asked for it. A drain in a destructor is.
@@ -65,7 +69,8 @@ void StallReporter::check_drains() {
              .spawned_at = {},
              .worker = poll.core,
              .stuck_for = now - poll.since,
-             .undrained = poll.undrained};
+             .undrained = poll.undrained,
+             .resumed_at = poll.resumed_at};
     if (!poll.task) return;
     stall->task_id = poll.task->id();
     stall->task_name = poll.task->name();

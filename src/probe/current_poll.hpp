@@ -23,6 +23,7 @@ class CurrentPoll {
     TaskHeader* registered_task;
     std::uint32_t serial;
     std::source_location spawned_at;
+    const TaskHeader* unregistered_task;  ///< Nothing keeps this task alive, so the pointer may only be compared.
   };
 
   // For the thread that has the core.
@@ -32,11 +33,11 @@ class CurrentPoll {
     task_.store(std::bit_cast<std::uintptr_t>(&registered_task), std::memory_order_release);
   }
 
-  void begin_unregistered(std::uint32_t serial, std::source_location spawned_at) noexcept {
+  void begin_unregistered(const TaskHeader* task, std::uint32_t serial, std::source_location spawned_at) noexcept {
     count();
     serial_.store(serial, std::memory_order_release);
     spawned_at_.store(std::bit_cast<std::uintptr_t>(spawned_at), std::memory_order_release);
-    task_.store(unregistered, std::memory_order_release);
+    task_.store(std::bit_cast<std::uintptr_t>(task) + unregistered, std::memory_order_release);
   }
 
   /// The core calls this before the task leaves its registry.
@@ -50,9 +51,11 @@ class CurrentPoll {
   std::optional<Snapshot> read() const noexcept {
     const std::uint64_t number = polls();
     const std::uintptr_t task = task_.load(std::memory_order_acquire);
-    const Snapshot snapshot{number, task == unregistered ? nullptr : std::bit_cast<TaskHeader*>(task),
-                            serial_.load(std::memory_order_acquire),
-                            std::bit_cast<std::source_location>(spawned_at_.load(std::memory_order_acquire))};
+    auto* const header = std::bit_cast<TaskHeader*>(task & ~unregistered);
+    const bool is_registered = (task & unregistered) == 0;
+    const Snapshot snapshot{number, is_registered ? header : nullptr, serial_.load(std::memory_order_acquire),
+                            std::bit_cast<std::source_location>(spawned_at_.load(std::memory_order_acquire)),
+                            is_registered ? nullptr : header};
     if (task == none || polls() != number) return std::nullopt;
     return snapshot;
   }
@@ -64,7 +67,7 @@ class CurrentPoll {
 
  private:
   static constexpr std::uintptr_t none = 0;
-  static constexpr std::uintptr_t unregistered = 1;
+  static constexpr std::uintptr_t unregistered = 1;  ///< A flag in the lowest bit of the task's address.
 
   // The load is relaxed, since only this thread writes the count.
   void count() noexcept { polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }

@@ -18,9 +18,40 @@ std::int64_t nanoseconds_now() noexcept { return system_time().time_since_epoch(
 /// A task that has blocked in place may end its poll while another thread has the core, and so this probe.
 bool has_lost_core() noexcept { return tls_context.services.core == nullptr; }
 
+/// Finds the innermost `co_await` or `wait` at which a task is suspended, outside any branches.
+class InnermostAwait final : public Inspector {
+ public:
+  explicit InnermostAwait(const TaskHeader& task) noexcept : Inspector(true) {
+    try {
+      task.describe(*this);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): if a user's `describe` throws, an outer await will do
+    }
+  }
+
+  void frame(std::string_view, std::source_location line) override {
+    if (depth_ == 0) place = line;
+  }
+  void waits_for(std::string_view) override {}
+  void enter_branch() override { ++depth_; }
+  void leave_branch() override { --depth_; }
+
+  std::source_location place;
+
+ private:
+  int depth_ = 0;
+};
+
 }  // namespace
 
 bool Probe::advance(TaskHeader& task, Context& cx, bool cancelled) noexcept {
+  if ((modes_.load(std::memory_order_relaxed) & resumptions) == 0) return advance_traced(task, cx, cancelled);
+  resumed_at_.store(std::bit_cast<std::uintptr_t>(InnermostAwait(task).place), std::memory_order_release);
+  const bool has_ended = advance_traced(task, cx, cancelled);
+  if (!has_lost_core()) forget_resumption();
+  return has_ended;
+}
+
+bool Probe::advance_traced(TaskHeader& task, Context& cx, bool cancelled) noexcept {
   if (!is_tracing()) return advance_timed(task, cx, cancelled);
   const std::uint64_t begin = trace_clock();
   const bool has_ended = advance_timed(task, cx, cancelled);

@@ -1,11 +1,14 @@
-// What a core measures about its polls, for histograms and traces. While neither is on, each hook is one load.
+// What a core measures about its polls, for histograms, traces and stall reports. While none is on, each hook is one
+// load.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <source_location>
 
 #include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/detail/task/task_header.hpp>
@@ -44,19 +47,29 @@ class Probe {
       record_requeue(task);
   }
   void note(TraceRecord::Kind kind, std::uint64_t subject = 0, std::uint64_t number = 0) noexcept;
+  /// The poll has ended, or goes on without the core.
+  void forget_resumption() noexcept { resumed_at_.store(0, std::memory_order_release); }
 
   // For any thread. Only one thread at a time may call each of the first three.
 
   /// The first call makes the ring, which then lives as long as the probe.
   RecordRing& ring(std::size_t records);
-  void set_tracing(bool on) noexcept { modes_ = (histograms_ ? timing : 0) | (on ? tracing : 0); }
+  void set_tracing(bool on) noexcept { on ? modes_ |= tracing : modes_ &= ~tracing; }
   /// Asks the core to leave the tasks that yield open to inspection.
   void set_dumping(bool on) noexcept { dumping_ = on; }
+  /// From now on, each poll first looks up where its task waits.
+  void start_noting_resumptions() noexcept { modes_ |= resumptions; }
+  /// Where the current poll has resumed its task. The acquire pairs with the release of each store, so a caller that
+  /// gets the place of a later poll then finds that `CurrentPoll` has moved on.
+  std::source_location resumed_at() const noexcept {
+    return std::bit_cast<std::source_location>(resumed_at_.load(std::memory_order_acquire));
+  }
   void add_histograms_to(Metrics& metrics) const;
 
  private:
   static constexpr unsigned timing = 1;
   static constexpr unsigned tracing = 2;
+  static constexpr unsigned resumptions = 4;
 
   struct Buckets {
     void add(std::int64_t nanoseconds) noexcept;
@@ -72,6 +85,7 @@ class Probe {
 
   // This load is not relaxed, because the store in set_tracing() also publishes the ring.
   bool is_tracing() const noexcept { return (modes_ & tracing) != 0; }
+  bool advance_traced(TaskHeader& task, Context& cx, bool cancelled) noexcept;
   bool advance_timed(TaskHeader& task, Context& cx, bool cancelled) noexcept;
   void record_spawn(TaskHeader& task) noexcept;
   void time_wake(TaskHeader& task) noexcept;
@@ -81,6 +95,7 @@ class Probe {
   void record(const TraceRecord& record) noexcept;
 
   std::atomic<unsigned> modes_;
+  std::atomic<std::uintptr_t> resumed_at_ = 0;
   std::atomic<bool> dumping_ = false;
   bool traced_yield_ = false;  ///< The record of the last poll also stands for the task's wake of itself.
   const std::unique_ptr<Histograms> histograms_;

@@ -18,6 +18,7 @@ struct BlockedPoll : ListLinks<BlockedPoll> {
   std::size_t core = 0;
   const char* undrained = nullptr;  ///< The name of the future whose drain the poll waits for, if there is one.
   std::chrono::steady_clock::time_point since = {};
+  std::source_location resumed_at = {};
   bool is_reported = false;  ///< The stall reporter has named this poll.
 };
 

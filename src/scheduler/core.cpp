@@ -40,7 +40,7 @@ struct Core::Runner {
     Remote& remote = core.remote_;
     remote.registry.number(task, core.index_);
     if (!task.is_named && !task.is_scope_child) [[likely]]
-      return remote.current_poll.begin_unregistered(task.serial, task.spawned_at);
+      return remote.current_poll.begin_unregistered(&task, task.serial, task.spawned_at);
     if (register_task(task)) task.cancel();
     remote.current_poll.begin(task);
   }
@@ -126,6 +126,7 @@ void Core::register_blocked_poll(BlockedPoll& poll, const char* undrained) noexc
   if (task != nullptr && !task->is_registered && Runner{*this}.register_task(*task)) task->cancel();
   poll.task = task;
   poll.core = index_;
+  poll.resumed_at = remote_.probe.resumed_at();
   poll.undrained = undrained;
   poll.since = steady_now();
   shared_.blocked_polls.add(poll);
@@ -135,6 +136,7 @@ void Core::register_blocked_poll(BlockedPoll& poll, const char* undrained) noexc
 void Core::suspend_poll() noexcept {
   ROUSE_ASSERT(can_suspend_poll(), "a core is not given up while it holds the driver lock");
   remote_.current_poll.end();
+  remote_.probe.forget_resumption();
   while (!deque.is_empty()) {
     if (TaskHeader* fork = make_task_of(deque.steal())) enqueue(queues_->ready, *fork);
   }

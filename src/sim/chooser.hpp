@@ -37,7 +37,8 @@ struct SimTask {
   TaskHeader* header = nullptr;
   std::size_t place = 0;  ///< The task's index in the simulation's list of live tasks.
   std::int64_t priority = 0;
-  Drift yields = {};  ///< Counts the task's polls since it last waited.
+  Drift yields = {};            ///< Counts the task's polls since it last waited.
+  bool waits_for_lock = false;  ///< The task's latest poll had to wait for a lock.
 };
 
 /// A simulation's run queue, which holds the runnable tasks and picks the next task to poll.

@@ -65,6 +65,8 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       network(*this, options.network, RandomGenerator(random.bits())),
       max_steps_(options.max_steps),
       spurious_polls_(options.spurious_polls),
+      report_cycles_(options.report_cycles),
+      preempt_at_notify_wait_(options.preempt_at_notify_wait),
       chooser_(options.strategy, RandomGenerator(random.bits())),
       step_limit_(options.max_steps),
       failure_(options.on_unhandled_exception ? std::make_shared<std::exception_ptr>()
@@ -170,7 +172,11 @@ bool Simulation::advance() {
     return false;
   }
   step();
-  return true;
+  // The end of a run cancels every task, and what that cannot end shows as tasks that all wait.
+  if (!report_cycles_ || is_shutting_down_ || *failure_ || root_->state.is_complete()) return true;
+  if (!cycle_check_.finds_deadlock(live_)) return true;
+  fail(std::make_exception_ptr(Deadlock("deadlock: tasks wait for each other in a cycle", dump())));
+  return false;
 }
 
 void Simulation::step() {
@@ -197,6 +203,8 @@ struct Simulation::Runner {
     if (!cx.poll_state()->woke_self) simulated.yields = {};
     simulation.events.advance(simulated.yields.step(drift_of_a_task));
     simulation.chooser_.note_poll(simulated, has_ended);
+    const bool waits_for_lock = std::exchange(cx.poll_state()->waits_for_lock, false);
+    simulation.cycle_check_.note_poll(simulated, waits_for_lock && !has_ended);
     return has_ended;
   }
   void on_end(TaskHeader&, bool) const noexcept { simulation.retire(simulated); }
@@ -298,6 +306,8 @@ void Simulation::fail_for_memory() noexcept {
 Dump Simulation::dump() {
   DumpBuilder builder;
   for (const SimTask* task : live_) {
+    const SimProcess& process = process_of(*task->header);
+    if (has_cluster) builder.set_host(process.host.name, process.is_paused);
     // Only a task that waits in place is in the middle of a poll.
     if (!builder.try_inspect(*task->header)) builder.add_uninspected(*task->header, 0);
   }

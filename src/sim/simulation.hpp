@@ -15,6 +15,7 @@
 
 #include "fiber/spare_stacks.hpp"
 #include "sim/chooser.hpp"
+#include "sim/cycle_check.hpp"
 #include "sim/event_queue.hpp"
 #include "sim/host.hpp"
 #include "sim/net/network.hpp"
@@ -59,6 +60,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   bool start(TaskHeader& task) noexcept;
   void schedule(TaskHeader& task) noexcept;
   void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept override;
+  void offer_preemption() noexcept override;
 
   RandomGenerator random;
   const std::uint64_t seed;
@@ -107,7 +109,10 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
 
   const std::uint64_t max_steps_;
   const bool spurious_polls_;
+  const bool report_cycles_;
+  const bool preempt_at_notify_wait_;
   Chooser chooser_;
+  CycleCheck cycle_check_;
 
   std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated, since addresses differ between runs.
   std::vector<SimTask*> live_;

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include <rouse/detail/thread/block_until.hpp>
+
 #include "sim/simulation.hpp"
 
 namespace rouse::detail {
@@ -72,6 +74,14 @@ void Simulation::wait_in_place(bool (*step)(void*, Context&), void* state, const
   }
   proxy->cancel();
   proxy->drop_handle();
+}
+
+// The task is in the middle of a poll, so it can let others run only by waiting in place, for one turn of its proxy.
+void Simulation::offer_preemption() noexcept {
+  if (!preempt_at_notify_wait_ || thread_context().poll.task == nullptr || random.one_in(2)) return;
+  bool has_waited = false;
+  detail::wait_in_place([](void* state, Context&) { return std::exchange(*static_cast<bool*>(state), true); },
+                        &has_waited, nullptr);
 }
 
 void Simulation::park(Wait& wait) noexcept {

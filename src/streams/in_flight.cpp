@@ -144,6 +144,7 @@ void FuturesInFlight::give_up() noexcept {
 }
 
 void FuturesInFlight::describe(Inspector& inspector) const {
+  if (inspector.is_brief()) return;
   for (const std::unique_ptr<Slot>& slot : slots_) {
     if (!slot->is_running_) continue;
     inspector.enter_branch();

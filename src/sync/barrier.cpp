@@ -6,7 +6,7 @@ namespace rouse {
 
 using detail::Locked;
 
-Barrier::Barrier(std::size_t parties) : parties_(parties) {
+Barrier::Barrier(std::size_t parties, detail::MadeAt made) : parties_(parties), made_at_(made.place) {
   if (parties == 0) throw std::invalid_argument("a Barrier needs at least one party");
 }
 

@@ -21,14 +21,19 @@ struct RingSlot {
 /// The header only declares this type, so that users' programs do not pay for compiling a deque.
 struct BroadcastRing::Slots : std::deque<RingSlot, PoolAllocator<RingSlot>>, Pooled {};
 
-BroadcastRing::BroadcastRing(std::size_t capacity, bool keeps_latest, Layout layout)
-    : keeps_latest_(keeps_latest), slots_(std::make_unique<Slots>()), capacity_(capacity), layout_(layout) {}
+BroadcastRing::BroadcastRing(std::size_t capacity, bool keeps_latest, Layout layout, std::source_location made_at)
+    : keeps_latest_(keeps_latest),
+      slots_(std::make_unique<Slots>()),
+      capacity_(capacity),
+      layout_(layout),
+      made_at_(made_at) {}
 
 BroadcastRing::~BroadcastRing() = default;
 
-std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest, Layout layout) {
+std::shared_ptr<BroadcastRing> BroadcastRing::open(std::size_t capacity, bool keeps_latest, Layout layout,
+                                                   std::source_location made_at) {
   if (capacity == 0) throw std::invalid_argument("a broadcast channel's capacity must be at least 1");
-  return share_among_ends(make_pooled<BroadcastRing>(capacity, keeps_latest, layout), [](BroadcastRing& ring) {
+  return share_among_ends(make_pooled<BroadcastRing>(capacity, keeps_latest, layout, made_at), [](BroadcastRing& ring) {
     Locked locked(ring.lock_);
     ring.has_senders_ = false;
     ring.readers_.wake_all(locked);

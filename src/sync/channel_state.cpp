@@ -9,16 +9,21 @@
 
 namespace rouse::detail {
 
-ChannelState::Ends ChannelState::open(std::size_t capacity, Discard discard) {
+ChannelState::Ends ChannelState::open(std::size_t capacity, Discard discard, std::source_location made_at) {
   if (capacity == 0)
     throw std::invalid_argument("a channel's capacity must be at least 1: there is no rendezvous channel");
-  const auto state = make_pooled<ChannelState>(capacity, discard);
+  const auto state = make_pooled<ChannelState>(capacity, discard, made_at);
   return {.sender = share_among_ends(state, [](ChannelState& channel) { channel.close(); }),
           .receiver = share_among_ends(state, [](ChannelState& channel) { channel.discard_messages(); })};
 }
 
-ChannelState::ChannelState(std::size_t capacity, Discard discard) noexcept
-    : queue_(capacity), messages_(lock_, 0), room_(lock_, capacity), discard_(discard), capacity_(capacity) {}
+ChannelState::ChannelState(std::size_t capacity, Discard discard, std::source_location made_at) noexcept
+    : queue_(capacity),
+      messages_(lock_, 0),
+      room_(lock_, capacity),
+      discard_(discard),
+      capacity_(capacity),
+      made_at_(made_at) {}
 
 ChannelState::Status ChannelState::send_and_unlock(MessageSlot slot, Waiter* waiter, const Waker& waker) {
   Locked locked(lock_, Locked::AlreadyHeld());

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <rouse/detail/thread/executor.hpp>
+#include <rouse/detail/thread/thread_context.hpp>
+
 namespace rouse {
 
 using detail::Locked;
@@ -26,6 +29,13 @@ Notify::Notification Notify::Wait::take_or_wait(const Waker& waker) noexcept {
   }
   notify.forget_waiter(locked);
   return has_broadcast ? Notification::from_notify_all : Notification::from_notify_one;
+}
+
+// The future misses each `notify_all` that comes before this call, so other tasks must be able to run just here.
+Notify::Wait Notify::wait() noexcept {
+  if (const detail::Services& services = detail::thread_context().services; services.simulation) [[unlikely]]
+    services.executor->offer_preemption();
+  return Wait(*this);
 }
 
 void Notify::withdraw(detail::Waiter& waiter) noexcept {

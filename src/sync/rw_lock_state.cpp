@@ -43,14 +43,22 @@ RwLockState::~RwLockState() {
   return (before & shard_is_closed) == 0;
 }
 
-bool RwLockState::take(std::size_t count, Waiter* waiter, const Waker& waker) noexcept {
-  const bool is_new_reader = count == 1 && (waiter == nullptr || !waiter->is_waiting);
-  if (is_new_reader && count_in_shard(1)) return true;
+[[gnu::always_inline]] inline void RwLockState::lock_noting_contention() noexcept {
   if (!pool_.lock_.try_lock()) [[unlikely]] {
     pool_.lock_.lock();
     has_had_contention_ = true;
   }
-  if (!is_new_reader || !pool_.permits_.take_fast(1)) return take_and_unlock(count, waiter, waker);
+}
+
+bool RwLockState::take_slowly(std::size_t count, Waiter* waiter, const Waker& waker) noexcept {
+  lock_noting_contention();
+  return take_and_unlock(count, waiter, waker);
+}
+
+bool RwLockState::take_as_new_reader(Waiter* waiter, const Waker& waker) noexcept {
+  if (count_in_shard(1)) return true;
+  lock_noting_contention();
+  if (!pool_.permits_.take_fast(1)) return take_and_unlock(1, waiter, waker);
   if (has_had_contention_ && ++reads_since_write_ >= reads_for_each_shard * (shard_mask_ + 1U)) [[unlikely]]
     open_shards();
   pool_.lock_.unlock();
@@ -63,9 +71,8 @@ bool RwLockState::take(std::size_t count, Waiter* waiter, const Waker& waker) no
   return waiter ? pool_.permits_.take_or_wait(count, *waiter, waker, locked) : pool_.permits_.try_take(count, locked);
 }
 
-void RwLockState::give(std::size_t count) noexcept {
-  if (count == 1 && count_in_shard(-1)) return;
-  pool_.give(count);
+void RwLockState::give_as_reader() noexcept {
+  if (!count_in_shard(-1)) pool_.give(1);
 }
 
 // The caller has taken a reader's permit, so no writer has the lock. The relaxed load is ordered by the spin lock.

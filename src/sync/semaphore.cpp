@@ -5,7 +5,8 @@
 
 namespace rouse {
 
-Semaphore::Semaphore(std::size_t permits, std::size_t limit) : pool_(permits), limit_(limit), existing_(permits) {
+Semaphore::Semaphore(std::size_t permits, std::size_t limit, detail::MadeAt made)
+    : pool_(permits), limit_(limit), existing_(permits), made_at_(made.place) {
   if (permits > limit) throw std::invalid_argument("a Semaphore cannot start with more permits than its limit");
   if (limit > most_permits) throw std::invalid_argument("a Semaphore cannot have more than Semaphore::most_permits");
 }

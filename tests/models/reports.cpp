@@ -12,7 +12,7 @@ class PollingCore final : public Model {
  public:
   void thread(unsigned index) override {
     for (std::uint32_t poll = 1; index == 0 && poll <= 3; ++poll) {
-      current_.begin_unregistered(poll, {});
+      current_.begin_unregistered(nullptr, poll, {});
       current_.end();
     }
     for (int read = 0; index == 1 && read < 2; ++read) {

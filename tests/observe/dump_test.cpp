@@ -80,8 +80,9 @@ TEST_CASE("a dump says what is waited for, through combinators and fibers") {
   runtime.spawn(select(std::move(locker), timeout(1h, ends.client.read(buffer)), join_all(std::move(naps))));
   const std::string text = to_string(dump_at_rest(runtime, 2));
   CAPTURE(text);
-  CHECK(has_text(text, "dump_test.cpp:" + std::to_string(wait_line) + "\n  waits for a Mutex\n"));
-  CHECK(has_text(text, "  a branch:\n    waits for another task\n  a branch:\n    waits for a socket, to read\n"));
+  CHECK(has_text(text, "dump_test.cpp:" + std::to_string(wait_line) + "\n  waits for a Mutex<int> made at "));
+  CHECK(has_text(text, "  a branch:\n    waits for another task: task #"));
+  CHECK(has_text(text, "\n  a branch:\n    waits for a socket, to read\n"));
   CHECK(has_text(text, "    50 equal branches:\n"));
   runtime.shutdown(0s);
   runtime.run();

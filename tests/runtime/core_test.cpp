@@ -137,7 +137,7 @@ TEST_CASE("a steal that cost more than it gained begins a back-off, which lasts 
   detail::StealProfit profit;
   const auto steal = [&](std::size_t tasks, std::chrono::nanoseconds work, unsigned contended_locks = 0) {
     profit.note_steal(other, tasks);
-    if (!other_is_stuck) others_poll.begin_unregistered(0, {});
+    if (!other_is_stuck) others_poll.begin_unregistered(nullptr, 0, {});
     profit.note_work(work);
     detail::contended_locks() += contended_locks;
     profit.settle(now);

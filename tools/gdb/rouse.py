@@ -22,6 +22,7 @@ INNER = {
     "Join": "branches_",
     "JoinAll": "branches_",
     "LeafAwaiter": "future_",
+    "LockAwaiter": "future_",
     "NoteCancellation": "future_",
     "Scoped": "body_",
     "Select": "branches_",
@@ -117,7 +118,7 @@ def leaf_stack(leaf: gdb.Value) -> list[str]:
         return stack_of(whole_object(leaf, "poll"))
     except gdb.error:  # as in the library's own coroutines
         symbol = gdb.execute(f"info symbol {word_at(int(leaf))}", to_string=True)
-        awaited = re.search(r"LeafAwaiter<([\w:]+)", symbol)
+        awaited = re.search(r"(?:Leaf|Lock)Awaiter<([\w:]+)", symbol)
         return [f"waits for a {awaited[1] if awaited else 'future without debug information'}"]
 
 
@@ -221,7 +222,7 @@ def print_runtime(shared: gdb.Value) -> None:
     for index, remote in enumerate(remotes):
         current = word_in(remote["current_poll"]["task_"])
         running[current] = index
-        if current == UNREGISTERED:
+        if current & UNREGISTERED:
             spawned_at = place(remote["current_poll"]["spawned_at_"])
             print(f"\na task in its first poll on worker {index}, spawned at {spawned_at}")
 

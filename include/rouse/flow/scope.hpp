@@ -30,7 +30,7 @@ class Scope {
     ~Idle() { stop_waiting(); }
 
     Poll<void> poll(Context& cx);
-    void describe(Inspector& inspector) const { inspector.waits_for("the children of a scope"); }
+    void describe(Inspector& inspector) const;
 
    private:
     void stop_waiting() noexcept;

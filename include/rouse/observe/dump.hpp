@@ -19,9 +19,16 @@ struct StackEntry {
 
   Kind kind = Kind::frame;
   std::string text;
-  std::source_location place;  ///< Where a frame waits.
+  /// Where a frame waits, or where the primitive of a wait was made. Its line is 0 if that is not known.
+  std::source_location place;
   std::size_t depth = 0;
   std::size_t count = 1;  ///< How many equal frames in a row, or equal branches, this entry stands for.
+  std::string type = {};  ///< The primitive of a wait, such as "Mutex<int>" or "channel<Job>". It may be empty.
+  /// The tasks that hold the lock of a wait, for all the tasks of the group together, sorted by id.
+  std::vector<std::uint64_t> held_by = {};
+  /// The lock's guard was moved or came from a `try_` call, or its holder is no task of this dump.
+  bool has_unknown_holder = false;
+  std::vector<std::uint64_t> awaited_tasks = {};  ///< The tasks whose handles the wait is for, as in `held_by`.
 };
 
 /// What a task was doing.
@@ -36,6 +43,7 @@ struct TaskInfo {
   std::uint64_t id = 0;
   std::uint64_t parent = 0;  ///< The task whose scope this task is in, or 0.
   std::string name;
+  std::vector<std::uint64_t> blocked_by = {};  ///< The tasks that it awaits, or that hold a lock that it waits for.
 };
 
 /// Tasks that differ only in what a `TaskInfo` holds. A scheduling group may have many of these.
@@ -49,12 +57,29 @@ struct TaskGroup {
   std::size_t depth = 0;              ///< The children of a group's scopes follow the group, one level deeper.
   std::size_t scheduling_group = 0;   ///< An index into `Metrics::groups`. The default group has 0.
   std::string scheduling_group_name = {};
+  std::string host = {};  ///< The name of the tasks' host, in a simulation that has a `Cluster`.
+  bool is_host_paused = false;
+};
+
+/// Tasks that each wait for the next, while the last waits for the first.
+struct WaitCycle {
+  struct Member {
+    std::uint64_t id = 0;
+    std::string name;
+    std::source_location waits_at;  ///< Its line is 0 if the task is no coroutine and no fiber.
+    StackEntry wait;                ///< The wait that leads to the next member.
+  };
+
+  std::vector<Member> members;  ///< The task with the lowest id comes first.
+  /// False if a timeout, a `select` or another branch of a member may still end the cycle.
+  bool is_deadlock = false;
 };
 
 /// The live tasks of a runtime, from `Runtime::dump`. Each task is seen at a slightly different moment.
 struct Dump {
   std::size_t tasks = 0;
-  std::vector<TaskGroup> groups;  ///< Among siblings, running groups come first, and then larger groups.
+  std::vector<TaskGroup> groups;       ///< Among siblings, running groups come first, and then larger groups.
+  std::vector<WaitCycle> cycles = {};  ///< Deadlocks come first. No task is in two cycles.
 };
 
 }  // namespace rouse

@@ -83,7 +83,7 @@ class JoinHandle {
     header.add_listener(*new detail::DoneCallback<std::decay_t<Fn>>(header, std::forward<Fn>(fn)));
   }
 
-  void describe(Inspector& inspector) const { inspector.waits_for("another task"); }
+  void describe(Inspector& inspector) const { inspector.waits_on("another task", {.task = task_}); }
 
  private:
   friend TaskSet<T>;

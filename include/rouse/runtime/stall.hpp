@@ -19,6 +19,9 @@ struct Stall {
   /// If the poll has destroyed a future that needed draining, and waits for that drain, this names the future, as in
   /// "scope". The worker is then free, but the task's other futures wait. Otherwise this is empty.
   std::string undrained = {};
+  /// The `co_await` or `wait` at which the poll resumed the task. The slow code comes after it. In a `join` or a
+  /// `select` it is the await of the whole combinator. Its line is 0 if it is not known, as in a task's first poll.
+  std::source_location resumed_at = {};
 };
 
 }  // namespace rouse

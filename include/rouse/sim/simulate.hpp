@@ -50,6 +50,12 @@ struct SimOptions {
   ExceptionHandler on_unhandled_exception = {};
   /// Gets the timeline of the run, whether the run fails or not.
   Timeline* timeline = nullptr;
+  /// Throws `Deadlock` as soon as tasks wait for each other in a cycle that no timeout or `select` can end, even while
+  /// other tasks go on. Turn this off for a program that ends such a cycle itself, as by cancelling one of its tasks.
+  bool report_cycles = true;
+  /// Lets other tasks run inside a call of `Notify::wait`, as other workers can. That finds a wake that is lost between
+  /// a test and the call. No `std::mutex` that another task needs may be held during the call, or the thread hangs.
+  bool preempt_at_notify_wait = false;
 };
 
 /// A simulation could not come to its end. `what()` has each task's async stack.
@@ -62,7 +68,7 @@ class Stuck : public std::runtime_error {
   std::shared_ptr<const Dump> dump_;
 };
 
-/// Every task waits, and no timer is set.
+/// Tasks wait for each other in a cycle, or every task waits and no timer is set.
 class Deadlock final : public Stuck {
  public:
   using Stuck::Stuck;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <source_location>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/wait_list.hpp>
 
 namespace rouse {
@@ -19,14 +21,14 @@ class Barrier {
     explicit Wait(Barrier& barrier) noexcept : waiting_(barrier) {}
     Poll<bool> poll(Context& cx) noexcept;
     Drain<bool> poll_cancel(Context& cx) noexcept;
-    void describe(Inspector& inspector) const { inspector.waits_for("a Barrier"); }
+    void describe(Inspector& inspector) const { waiting_.describe(inspector, "a Barrier", "Barrier"); }
 
    private:
     detail::Waiting<Barrier, &Barrier::withdraw> waiting_;
   };
 
   /// Throws `std::invalid_argument` if `parties` is 0.
-  explicit Barrier(std::size_t parties);
+  explicit Barrier(std::size_t parties, detail::MadeAt made = std::source_location::current());
 
   /// Waits until the round is complete. The task arrives when the future is first polled. The result is true for one
   /// task of each round, the last to arrive.
@@ -36,6 +38,8 @@ class Barrier {
   Wait wait() noexcept { return Wait(*this); }
 
  private:
+  friend detail::Waiting<Barrier, &Barrier::withdraw>;
+
   /// Returns false if the waiter's round is already complete.
   bool take_back_arrival(detail::Waiter& waiter) noexcept;
 
@@ -43,6 +47,7 @@ class Barrier {
   const std::size_t parties_;
   std::size_t arrived_ = 0;
   detail::WaitList waiters_;
+  std::source_location made_at_;
 };
 
 }  // namespace rouse

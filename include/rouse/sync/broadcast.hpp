@@ -3,9 +3,11 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <source_location>
 #include <utility>
 
 #include <rouse/detail/sync/broadcast_ends.hpp>
+#include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/ring_next.hpp>
 
 namespace rouse {
@@ -61,11 +63,27 @@ using WeakBroadcastSender = detail::WeakEnd<BroadcastSender<T>, detail::Broadcas
 /// Makes a channel in which every receiver sees every message. The channel keeps up to `capacity` messages that some
 /// receiver has yet to read, and a slow receiver never holds up a sender. Throws `std::invalid_argument` for a capacity
 /// of 0.
-template <std::copy_constructible T>
-std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(std::size_t capacity) {
-  BroadcastSender<T> sender(detail::BroadcastRing::open(capacity, false, detail::RingStorage<T>::layout()));
+template <std::copy_constructible T, std::integral Size>
+std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(
+    Size capacity, std::source_location place = std::source_location::current()) {
+  BroadcastSender<T> sender(
+      detail::BroadcastRing::open(static_cast<std::size_t>(capacity), false, detail::RingStorage<T>::layout(), place));
   BroadcastReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};
+}
+
+/// The overload for a capacity that only converts to a number, such as an atomic.
+template <std::copy_constructible T, detail::ConvertsToSize Size>
+std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(
+    Size&& capacity, std::source_location place = std::source_location::current()) {
+  return rouse::broadcast<T>(static_cast<std::size_t>(std::forward<Size>(capacity)), place);
+}
+
+/// The overload whose address can be taken. A dump does not say where its channels were made.
+template <std::copy_constructible T, std::integral Size = std::size_t, detail::NoArgument... None,
+          detail::NoArgument... More>
+std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(Size capacity, None..., More...) {
+  return rouse::broadcast<T>(capacity, std::source_location());
 }
 
 }  // namespace rouse

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <source_location>
+
 #include <rouse/core/future.hpp>
+#include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/wait_list.hpp>
 
 namespace rouse {
@@ -16,11 +19,13 @@ class Event {
    public:
     explicit Wait(Event& event) noexcept : waiting_(event) {}
     Poll<void> poll(Context& cx) noexcept;
-    void describe(Inspector& inspector) const { inspector.waits_for("an Event"); }
+    void describe(Inspector& inspector) const { waiting_.describe(inspector, "an Event", "Event"); }
 
    private:
     detail::Waiting<Event, &Event::withdraw> waiting_;
   };
+
+  constexpr Event(detail::MadeAt made = std::source_location::current()) noexcept : made_at_(made.place) {}
 
   /// Sets the flag and releases every waiter, even if `reset` is called before the waiters run.
   void set() noexcept;
@@ -31,9 +36,12 @@ class Event {
   Wait wait() noexcept { return Wait(*this); }
 
  private:
+  friend detail::Waiting<Event, &Event::withdraw>;
+
   mutable detail::SpinLock lock_;
   bool set_ = false;
   detail::WaitList waiters_;
+  std::source_location made_at_;
 };
 
 }  // namespace rouse

@@ -2,6 +2,8 @@
 
 #include <concepts>
 #include <optional>
+#include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <rouse/detail/sync/guard.hpp>
@@ -17,11 +19,19 @@ class Mutex {
   using Guard = detail::Guard<Mutex, Value<T>, 1>;
   using Lock = detail::Acquire<Mutex, Guard>;
 
-  Mutex() = default;
-  explicit Mutex(Value<T> value) : value_(std::move(value)) {}
+  /// Each constructor notes its caller's place, by which a dump names the lock.
+  Mutex(detail::MadeAt made = std::source_location::current()) noexcept(
+      std::is_nothrow_default_constructible_v<Value<T>>)
+      : made_at_(made.place) {}
+  explicit Mutex(Value<T> value, detail::MadeAt made = std::source_location::current())
+      : made_at_(made.place), value_(std::move(value)) {}
   template <class... Args>
     requires std::constructible_from<Value<T>, Args...>
-  explicit Mutex(std::in_place_t, Args&&... args) : value_(std::forward<Args>(args)...) {}
+  explicit Mutex(detail::InPlaceAt made, Args&&... args) : made_at_(made.place), value_(std::forward<Args>(args)...) {}
+  /// Without this overload, a `T` such as `std::any` would take the tag for its value.
+  explicit Mutex(std::in_place_t)
+    requires std::constructible_from<Value<T>>
+      : value_() {}
 
   /// Waits for the lock, and gives a `Guard`. Cancel safety: a cancelled call had no effect.
   Lock lock() noexcept { return {*this, 1}; }
@@ -34,7 +44,13 @@ class Mutex {
   friend Lock;
   static constexpr const char* description = "a Mutex";
 
+  detail::Awaited as_awaited() const noexcept {
+    return {.kind = "Mutex", .type_of = detail::signature_with<T>(), .made_at = made_at_};
+  }
+
   detail::PermitPool pool_{1};
+  std::source_location made_at_;
+  detail::HolderRecord holder_;
   Value<T> value_{};
 };
 

@@ -4,11 +4,13 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/permits.hpp>
 
 namespace rouse {
@@ -25,7 +27,7 @@ class Notify {
    public:
     explicit Wait(Notify& notify) noexcept : waiting_(notify), broadcasts_seen_(notify.broadcasts_) {}
     Poll<void> poll(Context& cx) noexcept;
-    void describe(Inspector& inspector) const { inspector.waits_for("a Notify"); }
+    void describe(Inspector& inspector) const { waiting_.describe(inspector, "a Notify", "Notify"); }
 
    private:
     friend Notify;
@@ -76,6 +78,8 @@ class Notify {
     Predicate predicate_;
   };
 
+  Notify(detail::MadeAt made = std::source_location::current()) noexcept : made_at_(made.place) {}
+
   /// Releases one waiter. If there is no waiter, a single notification is kept for the next `wait`.
   void notify_one() noexcept;
   /// Releases every future that `wait` has returned so far, polled or not, and keeps no notification. Every
@@ -85,7 +89,7 @@ class Notify {
   /// Waits for a notification. To wait for some state, use `wait_until`, which cannot miss a change.
   ///
   /// Cancel safety: a cancelled call had no effect. A `notify_one` that was meant for it goes to the next waiter.
-  Wait wait() noexcept { return Wait(*this); }
+  Wait wait() noexcept;
 
   /// Waits until `predicate()` is true. Whoever makes it true must call `notify_one` or `notify_all` afterwards, and no
   /// wake is lost between the test and the wait. If the predicate is true at once, no notification is taken. A waiter
@@ -104,12 +108,15 @@ class Notify {
   }
 
  private:
+  friend detail::Waiting<Notify, &Notify::withdraw>;
+
   void forget_waiter(detail::Locked& locked) noexcept;
 
   detail::SpinLock lock_;
   detail::Permits notifications_{lock_, 0};
   std::size_t waiters_ = 0;
   std::atomic<std::uint64_t> broadcasts_ = 0;  ///< Counts `notify_all`. `wait` reads it without the lock.
+  std::source_location made_at_;
 };
 
 }  // namespace rouse

@@ -73,7 +73,9 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
     explicit Recv(detail::OneshotState& state) noexcept : waiting_(state) {}
 
     Poll<Result<T>> poll(Context& cx) { return poll_state(*waiting_.primitive, waiting_.waiter, cx); }
-    void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
+    void describe(Inspector& inspector) const {
+      inspector.waits_on("a oneshot", {.kind = "oneshot", .type_of = detail::signature_with<T>()});
+    }
 
    private:
     detail::Waiting<detail::OneshotState> waiting_;
@@ -90,7 +92,9 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   ~OneshotReceiver() { stop_waiting(); }
 
   Poll<Result<T>> poll(Context& cx) { return poll_state(detail::channel_of(state_), waiter_, cx); }
-  void describe(Inspector& inspector) const { inspector.waits_for("a oneshot"); }
+  void describe(Inspector& inspector) const {
+    inspector.waits_on("a oneshot", {.kind = "oneshot", .type_of = detail::signature_with<T>()});
+  }
 
   /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
   Recv recv() const { return Recv(detail::channel_of(state_)); }

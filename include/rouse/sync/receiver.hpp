@@ -49,7 +49,9 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
       });
     }
 
-    void describe(Inspector& inspector) const { inspector.waits_for("a message"); }
+    void describe(Inspector& inspector) const {
+      waiting_.describe(inspector, "a message", "channel", detail::signature_with<T>());
+    }
 
    private:
     Waiting waiting_;
@@ -83,7 +85,9 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
       return received;
     }
 
-    void describe(Inspector& inspector) const { inspector.waits_for("a message"); }
+    void describe(Inspector& inspector) const {
+      waiting_.describe(inspector, "a message", "channel", detail::signature_with<T>());
+    }
 
    private:
     /// How many messages are taken at once. If moving a `T` can throw the batch is 1, so that only that message is

@@ -3,6 +3,8 @@
 #include <concepts>
 #include <cstddef>
 #include <optional>
+#include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <rouse/detail/sync/guard.hpp>
@@ -17,16 +19,24 @@ class RwLock {
   static constexpr std::size_t most_readers = detail::RwLockState::most_readers;
 
  public:
-  using ReadGuard = detail::Guard<RwLock, const Value<T>, 1>;
+  using ReadGuard = detail::Guard<RwLock, const Value<T>, 1, true>;
   using WriteGuard = detail::Guard<RwLock, Value<T>, most_readers>;
   using Read = detail::Acquire<RwLock, ReadGuard, detail::RwLockState>;
   using Write = detail::Acquire<RwLock, WriteGuard, detail::RwLockState>;
 
-  RwLock() = default;
-  explicit RwLock(Value<T> value) : value_(std::move(value)) {}
+  /// Each constructor notes its caller's place, by which a dump names the lock.
+  RwLock(detail::MadeAt made = std::source_location::current()) noexcept(
+      std::is_nothrow_default_constructible_v<Value<T>>)
+      : made_at_(made.place) {}
+  explicit RwLock(Value<T> value, detail::MadeAt made = std::source_location::current())
+      : made_at_(made.place), value_(std::move(value)) {}
   template <class... Args>
     requires std::constructible_from<Value<T>, Args...>
-  explicit RwLock(std::in_place_t, Args&&... args) : value_(std::forward<Args>(args)...) {}
+  explicit RwLock(detail::InPlaceAt made, Args&&... args) : made_at_(made.place), value_(std::forward<Args>(args)...) {}
+  /// Without this overload, a `T` such as `std::any` would take the tag for its value.
+  explicit RwLock(std::in_place_t)
+    requires std::constructible_from<Value<T>>
+      : value_() {}
 
   /// Waits for shared access, and gives a `ReadGuard`. Cancel safety: a cancelled call had no effect.
   Read read() noexcept { return {*this, 1}; }
@@ -47,7 +57,13 @@ class RwLock {
   friend Write;
   static constexpr const char* description = "an RwLock";
 
+  detail::Awaited as_awaited() const noexcept {
+    return {.kind = "RwLock", .type_of = detail::signature_with<T>(), .made_at = made_at_};
+  }
+
   detail::RwLockState pool_;
+  std::source_location made_at_;
+  detail::HolderRecord holder_;
   Value<T> value_{};
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <optional>
+#include <source_location>
 #include <utility>
 
 #include <rouse/detail/sync/guard.hpp>
@@ -74,10 +75,11 @@ class Semaphore {
     std::size_t count_ = 0;
   };
 
-  explicit Semaphore(std::size_t permits) : Semaphore(permits, permits) {}
+  explicit Semaphore(std::size_t permits, detail::MadeAt made = std::source_location::current())
+      : Semaphore(permits, permits, made) {}
   /// Makes a semaphore that `add_permits` can bring up to `limit`. Throws `std::invalid_argument` unless
   /// `permits <= limit <= most_permits`.
-  Semaphore(std::size_t permits, std::size_t limit);
+  Semaphore(std::size_t permits, std::size_t limit, detail::MadeAt made = std::source_location::current());
 
   /// Waits until `count` permits can be taken at once, and gives a `Permit` that owns them. Throws
   /// `std::invalid_argument` if `count` is more than the limit. Once the semaphore is closed, the future throws a
@@ -107,10 +109,12 @@ class Semaphore {
   static constexpr const char* description = "a Semaphore";
 
   [[noreturn]] void refuse(std::size_t count) const;
+  detail::Awaited as_awaited() const noexcept { return {.kind = "Semaphore", .made_at = made_at_}; }
 
   detail::ClosablePool pool_;
   const std::size_t limit_;
   std::atomic<std::size_t> existing_;  ///< The available permits plus the held ones.
+  std::source_location made_at_;
 };
 
 }  // namespace rouse

@@ -105,7 +105,9 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
       return to_result(status);
     }
 
-    void describe(Inspector& inspector) const { inspector.waits_for("room in a channel"); }
+    void describe(Inspector& inspector) const {
+      waiting_.describe(inspector, "room in a channel", "channel", detail::signature_with<T>());
+    }
 
    private:
     Waiting waiting_;
@@ -125,7 +127,9 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
       return to_permit(status, std::move(sender_));
     }
 
-    void describe(Inspector& inspector) const { inspector.waits_for("room in a channel"); }
+    void describe(Inspector& inspector) const {
+      waiting_.describe(inspector, "room in a channel", "channel", detail::signature_with<T>());
+    }
 
    private:
     std::shared_ptr<State> sender_;
@@ -148,7 +152,9 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
       return to_permits(status, std::move(sender_), count_);
     }
 
-    void describe(Inspector& inspector) const { inspector.waits_for("room in a channel"); }
+    void describe(Inspector& inspector) const {
+      waiting_.describe(inspector, "room in a channel", "channel", detail::signature_with<T>());
+    }
 
    private:
     std::shared_ptr<State> sender_;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <concepts>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/sync/broadcast_ends.hpp>
+#include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/ring_next.hpp>
 
 namespace rouse {
@@ -61,12 +63,20 @@ template <class T>
 using WeakWatchSender = detail::WeakEnd<WatchSender<T>, detail::BroadcastRing>;
 
 /// Makes a channel that holds only the latest value, such as a configuration. The initial value counts as seen.
-template <std::copy_constructible T>
-std::pair<WatchSender<T>, WatchReceiver<T>> watch(T initial) {
-  WatchSender<T> sender(detail::BroadcastRing::open(1, true, detail::RingStorage<T>::layout()));
+template <class... Explicit, std::copy_constructible T>
+  requires(sizeof...(Explicit) == 0)
+std::pair<WatchSender<T>, WatchReceiver<T>> watch(T initial,
+                                                  std::source_location place = std::source_location::current()) {
+  WatchSender<T> sender(detail::BroadcastRing::open(1, true, detail::RingStorage<T>::layout(), place));
   static_cast<void>(sender.send(std::move(initial)));  // it fails only because there is no receiver yet
   WatchReceiver<T> receiver = sender.subscribe();
   return {std::move(sender), std::move(receiver)};
+}
+
+/// The overload for an explicit `T`, whose address can be taken. A dump does not say where its channels were made.
+template <std::copy_constructible T, detail::NoArgument... None, detail::NoArgument... More>
+std::pair<WatchSender<T>, WatchReceiver<T>> watch(T initial, None..., More...) {
+  return rouse::watch(std::move(initial), std::source_location());
 }
 
 }  // namespace rouse

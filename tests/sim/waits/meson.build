@@ -1,1 +1,1 @@
-sources += files()
+sources += files('cycles_test.cpp', 'lost_wake_test.cpp')

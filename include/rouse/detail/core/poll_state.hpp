@@ -50,6 +50,9 @@ struct PollState {
   /// A copy of `Context::is_unwinding`, which stands in when a user's combinator makes a context from a bare waker.
   bool is_unwinding = false;
 
+  /// A future has had to wait for a lock. Only a simulation reads and clears this flag.
+  bool waits_for_lock = false;
+
   /// The earliest deadline of the timeouts around the future, in nanoseconds on the clock. Whoever changes it restores
   /// it, so it is `no_deadline` between tasks.
   std::int64_t deadline = no_deadline;

@@ -13,6 +13,7 @@
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/detail/coro/awaitable.hpp>
 #include <rouse/detail/coro/frame.hpp>
+#include <rouse/detail/coro/guard_recipient.hpp>
 
 namespace rouse {
 
@@ -34,11 +35,18 @@ class LeafAwaiter final : public ErasedFuture {
   template <class Promise>
   [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> handle) noexcept {
     Frame& frame = handle.promise();
+    if constexpr (HasGuard<OutputOf<F>>) recipient_.frame = &frame;
     if (frame.context() != nullptr && outcome_.poll(future_, *frame.context())) return false;
     frame.stop_at(*this);
     return true;
   }
-  OutputOf<F> await_resume() { return static_cast<OutputOf<F>>(outcome_.take()); }
+  OutputOf<F> await_resume() {
+    if constexpr (!HasGuard<OutputOf<F>>) {
+      return static_cast<OutputOf<F>>(outcome_.take());
+    } else {
+      return recipient_.receive([this] { return outcome_.take(); });
+    }
+  }
 
   bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
   bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
@@ -59,6 +67,7 @@ class LeafAwaiter final : public ErasedFuture {
  private:
   F& future_;
   Outcome<OutputOf<F>> outcome_;
+  [[no_unique_address]] GuardRecipient<OutputOf<F>> recipient_;
 };
 
 template <class T>
@@ -92,6 +101,8 @@ class AwaitingFrame : public Frame {
     reach(line);
     if constexpr (is_task<std::remove_reference_t<F>>) {
       return ChildAwaiter<OutputOf<F>>(future);
+    } else if constexpr (requires { typename OwnAwaiter<std::remove_reference_t<F>>::Type; }) {
+      return typename OwnAwaiter<std::remove_reference_t<F>>::Type(future);
     } else if constexpr (Future<F>) {
       return LeafAwaiter<std::remove_reference_t<F>, !std::is_lvalue_reference_v<F>>(future);
     } else if constexpr (Awaitable<F>) {

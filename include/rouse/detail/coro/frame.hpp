@@ -96,6 +96,10 @@ class Frame {
   /// `co_await` must suspend without polling.
   Context* context() const noexcept { return cx; }
 
+  LockHolder as_holder() const noexcept {
+    return {.frame = this, .task = cx != nullptr && cx->poll_state() != nullptr ? cx->poll_state()->task : nullptr};
+  }
+
   /// Records the `co_await` or `co_yield` that the coroutine has reached, for `describe`.
   void reach(std::source_location place) noexcept { ::new (&line) std::source_location(place); }
 

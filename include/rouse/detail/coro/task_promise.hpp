@@ -125,15 +125,21 @@ class ChildAwaiter {
   bool await_ready() noexcept { return false; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> handle) noexcept {
+    if constexpr (HasGuard<T>) recipient_.frame = &handle.promise();
     handle.promise().stop_at(task_.detach());
   }
   T await_resume() {
-    return child_.finish([](Value<T>&& value) { return static_cast<T>(std::move(value)); });
+    if constexpr (HasGuard<T>) {
+      return recipient_.receive([this] { return child_.finish([](T&& value) { return std::move(value); }); });
+    } else {
+      return child_.finish([](Value<T>&& value) { return static_cast<T>(std::move(value)); });
+    }
   }
 
  private:
   Task<T>& task_;
   TaskPromise<T>& child_;
+  [[no_unique_address]] GuardRecipient<T> recipient_;
 };
 
 }  // namespace rouse::detail

@@ -57,6 +57,9 @@ class Fork : public Branch, public Stealable {
   /// and the fork belongs to the parent again.
   bool join(Context& cx, bool cancel) noexcept;
 
+  /// Valid while the state is `in_task`.
+  const TaskHeader* task() const noexcept { return task_; }
+
   State state = State::unstarted;
 
  protected:

@@ -90,7 +90,10 @@ class ChildFuture {
     return rouse::poll_cancel(future_, cx);
   }
 
-  void describe(Inspector& inspector) const { rouse::describe(future_, inspector); }
+  void describe(Inspector& inspector) const {
+    inspector.is_child_of(&scope_);
+    rouse::describe(future_, inspector);
+  }
 
  private:
   const Inherited& scope_;

@@ -23,6 +23,7 @@ bool step_scope(ScopeState& state, Branch& body, DrainGuard& under_way, Context&
 /// Rethrows the first exception of a scope that has ended. Returns false if draining the scope cancelled a child before
 /// that child had finished.
 bool finish_scope(ScopeState& state);
+void describe_scope(const ScopeState& state, const Branch& body, Inspector& inspector);
 
 /// `Handle` is always `Scope`. It is a parameter so that this header can come before that class.
 template <class Fn, bool miscompiled, class Handle>
@@ -58,8 +59,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Scop
   }
 
   void describe(Inspector& inspector) const {
-    if (!body_) return;
-    body_->has_ended() ? inspector.waits_for("the children of a scope") : body_->describe(inspector);
+    if (body_) describe_scope(*scope_.state_, *body_, inspector);
   }
 
   Undrained undrained_part() noexcept { return under_way_.undrained_part(name); }

@@ -63,6 +63,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Sele
   }
 
   void describe(Inspector& inspector) const {
+    inspector.may_give_up();
     std::apply([&](const auto&... branch) { (describe_as_branch(branch, inspector), ...); }, branches_);
   }
 

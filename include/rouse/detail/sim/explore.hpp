@@ -69,6 +69,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unde
   Undrained undrained_part() noexcept { return future_ ? detail::undrained_part(*future_) : Undrained(); }
 
   void describe(Inspector& inspector) const {
+    if (plan_ != nullptr && plan_->points < plan_->chosen) inspector.may_give_up();
     if (future_) rouse::describe(*future_, inspector);
   }
 

@@ -119,7 +119,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Ring
     return RingStorage<T>::template copy_out<Poll<Result<T>>>(*cursor_, std::in_place, std::in_place);
   }
 
-  void describe(Inspector& inspector) const { inspector.waits_for(skip_ ? "a watched value" : "a broadcast"); }
+  void describe(Inspector& inspector) const {
+    waiting_.describe(inspector, skip_ ? "a watched value" : "a broadcast", skip_ ? "watch" : "broadcast",
+                      signature_with<T>());
+  }
 
  private:
   Waiting<BroadcastRing, &BroadcastRing::withdraw_reader> waiting_;
@@ -157,7 +160,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Wait
     return pending;
   }
 
-  void describe(Inspector& inspector) const { inspector.waits_for("a watched value"); }
+  void describe(Inspector& inspector) const {
+    waiting_.describe(inspector, "a watched value", "watch", signature_with<T>());
+  }
 
  private:
   Waiting<BroadcastRing, &BroadcastRing::withdraw_reader> waiting_;

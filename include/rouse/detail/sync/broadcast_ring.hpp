@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <source_location>
 
 #include <rouse/core/result.hpp>
 #include <rouse/detail/sync/wait_list.hpp>
@@ -63,8 +64,9 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
 
   /// Returns the pointer that the senders share. With `keeps_latest`, as for `watch`, the latest message stays after
   /// every receiver has read it. Throws `std::invalid_argument` for a capacity of 0.
-  static std::shared_ptr<BroadcastRing> open(std::size_t capacity, bool keeps_latest, Layout layout);
-  BroadcastRing(std::size_t capacity, bool keeps_latest, Layout layout);
+  static std::shared_ptr<BroadcastRing> open(std::size_t capacity, bool keeps_latest, Layout layout,
+                                             std::source_location made_at);
+  BroadcastRing(std::size_t capacity, bool keeps_latest, Layout layout, std::source_location made_at);
   ~BroadcastRing();
 
   /// Adds a receiver at the position of `beside`, or after the latest message if `beside` is null.
@@ -109,6 +111,9 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   void withdraw(Waiter& close_waiter) noexcept;
 
  private:
+  template <class Primitive, void (Primitive::*)(Waiter&) noexcept, class>
+  friend class Waiting;
+
   struct Slots;
 
   /// The acquire pairs with the release in `publish`.
@@ -144,6 +149,7 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   alignas(cache_line) Atomic<std::uint64_t> published_{0};
   const std::size_t capacity_;
   const Layout layout_;
+  const std::source_location made_at_;
 };
 
 }  // namespace rouse::detail

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <limits>
 #include <memory>
+#include <source_location>
 #include <span>
 
 #include <rouse/detail/sync/message_queue.hpp>
@@ -37,8 +38,8 @@ class ChannelState {
   };
 
   /// Throws `std::invalid_argument` for a capacity of 0.
-  static Ends open(std::size_t capacity, Discard discard);
-  ChannelState(std::size_t capacity, Discard discard) noexcept;
+  static Ends open(std::size_t capacity, Discard discard, std::source_location made_at);
+  ChannelState(std::size_t capacity, Discard discard, std::source_location made_at) noexcept;
 
   // If `waiter` is not null, the status `blocked` means that `waker` will be called. If `waiter` is null, the call does
   // not wait, and ignores `waker`.
@@ -91,6 +92,9 @@ class ChannelState {
   std::size_t capacity() const noexcept { return capacity_; }
 
  private:
+  template <class Primitive, void (Primitive::*)(Waiter&) noexcept, class>
+  friend class Waiting;
+
   /// Takes one permit from `source` and gives one to `sink`, unless that needs a wake, or a change to a queue of
   /// waiters.
   static bool transfer_fast(Permits& source, Permits& sink, Waiter* waiter) noexcept {
@@ -139,6 +143,7 @@ class ChannelState {
   WaitList close_waiters_;
   Discard discard_;
   const std::size_t capacity_;
+  const std::source_location made_at_;
 };
 
 }  // namespace rouse::detail

@@ -66,7 +66,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] GetO
 
   void describe(Inspector& inspector) const {
     if (turn_.count() > 0) return rouse::describe(*make_, inspector);
-    inspector.waits_for("a OnceCell");
+    inspector.waits_on("a OnceCell", {.kind = "OnceCell", .type_of = signature_with<T>()});
   }
 
  private:

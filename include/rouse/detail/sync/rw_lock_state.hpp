@@ -26,18 +26,28 @@ class RwLockState {
   RwLockState() noexcept = default;
   ~RwLockState();
 
-  bool try_take(std::size_t count) noexcept { return take(count, nullptr, Waker()); }
-  bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) noexcept {
-    return take(count, &waiter, waker);
+  bool try_take(std::size_t count) noexcept {
+    return count == 1 ? take_as_new_reader(nullptr, Waker()) : take_slowly(count, nullptr, Waker());
   }
-  void give(std::size_t count) noexcept;
+  bool take_or_wait(std::size_t count, WeightedWaiter& waiter, const Waker& waker) noexcept {
+    return count == 1 && !waiter.is_waiting ? take_as_new_reader(&waiter, waker) : take_slowly(count, &waiter, waker);
+  }
+  void give(std::size_t count) noexcept { count == 1 ? give_as_reader() : pool_.give(count); }
   void withdraw(Waiter& waiter) noexcept { pool_.withdraw(waiter); }
+  /// Means something only while a future waits, since the shards are closed then.
+  std::size_t available() const noexcept { return pool_.available(); }
+  /// The load is relaxed, because the answer is only a hint.
+  bool has_open_shards() const noexcept { return open_shards_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
   struct Shard;
 
-  bool take(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
+  bool take_as_new_reader(Waiter* waiter, const Waker& waker) noexcept;
+  bool take_slowly(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
   bool take_and_unlock(std::size_t count, Waiter* waiter, const Waker& waker) noexcept;
+  void give_as_reader() noexcept;
+  /// Takes the spin lock.
+  void lock_noting_contention() noexcept;
 
   /// Returns false, and has no effect, unless the shards are open.
   bool count_in_shard(std::int64_t readers) noexcept;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include <rouse/core/inspector.hpp>
 #include <rouse/core/waker.hpp>
 #include <rouse/detail/core/list.hpp>
 #include <rouse/detail/core/spin_lock.hpp>
@@ -81,6 +82,17 @@ class Waiting {
   void stop() noexcept {
     if (waiter.is_waiting) (primitive->*withdraw)(waiter);
     ROUSE_ASSERT(!waiter.is_waiting && !waiter.is_linked(), "a waiter that has left is in no list");
+  }
+
+  /// A future that does not wait may have outlived its primitive.
+  bool can_describe_primitive(const Inspector& inspector) const noexcept {
+    return waiter.is_waiting && !inspector.is_brief();
+  }
+
+  /// Describes the wait, for a primitive that has a `made_at_`. `kind` and `type_of` are those of an `Awaited`.
+  void describe(Inspector& inspector, const char* what, const char* kind, const char* type_of = nullptr) const {
+    if (!can_describe_primitive(inspector)) return inspector.waits_for(what);
+    inspector.waits_on(what, {.kind = kind, .type_of = type_of, .made_at = primitive->made_at_});
   }
 
   Primitive* primitive;

@@ -18,6 +18,9 @@ class Executor {
   /// is being destroyed, `undrained` names that future, and otherwise it is null.
   virtual void wait_in_place(bool (*step)(void*, Context&), void* state, const char* undrained) noexcept = 0;
 
+  /// A simulation may run other tasks before this returns, as other workers could have done.
+  virtual void offer_preemption() noexcept {}
+
  protected:
   ~Executor() = default;
 };

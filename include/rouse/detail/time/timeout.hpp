@@ -66,6 +66,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Time
   Undrained undrained_part() noexcept { return future_ ? detail::undrained_part(*future_) : Undrained(); }
 
   void describe(Inspector& inspector) const {
+    inspector.may_give_up();
     if (future_) rouse::describe(*future_, inspector);
   }
 
