@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <rouse/rouse.hpp>
+
 #include "sim/seeds.hpp"
 
 namespace rouse::test::hosts {

@@ -25,8 +25,8 @@ std::uint64_t mix_into(std::uint64_t hash, std::source_location place) noexcept 
   return mix_into(hash + place.line(), std::hash<std::string_view>()(place.file_name()));
 }
 
-/// Collects the places at which a task's frames are suspended. What they wait for is left out, since a user's future
-/// may describe itself with an address.
+/// Collects the places at which a task's frames are suspended, apart from the library's internal frames. What they wait
+/// for is left out, since a user's future may describe itself with an address.
 class SuspensionPoints final : public Inspector {
  public:
   static std::vector<std::source_location> of(TaskHeader& task) {
@@ -39,9 +39,10 @@ class SuspensionPoints final : public Inspector {
     return std::move(points.places_);
   }
 
-  void frame(std::string_view, std::source_location line) override {
+  void frame(std::string_view function, std::source_location line) override {
     count_entry();
-    places_.push_back(line);
+    const std::string_view name = function.substr(0, function.find('('));
+    if (name.find("rouse::detail::") == std::string_view::npos) places_.push_back(line);
   }
   void waits_for(std::string_view) override {}
   void enter_branch() override { count_entry(); }

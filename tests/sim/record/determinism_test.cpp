@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <rouse/rouse.hpp>
+
 #include "sim/seeds.hpp"
 
 namespace rouse::test::determinism {
@@ -91,6 +93,7 @@ TEST_CASE("the report names the step, its time, its host and its task, and where
   for (const char* part : {"first differ at step 2: ", "second run: at 1.500000000 s, host test polls task #",
                            ", spawned at " __FILE__, "since step 1 the task waits at " __FILE__, waits.c_str()})
     CHECK(report.c_str() == Contains(part));
+  CHECK(report.find("explore.hpp") == std::string::npos);
 }
 
 TEST_CASE("the check tells a failure that replays from one that does not") {

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include <rouse/rouse.hpp>
+
 #include "sim/record/report.hpp"
 #include "sim/seeds.hpp"
 #include "sim/simulation.hpp"
