@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <new>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -144,12 +145,12 @@ void SimDisk::store(const Move& move) {
 void SimDisk::store_chosen() {
   std::set<std::pair<const SimInode*, std::string_view>> names;  // Never iterated, since addresses differ between runs.
   bool is_before_barrier = false;
-  for (auto move = journal_.rbegin(); move != journal_.rend(); ++move) {
-    const auto links = {&move->from, &move->to};
+  for (Move& move : std::views::reverse(journal_)) {
+    const auto links = {&move.from, &move.to};
     const auto is_needed = [&](const Link* link) { return names.contains({link->directory.get(), link->name}); };
-    move->is_chosen = move->is_chosen || is_before_barrier || std::ranges::any_of(links, is_needed);
-    if (!move->is_chosen) continue;
-    is_before_barrier = is_before_barrier || move->is_barrier;
+    move.is_chosen = move.is_chosen || is_before_barrier || std::ranges::any_of(links, is_needed);
+    if (!move.is_chosen) continue;
+    is_before_barrier = is_before_barrier || move.is_barrier;
     for (const Link* link : links) {
       if (link->directory) names.emplace(link->directory.get(), link->name);
     }

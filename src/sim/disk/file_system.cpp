@@ -114,27 +114,27 @@ void SimFileSystem::cut_off() noexcept {
 }
 
 long SimFileSystem::open(int directory, const std::string& path, int flags, unsigned permissions) noexcept {
-  return after_delay([&]() -> long {
-    Lookup found = look_up(directory, path);
-    if (found.error == 0 && (flags & O_CREAT) != 0) {
-      if (found.ends_in_slash && found.names_an_entry()) return -EISDIR;
-      if (found.inode != nullptr && (flags & O_EXCL) != 0) return -EEXIST;
-      if (found.inode == nullptr) {
-        found.inode =
-            &host_.disk.create(*found.directory, found.name, false, permissions & ALLPERMS & ~simulated_umask);
-      }
-    }
-    if (const long error = found.absence(); error != 0) return error;
-    SimInode& inode = *found.inode;
-    if (inode.is_directory() && (flags & O_ACCMODE) != O_RDONLY) return -EISDIR;
-    if (!inode.is_directory() && (flags & O_DIRECTORY) != 0) return -ENOTDIR;
-    if ((flags & O_TRUNC) != 0) host_.disk.truncate(inode, 0);
+  return after_delay([&] { return open_now(look_up(directory, path), flags, permissions); });
+}
 
-    const int fd = opened_.empty() ? 0 : opened_.rbegin()->first + 1;
-    opened_.emplace(fd, Opened{.inode = inode.shared_from_this(), .flags = flags, .failed_syncs = inode.failed_syncs});
-    ++inode.openers;
-    return fd;
-  });
+long SimFileSystem::open_now(Lookup found, int flags, unsigned permissions) {
+  if (found.error == 0 && (flags & O_CREAT) != 0) {
+    if (found.ends_in_slash && found.names_an_entry()) return -EISDIR;
+    if (found.inode != nullptr && (flags & O_EXCL) != 0) return -EEXIST;
+    if (found.inode == nullptr) {
+      found.inode = &host_.disk.create(*found.directory, found.name, false, permissions & ALLPERMS & ~simulated_umask);
+    }
+  }
+  if (const long error = found.absence(); error != 0) return error;
+  SimInode& inode = *found.inode;
+  if (inode.is_directory() && (flags & O_ACCMODE) != O_RDONLY) return -EISDIR;
+  if (!inode.is_directory() && (flags & O_DIRECTORY) != 0) return -ENOTDIR;
+  if ((flags & O_TRUNC) != 0) host_.disk.truncate(inode, 0);
+
+  const int fd = opened_.empty() ? 0 : opened_.rbegin()->first + 1;
+  opened_.emplace(fd, Opened{.inode = inode.shared_from_this(), .flags = flags, .failed_syncs = inode.failed_syncs});
+  ++inode.openers;
+  return fd;
 }
 
 long SimFileSystem::close(int fd) noexcept {
@@ -233,27 +233,27 @@ long SimFileSystem::status(const std::string& path, struct stat& found) noexcept
   });
 }
 
-// The checks are in the kernel's order, which decides the error where several apply.
 long SimFileSystem::rename(int directory, const std::string& from, const std::string& to) noexcept {
-  return after_delay([&]() -> long {
-    const Lookup source = look_up(directory, from);
-    const Lookup target = look_up(directory, to);
-    if (source.error != 0) return source.error;
-    if (target.error != 0) return target.error;
-    if (!source.names_an_entry() || !target.names_an_entry()) return -EBUSY;
-    if (source.absence() != 0) return source.absence();
-    const bool moves_directory = source.inode->is_directory();
-    if (!moves_directory && target.ends_in_slash) return -ENOTDIR;
-    if (target.directory->is_within(*source.inode)) return -EINVAL;
-    if (target.inode == source.inode) return 0;
-    if (target.inode != nullptr) {
-      if (source.directory->is_within(*target.inode)) return -ENOTEMPTY;
-      if (target.inode->is_directory() != moves_directory) return moves_directory ? -ENOTDIR : -EISDIR;
-      if (!target.inode->entries.empty()) return -ENOTEMPTY;
-    }
-    host_.disk.rename(*source.inode, *target.directory, target.name);
-    return 0;
-  });
+  return after_delay([&] { return rename_now(look_up(directory, from), look_up(directory, to)); });
+}
+
+// The checks are in the kernel's order, which decides the error where several apply.
+long SimFileSystem::rename_now(const Lookup& source, const Lookup& target) {
+  if (source.error != 0) return source.error;
+  if (target.error != 0) return target.error;
+  if (!source.names_an_entry() || !target.names_an_entry()) return -EBUSY;
+  if (source.absence() != 0) return source.absence();
+  const bool moves_directory = source.inode->is_directory();
+  if (!moves_directory && target.ends_in_slash) return -ENOTDIR;
+  if (target.directory->is_within(*source.inode)) return -EINVAL;
+  if (target.inode == source.inode) return 0;
+  if (target.inode != nullptr) {
+    if (source.directory->is_within(*target.inode)) return -ENOTEMPTY;
+    if (target.inode->is_directory() != moves_directory) return moves_directory ? -ENOTDIR : -EISDIR;
+    if (!target.inode->entries.empty()) return -ENOTEMPTY;
+  }
+  host_.disk.rename(*source.inode, *target.directory, target.name);
+  return 0;
 }
 
 long SimFileSystem::remove_now(const Lookup& found) {

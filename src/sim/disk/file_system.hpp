@@ -66,6 +66,8 @@ class SimFileSystem final : public FileSystem {
   long read(const Opened& file, off_t offset, std::span<std::byte> buffer);
   long write(const Opened& file, off_t offset, std::span<const std::byte> bytes);
   Lookup look_up(int directory, std::string_view path);
+  long open_now(Lookup found, int flags, unsigned permissions);
+  long rename_now(const Lookup& source, const Lookup& target);
   long remove_now(const Lookup& found);
 
   SimHost& host_;

@@ -111,8 +111,10 @@ void shuffle_names() {
 TEST_CASE("after any renames and crashes, each synced file has exactly one name") {
   CHECK(disk_outcomes(8, [](DiskMachine& machine) {
           machine.run([] { durable_file("a", "1"), durable_file("b", "2"); });
-          for (int step = 0; step < 100; ++step) random(20) == 0 ? machine.reboot() : machine.run(shuffle_names);
-          machine.reboot();
+          for (int step = 0; step < 100; ++step) {
+            machine.run(shuffle_names);
+            if (step % 20 == 19) machine.reboot();
+          }
           std::string found;
           machine.run([&] { found = contents_below("/"); });
           std::ranges::sort(found);
