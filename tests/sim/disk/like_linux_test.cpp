@@ -2,6 +2,8 @@
 #include <array>
 #include <string>
 
+#include <rouse/rouse.hpp>
+
 #include "sim/random_generator.hpp"
 #include "sim/seeds.hpp"
 #include "support/scratch_folder.hpp"

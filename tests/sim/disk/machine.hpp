@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include <rouse/rouse.hpp>
+
 #include "sim/seeds.hpp"
 
 namespace rouse::test {
