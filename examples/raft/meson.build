@@ -1,0 +1,13 @@
+store_dep = declare_dependency(
+  link_with: static_library('raft', 'client.cpp', 'node.cpp', dependencies: rouse_dep, override_options: in_batches),
+  dependencies: [rouse_dep, cli_dep],
+)
+raft_node = executable('raft_node', 'main.cpp', dependencies: store_dep, override_options: lightly_optimised)
+raft_sim = executable('raft_sim', 'simulation.cpp', dependencies: store_dep, override_options: lightly_optimised)
+
+test('raft_processes', find_program('processes.py'), args: raft_node, suite: 'examples', timeout: 300)
+test('raft_checker', raft_sim, args: '--test-checker', suite: 'examples')
+
+is_quick = get_option('b_sanitize') == 'none' and get_option('optimization') in ['2', '3']
+test('raft_seeds', raft_sim, args: ['--seeds', is_quick ? '100' : '4'], suite: 'examples', timeout: 180)
+test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', is_quick ? '10' : '1'], suite: 'examples', timeout: 180)

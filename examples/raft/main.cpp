@@ -1,0 +1,54 @@
+// The store as real processes: `raft_node serve` is one node, and the other subcommands are a client.
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include <rouse/runtime/runtime.hpp>
+#include <rouse/time/timeout.hpp>
+
+#include "client.hpp"
+#include "node.hpp"
+
+int main(int argc, char** argv) {
+  raft::NodeOptions options;
+  raft::Command command;
+  double patience = 10;
+  CLI::App app("A key-value store that is replicated with Raft.");
+  app.require_subcommand(1)->fallthrough();
+  app.add_option("--nodes", options.addresses, "Every node's HOST:PORT, with commas between them")
+      ->required()
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  app.add_option("--timeout", patience, "A client gives up after this many seconds")->check(CLI::PositiveNumber);
+  CLI::App* serve = app.add_subcommand("serve", "Runs one node, until SIGTERM or SIGINT");
+  serve->add_option("--id", options.id, "This node's place in --nodes, from 0")->required();
+  serve->add_option("--log", options.log_path, "This node's file, in a directory that exists")->required();
+  CLI::App* get = app.add_subcommand("get", "Prints a key's value");
+  CLI::App* put = app.add_subcommand("put", "Sets a key's value");
+  CLI::App* append = app.add_subcommand("append", "Adds to the end of a key's value");
+  CLI::App* leader = app.add_subcommand("leader", "Prints the leader's id");
+  for (CLI::App* each : {get, put, append}) each->add_option("key", command.key)->required();
+  for (CLI::App* each : {put, append}) each->add_option("value", command.value)->required();
+  CLI11_PARSE(app, argc, argv);
+  if (options.addresses.size() < 3) return app.exit(CLI::ValidationError("--nodes", "name at least three nodes"));
+  if (options.id >= options.addresses.size()) return app.exit(CLI::ValidationError("--id", "there is no such node"));
+  if (*put) command.operation = raft::Operation::put;
+  if (*append) command.operation = raft::Operation::append;
+
+  rouse::Runtime runtime({.workers = 1});
+  try {
+    if (*serve) {
+      runtime.block_on(raft::run_node(options));
+      return EXIT_SUCCESS;
+    }
+    raft::Client client(options.addresses);
+    const std::string value =
+        *runtime.block_on(rouse::timeout(std::chrono::duration<double>(patience), client.run(command)));
+    if (*get) std::cout << value << '\n';
+    if (*leader) std::cout << client.leader() << '\n';
+  } catch (const std::exception& failure) {
+    if (*serve) std::cerr << "cannot serve " << options.addresses[options.id] << " from " << options.log_path << ": ";
+    if (*put || *append) std::cerr << "the write may or may not take effect: ";
+    std::cerr << failure.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}
