@@ -33,8 +33,8 @@ rouse::Task<> serve() {
 }
 
 rouse::Task<> load_settings(std::future<void> file) {
+  co_await rouse::sleep(1ms);
   file.wait();  // stands in for a blocking read, which belongs in spawn_blocking
-  co_return;
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
   rouse::Event stalled;
   const auto on_stall = [&](const rouse::Stall& stall) {
     rouse::print_stall(stall);
-    if (stall.task_name == "settings") stalled.set();
+    if (stall.task_name == "settings" && stall.resumed_at.line() != 0) stalled.set();
   };
   rouse::Runtime runtime({.workers = 2, .on_stall = on_stall});
   runtime.start_tracing();
@@ -52,7 +52,9 @@ int main(int argc, char** argv) {
   runtime.spawn(load_settings(file.get_future()), {.name = "settings"});
 
   rouse::block_on(stalled.wait());
-  const std::string dump = rouse::to_string(runtime.dump());
+  rouse::Dump tasks = runtime.dump();
+  while (tasks.cycles.empty()) tasks = runtime.dump();  // on a busy machine, no request may have run yet
+  const std::string dump = rouse::to_string(tasks);
   std::cout << dump;
   expect(dump.find("\"settings\", running on worker") != std::string::npos, "the dump shows the blocked worker");
 

@@ -155,6 +155,16 @@ def branch_stacks(branches: Iterator[gdb.Value]) -> list[str]:
     return lines
 
 
+def made_at(future: gdb.Value) -> str:
+    """Where the lock or the channel of a future was made. Most other futures have none of these members."""
+    with contextlib.suppress(gdb.error):
+        waiting = future["waiting_"]
+        primitive = future["owner_"] if plain_name(future.type).endswith("::Acquire") else waiting["primitive"]
+        if waiting["waiter"]["is_waiting"] and word_in(primitive["made_at_"]):
+            return f", made at {place(primitive['made_at_'])}"
+    return ""
+
+
 def stack_of(future: gdb.Value) -> list[str]:
     kind = future.type.strip_typedefs()
     if kind.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF):
@@ -188,7 +198,7 @@ def stack_of(future: gdb.Value) -> list[str]:
             return branch_stacks(elements(future))
         case wrapper if wrapper in INNER:
             return stack_of(future[INNER[wrapper]])
-    return [f"waits for a {name}"]
+    return [f"waits for a {name}{made_at(future)}"]
 
 
 def quoted(string: gdb.Value) -> str:
