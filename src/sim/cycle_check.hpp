@@ -25,7 +25,7 @@ class CycleCheck {
     if (waits_for_lock) ++lock_waiters_;
   }
 
-  /// Call this after each step. If it throws, the search is only put off.
+  /// Call this after each step. It may throw `std::bad_alloc`.
   bool finds_deadlock(std::span<SimTask* const> tasks) {
     credit_ = std::min(credit_ + 1, most_credit);
     ++steps_since_search_;

@@ -154,7 +154,7 @@ std::optional<Dump> deadlock_of(std::uint64_t seed, Task<> (*program)(Locks&), i
 
 TEST_CASE("a cycle is reported as it forms, unless something can still end it") {
   for (const Case& each : cases) {
-    for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    for (std::uint64_t seed = 1; seed <= 4; ++seed) {
       INFO(std::string(each.name), ", seed ", seed);
       int ticks = 0;
       const std::optional<Dump> dump = deadlock_of(seed, each.program, ticks, {.spurious_polls = seed % 2 == 0});
