@@ -18,9 +18,7 @@ constexpr std::chrono::milliseconds longest_hold_of_a_datagram{50};
 
 /// Host names ignore case, as in the DNS.
 std::string folded_host_name(std::string name) {
-  for (char& letter : name) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  std::ranges::transform(name, name.begin(), to_lower_case);
   return name;
 }
 
@@ -76,6 +74,7 @@ const LinkOptions& SimNetwork::link(const SimHost& a, const SimHost& b) const no
 
 void SimNetwork::set_link(const SimHost& a, const SimHost& b, const LinkOptions& changed) {
   changed_links_.insert_or_assign(std::minmax(a.index, b.index), changed);
+  if (changed.loss == 1) watch_peers(a, b);
 }
 
 template <class Visit>
@@ -86,9 +85,13 @@ void SimNetwork::for_each_socket(const SimHost& host, Visit visit) noexcept {
   for (auto socket = keep(sockets.front()); socket; socket = keep(sockets.after(*socket))) visit(*socket);
 }
 
+void SimNetwork::watch_peers(const SimHost& a, const SimHost& b) noexcept {
+  if (!has_keep_alive) return;
+  for (const SimHost* host : {&a, &b}) for_each_socket(*host, [](SimSocket& socket) { socket.watch_peer(); });
+}
+
 void SimNetwork::cut(const SimHost& from, const SimHost& to) {
-  if (!cuts_.emplace(from.index, to.index).second || !has_keep_alive) return;
-  for (const SimHost* host : {&from, &to}) for_each_socket(*host, [](SimSocket& socket) { socket.watch_peer(); });
+  if (cuts_.emplace(from.index, to.index).second) watch_peers(from, to);
 }
 
 void SimNetwork::mend(const SimHost& from, const SimHost& to) noexcept { cuts_.erase({from.index, to.index}); }
@@ -169,6 +172,7 @@ Result<std::shared_ptr<Descriptor>> SimNetwork::listen(const SocketAddress& addr
 Result<std::shared_ptr<Descriptor>> SimNetwork::bind_udp(const SocketAddress& address, const UdpOptions& settings,
                                                          const SocketSetup& setup) {
   if (settings.broadcast) refuse_in_simulation("UDP broadcast");
+  if (is_multicast_or_broadcast(address)) refuse_in_simulation("binding a multicast or broadcast address");
   return open_and_bind<SimUdpSocket>(address, settings, setup);
 }
 

@@ -24,6 +24,11 @@ class SimProcess;
 class SimSocket;
 class SimTcpSocket;
 
+/// Unlike `std::tolower`, this does not depend on the locale.
+constexpr char to_lower_case(char letter) noexcept {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
 /// What the kernel of one host knows of its sockets.
 struct NetworkStack {
   List<SimSocket> sockets;  ///< A closed socket stays here until it is destroyed.
@@ -100,6 +105,8 @@ class SimNetwork final : public Network {
   /// `visit` may close or destroy any socket.
   template <class Visit>
   void for_each_socket(const SimHost& host, Visit visit) noexcept;
+  /// Tells the sockets with keep-alive that the link between the two hosts has stopped working.
+  void watch_peers(const SimHost& a, const SimHost& b) noexcept;
   /// Makes a socket of the calling process, unless that process is dead.
   template <class Socket>
   Result<std::shared_ptr<Socket>> open();

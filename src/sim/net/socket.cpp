@@ -26,10 +26,6 @@ Result<void> SimSocket::ensure_registered() {
   return {};
 }
 
-void SimSocket::observe(const SimHost& to, std::uint16_t port, std::size_t size) const noexcept {
-  host.simulation.recorder.observe((std::uint64_t{size} << 32) | (std::uint64_t{to.index} << 16) | port);
-}
-
 void SimSocket::leave_network() noexcept {
   network_ = nullptr;
   until_orphaned_ = shared_from_this();

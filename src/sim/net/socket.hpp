@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include "sim/net/network.hpp"
@@ -36,8 +34,6 @@ class SimSocket : public Descriptor, public ListLinks<SimSocket>, public std::en
   ~SimSocket();
 
   void notify_ready() noexcept { readiness.notify({.readable = true, .writable = true}); }
-  /// Tells the check for determinism what the user's code sends, and where.
-  void observe(const SimHost& to, std::uint16_t port, std::size_t size) const noexcept;
 
   SimNetwork* network_;  ///< Null once the simulation has ended.
   NetworkStack& stack_;

@@ -44,16 +44,19 @@ Clock::time_point SimTcpSocket::pick_arrival(bool may_stall) noexcept {
 }
 
 bool SimTcpSocket::has_round_trip() const noexcept {
+  if (peer_host_ != &host && network_->link(host, *peer_host_).loss == 1) return false;
   return network_->reaches(host, *peer_host_) && network_->reaches(*peer_host_, host);
 }
 
-Clock::duration SimTcpSocket::patience(Clock::duration usual) const noexcept {
-  return timeouts_.user_timeout.count() > 0 ? timeouts_.user_timeout : usual;
+// `TCP_USER_TIMEOUT` can shorten a connect, but not prolong it.
+Clock::duration SimTcpSocket::retry_limit() const noexcept {
+  const Clock::duration limit = timeouts_.user_timeout.count() > 0 ? timeouts_.user_timeout : retransmission_limit;
+  return phase_ == Phase::connecting ? std::min<Clock::duration>(limit, connect_limit) : limit;
 }
 
-Clock::time_point SimTcpSocket::back_off(Clock::duration first, Clock::duration usual_patience) noexcept {
-  const Clock::duration gap = std::min<Clock::duration>(
-      {backed_off_ + first, longest_retransmission_gap, patience(usual_patience) - backed_off_});
+Clock::time_point SimTcpSocket::back_off(Clock::duration first) noexcept {
+  const Clock::duration gap =
+      std::min<Clock::duration>({backed_off_ + first, longest_retransmission_gap, retry_limit() - backed_off_});
   backed_off_ += gap;
   return Duration(gap).after(network_->events.now());
 }
@@ -69,7 +72,7 @@ void SimTcpSocket::send_connection_request() noexcept {
 void SimTcpSocket::reach_listener() {
   ROUSE_ASSERT(phase_ == Phase::connecting, "a connection request has one event, until it is answered");
   if (is_closed_) return;
-  if (backed_off_ >= patience(connect_limit)) return fail_to_connect(ETIMEDOUT);
+  if (backed_off_ >= retry_limit()) return fail_to_connect(ETIMEDOUT);
   if (has_round_trip() && !network_->strikes(&LinkOptions::loss, host, *peer_host_)) {
     const std::vector<Descriptor*> listeners = network_->stack_of(*peer_host_).tcp_ports.takers_of(peer);
     if (listeners.empty() || network_->random.chance(network_->options.refusals)) return fail_to_connect(ECONNREFUSED);
@@ -78,7 +81,7 @@ void SimTcpSocket::reach_listener() {
     if (!host.simulation.has_cluster || listener.unaccepted_.size() <= listener.backlog_) return establish(listener);
   }
   record("TCP connect unanswered", 0, network_->events.now());
-  post(back_off(first_connect_retry, connect_limit), &SimTcpSocket::reach_listener);
+  post(back_off(first_connect_retry), &SimTcpSocket::reach_listener);
 }
 
 void SimTcpSocket::establish(SimTcpSocket& listener) {
@@ -130,7 +133,7 @@ void SimTcpSocket::deliver_due_segments() {
   const Clock::time_point now = network_->events.now();
   const auto is_due = [&] { return !outgoing_.empty() && outgoing_.front().due <= now; };
   if (!is_due()) return;  // the event's segment was dropped
-  if (backed_off_ >= patience(retransmission_limit)) return abort(ETIMEDOUT);
+  if (backed_off_ >= retry_limit()) return abort(ETIMEDOUT);
   if (!network_->reaches(host, *peer_host_) || network_->strikes(&LinkOptions::loss, host, *peer_host_))
     return retransmit_later();
 
@@ -153,7 +156,7 @@ void SimTcpSocket::retransmit_later() noexcept {
   Segment& first = outgoing_.front();
   record("TCP segment lost", first.bytes.size(), network_->events.now());
   if (is_broken_) return drop_outgoing();
-  first.due = back_off(first_retransmission, retransmission_limit);
+  first.due = back_off(first_retransmission);
   post(first.due, &SimTcpSocket::deliver_due_segments);
 }
 
@@ -215,6 +218,12 @@ void SimTcpSocket::reset_if_connected_to(const SimHost& other_host) noexcept {
   if (other_ && peer_host_ == &other_host) abort(ECONNRESET);
 }
 
+// Each write that fills the window again moves the deadline.
+void SimTcpSocket::time_out_if_window_stayed_full() noexcept {
+  if (is_broken_ || full_window_deadline_ > network_->events.now()) return;
+  if (other_->unread_ == network_->options.window) abort(ETIMEDOUT);
+}
+
 // Keep-alive has events only while its probes would fail. Probes that went on for ever would hide a deadlock.
 void SimTcpSocket::watch_peer() noexcept {
   if (!wants_keep_alive() || next_keep_alive_ || (has_round_trip() && !other_->is_broken_)) return;
@@ -231,7 +240,13 @@ void SimTcpSocket::send_keep_alive() {
   next_keep_alive_.reset();
   if (!wants_keep_alive() || !outgoing_.empty()) return;  // retransmission takes over while there is something to send
   if (now - last_heard_ < timeouts_.keep_alive.idle) return watch_peer();
-  if (unanswered_keep_alives_++ >= timeouts_.keep_alive.probes) return abort(ETIMEDOUT);
+  // `TCP_USER_TIMEOUT` takes the place of the number of probes.
+  const Clock::duration silence = timeouts_.keep_alive.idle + (unanswered_keep_alives_ * timeouts_.keep_alive.interval);
+  const bool gives_up = timeouts_.user_timeout.count() > 0
+                            ? unanswered_keep_alives_ > 0 && silence >= timeouts_.user_timeout
+                            : unanswered_keep_alives_ >= timeouts_.keep_alive.probes;
+  if (gives_up) return abort(ETIMEDOUT);
+  ++unanswered_keep_alives_;
   if (has_round_trip()) return probe();
   record("TCP keep-alive unanswered", 0, now);
   next_keep_alive_ = Duration(timeouts_.keep_alive.interval).after(now);

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <new>
 #include <string_view>
 #include <utility>
@@ -25,10 +24,13 @@ constexpr int most_keep_alive_seconds = 32'767;
 constexpr int most_keep_alive_probes = 127;
 constexpr unsigned longest_backlog = 4096;
 
-/// True if the bytes open TLS or a WebSocket, whose keys and masks are random by design. Going by the bytes themselves
-/// covers every library, and a proxy too, which may pass on the first byte of a TLS handshake alone.
-bool opens_randomised_protocol(std::string_view bytes) noexcept {
-  return bytes == "\x16" || bytes.starts_with("\x16\x03") || bytes.find("Sec-WebSocket-Key") != std::string_view::npos;
+// TLS and WebSockets are random by design, from these bytes on. A dot stands for any byte, and case is ignored.
+constexpr std::string_view tls_client_hello{"\x16\x03...\x01\x00", 7};
+constexpr std::string_view websocket_key = "sec-websocket-key:";
+
+bool has_pattern(std::string_view bytes, std::string_view pattern) noexcept {
+  const auto matches = [](char byte, char wanted) { return wanted == '.' || wanted == to_lower_case(byte); };
+  return !std::ranges::search(bytes, pattern, matches).empty();
 }
 
 }  // namespace
@@ -69,7 +71,6 @@ Raw SimTcpSocket::begin_connecting() {
   if (!port || !is_unique(*port)) return -EADDRNOTAVAIL;
   local = local.with_port(*port);
   stack_.connections.insert_or_assign({local, peer}, this);
-  observe(*peer_host_, peer.port(), 0);
   send_connection_request();
   return -EAGAIN;
 }
@@ -90,16 +91,15 @@ Raw SimTcpSocket::peek(std::span<std::byte> buffer) noexcept {
     if (has_received_end_) return 0;
     return is_broken_ ? -take_error() : -EAGAIN;
   }
-  const std::size_t count = std::min(buffer.size(), arrived_.size());
-  std::memcpy(buffer.data(), arrived_.data(), count);
-  return static_cast<Raw>(count);
+  return static_cast<Raw>(arrived_.copy(reinterpret_cast<char*>(buffer.data()), buffer.size(), already_read_));
 }
 
 CallResult SimTcpSocket::receive(std::span<std::byte> buffer) noexcept {
   if (arrived_.empty()) return peek(buffer);
-  const std::size_t count = pick_length(std::min(buffer.size(), arrived_.size()));
-  std::memcpy(buffer.data(), arrived_.data(), count);
-  arrived_.erase(0, count);
+  const std::size_t count = pick_length(std::min(buffer.size(), arrived_.size() - already_read_));
+  already_read_ += arrived_.copy(reinterpret_cast<char*>(buffer.data()), count, already_read_);
+  // Erasing at each read would take quadratic time with a large window.
+  if (2 * already_read_ >= arrived_.size()) arrived_.erase(0, std::exchange(already_read_, 0));
   if (std::exchange(unread_, unread_ - count) == network_->options.window) other_->notify_ready();
   return static_cast<Raw>(count);
 }
@@ -123,23 +123,39 @@ Raw SimTcpSocket::send(std::span<const Bytes> pieces) noexcept {
     for (const Bytes& piece : pieces) {
       bytes.append(reinterpret_cast<const char*>(piece.data()), std::min(piece.size(), room - bytes.size()));
     }
+    const std::size_t taken = pick_length(bytes.size());
+    if (host.simulation.recorder.steps) observe_write(bytes, taken);
+    bytes.resize(taken);
   } catch (const std::bad_alloc&) {
     return -ENOMEM;
   }
-  if (!has_random_bytes_ && opens_randomised_protocol(bytes)) has_random_bytes_ = other_->has_random_bytes_ = true;
-  observe(*peer_host_, peer.port(), bytes.size());
-  if (!has_random_bytes_) host.simulation.recorder.observe(std::as_bytes(std::span(bytes)));
-  bytes.resize(pick_length(bytes.size()));
   const auto count = static_cast<Raw>(bytes.size());
 
   // The writer cannot tell whether its bytes got through before the reset.
   const bool resets = network_->random.chance(network_->options.resets);
   if (!resets || network_->random.one_in(2)) transmit({Segment::Kind::data, std::move(bytes)}, true);
+  if (timeouts_.user_timeout.count() > 0 && peer_host_ != &host && other_->unread_ == network_->options.window) {
+    full_window_deadline_ = Duration(timeouts_.user_timeout).after(network_->events.now());
+    post(full_window_deadline_, &SimTcpSocket::time_out_if_window_stayed_full);
+  }
   if (resets) {
     transmit({Segment::Kind::reset});
     mark_broken(ECONNRESET);
   }
   return count;
+}
+
+// Going by the bytes themselves covers every library. A proxy or a full window may split a pattern between writes.
+void SimTcpSocket::observe_write(std::string_view offered, std::size_t taken) {
+  Recorder& recorder = host.simulation.recorder;
+  recorder.observe(offered.size());
+  if (has_random_bytes_) return;
+  latest_sent_ += offered;
+  has_random_bytes_ = other_->has_random_bytes_ =
+      has_pattern(latest_sent_, tls_client_hello) || has_pattern(latest_sent_, websocket_key);
+  if (!has_random_bytes_) recorder.observe(std::as_bytes(std::span(offered)));
+  latest_sent_.resize(latest_sent_.size() - (offered.size() - taken));
+  latest_sent_.erase(0, latest_sent_.size() - std::min(latest_sent_.size(), websocket_key.size()));
 }
 
 Raw SimTcpSocket::shutdown_write() noexcept {

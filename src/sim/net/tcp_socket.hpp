@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "sim/net/socket.hpp"
 
@@ -63,6 +64,8 @@ class SimTcpSocket final : public SimSocket {
   Raw begin_connecting();
   /// The length of a read or a write: usually `most`, and sometimes less.
   std::size_t pick_length(std::size_t most) noexcept;
+  /// Tells the check for determinism what a write offers, of which the socket takes the first `taken` bytes.
+  void observe_write(std::string_view offered, std::size_t taken);
   std::shared_ptr<SimTcpSocket> share() { return {shared_from_this(), this}; }
 
   /// Has the event queue call `action` at `time`, and keeps the socket alive until then.
@@ -71,10 +74,10 @@ class SimTcpSocket final : public SimSocket {
   /// Picks the time at which a segment that is sent now arrives. With `may_stall`, the time may be very late.
   Clock::time_point pick_arrival(bool may_stall) noexcept;
   bool has_round_trip() const noexcept;
-  /// How long the socket goes on retransmitting, given Linux's default for that.
-  Clock::duration patience(Clock::duration usual) const noexcept;
+  /// How long the socket goes on retransmitting before it times out.
+  Clock::duration retry_limit() const noexcept;
   /// The time of the next retransmission. The intervals double, from `first`.
-  Clock::time_point back_off(Clock::duration first, Clock::duration usual_patience) noexcept;
+  Clock::time_point back_off(Clock::duration first) noexcept;
 
   void send_connection_request() noexcept;
   void reach_listener();
@@ -93,6 +96,7 @@ class SimTcpSocket final : public SimSocket {
   void abort(int error) noexcept;
   /// Drops the segments of a broken connection, apart from the first `kept`.
   void drop_outgoing(std::size_t kept = 0) noexcept;
+  void time_out_if_window_stayed_full() noexcept;
   bool wants_keep_alive() const noexcept { return timeouts_.keeps_alive && other_ && !is_broken_ && !is_closed_; }
   void send_keep_alive();
 
@@ -107,8 +111,10 @@ class SimTcpSocket final : public SimSocket {
   std::deque<Segment> outgoing_;  ///< The segments that have not arrived at the other end. The first has an event.
   Clock::duration backed_off_{};  ///< How long the first segment, or the connection request, has been retransmitted.
   std::string arrived_;
-  std::size_t unread_ = 0;  ///< How many bytes have arrived and are unread, or are on their way here.
+  std::size_t already_read_ = 0;  ///< How many bytes at the front of `arrived_` were read. It is never all of them.
+  std::size_t unread_ = 0;        ///< How many bytes have arrived and are unread, or are on their way here.
 
+  Clock::time_point full_window_deadline_;  ///< When `TCP_USER_TIMEOUT` gives up on a peer that reads nothing.
   Clock::time_point last_heard_;
   std::optional<Clock::time_point> next_keep_alive_;
   int unanswered_keep_alives_ = 0;
@@ -119,6 +125,7 @@ class SimTcpSocket final : public SimSocket {
   bool has_sent_end_ = false;
   bool has_received_end_ = false;
   bool has_random_bytes_ = false;  ///< The check for determinism gets only the sizes of what is sent.
+  std::string latest_sent_;        ///< The last few bytes that were sent. Only the check for determinism keeps them.
 };
 
 }  // namespace rouse::detail

@@ -82,7 +82,6 @@ Raw SimUdpSocket::send_to(Bytes bytes, const NativeAddress* to) noexcept {
   if (destination->port() == 0) return -EINVAL;
   if (bytes.size() > (destination->is_ipv6() ? largest_ipv6_datagram : largest_ipv4_datagram)) return -EMSGSIZE;
   if (unreported_error_ != 0) return -take_error();
-  observe(*receiver, destination->port(), bytes.size());
   host.simulation.recorder.observe(std::span(bytes.data(), bytes.size()));
   try {
     Packet packet{source, *destination, std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())};

@@ -30,6 +30,12 @@ bool stays_silent(const TcpStream& stream, Duration length) {
   return wait(timeout(length, stream.readable())).error() == Errc::elapsed;
 }
 
+Result<TcpStream> connect_with_user_timeout(std::chrono::milliseconds limit) {
+  return wait(TcpStream::connect_with("db:7", {}, [limit](const NewSocket& socket) {
+    return socket.set_option(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
+  }));
+}
+
 /// An echo server, and the test's connection to it, which is idle.
 struct Echo {
   explicit Echo(const LinkOptions& links = {}, const HostOptions& options = {})
@@ -140,10 +146,7 @@ TEST_CASE("a long partition of either direction times out a connect and a write,
     on_fibers(3, [&] {
       Echo echo;
       const TcpStream idle = *wait(TcpStream::connect("db:7"));
-      const auto impatient = [](const NewSocket& socket) {
-        return socket.set_option(IPPROTO_TCP, TCP_USER_TIMEOUT, 5000);
-      };
-      const TcpStream hasty = *wait(TcpStream::connect_with("db:7", {}, impatient));
+      const TcpStream hasty = *connect_with_user_timeout(5s);
       echo.cluster.partition_one_way(cuts_way_back ? echo.db : echo.here, cuts_way_back ? echo.here : echo.db);
       wait(echo.client.write_all("x")).value();
       CHECK(ask(hasty, "x").error() == std::errc::timed_out);
@@ -229,9 +232,11 @@ TEST_CASE("keep-alive finds a crash, a restart and a partition, and survives a s
     wait(sleep(100s));  // the probes at 80 s and 140 s are answered
     echo.cluster.partition_one_way(echo.db, echo.here);
   };
+  const auto lose_everything = [](Echo& echo) { echo.cluster.set_link(echo.db, echo.here, {.loss = 1}); };
   for (const Case& each :
        {Case{[](Echo& echo) { wait(echo.db.crash()); }, std::errc::timed_out, 120},
-        Case{restart, std::errc::connection_reset, 60}, Case{two_partitions, std::errc::timed_out, 140 + 120}}) {
+        Case{restart, std::errc::connection_reset, 60}, Case{two_partitions, std::errc::timed_out, 140 + 120},
+        Case{lose_everything, std::errc::timed_out, 120}}) {
     on_fibers(3, [&] {
       Echo echo;
       echo.client.set_keep_alive({.idle = 60s, .interval = 10s, .probes = 6}).value();
@@ -240,6 +245,35 @@ TEST_CASE("keep-alive finds a crash, a restart and a partition, and survives a s
       CHECK(echo.seconds() == each.seconds);
     });
   }
+}
+
+TEST_CASE("TCP_USER_TIMEOUT overrides the number of keep-alive probes, but does not prolong a connect") {
+  on_fibers(2, [] {
+    Echo echo;
+    const TcpStream stream = *connect_with_user_timeout(195s);
+    stream.set_keep_alive({.idle = 60s, .interval = 10s, .probes = 2}).value();
+    wait(echo.db.crash());
+    CHECK(read_text(stream, 1).error() == std::errc::timed_out);
+    CHECK(echo.seconds() == 200);
+    CHECK(connect_with_user_timeout(195s).error() == std::errc::timed_out);
+    CHECK(echo.seconds() == 200 + 127);
+  });
+}
+
+TEST_CASE("TCP_USER_TIMEOUT ends a write to a host that reads nothing, but not to one that reads slowly") {
+  on_fibers(2, [] {
+    Cluster cluster;
+    const Host db = add_started(cluster, "db", [] {
+      const TcpListener listener = *TcpListener::bind(":7");
+      const TcpStream stream = *wait(listener.accept());
+      while (read_text(stream, 20'000)) wait(sleep(4s));
+    });
+    const TcpStream stream = connect_with_user_timeout(5s).value();
+    const std::string text(3 * NetworkOptions().window, 'x');
+    CHECK(wait(stream.write_all(text)).has_value());
+    db.pause();
+    CHECK(wait(stream.write_all(text)).error() == std::errc::timed_out);
+  });
 }
 
 TEST_CASE("keep-alive on a healthy connection does not hide a deadlock") {

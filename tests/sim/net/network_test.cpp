@@ -207,7 +207,7 @@ TEST_CASE("the check for determinism sees the bytes that are sent, but only the 
     const auto test = [&] {
       const Connection ends = wait(connect_pair());
       const UdpSocket udp = *UdpSocket::bind("127.0.0.1:0");
-      wait(ends.client.write_all(opening)).value();
+      for (const char byte : opening) wait(ends.client.write_all(std::string(1, byte))).value();  // as a proxy may
       const std::string& text = texts[run++ % 2];
       (by_udp ? udp.try_send_to(text, udp.local_address()) : ends.server.try_write(text)).value();
     };
@@ -222,7 +222,10 @@ TEST_CASE("the check for determinism sees the bytes that are sent, but only the 
     CHECK_FALSE(differs("plain", by_udp, {"a", "a"}));
     CHECK(differs("plain", by_udp, {"a", "b"}));
   }
-  for (const char* opening : {"\x16\x03\x01", "GET / HTTP/1.1\r\nSec-WebSocket-Key: "}) {
+  CHECK(differs("\x16\x03 is no handshake", false, {"a", "b"}));
+  const std::string client_hello("\x16\x03\x01\x02\x00\x01\x00", 7);
+  for (const std::string& opening : Strings{client_hello, "STARTTLS\r\n" + client_hello,
+                                            "GET / HTTP/1.1\r\nSec-WebSocket-Key:", "sec-websocket-key:"}) {
     CHECK_FALSE(differs(opening, false, {"a", "b"}));
     CHECK(differs(opening, false, {"a", "ab"}));
   }

@@ -200,6 +200,7 @@ TEST_CASE("a simulation refuses multicast and broadcast by name") {
       return socket.try_send_to("x", numeric(many)).transform([](auto) {});
     };
     CHECK_MISUSE(with_socket(send), "multicast or broadcast");
+    CHECK_MISUSE(on_fibers(1, [&] { static_cast<void>(UdpSocket::bind(many)); }), "binding a multicast");
     CHECK_MISUSE(with_socket([&](const UdpSocket& socket) { return socket.connect(numeric(many)); }), "multicast");
   }
 }
