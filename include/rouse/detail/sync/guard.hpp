@@ -13,6 +13,7 @@
 
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
+#include <rouse/detail/core/waker_access.hpp>
 #include <rouse/detail/coro/guard_recipient.hpp>
 #include <rouse/detail/sync/made_at.hpp>
 #include <rouse/detail/sync/permits.hpp>
@@ -122,9 +123,10 @@ class LockAwaiter final : public ErasedFuture {
  private:
   [[gnu::always_inline]] bool take(Context& cx, const Frame& frame) noexcept {
     auto& lock = *future_.owner_;
-    const PollState* poll = cx.poll_state();
+    // The waker is the task, except under a combinator such as `join_all`, and it is loaded anyway.
+    const Wakeable* task = WakerAccess::target(cx.waker());
     if (!future_.take(cx)) return false;
-    Output::record_in(lock, {.frame = &frame, .task = poll ? poll->task : nullptr});
+    Output::record_in(lock, {.frame = &frame, .task = task});
     return true;
   }
 
