@@ -35,12 +35,16 @@ bool is_out_of_memory(const std::exception_ptr& exception) noexcept {
   return false;
 }
 
-/// Shows the end of the timeline, and saves all of it if the environment asks for that.
-std::string timeline_section(const Timeline& timeline) {
-  const std::string excerpt = "\n\n" + to_string(excerpt_of(timeline));
-  if (!timeline_path().empty()) return excerpt + save_timeline(timeline, timeline_path());
-  if (timeline.events.empty()) return {};
-  return excerpt + "With ROUSE_TIMELINE=PATH, the replay writes the timeline to PATH.txt, and as a trace to PATH.json.";
+/// Shows the end of the timeline, and saves all of it if the environment asks for that. The command comes last, on a
+/// line of its own, where it is easy to copy.
+std::string end_of_report(const Timeline& timeline, std::uint64_t seed) {
+  std::string text = "\n\n" + to_string(excerpt_of(timeline));
+  if (wants_timeline_saved()) {
+    text += save_timeline(timeline, true) + '\n';
+  } else if (!timeline.events.empty()) {
+    text += "With ROUSE_TIMELINE=PATH, the replay writes the timeline to PATH.txt, and as a trace to PATH.json.\n";
+  }
+  return text + "To replay:\n" + replay_command(seed);
 }
 
 class Explorer {
@@ -119,14 +123,14 @@ class Explorer {
     const SimHost* host = simulation.recorder.host_that_threw(outcome.exception);
     if (host && difference.empty()) text += " on the host " + host->name;
     if (point != 0) text += ", cancelled at its wait number " + std::to_string((point + 1) / 2);
-    text += ". Replay it with " + replay_command(simulation.seed);
+    text += ". Replay it with ROUSE_SEED=" + std::to_string(simulation.seed) + '.';
     if (!difference.empty()) {
       text += '\n' + difference + "\nLook for a real clock, an unseeded random number, or state that outlives a run.";
     }
     if (outcome.failed_a_check) text += "\nhas_failed() says so";
 
     Timeline timeline = simulation.recorder.timeline();
-    const std::string ending = timeline_section(timeline);
+    const std::string ending = end_of_report(timeline, simulation.seed);
     try {
       if (outcome.exception) std::rethrow_exception(outcome.exception);
     } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 #include <rouse/sim/host.hpp>
 
 #include "sim/options.hpp"
+#include "sim/record/report.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse {
@@ -79,7 +80,7 @@ void Host::set_clock_drift(double drift) const {
 
 void Host::advance_clock(Duration length) const {
   SimHost& host = state();
-  host.record("has a clock that jumps by " + std::to_string(length.as<std::chrono::milliseconds>().count()) + " ms");
+  host.record("has a clock that jumps by " + detail::seconds_text(length.get()));
   host.set_clock(length.after(host.now()), host.clock_drift());
 }
 

@@ -35,17 +35,17 @@ void SimulationRun::run_root(TaskHeader& root) {
   try {
     simulation_->run(root);
   } catch (...) {
-    hand_over_timeline();
+    hand_over_timeline(true);
     throw;
   }
-  hand_over_timeline();
+  hand_over_timeline(root.has_failed());
 }
 
 // Only the runs of `explore` have a plan, and it saves the timeline of the run that failed.
-void SimulationRun::hand_over_timeline() const {
+void SimulationRun::hand_over_timeline(bool has_failed) const {
   if (timeline_) *timeline_ = simulation_->recorder.timeline();
-  if (simulation_->plan != nullptr || timeline_path().empty()) return;
-  std::fprintf(stderr, "rouse: %s\n", save_timeline(simulation_->recorder.timeline(), timeline_path()).c_str());
+  if (simulation_->plan != nullptr || !wants_timeline_saved()) return;
+  std::fprintf(stderr, "rouse: %s\n", save_timeline(simulation_->recorder.timeline(), has_failed).c_str());
 }
 
 }  // namespace detail

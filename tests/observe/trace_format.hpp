@@ -1,5 +1,5 @@
-// The rules of Chrome's Trace Event Format, as its two importers, Perfetto's and Catapult's, apply them. Only the
-// phases that rouse writes are known here.
+// The rules of Chrome's Trace Event Format, for the phases that rouse writes. Those on the order of events and on the
+// binding of flows are as its two importers, Perfetto's and Catapult's, apply them.
 #pragma once
 
 #include <algorithm>
@@ -62,16 +62,16 @@ class TraceFormat {
     }
     current_.clear();
     require(open_ids_.empty(), "every flow and every async event ends");
-    for (const auto& [thread, ends] : slice_ends_) require(ends.begun == 0, "every B has an E");
   }
 
   void check_fields(const Json& event) {
     require(has_string(event, "ph") && has_string(event, "name"), "an event has a phase and a name");
     for (const char* id : {"pid", "tid"})
       require(event.contains(id) && event[id].is_number_integer(), "pid and tid are whole numbers");
+    require(!event.contains("cat") || event["cat"].is_string(), "the categories are a string");
     require(!event.contains("args") || event["args"].is_object(), "args is an object");
     const std::string phase = text_of(event, "ph");
-    require(phase.size() == 1 && std::string("BEXiMsfbe").find(phase) != std::string::npos, "the phase is known");
+    require(phase.size() == 1 && std::string("XiMsfbe").find(phase) != std::string::npos, "the phase is known");
     if (phase == "M") {
       const std::string name = text_of(event, "name");
       require(name == "process_name" || name == "thread_name", "metadata has a known name");
@@ -88,40 +88,33 @@ class TraceFormat {
 
   void check_order(std::int64_t time, const Json& event) {
     const char phase = text_of(event, "ph")[0];
-    Slices& slices = slice_ends_[thread_of(event)];
-    std::erase_if(slices.ends, [&](std::int64_t end) { return end < time; });
+    std::vector<std::int64_t>& ends = slice_ends_[thread_of(event)];
+    std::erase_if(ends, [&](std::int64_t end) { return end < time; });
     if (phase == 'X') {
-      std::erase(slices.ends, time);
+      std::erase(ends, time);
       const std::int64_t end = time + nanoseconds(event, "dur");
-      require(slices.ends.empty() || end <= slices.ends.back(), "the slices of a thread nest");
-      slices.ends.push_back(end);
-    } else if (phase == 'B' || phase == 'E') {
-      slices.begun += phase == 'B' ? 1 : -1;
-      require(slices.begun >= 0, "every E has a B");
+      require(ends.empty() || end <= ends.back(), "the slices of a thread nest");
+      ends.push_back(end);
     } else if (phase != 'i') {
+      // The category and the id alone tie events together, even across processes.
       const bool is_flow = phase == 's' || phase == 'f';
-      const std::string id =
-          (is_flow ? "flow " : "async ") + text_of(event, "cat") + ' ' + text_of(event, "name") + event["id"].dump();
+      const std::string id = (is_flow ? "flow " : "async ") + text_of(event, "cat") + ' ' + event["id"].dump();
       if (phase == 's' || phase == 'b') {
-        require(open_ids_.insert(id).second, "an id is not begun while it is open");
+        require(open_ids_.emplace(id, text_of(event, "name")).second, "an id is not begun while it is open");
       } else {
-        require(open_ids_.erase(id) == 1, "an end follows a beginning with its category, name and id");
+        const auto begun = open_ids_.extract(id);
+        require(begun && begun.mapped() == text_of(event, "name"),
+                "an end follows a beginning with its category, name and id");
       }
       require(phase != 'f' || text_of(event, "bp") == "e", "a flow ends in its enclosing slice");
-      require(!is_flow || !slices.ends.empty() || slices.begun > 0, "a flow binds to a slice that has begun");
+      require(!is_flow || !ends.empty(), "a flow binds to a slice that has begun");
     }
   }
 
-  /// The slices that are open on one thread.
-  struct Slices {
-    std::vector<std::int64_t> ends;  ///< Those of complete events, outermost first.
-    int begun = 0;
-  };
-
   std::string current_;
   std::set<std::pair<std::string, Thread>> named_;
-  std::set<std::string> open_ids_;
-  std::map<Thread, Slices> slice_ends_;
+  std::map<std::string, std::string> open_ids_;             ///< Gives the name that each began with.
+  std::map<Thread, std::vector<std::int64_t>> slice_ends_;  ///< Of the open slices, outermost first.
 };
 
 }  // namespace rouse::test

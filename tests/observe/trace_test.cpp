@@ -157,7 +157,7 @@ TEST_CASE("the checker of the trace format finds each kind of mistake") {
       {{R"("ph":"i","ts":1,"s":"x")"}, "scope"},
       {{R"("ph":"M","args":{"name":"a"})"}, "known name"},
       {{slice, R"("ph":"X","ts":2,"dur":2)"}, "nest"},
-      {{R"("ph":"E","ts":1)"}, "has a B"},
+      {{R"("ph":"b","ts":1,"id":1)", R"("ph":"b","ts":2,"id":1,"name":"other","pid":2)"}, "while it is open"},
       {{R"("ph":"b","ts":1)"}, "a category and an id"},
       {{R"("ph":"b","ts":1,"id":1)", R"("ph":"e","ts":2,"id":2)"}, "follows a beginning"},
       {{slice, R"("ph":"s","ts":1,"id":1)"}, "every flow"},
@@ -166,7 +166,7 @@ TEST_CASE("the checker of the trace format finds each kind of mistake") {
   for (const auto& mistake : mistakes) {
     std::string events;
     for (const std::string& fields : mistake.first)
-      events += (events.empty() ? "{" : ",{") + fields + R"(,"name":"n","cat":"c","pid":1,"tid":1})";
+      events += (events.empty() ? "{" : ",{") + (R"("name":"n","cat":"c","pid":1,"tid":1,)" + fields) + '}';
     CHECK(has_text(TraceFormat::first_violation(R"({"traceEvents":[)" + events + "]}"), mistake.second));
   }
 }

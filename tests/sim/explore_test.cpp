@@ -30,7 +30,8 @@ TEST_CASE("explore reports the first seed that fails, and how to replay it") {
     FAIL("it passed");
   } catch (const SeedFailed& failed) {
     CHECK(failed.seed() == 7);
-    CHECK(std::string(failed.what()) == "seed 7 fails. Replay it with " + failed.replay_command() + "\nunlucky");
+    CHECK(std::string(failed.what()) ==
+          "seed 7 fails. Replay it with ROUSE_SEED=7.\nunlucky\n\nTo replay:\n" + failed.replay_command());
     CHECK(failed.replay_command().starts_with("ROUSE_SEED=7 "));
     CHECK_THROWS_WITH(std::rethrow_exception(failed.cause()), "unlucky");
   }

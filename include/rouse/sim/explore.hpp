@@ -44,8 +44,8 @@ struct Explored {
   std::uint64_t steps = 0;
 };
 
-/// Thrown for the first seed that failed. `what()` says why the seed failed and how to replay it, and shows the end of
-/// the timeline.
+/// Thrown for the first seed that failed. `what()` says why the seed failed, shows the end of the timeline, and ends
+/// with `replay_command()`.
 class SeedFailed final : public std::runtime_error {
  public:
   SeedFailed(const std::string& text, std::uint64_t seed, std::exception_ptr cause, Timeline timeline = {});
@@ -53,7 +53,7 @@ class SeedFailed final : public std::runtime_error {
   std::uint64_t seed() const noexcept { return seed_; }
   /// The exception that the run threw. It is null if only `has_failed` or `check_determinism` found a failure.
   std::exception_ptr cause() const noexcept { return cause_; }
-  /// One line for a shell, which runs this process's own command line with `ROUSE_SEED`.
+  /// A command for any POSIX shell, which runs this process's own command line with `ROUSE_SEED`.
   std::string replay_command() const;
   const Timeline& timeline() const noexcept { return *timeline_; }
 

@@ -83,7 +83,8 @@ class Livelock final : public Stuck {
 /// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
 /// drained. `simulate` returns the result of `work` or throws its exception, or else throws `Deadlock` or `Livelock`.
-/// If the environment has `ROUSE_TIMELINE=PATH`, the run writes its timeline to `PATH.txt` and `PATH.json`.
+/// If the environment has `ROUSE_TIMELINE=PATH`, the run writes its timeline to `PATH.txt` and `PATH.json`. Once a run
+/// has failed, later runs write to `PATH-2`, and so on.
 ///
 /// A blocking call runs on this thread too, so the call must not wait for a task. If the simulation is stuck while a
 /// task waits in place, in a destructor's drain or in `block_on`, it may be unable to throw. It then prints the dump

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -24,16 +25,22 @@ std::string shell_word(std::string_view word, bool is_program) {
     return std::string(word);
   std::string quoted = "'";
   for (const char letter : word) {
-    if (const auto byte = static_cast<unsigned char>(letter); byte < ' ' || byte == 0x7f) {
-      // Only $'...' keeps a control character on one line.
-      std::array<char, 16> escape{};
-      std::snprintf(escape.data(), escape.size(), "'$'\\%03o''", unsigned{byte});
+    if (const auto byte = static_cast<unsigned char>(letter); (byte < ' ' && letter != '\n') || byte == 0x7f) {
+      // A terminal would act on a control character that is pasted, and dash has no $'...'. A newline stays as it is,
+      // since the shell would drop it from printf's output.
+      std::array<char, 32> escape{};
+      std::snprintf(escape.data(), escape.size(), R"sh('"$(printf '\%03o')"')sh", unsigned{byte});
       quoted += escape.data();
     } else {
       quoted += letter == '\'' ? std::string_view("'\\''") : std::string_view(&letter, 1);
     }
   }
   return quoted + '\'';
+}
+
+std::string_view timeline_path() noexcept {
+  const char* path = std::getenv("ROUSE_TIMELINE");  // NOLINT(concurrency-mt-unsafe)
+  return path ? path : "";
 }
 
 /// Returns 0, or the value of `errno`.
@@ -88,14 +95,14 @@ Timeline excerpt_of(const Timeline& timeline) {
   return excerpt;
 }
 
-std::string_view timeline_path() noexcept {
-  const char* path = std::getenv("ROUSE_TIMELINE");  // NOLINT(concurrency-mt-unsafe)
-  return path ? path : "";
-}
+bool wants_timeline_saved() noexcept { return !timeline_path().empty(); }
 
-std::string save_timeline(const Timeline& timeline, std::string_view path) {
-  const std::string text_path = std::string(path) + ".txt";
-  const std::string trace_path = std::string(path) + ".json";
+std::string save_timeline(const Timeline& timeline, bool has_failed) {
+  static constinit std::atomic<std::uint64_t> failures = 0;
+  const std::uint64_t earlier = failures.fetch_add(has_failed ? 1 : 0);
+  const std::string path = std::string(timeline_path()) + (earlier == 0 ? "" : '-' + std::to_string(earlier + 1));
+  const std::string text_path = path + ".txt";
+  const std::string trace_path = path + ".json";
   for (const auto& [file, text] : {std::pair(text_path, to_string(timeline)), {trace_path, to_json(timeline)}}) {
     if (const int error = write_whole_file(file, text); error != 0)
       return "ROUSE_TIMELINE: cannot write " + escaped(file) + ": " + std::generic_category().message(error) + '.';

@@ -22,9 +22,10 @@ std::string shell_command(std::string_view words);
 /// The latest events of each kind, as few as a person would read in the message of an exception.
 Timeline excerpt_of(const Timeline& timeline);
 
-/// The value of `ROUSE_TIMELINE`, which is empty if the variable is not set.
-std::string_view timeline_path() noexcept;
-/// Writes `path`.txt and `path`.json. Returns a sentence that says so, or that says what went wrong.
-std::string save_timeline(const Timeline& timeline, std::string_view path);
+/// True if the environment has `ROUSE_TIMELINE=PATH`.
+bool wants_timeline_saved() noexcept;
+/// Writes PATH.txt and PATH.json. The files of a failed run are not overwritten by this process: later runs go to
+/// PATH-2, and so on. Returns a sentence that names the files, or that says what went wrong.
+std::string save_timeline(const Timeline& timeline, bool has_failed);
 
 }  // namespace rouse::detail

@@ -71,8 +71,8 @@ TEST_CASE("a failed seed has its timeline, without the drains of crashed hosts")
   const SeedFailed failed = failure_of(story);
   CHECK(to_string(failed.timeline()) == story_as_text);
   CHECK(std::string(failed.what())
-            .starts_with("seed 1 fails. Replay it with " + failed.replay_command() + "\nlost a write\n\n" +
-                         story_as_text + "With ROUSE_TIMELINE=PATH"));
+            .starts_with("seed 1 fails. Replay it with ROUSE_SEED=1.\nlost a write\n\n" + std::string(story_as_text) +
+                         "With ROUSE_TIMELINE=PATH"));
   std::string spans;
   for (const Timeline::Event& event : failed.timeline().events) {
     if (event.until != event.at) spans += event.text + " until " + std::to_string(event.until / 1s) + "; ";
@@ -96,7 +96,7 @@ TEST_CASE("the failure of any task of a host names the host") {
     });
     co_await sleep(1s);
   });
-  CHECK(failed.what() == Contains("seed 1 fails on the host db. Replay it with ROUSE_SEED=1 "));
+  CHECK(failed.what() == Contains("seed 1 fails on the host db. Replay it with ROUSE_SEED=1."));
   CHECK(to_string(failed.timeline()).ends_with("db    fails: two leaders\n"));
   CHECK_THROWS_WITH(std::rethrow_exception(failed.cause()), "two leaders");
 }
@@ -128,14 +128,15 @@ TEST_CASE("a shell reads the words of a replay command back as they were") {
   using namespace std::string_literals;
   const std::string awkward = "it's\0$HOME `id` \\ \"*\" ~\0\0two\nlines\t\xff\0-tc=a,b\0"s;
   const std::string command = detail::shell_command("printf\0%s\\0\0"s + awkward);
-  CHECK(command.find('\n') == std::string::npos);
+  CHECK(command.find('\t') == std::string::npos);
   CHECK(command.ends_with(" -tc=a,b"));
-  CHECK(LocalRuntime().block_on(run_process({"bash", "-c", command})).value().out == awkward);
+  CHECK(LocalRuntime().block_on(run_process({"sh", "-c", command})).value().out == awkward);
   CHECK(detail::shell_command("./a=b\0c=d\0"s) == "'./a=b' c=d");
   CHECK(detail::replay_command(7).c_str() == Contains("sim_tests"));
 }
 
-TEST_CASE("ROUSE_TIMELINE gets the timeline of a failed seed or of a plain run, or the report says why not") {
+TEST_CASE(
+    "ROUSE_TIMELINE gets the timeline of a failed seed or of a plain run, and no later run overwrites a failure") {
   const ChildResult child = run_in_child([] {
     std::string folder = std::filesystem::temp_directory_path() / "rouse-XXXXXX";
     REQUIRE(mkdtemp(folder.data()) != nullptr);
@@ -145,12 +146,14 @@ TEST_CASE("ROUSE_TIMELINE gets the timeline of a failed seed or of a plain run, 
     CHECK(std::filesystem::is_empty(folder));
     const SeedFailed failed = failure_of(story);
     CHECK(failed.what() == Contains(("The timeline is in " + path + ".txt").c_str()));
-    CHECK(detail::read_kernel_file(path + ".txt") == story_as_text);
     CHECK(detail::read_kernel_file(path + ".json") == to_json(failed.timeline()));
     simulate(1, fiber([] { annotate("passes"); }));
-    CHECK(detail::read_kernel_file(path + ".txt") == "0.000000000 s  test  passes\n");
+    CHECK(detail::read_kernel_file(path + "-2.txt") == "0.000000000 s  test  passes\n");
+    CHECK_THROWS(simulate(1, story));
+    simulate(1, yield_now);
+    for (const char* kept : {".txt", "-2.txt"}) CHECK(detail::read_kernel_file(path + kept) == story_as_text);
     std::filesystem::remove_all(folder);
-    CHECK(std::string(failure_of(story).what()).ends_with("/run.txt: No such file or directory."));
+    CHECK(failure_of(story).what() == Contains("/run-3.txt: No such file or directory."));
   });
   INFO(child.output);
   CHECK((child.succeeded() && child.printed("rouse: The timeline is in ")));

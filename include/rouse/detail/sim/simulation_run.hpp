@@ -47,7 +47,7 @@ class SimulationRun {
  private:
   Scheduler& scheduler() const noexcept;
   void run_root(TaskHeader& root);
-  void hand_over_timeline() const;
+  void hand_over_timeline(bool has_failed) const;
 
   std::shared_ptr<Simulation> simulation_;
   Timeline* timeline_;
