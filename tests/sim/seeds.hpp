@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 
+#include <rouse/rouse.hpp>
+
 #include "support/support.hpp"
 
 namespace rouse::test {

@@ -109,7 +109,7 @@ TEST_CASE("the check tells a failure that replays from one that does not") {
     const std::string report = report_if_failing(first, !first);
     CHECK(report.starts_with("seed 1 is not deterministic."));
     CHECK(report.c_str() == Contains("after this step it throws"));
-    CHECK(report.ends_with(first ? "wrong in run 1" : "wrong in run 2"));
+    CHECK(report.c_str() == Contains(first ? "wrong in run 1" : "wrong in run 2"));
   }
   int calls = 0;
   const std::string report = report_of([] { return sleep_for(1); }, {.has_failed = [&] { return ++calls == 2; }});

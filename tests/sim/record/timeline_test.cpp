@@ -122,6 +122,7 @@ TEST_CASE("a timeline is bounded, says what it has dropped, and keeps its faults
   for (const char* part : {"left out: annotations 9990, messages 50090.\n", "db    is paused\n", "xxx...\n",
                            "a probe: 50099 bytes from port 1 to db:2, due at 1.001000000 s\n"})
     CHECK(text.c_str() == Contains(part));
+  CHECK(text.ends_with("\nTo replay:\n" + failed.replay_command()));
 }
 
 TEST_CASE("a shell reads the words of a replay command back as they were") {
