@@ -19,11 +19,6 @@ constexpr std::size_t deepest_indent = 40;
 
 std::string indent(std::size_t depth) { return std::string().append(2 * std::min(depth, deepest_indent), ' '); }
 
-std::string one_line(std::string_view text) {
-  const std::string quoted = in_quotes(text);
-  return quoted.substr(1, quoted.size() - 2);
-}
-
 std::string id_and_name(std::uint64_t id, std::string_view name) {
   return '#' + std::to_string(id) + (name.empty() ? "" : ' ' + in_quotes(name));
 }
@@ -105,6 +100,11 @@ std::string label_value(std::string_view text) {
     value += text[length];
     text.remove_prefix(length + 1);
   }
+}
+
+std::string one_line(std::string_view text) {
+  const std::string quoted = in_quotes(text);
+  return quoted.substr(1, quoted.size() - 2);
 }
 
 std::string place_text(std::source_location place) {

@@ -10,6 +10,8 @@ namespace rouse::detail {
 
 /// Quotes `text` as a JSON string, which is one line of valid UTF-8.
 std::string in_quotes(std::string_view text);
+/// The same without the quotes.
+std::string one_line(std::string_view text);
 /// Quotes `text` as the value of a Prometheus label.
 std::string label_value(std::string_view text);
 /// Formats `place` as `file:line`.

@@ -137,7 +137,7 @@ void SimHost::kill(std::string_view why) noexcept {
   if (!is_running()) return;
   record_down(why);
   process().mark_dead();
-  simulation.network.close_sockets(process());
+  process().close_descriptors();
   simulation.stop(process());
 }
 

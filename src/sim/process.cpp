@@ -47,6 +47,11 @@ void SimProcess::mark_dead() noexcept {
   files_.cut_off();
 }
 
+void SimProcess::close_descriptors() noexcept {
+  files_.cut_off();
+  host.simulation.network.close_sockets(*this);
+}
+
 void SimProcess::start(TaskHeader& task) noexcept {
   if (!host.simulation.start(task)) drain_on_this_thread(task);
 }

@@ -33,6 +33,8 @@ class SimProcess final : public Scheduler, public BlockingQueue, public Simulate
   /// they do may reach the network or the disk.
   bool is_dead() const noexcept { return *is_dead_; }
   void mark_dead() noexcept;
+  /// Closes the sockets and files that are still open, as the kernel does when a process ends.
+  void close_descriptors() noexcept;
   using Scheduler::begin_cancelling;
 
   /// Returns false if the process does not watch the signal.

@@ -197,7 +197,6 @@ void Simulation::step() {
 
 struct Simulation::Runner {
   bool poll(TaskHeader& task, Context& cx, bool cancelled) const noexcept {
-    simulation.recorder.begin_step(simulated);
     const bool has_ended = task.advance(cx, cancelled);
     simulation.recorder.end_step(simulated, has_ended);
     if (!cx.poll_state()->woke_self) simulated.yields = {};
@@ -275,7 +274,7 @@ void Simulation::admit_task(TaskHeader& task) {
 
 void Simulation::retire(SimTask& task) {
   SimProcess& process = process_of(*task.header);
-  --process.live_tasks;
+  if (--process.live_tasks == 0 && process.is_cancelling() && !process.host.is_test()) process.close_descriptors();
   if (process.is_cancelling() && --process.host.draining_tasks == 0) process.host.changed.notify_all();
   live_.back()->place = task.place;
   live_[task.place] = live_.back();

@@ -1,4 +1,5 @@
 // The life of a simulated host: its program, pauses, crashes, signals and its clock.
+#include <array>
 #include <csignal>
 #include <memory>
 #include <optional>
@@ -102,6 +103,36 @@ TEST_CASE("a program that returns takes its other tasks with it") {
     job.restart();
     co_await job.stopped();
     CHECK(ticks == 2);
+  });
+}
+
+TEST_CASE("the sockets and files that a program leaves open are closed once its tasks have drained") {
+  on_seeds(10, []() -> Task<> {
+    std::optional<TcpListener> listener;
+    std::optional<TcpStream> accepted;
+    std::vector<File> files;
+    std::string log;
+    Cluster cluster;
+    const auto program = [&]() -> Task<> {
+      listener = TcpListener::bind("0.0.0.0:80").value();
+      // A file that has been removed fills the disk until it is closed.
+      files.push_back((co_await File::open("log", {.create = true})).value());
+      (co_await files.back().write_at("full", 0)).value();
+      (co_await fs::remove("log")).value();
+      accepted = (co_await listener->accept()).value();
+      spawn(finally(stay_up(), slow_clean_up(log, "end")));
+      co_await sleep(1s);
+    };
+    const Host db = cluster.add("db", program, {.disk = {.capacity = 4}});
+    for (int runs = 0; runs < 2; ++runs) {
+      co_await sleep(1s);
+      TcpStream client = (co_await TcpStream::connect("db:80")).value();
+      std::array<std::byte, 1> buffer{};
+      const Result<std::size_t> count = co_await client.read(buffer);
+      CHECK(count.value() == 0);
+      CHECK(std::exchange(log, "") == "end");
+      db.restart();
+    }
   });
 }
 

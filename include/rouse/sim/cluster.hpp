@@ -40,7 +40,8 @@ class Cluster {
   ~Cluster();
 
   /// Adds a host that `name` resolves to, and starts `program()` on it, now and at each restart. When that future ends,
-  /// the host's other tasks are cancelled, as at the end of `main`. If it fails, so does the simulation.
+  /// the host's other tasks are cancelled, as at the end of `main`, and then its sockets and files are closed. If it
+  /// fails, so does the simulation.
   template <class Program>
     requires Future<std::invoke_result_t<std::decay_t<Program>&>>
   Host add(std::string_view name, Program&& program, const HostOptions& options = {},

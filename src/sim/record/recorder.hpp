@@ -44,8 +44,7 @@ class Recorder {
   /// The simulation is still being constructed.
   explicit Recorder(Simulation& simulation) : simulation_(simulation) {}
 
-  /// These two surround a poll. A task that waits in place lets other steps come between them.
-  void begin_step(const SimTask&) noexcept {}
+  /// A poll has just returned.
   void end_step(const SimTask& task, bool has_ended) noexcept {
     if (steps) log_step(task, has_ended);
   }

@@ -60,11 +60,6 @@ std::string seconds_text(Timeline::Time time) {
   return text.data();
 }
 
-std::string escaped(std::string_view text) {
-  const std::string quoted = in_quotes(text);
-  return quoted.substr(1, quoted.size() - 2);
-}
-
 std::string shell_command(std::string_view words) {
   std::string command;
   while (!words.empty()) {
@@ -105,9 +100,9 @@ std::string save_timeline(const Timeline& timeline, bool has_failed) {
   const std::string trace_path = path + ".json";
   for (const auto& [file, text] : {std::pair(text_path, to_string(timeline)), {trace_path, to_json(timeline)}}) {
     if (const int error = write_whole_file(file, text); error != 0)
-      return "ROUSE_TIMELINE: cannot write " + escaped(file) + ": " + std::generic_category().message(error) + '.';
+      return "ROUSE_TIMELINE: cannot write " + one_line(file) + ": " + std::generic_category().message(error) + '.';
   }
-  return "The timeline is in " + escaped(text_path) + ", and as a trace in " + escaped(trace_path) + '.';
+  return "The timeline is in " + one_line(text_path) + ", and as a trace in " + one_line(trace_path) + '.';
 }
 
 }  // namespace rouse::detail

@@ -11,8 +11,6 @@ namespace rouse::detail {
 
 /// Formats `time` as in "1.250000000 s".
 std::string seconds_text(Timeline::Time time);
-/// `text` as one line of valid UTF-8, with the escapes of JSON.
-std::string escaped(std::string_view text);
 
 /// A shell command that runs this process's command line with `ROUSE_SEED`.
 std::string replay_command(std::uint64_t seed);

@@ -63,14 +63,14 @@ std::string text_of_wait(const std::vector<std::source_location>& places) {
   std::string text = "waits";
   const char* separator = " at ";
   for (const std::source_location place : places | std::views::reverse | std::views::take(most_frames_named))
-    text += std::exchange(separator, ", under ") + escaped(place_text(place));
+    text += std::exchange(separator, ", under ") + one_line(place_text(place));
   return text;
 }
 
 std::string text_of_task(const TaskHeader& task, const SimHost& host) {
   return "host " + host.name + " polls task #" + std::to_string(task.id()) +
          (task.name().empty() ? "" : ' ' + in_quotes(task.name())) + ", spawned at " +
-         escaped(place_text(task.spawned_at));
+         one_line(place_text(task.spawned_at));
 }
 
 }  // namespace

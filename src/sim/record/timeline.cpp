@@ -16,9 +16,9 @@ namespace {
 using TimelineKind = Timeline::Event::Kind;
 
 std::string route_of(const Timeline& timeline, const Timeline::Event& message) {
-  return std::to_string(message.bytes) + (message.bytes == 1 ? " byte" : " bytes") + " from port " +
-         std::to_string(message.from_port) + " to " + timeline.hosts.at(message.to_host) + ':' +
-         std::to_string(message.to_port);
+  const std::string size = std::to_string(message.bytes) + (message.bytes == 1 ? " byte " : " bytes ");
+  return (message.bytes == 0 ? "" : size) + "from port " + std::to_string(message.from_port) + " to " +
+         timeline.hosts.at(message.to_host) + ':' + std::to_string(message.to_port);
 }
 
 /// Writes a timeline as trace events.
@@ -125,9 +125,9 @@ std::string to_string(const Timeline& timeline) {
     const std::string time = detail::seconds_text(event.at);
     const std::string& host = timeline.hosts.at(event.host);
     text.append(time_width - std::min(time_width, time.size()), ' ').append(time).append("  ");
-    text.append(detail::escaped(host)).append(name_width - host.size() + 2, ' ').append(detail::escaped(event.text));
+    text.append(detail::one_line(host)).append(name_width - host.size() + 2, ' ').append(detail::one_line(event.text));
     if (event.kind == detail::TimelineKind::message) {
-      text.append(": ").append(detail::escaped(detail::route_of(timeline, event)));
+      text.append(": ").append(detail::one_line(detail::route_of(timeline, event)));
       if (event.until != event.at) text.append(", due at ").append(detail::seconds_text(event.until));
     }
     text += '\n';
