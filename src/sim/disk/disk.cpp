@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include <rouse/detail/core/assertion.hpp>
 
@@ -28,14 +29,31 @@ constexpr std::uint64_t crashes_per_extreme = 8;
 
 }  // namespace
 
+SimInode::~SimInode() {
+  std::shared_ptr<SimInode> orphans;
+  const auto release_children = [&](SimInode& directory) {
+    for (Entries* children : {&directory.entries, &directory.stored_entries}) {
+      for (; !children->empty(); children->erase(children->begin())) {
+        const std::shared_ptr<SimInode>& child = children->begin()->second;
+        if (child.use_count() == 1) child->next_orphan_ = std::exchange(orphans, child);
+      }
+    }
+  };
+  release_children(*this);
+  while (orphans) release_children(*std::exchange(orphans, std::move(orphans->next_orphan_)));
+}
+
 bool SimInode::is_within(const SimInode& ancestor) const noexcept {
-  return this == &ancestor || (parent != nullptr && parent != this && parent->is_within(ancestor));
+  const SimInode* inode = this;
+  while (inode != &ancestor && inode->parent != nullptr && inode->parent != inode) inode = inode->parent;
+  return inode == &ancestor;
 }
 
 std::string SimInode::path() const {
   if (parent == nullptr) return name;
-  if (parent == this) return "/";
-  return (parent->parent == parent ? "" : parent->path()) + '/' + name;
+  std::string found;
+  for (const SimInode* inode = this; inode->parent != inode; inode = inode->parent) found.insert(0, '/' + inode->name);
+  return found.empty() ? "/" : found;
 }
 
 SimInode& SimDisk::root() {
@@ -170,8 +188,7 @@ void SimDisk::lose_power() noexcept {
   try {
     lose_moves(kind ? *kind : Survival::pick_kind(random));
     drop_journal();
-    used_ = 0;
-    reload(*root_, kind);
+    reload(kind);
   } catch (const std::bad_alloc&) {
     // The run has failed, and a half-loaded tree is of no use to its drain.
     Simulation::fail_for_memory();
@@ -208,26 +225,31 @@ void SimDisk::lose_moves(Survival::Kind kind) {
   }
 }
 
-void SimDisk::reload(SimInode& directory, std::optional<Survival::Kind> kind) {
-  directory.entries = directory.stored_entries;
-  for (const auto& [name, inode] : directory.entries) {
-    ROUSE_ASSERT(inode->openers == 0, "the processes of a host are dead before its disk loses power");
-    inode->parent = &directory;
-    inode->name = name;
-    if (inode->is_directory()) {
-      reload(*inode, kind);
-      continue;
+void SimDisk::reload(std::optional<Survival::Kind> kind) {
+  used_ = 0;
+  for (std::vector<SimInode*> left{root_.get()}; !left.empty();) {
+    SimInode& directory = *left.back();
+    left.pop_back();
+    directory.entries = directory.stored_entries;
+    for (const auto& [name, inode] : directory.entries) {
+      ROUSE_ASSERT(inode->openers == 0, "the processes of a host are dead before its disk loses power");
+      inode->parent = &directory;
+      inode->name = name;
+      inode->is_directory() ? left.push_back(inode.get()) : lose_writes(*inode, kind);
     }
-    const std::size_t unsynced = inode->data->unsynced();
-    const bool size_survives = !kind && random.one_in(2);
-    const auto loss = inode->data->lose_power(random, kind ? *kind : Survival::pick_kind(random), size_survives);
-    used_ += inode->data->used();
-    if (unsynced > 0) {
-      host_.record("loses " + std::to_string(loss.changes) + " of " + std::to_string(unsynced) +
-                   " unsynced changes to " + inode->path());
-    }
-    if (loss.after_failed_syncs > 0) host_.record("loses what a failed sync did not write to " + inode->path());
   }
+}
+
+void SimDisk::lose_writes(SimInode& file, std::optional<Survival::Kind> kind) {
+  const std::size_t unsynced = file.data->unsynced();
+  const bool size_survives = !kind && random.one_in(2);
+  const auto loss = file.data->lose_power(random, kind ? *kind : Survival::pick_kind(random), size_survives);
+  used_ += file.data->used();
+  if (unsynced > 0) {
+    host_.record("loses " + std::to_string(loss.changes) + " of " + std::to_string(unsynced) + " unsynced changes to " +
+                 file.path());
+  }
+  if (loss.after_failed_syncs > 0) host_.record("loses what a failed sync did not write to " + file.path());
 }
 
 }  // namespace rouse::detail

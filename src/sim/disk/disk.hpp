@@ -23,8 +23,15 @@ namespace rouse::detail {
 class SimHost;
 
 /// A file or a directory. There are no hard links, so an inode has at most one name.
+///
+/// No walk of the tree is recursive, since renames can make a tree of any depth, and the walk may be on a fiber.
 struct SimInode : std::enable_shared_from_this<SimInode> {
   using Entries = std::map<std::string, std::shared_ptr<SimInode>, std::less<>>;
+
+  SimInode() = default;
+  SimInode(const SimInode&) = delete;
+  SimInode& operator=(const SimInode&) = delete;
+  ~SimInode();
 
   bool is_directory() const noexcept { return !data; }
   /// True if this inode is `ancestor`, or is below it.
@@ -41,6 +48,9 @@ struct SimInode : std::enable_shared_from_this<SimInode> {
   std::optional<SimFileData> data;
   Entries entries;
   Entries stored_entries;
+
+ private:
+  std::shared_ptr<SimInode> next_orphan_;  ///< Links the inodes that a destructor has yet to destroy.
 };
 
 /// A host's file system, with its page cache. The callers have checked that each change is valid.
@@ -104,7 +114,9 @@ class SimDisk {
   void lose_moves(Survival::Kind kind);
   /// Leaves the cached tree broken, for `reload` to replace.
   void drop_journal() noexcept;
-  void reload(SimInode& directory, std::optional<Survival::Kind> kind);
+  /// Replaces the cached tree with the stored one. Without a `kind`, each file draws its own.
+  void reload(std::optional<Survival::Kind> kind);
+  void lose_writes(SimInode& file, std::optional<Survival::Kind> kind);
 
   SimHost& host_;
   std::shared_ptr<SimInode> root_;

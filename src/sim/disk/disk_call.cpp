@@ -9,15 +9,25 @@
 namespace rouse::detail {
 namespace {
 
-/// Only the library's own code runs on the stack. Its deepest recursion follows the directories of one path.
-constexpr std::size_t disk_call_stack_size = std::size_t{1} << 20;
+/// Only the library's own code runs on the stack.
+constexpr std::size_t disk_call_stack_size = std::size_t{128} * 1024;
 
 }  // namespace
 
-DiskCall::DiskCall(SimFileSystem& files, const std::shared_ptr<BlockingJob>& job) noexcept
-    : files_(files), queued_(job), death_(files.died.wait()) {}
+DiskCall::DiskCall(SimFileSystem& files, const std::shared_ptr<BlockingJob>& job)
+    : files_(files),
+      queued_(job),
+      slot_(files.call_slots.try_acquire()),
+      slot_wait_(files.call_slots.acquire()),
+      death_(files.died.wait()) {}
 
 Poll<void> DiskCall::poll(Context& cx) {
+  if (!slot_) {
+    Poll<Semaphore::Permit> slot = slot_wait_.poll(cx);
+    if (slot.is_pending()) return pending;
+    slot_ = slot.take();
+  }
+
   if (!job_) {
     job_ = queued_.lock();
     if (!job_ || !std::exchange(job_->while_queued, nullptr)) return ready;

@@ -5,6 +5,7 @@
 
 #include <rouse/detail/runtime/blocking_job.hpp>
 #include <rouse/sync/event.hpp>
+#include <rouse/sync/semaphore.hpp>
 #include <rouse/time/sleep.hpp>
 
 namespace rouse::detail {
@@ -17,7 +18,7 @@ class Stack;
 /// never cancelled.
 class DiskCall {
  public:
-  DiskCall(SimFileSystem& files, const std::shared_ptr<BlockingJob>& job) noexcept;
+  DiskCall(SimFileSystem& files, const std::shared_ptr<BlockingJob>& job);
 
   Poll<void> poll(Context& cx);
   void describe(Inspector& inspector) const { inspector.waits_for("the disk"); }
@@ -32,6 +33,8 @@ class DiskCall {
   /// The pointer is weak because a job that is withdrawn must be destroyed at once: it may refer to its caller's frame.
   std::weak_ptr<BlockingJob> queued_;
   std::shared_ptr<BlockingJob> job_;
+  std::optional<Semaphore::Permit> slot_;
+  Semaphore::Acquire slot_wait_;  ///< Is polled only if no slot was free at first.
   Stack* stack_ = nullptr;
   std::optional<Sleep> delay_;  ///< Is set while the job is suspended.
   Event::Wait death_;

@@ -33,10 +33,9 @@ long describe_inode(const SimInode& inode, struct stat& found) noexcept {
 }
 
 void remove_entries(SimDisk& disk, SimInode& directory) {
-  while (!directory.entries.empty()) {
-    SimInode& first = *directory.entries.begin()->second;
-    remove_entries(disk, first);
-    disk.remove(first);
+  for (SimInode* inode = &directory; !directory.entries.empty();) {
+    while (!inode->entries.empty()) inode = inode->entries.begin()->second.get();
+    disk.remove(*std::exchange(inode, inode->parent));
   }
 }
 
@@ -64,9 +63,11 @@ struct SimFileSystem::Lookup {
 SimFileSystem::Lookup SimFileSystem::look_up(int directory, std::string_view path) {
   if (path.empty()) return {.error = -ENOENT};
   if (path.size() >= PATH_MAX) return {.error = -ENAMETOOLONG};
-  SimInode* start =
-      directory == AT_FDCWD || path.front() == '/' ? &host_.disk.root() : opened_.at(directory).inode.get();
-  Lookup found{.directory = start, .inode = start, .ends_in_slash = path.back() == '/'};
+  return look_up(directory == AT_FDCWD || path.front() == '/' ? host_.disk.root() : *opened_.at(directory).inode, path);
+}
+
+SimFileSystem::Lookup SimFileSystem::look_up(SimInode& start, std::string_view path) {
+  Lookup found{.directory = &start, .inode = &start, .ends_in_slash = path.back() == '/'};
   for (std::size_t at = 0; (at = path.find_first_not_of('/', at)) != std::string_view::npos; at += found.name.size()) {
     if (found.inode == nullptr || found.inode->parent == nullptr) return {.error = -ENOENT};
     if (!found.inode->is_directory()) return {.error = -ENOTDIR};
@@ -283,12 +284,14 @@ Result<void> SimFileSystem::create_directories(const std::string& path) {
     const Lookup whole = look_up(AT_FDCWD, path);
     if (whole.error != 0 && whole.error != -ENOENT) return whole.error;
     if (whole.absence() == 0) return whole.inode->is_directory() ? 0 : -ENOTDIR;
+    SimInode* directory = &host_.disk.root();
     for (std::size_t end = 0; end != std::string::npos;) {
-      end = path.find('/', end + 1);
-      const Lookup found = look_up(AT_FDCWD, std::string_view(path).substr(0, end));
+      const std::size_t begin = std::exchange(end, path.find('/', end + 1));
+      const Lookup found = look_up(*directory, std::string_view(path).substr(begin, end - begin));
       if (found.error != 0) return found.error;
       if (found.inode != nullptr && !found.inode->is_directory()) return -EEXIST;
-      if (found.inode == nullptr) host_.disk.create(*found.directory, found.name, true, ACCESSPERMS & ~simulated_umask);
+      directory =
+          found.inode ? found.inode : &host_.disk.create(*directory, found.name, true, ACCESSPERMS & ~simulated_umask);
     }
     return 0;
   }));

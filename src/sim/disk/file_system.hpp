@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string_view>
 
 #include <rouse/sync/event.hpp>
+#include <rouse/sync/semaphore.hpp>
 
 #include "io/file/file_system.hpp"
 
@@ -19,7 +21,7 @@ struct SimInode;
 /// for root. A call that needs the disk first waits for it, and then takes effect at once.
 class SimFileSystem final : public FileSystem {
  public:
-  explicit SimFileSystem(SimHost& host) noexcept : host_(host) {}
+  explicit SimFileSystem(SimHost& host) : host_(host) {}
 
   /// The process has died. Its files are closed, and its calls fail from now on, even those that are under way.
   void cut_off() noexcept;
@@ -43,6 +45,10 @@ class SimFileSystem final : public FileSystem {
   std::optional<std::filesystem::path> read_link(const std::filesystem::path&) override { return std::nullopt; }
   long draw_random(std::uint64_t& number) noexcept override;
 
+  /// As many calls run at once as a runtime has blocking threads by default. Each of those calls takes a stack.
+  static constexpr std::size_t most_running_calls = 512;
+
+  Semaphore call_slots{most_running_calls};
   Event died;
   DiskCall* running_call = nullptr;  ///< The call whose stack the thread is on.
 
@@ -66,6 +72,7 @@ class SimFileSystem final : public FileSystem {
   long read(const Opened& file, off_t offset, std::span<std::byte> buffer);
   long write(const Opened& file, off_t offset, std::span<const std::byte> bytes);
   Lookup look_up(int directory, std::string_view path);
+  static Lookup look_up(SimInode& start, std::string_view path);
   long open_now(Lookup found, int flags, unsigned permissions);
   long rename_now(const Lookup& source, const Lookup& target);
   long remove_now(const Lookup& found);

@@ -251,6 +251,26 @@ TEST_CASE("the timeline names each error and each loss") {
     CHECK(text.find(line) != std::string::npos);
 }
 
+TEST_CASE("the deepest path fits on a fiber's stack when it is crashed, removed or destroyed") {
+  std::string path;
+  while (path.size() < 4000) path += "/a";
+  disk_outcomes(1, [&](DiskMachine& machine) {
+    machine.run([&] {
+      wait(fs::create_directories(path)).value();
+      durable_file("f", "x");
+      wait(fs::rename("f", path + "/f")).value();
+      sync_path("/");
+      wait(fs::write(path + "/g", "unsynced")).value();
+    });
+    machine.reboot();
+    CHECK(machine.read(path + "/f") == "x");
+    machine.run([] { wait(fs::remove_all("/a/a/a")).value(); });
+    CHECK(machine.read(path + "/f") == "-");
+    machine.run([&] { wait(fs::create_directories(path)).value(); });
+    return "";
+  });
+}
+
 TEST_CASE("old changes are written back in time, so a program that never syncs does not keep them all") {
   disk_outcomes(4, [](DiskMachine& machine) {
     machine.run([] {

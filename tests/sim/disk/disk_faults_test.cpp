@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <set>
 #include <string>
+#include <vector>
 
+#include "fiber/stack_pool.hpp"
 #include "sim/disk/machine.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -101,6 +103,25 @@ TEST_CASE("a cancelled write never starts or is waited for, and a cancelled read
     return drained;
   });
   CHECK(outcomes == std::set<std::string>{"ab", "ac"});
+}
+
+TEST_CASE("512 calls run at once, and the others wait without a stack and can be cancelled") {
+  for (const bool cancels : {false, true}) {
+    in_simulation([&] {
+      const File file = *wait(File::open("f", {.create = true, .append = true}));
+      current_host().set_disk({.longest_delay = 1000h});
+      const std::size_t stacks_before = detail::stacks_mapped();
+      std::vector<JoinHandle<Result<void>>> writes;
+      while (writes.size() < 800) writes.push_back(spawn(file.write_all("x")));
+      wait(sleep(1ms));
+      CHECK(detail::stacks_mapped() < stacks_before + 600);
+      for (auto& write : writes) {
+        if (cancels) write.cancel();
+      }
+      wait(sleep(2001h));
+      CHECK(*wait(file.size()) == (cancels ? 512 : 800));
+    });
+  }
 }
 
 TEST_CASE("send_to sends a simulated file to a simulated socket") {
