@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -71,7 +72,8 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   SimNetwork network;
   std::deque<SimHost> hosts;  ///< A host's place here is its index.
   bool has_cluster = false;
-  bool injects_faults = false;
+  /// While faults are injected, this is called when a program has sent a message or written to its disk.
+  std::function<void(const SimHost&)> on_output;
 
  private:
   struct Runner;

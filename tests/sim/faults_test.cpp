@@ -53,6 +53,67 @@ TEST_CASE("a kind of fault that is switched off is not injected") {
   });
 }
 
+/// Counts the crashes of a program, and those that come just after one of its outputs.
+struct Crashes {
+  int all = 0;
+  int after_output = 0;
+};
+
+Task<> make_outputs(bool writes, Crashes& crashes) {
+  struct Counter {
+    ~Counter() {
+      ++crashes.all;
+      if (Clock::now() - latest_output <= 2ms) ++crashes.after_output;
+    }
+    Crashes& crashes;
+    Clock::time_point latest_output;
+  } counter{crashes, {}};
+  const UdpSocket socket = *UdpSocket::bind("0.0.0.0:9");
+  for (;;) {
+    co_await sleep(100ms);
+    counter.latest_output = Clock::now();
+    if (writes) {
+      static_cast<void>(co_await fs::write("/file", "x"));
+    } else {
+      static_cast<void>(co_await socket.send_to("x", socket.local_address()));
+    }
+  }
+}
+
+TEST_CASE("many crashes come right after a write or a send, where few would at random times") {
+  constexpr FaultOptions only_crashes{.pauses = false, .disks = false, .clocks = false};
+  for (const bool writes : {false, true}) {
+    CAPTURE(writes);
+    Crashes crashes;
+    on_seeds(10, [&]() -> Task<> {
+      Cluster cluster;
+      cluster.add("a", [&] { return make_outputs(writes, crashes); }, {.disk = {.longest_delay = 0s}});
+      co_await cluster.inject_faults(15s, only_crashes);
+    });
+    CHECK(crashes.after_output > crashes.all / 4);
+    CHECK(crashes.after_output < crashes.all);
+  }
+}
+
+Task<> check_disk_and_clock() {
+  const Clock::time_point start = Clock::now();
+  const Result<void> written = co_await fs::write("/file", "x");
+  CHECK(written);
+  CHECK(Clock::now() - start < 5ms);
+  co_await sleep(1min);
+}
+
+TEST_CASE("faults that overlap on one host leave its disk and its clock as they were") {
+  on_seeds(30, []() -> Task<> {
+    Cluster cluster;
+    const Host host = cluster.add("a", stay_up);
+    co_await cluster.inject_faults(1min, {.crashes = false, .pauses = false});
+    const Clock::time_point start = Clock::now();
+    co_await host.spawner().spawn(check_disk_and_clock());
+    CHECK(std::chrono::abs(Clock::now() - start - 1min) < 5ms);
+  });
+}
+
 TEST_CASE("buggify is on in some seeds, at each place on its own, and never outside a simulation") {
   CHECK(!buggify(1));
   std::set<std::string> outcomes;

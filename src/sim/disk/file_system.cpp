@@ -174,6 +174,7 @@ long SimFileSystem::write(const Opened& file, off_t offset, std::span<const std:
   if (injects_error("write", *file.inode)) return -EIO;
   const std::size_t count = host_.disk.write(*file.inode, static_cast<std::uint64_t>(offset), bytes);
   host_.simulation.recorder.observe(bytes.first(count));
+  if (host_.simulation.on_output) host_.simulation.on_output(host_);
   if (count > 0) return static_cast<long>(count);
   host_.record("has no space for a write of " + file.inode->path());
   return -ENOSPC;
