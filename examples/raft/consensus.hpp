@@ -136,6 +136,7 @@ class Consensus {
     voter.is_in_favour = reply.accepted;
     if (!has_majority(&Peer::is_in_favour)) return;
     rouse::annotate("leads term " + std::to_string(log_.term()));
+    // The first command of this term, even a get, will commit the entries of earlier terms along with itself.
     set_leader(id_);
     std::ranges::fill(peers_, Peer{.next_index = log_.last_index() + 1});
   }

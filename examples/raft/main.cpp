@@ -1,12 +1,31 @@
 // The store as real processes: `raft_node serve` is one node, and the other subcommands are a client.
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <set>
 
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/time/timeout.hpp>
 
 #include "client.hpp"
 #include "node.hpp"
+
+namespace {
+
+const char* find_mistake(const raft::NodeOptions& options, const raft::Command& command) {
+  const std::set<std::string> addresses(options.addresses.begin(), options.addresses.end());
+  for (const std::string& address : addresses) {
+    const std::size_t colon = address.rfind(':');
+    if (colon == std::string::npos || !CLI::Range(1, 65'535)(address.substr(colon + 1)).empty())
+      return "--nodes: an address must end in a colon and a port";
+  }
+  if (addresses.size() < options.addresses.size()) return "--nodes: an address is named twice";
+  if (addresses.size() < 3) return "--nodes: name at least three nodes";
+  if (options.id >= addresses.size()) return "--id: there is no such node";
+  if (command.is_too_long()) return "a key and its value may have 64 KiB together";
+  return nullptr;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   raft::NodeOptions options;
@@ -29,8 +48,7 @@ int main(int argc, char** argv) {
   for (CLI::App* each : {get, put, append}) each->add_option("key", command.key)->required();
   for (CLI::App* each : {put, append}) each->add_option("value", command.value)->required();
   CLI11_PARSE(app, argc, argv);
-  if (options.addresses.size() < 3) return app.exit(CLI::ValidationError("--nodes", "name at least three nodes"));
-  if (options.id >= options.addresses.size()) return app.exit(CLI::ValidationError("--id", "there is no such node"));
+  if (const char* mistake = find_mistake(options, command)) return app.exit(CLI::ValidationError(mistake));
   if (*put) command.operation = raft::Operation::put;
   if (*append) command.operation = raft::Operation::append;
 

@@ -43,6 +43,9 @@ def main(cleanup: contextlib.ExitStack) -> None:
         if all(subprocess.call([*program, "put", key, value]) != 0 for _ in range(30)):
             sys.exit(f"FAILED: the put of {key} is never acknowledged")
 
+    twice = subprocess.run([*program, "--nodes", program[-1], "leader"], capture_output=True, text=True)
+    expect("a node cannot be named twice", True, "named twice" in twice.stderr)
+
     nodes = [start(number) for number in range(3)]
     put("colour", "red")
     expect("a value is read back", "red", ask("get", "colour"))

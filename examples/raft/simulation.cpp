@@ -21,6 +21,10 @@ constexpr std::chrono::milliseconds longest_think_time = 1s;
 constexpr std::chrono::seconds time_with_faults = 15s;
 constexpr std::chrono::seconds time_to_recover = 10s;
 
+struct NotLinearizable : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 class StoreTest {
  public:
   explicit StoreTest(Bug bug) {
@@ -41,7 +45,7 @@ class StoreTest {
 
     const rouse::Result<std::string> final_value = co_await rouse::timeout(time_to_recover, write_and_read());
     if (!final_value) throw std::runtime_error("the store has not recovered from the faults");
-    if (const auto violation = find_violation(calls_, *final_value)) throw std::runtime_error(*violation);
+    if (const auto violation = find_violation(calls_, *final_value)) throw NotLinearizable(*violation);
     co_return std::ranges::count_if(calls_, [](const Call& call) { return call.end != Call::unknown; });
   }
 
@@ -102,6 +106,12 @@ rouse::Task<std::size_t> work_for_a_minute() {
   co_return co_await test.run(wait_a_minute());
 }
 
+bool is_about_the_history(const rouse::SeedFailed& failure) try {
+  std::rethrow_exception(failure.cause());
+} catch (const std::exception& cause) {
+  return dynamic_cast<const NotLinearizable*>(&cause) != nullptr;
+}
+
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 void print_speed(const rouse::ExploreOptions& options) {
@@ -158,7 +168,7 @@ int main(int argc, char** argv) {
   app.add_option("--seeds", options.seeds)->check(CLI::PositiveNumber);
   app.add_option("--first-seed", options.first_seed);
   app.add_option("--bug", bug, "Plants this bug in the store")->check(CLI::IsMember(bugs));
-  app.add_flag("--must-fail", must_fail, "Succeeds only if a seed fails");
+  app.add_flag("--must-fail", must_fail, "Succeeds only if a seed's history is not linearizable");
   app.add_flag("--check-determinism", options.check_determinism, "Runs each seed twice, and compares the runs");
   app.add_flag("--speed", speed, "Prints the mean CPU time of a simulated minute without faults");
   app.add_flag("--test-checker", checker, "Tests only the checker of histories");
@@ -172,6 +182,6 @@ int main(int argc, char** argv) {
     return must_fail ? EXIT_FAILURE : EXIT_SUCCESS;
   } catch (const rouse::SeedFailed& failure) {
     std::cout << failure.what() << "\nfound in " << raft::cpu_seconds() << " s of CPU time\n";
-    return must_fail ? EXIT_SUCCESS : EXIT_FAILURE;
+    return must_fail && failure.cause() && raft::is_about_the_history(failure) ? EXIT_SUCCESS : EXIT_FAILURE;
   }
 }
