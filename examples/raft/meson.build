@@ -8,9 +8,12 @@ raft_sim = executable('raft_sim', 'simulation.cpp', dependencies: store_dep, ove
 test('raft_processes', find_program('processes.py'), args: raft_node, suite: 'examples', timeout: 300)
 test('raft_checker', raft_sim, args: '--test-checker', suite: 'examples')
 
+# A seed takes a hundred times as long with sanitizers and without optimisation.
 is_quick = get_option('b_sanitize') == 'none' and get_option('optimization') in ['2', '3']
-test('raft_seeds', raft_sim, args: ['--seeds', is_quick ? '100' : '4'], suite: 'examples', timeout: 180)
-test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', is_quick ? '10' : '1'], suite: 'examples', timeout: 180)
-foreach bug : is_quick ? ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read'] : []
-  test('raft_finds_' + bug, raft_sim, args: ['--bug', bug, '--must-fail', '--seeds', '3000'], suite: 'examples', timeout: 300)
-endforeach
+test('raft_seeds', raft_sim, args: ['--seeds', is_quick ? '100' : '2'], suite: 'examples', timeout: 180)
+if is_quick
+  test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', '10'], suite: 'examples', timeout: 180)
+  foreach bug : ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read']
+    test('raft_finds_' + bug, raft_sim, args: ['--bug', bug, '--must-fail', '--seeds', '3000'], suite: 'examples', timeout: 300)
+  endforeach
+endif
