@@ -130,6 +130,7 @@ Raw SimTcpSocket::send(std::span<const Bytes> pieces) noexcept {
     return -ENOMEM;
   }
   const auto count = static_cast<Raw>(bytes.size());
+  if (host.simulation.on_output) host.simulation.on_output(host);
 
   // The writer cannot tell whether its bytes got through before the reset.
   const bool resets = network_->random.chance(network_->options.resets);
@@ -148,7 +149,6 @@ Raw SimTcpSocket::send(std::span<const Bytes> pieces) noexcept {
 // Going by the bytes themselves covers every library. A proxy or a full window may split a pattern between writes.
 void SimTcpSocket::observe_write(std::string_view offered, std::size_t taken) {
   Recorder& recorder = host.simulation.recorder;
-  if (host.simulation.on_output) host.simulation.on_output(host);
   recorder.observe(offered.size());
   if (has_random_bytes_) return;
   latest_sent_ += offered;
