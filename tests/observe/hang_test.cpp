@@ -149,6 +149,15 @@ TEST_CASE("a dump names each kind of primitive by its type and its place") {
   CHECK(has_text(text, "waits for a oneshot<int>\n"));
 }
 
+/// clang remembers what it has found out about `Inner` while `Outer` was incomplete.
+struct Outer {
+  struct Inner {
+    int number = 7;
+  };
+  Mutex<Inner> plain;
+  Mutex<Inner> in_place{std::in_place};
+};
+
 TEST_CASE("noting its place changes no way of making a primitive") {
   struct Aggregate {
     Mutex<std::string> name;
@@ -160,6 +169,7 @@ TEST_CASE("noting its place changes no way of making a primitive") {
   Aggregate aggregate = {};
   CHECK((*aggregate.name.try_lock())->empty());
   CHECK(!constant.is_set());
+  CHECK((*Outer().in_place.try_lock())->number == 7);
   CHECK(!(*Mutex<std::any>(std::in_place).try_lock())->has_value());
   CHECK(**Mutex<std::string>(std::in_place, 2U, 'x').try_lock() == "xx");
   CHECK((*Mutex<std::source_location>(std::source_location::current()).try_lock())->line() == __LINE__);

@@ -29,9 +29,9 @@ class Mutex {
     requires std::constructible_from<Value<T>, Args...>
   explicit Mutex(detail::InPlaceAt made, Args&&... args) : made_at_(made.place), value_(std::forward<Args>(args)...) {}
   /// Without this overload, a `T` such as `std::any` would take the tag for its value.
-  explicit Mutex(std::in_place_t)
+  template <std::same_as<std::in_place_t> Tag>
     requires std::constructible_from<Value<T>>
-      : value_() {}
+  explicit Mutex(Tag) : value_() {}
 
   /// Waits for the lock, and gives a `Guard`. Cancel safety: a cancelled call had no effect.
   Lock lock() noexcept { return {*this, 1}; }

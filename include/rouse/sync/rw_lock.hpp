@@ -34,9 +34,9 @@ class RwLock {
     requires std::constructible_from<Value<T>, Args...>
   explicit RwLock(detail::InPlaceAt made, Args&&... args) : made_at_(made.place), value_(std::forward<Args>(args)...) {}
   /// Without this overload, a `T` such as `std::any` would take the tag for its value.
-  explicit RwLock(std::in_place_t)
+  template <std::same_as<std::in_place_t> Tag>
     requires std::constructible_from<Value<T>>
-      : value_() {}
+  explicit RwLock(Tag) : value_() {}
 
   /// Waits for shared access, and gives a `ReadGuard`. Cancel safety: a cancelled call had no effect.
   Read read() noexcept { return {*this, 1}; }

@@ -9,10 +9,11 @@
 
 namespace rouse::detail {
 
-/// A constructor's last, defaulted parameter. A plain `source_location` could be made from `{}`, which would make calls
-/// such as `Mutex<std::string>({})` ambiguous.
+/// A constructor's last, defaulted parameter. Unlike a `source_location`, it cannot be made from braces, which would
+/// make calls such as `Mutex<std::vector<std::string>>({{}})` ambiguous.
 struct MadeAt {
-  constexpr MadeAt(std::source_location caller) noexcept : place(caller) {}
+  template <std::same_as<std::source_location> Place>
+  constexpr MadeAt(Place caller) noexcept : place(caller) {}
   std::source_location place;
 };
 
