@@ -4,7 +4,8 @@
 #include <utility>
 
 #include <rouse/detail/thread/executor.hpp>
-#include <rouse/detail/thread/thread_context.hpp>
+
+#include "thread/tls_context.hpp"
 
 namespace rouse {
 
@@ -32,8 +33,9 @@ Notify::Notification Notify::Wait::take_or_wait(const Waker& waker) noexcept {
 }
 
 // The future misses each `notify_all` that comes before this call, so other tasks must be able to run just here.
-Notify::Wait Notify::wait() noexcept {
-  if (const detail::Services& services = detail::thread_context().services; services.simulation) [[unlikely]]
+// The function is not inlined, because a fiber may change threads between two calls.
+[[gnu::noinline]] Notify::Wait Notify::wait() noexcept {
+  if (const detail::Services& services = detail::tls_context.services; services.simulation) [[unlikely]]
     services.executor->offer_preemption();
   return Wait(*this);
 }
