@@ -48,7 +48,8 @@ Inspection inspect(TaskHeader& task) noexcept { return Inspection(task.state.beg
 bool DumpBuilder::try_inspect(TaskHeader& task, bool is_woken) {
   Inspection inspection = inspect(task);
   if (!inspection) return false;
-  const TaskStatus status = is_woken || task.state.is_notified() ? TaskStatus::queued : TaskStatus::waiting;
+  const WaitGraph::State state = WaitGraph::state_of(task, is_woken);
+  const TaskStatus status = state == WaitGraph::State::waiting ? TaskStatus::waiting : TaskStatus::queued;
   const std::size_t first_wait = stacks_.waits().size();
   task.describe(stacks_);
   inspection.reset();
@@ -57,7 +58,7 @@ bool DumpBuilder::try_inspect(TaskHeader& task, bool is_woken) {
   entry.first_wait = first_wait;
   entry.last_wait = stacks_.waits().size();
   if (entry.last_wait > first_wait) entry.reference = LentWaker(task).get();
-  stacks_.add_task(&task, status == TaskStatus::waiting ? WaitGraph::State::waiting : WaitGraph::State::queued);
+  stacks_.add_task(&task, state);
   return true;
 }
 
@@ -97,7 +98,7 @@ bool DumpBuilder::is_real(const WaitGraph::Cycle& cycle) const {
   }
   for (const Inspection& task : inspections) {
     task->describe(graph);
-    graph.add_task(task.get(), task->state.is_notified() ? WaitGraph::State::queued : WaitGraph::State::waiting);
+    graph.add_task(task.get(), WaitGraph::state_of(*task));
   }
   graph.connect();
   return !graph.cycles().empty();

@@ -35,6 +35,11 @@ void add_reachable(std::vector<bool>& tasks, const Neighbours& neighbours) {
 
 }  // namespace
 
+WaitGraph::State WaitGraph::state_of(const TaskHeader& task, bool is_woken) noexcept {
+  if (!is_woken && !task.state.is_notified()) return State::waiting;
+  return task.state.is_cancelled() ? State::cancelling : State::queued;
+}
+
 void WaitGraph::frame(std::string_view, std::source_location line) { level().at = line; }
 
 void WaitGraph::waits_for(std::string_view) { level().has_wait = next_.has_open_wait = true; }
@@ -120,7 +125,7 @@ WaitGraph::Tasks WaitGraph::cancellable_tasks() const {
   Neighbours cancels(nodes_.size());
   const auto add = [&](std::size_t parent, std::size_t child, bool may_give_up) {
     cancels[parent].push_back(child);
-    if (may_give_up) cancellable[child] = true;
+    if (may_give_up || nodes_[parent].state == State::cancelling) cancellable[child] = true;
   };
   for (const auto& [wait, target] : edges_) {
     if (!waits_[wait].awaited.is_held) add(waits_[wait].task, target, waits_[wait].may_give_up);
@@ -139,6 +144,7 @@ WaitGraph::Tasks WaitGraph::cancellable_tasks() const {
 }
 
 WaitGraph::Tasks WaitGraph::stuck_tasks() const {
+  if (edges_.empty()) return Tasks(nodes_.size());
   Tasks may_go_on = cancellable_tasks();
   for (std::size_t task = 0; task < nodes_.size(); ++task) {
     if (nodes_[task].state != State::waiting || nodes_[task].has_open_wait) may_go_on[task] = true;
@@ -159,7 +165,8 @@ WaitGraph::Tasks WaitGraph::stuck_tasks() const {
 
 // This removes the tasks that lead to no cycle. Each task that is left then has an edge to another, so a walk along
 // those edges must come round.
-void WaitGraph::add_cycles(Tasks among, bool is_deadlock, std::vector<Cycle>& cycles) const {
+void WaitGraph::add_cycles(const Tasks& among, bool is_deadlock, std::vector<Cycle>& cycles) const {
+  if (edges_.empty() || std::ranges::find(among, true) == among.end()) return;
   const auto counts = [&](const Edge& edge) {
     const std::size_t task = waits_[edge.wait].task;
     // One branch of a task may wait for a lock that another branch is about to release.
@@ -193,11 +200,15 @@ void WaitGraph::add_cycles(Tasks among, bool is_deadlock, std::vector<Cycle>& cy
   }
 }
 
-std::vector<WaitGraph::Cycle> WaitGraph::cycles() const {
+std::vector<WaitGraph::Cycle> WaitGraph::deadlocks(const Tasks& stuck) const {
   std::vector<Cycle> found;
-  if (edges_.empty()) return found;
+  add_cycles(stuck, true, found);
+  return found;
+}
+
+std::vector<WaitGraph::Cycle> WaitGraph::cycles() const {
   Tasks tasks = stuck_tasks();
-  add_cycles(tasks, true, found);
+  std::vector<Cycle> found = deadlocks(tasks);
   for (std::size_t task = 0; task < nodes_.size(); ++task)
     tasks[task] = !tasks[task] && nodes_[task].state == State::waiting;
   add_cycles(tasks, false, found);

@@ -38,7 +38,14 @@ class WaitGraph : public Inspector {
     bool is_deadlock;
   };
 
-  enum class State { waiting, queued, uninspected };
+  /// A task that is `cancelling` is queued, and its next poll may cancel the tasks that it awaits.
+  enum class State { waiting, queued, cancelling, uninspected };
+
+  /// A set of tasks, by their numbers.
+  using Tasks = std::vector<bool>;
+
+  /// The state of a task that is not running. `is_woken` says that a wake is on its way.
+  static State state_of(const TaskHeader& task, bool is_woken = false) noexcept;
 
   void frame(std::string_view function, std::source_location line) override;
   void waits_for(std::string_view what) override;
@@ -56,6 +63,10 @@ class WaitGraph : public Inspector {
   void connect();
   /// Finds cycles that share no task. If there is a deadlock, one comes first.
   std::vector<Cycle> cycles() const;
+  /// The tasks that can never go on, unless another task cancels them.
+  Tasks stuck_tasks() const;
+  /// The cycles among the result of `stuck_tasks`.
+  std::vector<Cycle> deadlocks(const Tasks& stuck) const;
 
   const std::vector<Wait>& waits() const noexcept { return waits_; }
   const std::vector<Edge>& edges() const noexcept { return edges_; }
@@ -86,15 +97,10 @@ class WaitGraph : public Inspector {
     bool may_give_up;
   };
 
-  /// A set of tasks, by their numbers.
-  using Tasks = std::vector<bool>;
-
   Level& level() noexcept { return inner_levels_.empty() ? outermost_ : inner_levels_.back(); }
-  /// The tasks that a timeout or a `select` may cancel.
+  /// The tasks that a timeout, a `select` or a cancellation that is under way may cancel.
   Tasks cancellable_tasks() const;
-  /// The tasks that can never go on, unless another task cancels them.
-  Tasks stuck_tasks() const;
-  void add_cycles(Tasks among, bool is_deadlock, std::vector<Cycle>& cycles) const;
+  void add_cycles(const Tasks& among, bool is_deadlock, std::vector<Cycle>& cycles) const;
 
   Node next_;
   Level outermost_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include <rouse/detail/task/task_header.hpp>
@@ -39,6 +40,8 @@ struct SimTask {
   std::int64_t priority = 0;
   Drift yields = {};            ///< Counts the task's polls since it last waited.
   bool waits_for_lock = false;  ///< The task's latest poll had to wait for a lock.
+  Clock::duration polled_at = {};
+  std::optional<std::int64_t> stuck_since_step = {};  ///< Each search since this step has found it behind a deadlock.
 };
 
 /// A simulation's run queue, which holds the runnable tasks and picks the next task to poll.

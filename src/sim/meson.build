@@ -1,6 +1,7 @@
 sim_sources = files(
   'chooser.cpp',
   'cluster.cpp',
+  'cycle_check.cpp',
   'event_queue.cpp',
   'explore.cpp',
   'faults.cpp',

@@ -1,9 +1,13 @@
 #include "sim/simulation.hpp"
 
+#include <algorithm>
 #include <array>
+#include <chrono>
+#include <iterator>
 #include <limits>
 #include <mutex>
 #include <new>
+#include <string>
 #include <utility>
 
 #include <rouse/detail/flow/fork.hpp>
@@ -143,8 +147,28 @@ bool Simulation::give_up_on_hosts() noexcept {
   return true;
 }
 
+template <class Search>
+void Simulation::report_cycle(Search search) noexcept {
+  if (!report_cycles_ || *failure_) return;
+  try {
+    const CycleCheck::Found formed_at = search();
+    if (!formed_at) return;
+    const std::string time = std::to_string(std::chrono::duration<double>(*formed_at).count());
+    fail(std::make_exception_ptr(
+        Deadlock("deadlock: tasks wait for each other in a cycle, which formed at " + time + " s", dump())));
+  } catch (...) {
+    fail(std::current_exception());
+  }
+}
+
 void Simulation::stop(SimProcess& process) noexcept {
   if (!process.begin_cancelling()) return;
+  report_cycle([&] {
+    std::vector<SimTask*> own;
+    std::ranges::copy_if(live_, std::back_inserter(own),
+                         [&](const SimTask* task) { return &process_of(*task->header) == &process; });
+    return cycle_check_.find_any(own);
+  });
   process.host.draining_tasks += process.live_tasks;
   resume(process);
   for (const SimTask* task : live_) {
@@ -173,17 +197,18 @@ bool Simulation::advance() {
   }
   step();
   // The end of a run cancels every task, and what that cannot end shows as tasks that all wait.
-  if (!report_cycles_ || is_shutting_down_ || *failure_ || root_->state.is_complete()) return true;
-  if (!cycle_check_.finds_deadlock(live_)) return true;
-  fail(std::make_exception_ptr(Deadlock("deadlock: tasks wait for each other in a cycle", dump())));
-  return false;
+  if (!is_shutting_down_ && cycle_check_.wants_search())
+    report_cycle([this] { return cycle_check_.find_overdue(live_, *root_); });
+  return true;
 }
 
 void Simulation::step() {
   ++steps_;
   events.advance(drift_.step(drift_of_all));
-  if (spurious_polls_ && random.one_in(steps_for_a_spurious_poll))
-    live_[random.below(live_.size())]->header->wake_by_ref();
+  if (spurious_polls_ && random.one_in(steps_for_a_spurious_poll)) {
+    // To the check for cycles, a wake would look like the end of a deadlock.
+    if (const SimTask& task = *live_[random.below(live_.size())]; !task.stuck_since_step) task.header->wake_by_ref();
+  }
   SimTask& next = chooser_.pop();
   SimProcess& process = process_of(*next.header);
   if (!process.is_paused) return poll(next);
@@ -203,7 +228,7 @@ struct Simulation::Runner {
     simulation.events.advance(simulated.yields.step(drift_of_a_task));
     simulation.chooser_.note_poll(simulated, has_ended);
     const bool waits_for_lock = std::exchange(cx.poll_state()->waits_for_lock, false);
-    simulation.cycle_check_.note_poll(simulated, waits_for_lock && !has_ended);
+    simulation.cycle_check_.note_poll(simulated, waits_for_lock && !has_ended, simulation.events.elapsed());
     return has_ended;
   }
   void on_end(TaskHeader&, bool) const noexcept { simulation.retire(simulated); }

@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -52,7 +53,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
 
   SimProcess& test_process() noexcept { return hosts.front().process(); }
   SimHost& add_host(std::string name, const HostOptions& options);
-  /// Cancels the tasks of the process, present and future.
+  /// Cancels the tasks of the process, present and future. The run fails if some of them are in a deadlock.
   void stop(SimProcess& process) noexcept;
   /// Ends a pause.
   void resume(SimProcess& process) noexcept;
@@ -99,6 +100,9 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   /// Takes the tasks that other threads have started or woken, and those that there was no memory for.
   void take_injected();
   void fail(std::exception_ptr failure) noexcept;
+  /// Fails the run if `search()` finds a cycle, or throws.
+  template <class Search>
+  void report_cycle(Search search) noexcept;
   Dump dump();
 
   // `waiting.cpp` has these.
@@ -108,6 +112,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   void start_spare_stack() noexcept;
   void resume_due_wait() noexcept;
   [[noreturn]] void abort_stuck_wait() noexcept;
+  std::string text_of_stuck_wait();
 
   const std::uint64_t max_steps_;
   const bool spurious_polls_;

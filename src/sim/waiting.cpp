@@ -1,5 +1,8 @@
 // How a task of a simulation waits in place, although there is no second thread to run the other tasks.
 // `fiber/spare_stacks.hpp` says how stacks take the place of threads.
+#include <array>
+#include <cinttypes>
+#include <cstdio>
 #include <exception>
 #include <string>
 #include <utility>
@@ -112,18 +115,28 @@ void Simulation::resume_due_wait() noexcept { stacks_.resume(*std::exchange(due_
 
 // The wait is between `simulate` and the top of the thread's own stack, and can neither return nor throw.
 void Simulation::abort_stuck_wait() noexcept {
-  std::string message = "the simulation with seed " + std::to_string(seed) +
-                        " is stuck while a task waits in place, in a destructor or in block_on, so it cannot throw: ";
+  std::array<char, 200> start{};
+  std::snprintf(start.data(), start.size(),
+                "the simulation with seed %" PRIu64
+                " is stuck while a task waits in place, in a destructor or in block_on, so it cannot throw",
+                seed);
+  try {
+    fatal((start.data() + (": " + text_of_stuck_wait())).c_str());
+  } catch (...) {  // There is no memory for the rest.
+    fatal(start.data());
+  }
+}
+
+std::string Simulation::text_of_stuck_wait() {
   try {
     std::rethrow_exception(*failure_);
   } catch (const Stuck& stuck) {
-    message += stuck.what();
+    return stuck.what();
   } catch (const std::exception& failure) {
-    message += Stuck(std::string("no end of the drain after the failure \"") + failure.what() + '"', dump()).what();
+    return Stuck(std::string("no end of the drain after the failure \"") + failure.what() + '"', dump()).what();
   } catch (...) {
-    message += Stuck("no end of the drain after a failure", dump()).what();
+    return Stuck("no end of the drain after a failure", dump()).what();
   }
-  fatal(message.c_str());
 }
 
 }  // namespace rouse::detail

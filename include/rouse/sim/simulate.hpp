@@ -50,8 +50,9 @@ struct SimOptions {
   ExceptionHandler on_unhandled_exception = {};
   /// Gets the timeline of the run, whether the run fails or not.
   Timeline* timeline = nullptr;
-  /// Throws `Deadlock` as soon as tasks wait for each other in a cycle that no timeout or `select` can end, even while
-  /// other tasks go on. Turn this off for a program that ends such a cycle itself, as by cancelling one of its tasks.
+  /// Throws `Deadlock` if tasks wait for each other in a cycle that no timeout or `select` can end, even while other
+  /// tasks go on. A cycle that the root waits for is reported at once. Any other is reported after 10,000 steps, or
+  /// when its process is stopped, unless the program has broken it by then by cancelling one of its tasks.
   bool report_cycles = true;
   /// Lets other tasks run inside a call of `Notify::wait`, as other workers can. That finds a wake that is lost between
   /// a test and the call. No `std::mutex` that another task needs may be held during the call, or the thread hangs.

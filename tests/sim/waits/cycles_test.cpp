@@ -189,16 +189,63 @@ TEST_CASE("a cycle is found without a lock, behind many tasks, and once its time
   }
 }
 
-TEST_CASE("a program that ends its own cycle turns the report off") {
-  const auto watchdog = [](Locks& l) -> Task<> {
-    auto handle = spawn(inversion(l));
-    co_await sleep(1h);
-    handle.cancel();
-    co_await touch(l.a);
-  };
+/// Starts a cycle that nobody awaits, which forms after one second.
+template <Task<> (*rest)(Locks&, JoinHandle<>&)>
+Task<> beside_cycle(Locks& locks) {
+  auto handle = spawn(in_task(inversion(locks)));
+  co_await sleep(1h);
+  co_await rest(locks, handle);
+}
+
+Task<> cancel_and_go_on(Locks& locks, JoinHandle<>& handle) {
+  handle.cancel();
+  co_await touch(locks.a);
+  co_await sleep(11'000min);
+}
+
+Task<> cancel_and_end(Locks&, JoinHandle<>& handle) { co_return handle.cancel(); }
+Task<> just_end(Locks&, JoinHandle<>&) { co_return; }
+Task<> never_end(Locks&, JoinHandle<>&) { return stay_up(); }
+
+Task<> crash_with_cycle(Locks& locks) {
+  Cluster cluster;
+  const Host host = cluster.add("db", [&] { return inversion(locks); });
+  co_await sleep(1h);
+  co_await host.crash();
+  co_await stay_up();
+}
+
+TEST_CASE("a cycle that the root does not wait for is forgiven if the program cancels it") {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    int ticks = 0;
+    CHECK(!deadlock_of(seed, beside_cycle<cancel_and_end>, ticks));
+  }
   int ticks = 0;
-  CHECK(deadlock_of(1, watchdog, ticks));
-  CHECK(!deadlock_of(1, watchdog, ticks, {.report_cycles = false}));
+  CHECK(!deadlock_of(1, beside_cycle<cancel_and_go_on>, ticks));
+  CHECK(!deadlock_of(1, beside_cycle<just_end>, ticks, {.report_cycles = false}));
+}
+
+TEST_CASE("a cycle that stands is reported with its time, when its process stops or after many steps") {
+  struct Ending {
+    Task<> (*program)(Locks&);
+    int least_ticks;
+    int most_ticks;
+  };
+  for (const Ending& each : {Ending{beside_cycle<just_end>, 59, 60}, Ending{crash_with_cycle, 59, 60},
+                             Ending{beside_cycle<never_end>, 3000, 10'100}}) {
+    for (const bool spurious_polls : {false, true}) {
+      CAPTURE(each.least_ticks);
+      Locks locks;
+      int ticks = 0;
+      const auto test = [&] {
+        spawn(tick(ticks));
+        return each.program(locks);
+      };
+      CHECK_THROWS_WITH_AS(simulate(1, test, {.max_steps = 20'000, .spurious_polls = spurious_polls}),
+                           doctest::Contains("a cycle, which formed at 1.000000 s"), Deadlock);
+      CHECK((each.least_ticks <= ticks && ticks <= each.most_ticks));
+    }
+  }
 }
 
 TEST_CASE("a dump in a cluster names each task's host, and says which host is paused") {
