@@ -9,6 +9,7 @@
 #include <string>
 
 #include "failures/faults.hpp"
+#include "support/child_process.hpp"
 #include "support/loopback.hpp"
 
 namespace rouse::test {
@@ -95,6 +96,24 @@ TEST_CASE("faults in a simulation, which drains its tasks unless allocations kee
     CHECK(explore([&] { return simulated_echo(own); }, {.seeds = 1}).runs == 1);
     return met_fault;
   });
+}
+
+TEST_CASE("a simulation that is stuck in a destructor's drain says so even without memory") {
+  const ChildResult child = run_in_child([] {
+    simulate(7, []() -> Task<> {
+      const auto starve = [] {
+        Event never;
+        wait(sleep(2s));
+        call_with_faults({}, [&] {
+          wait(never.wait());
+          return true;
+        });
+      };
+      auto endless = shield(fiber(starve));
+      co_await select(borrow(endless), sleep(1s));
+    });
+  });
+  CHECK(child.aborted_with("the simulation with seed 7 is stuck while a task waits in place"));
 }
 
 /// Makes `use` the first use of the library in a new process, once for each fault. Call this function only in a process
