@@ -1,6 +1,7 @@
 foreach page : [
   'README',
   'docs/cancellation',
+  'docs/cluster',
   'docs/concurrency',
   'docs/development',
   'docs/embedding',
