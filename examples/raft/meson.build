@@ -9,9 +9,11 @@ test('raft_processes', find_program('processes.py'), args: raft_node, suite: 'ex
 test('raft_checker', raft_sim, args: '--test-checker', suite: 'examples')
 
 # A seed takes a hundred times as long with sanitizers and without optimisation.
-is_quick = get_option('b_sanitize') == 'none' and get_option('optimization') in ['2', '3']
-test('raft_seeds', raft_sim, args: ['--seeds', is_quick ? '100' : '2'], suite: 'examples', timeout: 180)
-if is_quick
+if get_option('b_sanitize') != 'none' or get_option('optimization') not in ['2', '3']
+  test('raft_seeds', raft_sim, args: ['--seeds', '2'], suite: 'examples', timeout: 180)
+else
+  page = [meson.project_source_root() / 'docs/raft.md', meson.project_build_root()]
+  test('raft_manual', find_program('../../tests/docs/commands.sh'), args: page, suite: 'examples', timeout: 180)
   test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', '10'], suite: 'examples', timeout: 180)
   foreach bug : ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read']
     test('raft_finds_' + bug, raft_sim, args: ['--bug', bug, '--must-fail', '--seeds', '3000'], suite: 'examples', timeout: 300)

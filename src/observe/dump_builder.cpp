@@ -31,7 +31,7 @@ bool comes_first(const TaskGroup& a, const TaskGroup& b) {
 
 void sort_without_repeats(std::vector<std::uint64_t>& ids) {
   std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
 }
 
 struct EndInspection {

@@ -82,12 +82,16 @@ void WaitGraph::add_task(const TaskHeader* task, State state) {
   nodes_.push_back(std::exchange(next_, {}));
 }
 
-// The maps hold only the addresses that some wait names, so a million tasks that wait for timers cost little.
-void WaitGraph::connect() {
-  if (waits_.empty()) return;
+/// The tasks behind the addresses that some wait names. A million tasks that wait for timers add nothing to these maps.
+struct WaitGraph::Targets {
   std::unordered_map<const void*, std::size_t> frames;
   std::unordered_map<const Wakeable*, std::size_t> tasks;
   std::unordered_map<const void*, std::vector<std::size_t>> children;
+};
+
+WaitGraph::Targets WaitGraph::find_targets() const {
+  Targets targets;
+  auto& [frames, tasks, children] = targets;
   for (const Wait& wait : waits_) {
     frames[wait.awaited.holder.frame] = no_node;
     tasks[wait.awaited.holder.task] = tasks[wait.awaited.task] = no_node;
@@ -101,18 +105,24 @@ void WaitGraph::connect() {
     if (const auto found = tasks.find(node.task); node.task != nullptr && found != tasks.end()) found->second = task;
     if (const auto found = children.find(node.parent_scope); found != children.end()) found->second.push_back(task);
   }
+  return targets;
+}
 
+void WaitGraph::connect() {
+  if (waits_.empty()) return;
+  Targets targets = find_targets();
   const auto holder_of = [&](LockHolder holder) {
-    if (holder.frame == nullptr || frames[holder.frame] != no_node) return frames[holder.frame];
-    const std::size_t task = tasks[holder.task];
+    if (holder.frame == nullptr || targets.frames[holder.frame] != no_node) return targets.frames[holder.frame];
+    const std::size_t task = targets.tasks[holder.task];
     return task != no_node && nodes_[task].state == State::uninspected ? task : no_node;
   };
   for (std::size_t wait = 0; wait < waits_.size(); ++wait) {
     const Awaited& awaited = waits_[wait].awaited;
     if (awaited.scope) {
       // The first wait for a scope takes its children, or many waits for `idle` would make a square of edges.
-      for (const std::size_t child : std::exchange(children[awaited.scope], {})) edges_.push_back({wait, child});
-    } else if (const std::size_t target = awaited.task ? tasks[awaited.task] : holder_of(awaited.holder);
+      for (const std::size_t child : std::exchange(targets.children[awaited.scope], {}))
+        edges_.push_back({wait, child});
+    } else if (const std::size_t target = awaited.task ? targets.tasks[awaited.task] : holder_of(awaited.holder);
                target != no_node) {
       edges_.push_back({wait, target});
     }

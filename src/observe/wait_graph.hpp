@@ -97,6 +97,9 @@ class WaitGraph : public Inspector {
     bool may_give_up;
   };
 
+  struct Targets;
+
+  Targets find_targets() const;
   Level& level() noexcept { return inner_levels_.empty() ? outermost_ : inner_levels_.back(); }
   /// The tasks that a timeout, a `select` or a cancellation that is under way may cancel.
   Tasks cancellable_tasks() const;

@@ -1,6 +1,7 @@
 #include "sim/chooser.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include <rouse/detail/core/assertion.hpp>
@@ -58,8 +59,13 @@ void Chooser::note_poll(SimTask& task, bool has_ended) noexcept {
   // Dropping a task that has ended changes nothing, so a random runnable task gets a new priority instead. Otherwise a
   // chain of short tasks, each spawned by the previous one, would keep a dropped task waiting for ever.
   if (is_planned && has_ended && has_priorities_ && !runnable_.empty()) {
-    assign_priority(*runnable_[random_.below(runnable_.size())]);
-    std::ranges::make_heap(runnable_, has_lower_priority);
+    // The standard library can take only the top out of a heap, so the task is raised to the top first.
+    const auto picked = runnable_.begin() + static_cast<std::ptrdiff_t>(random_.below(runnable_.size()));
+    (*picked)->priority = std::numeric_limits<std::int64_t>::max();
+    std::push_heap(runnable_.begin(), picked + 1, has_lower_priority);
+    SimTask& raised = pop();
+    assign_priority(raised);
+    push(raised);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <stdexcept>
 #include <string>
 
@@ -26,11 +27,12 @@ std::string number_text(double number) {
 }  // namespace
 
 void check_chance(const char* name, double chance) {
-  if (!(chance >= 0 && chance <= 1)) refuse_number(name + std::string(" is a chance from 0 to 1"), chance);
+  if (std::isnan(chance) || chance < 0 || chance > 1)
+    refuse_number(name + std::string(" is a chance from 0 to 1"), chance);
 }
 
 void check_drift(double drift) {
-  if (!(drift >= -0.5 && drift <= 1)) refuse_number("a clock's drift is from -0.5 to 1", drift);
+  if (std::isnan(drift) || drift < -0.5 || drift > 1) refuse_number("a clock's drift is from -0.5 to 1", drift);
 }
 
 void check_sim_options(const SimOptions& options) {

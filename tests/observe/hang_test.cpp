@@ -181,7 +181,7 @@ TEST_CASE("noting its place changes no way of making a primitive") {
 }
 
 TEST_CASE("the names that either compiler gives a function are shortened") {
-  const std::pair<const char*, const char*> names[] = {
+  const std::vector<std::pair<const char*, const char*>> names{
       {"rouse::Task<std::map<K, int> > {anonymous}::move(A&, std::vector<int>) [with K = int]", "move"},
       {"Task<> (anonymous namespace)::Server<int>::run(int) const & [T = int]", "Server::run"},
       {"main()::<lambda(auto:1&)> mutable [with auto:1 = int]", "main::lambda"},

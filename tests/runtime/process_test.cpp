@@ -27,16 +27,16 @@ extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }  
 namespace rouse::test {
 namespace {
 
-struct File {
+struct TemporaryFile {
   const char* path;
   const char* text;
 };
 
 /// The CPUs that a process may use on a host with 64, given these files.
-std::size_t cpus_with(std::initializer_list<File> files) {
+std::size_t cpus_with(std::initializer_list<TemporaryFile> files) {
   std::string root = std::filesystem::temp_directory_path() / "rouse-cgroup-XXXXXX";
   REQUIRE(mkdtemp(root.data()) != nullptr);
-  for (const File& file : files) {
+  for (const TemporaryFile& file : files) {
     const std::filesystem::path path = root + file.path;
     create_directories(path.parent_path());
     std::ofstream(path) << file.text << '\n';

@@ -9,7 +9,7 @@
 
 namespace rouse {
 
-/// What `Cluster::inject_faults` may do. Each seed picks some of the kinds that are allowed here, and a pace for each.
+/// What `Cluster::inject_faults` may do. Each seed picks some of the kinds that are allowed here.
 struct FaultOptions {
   bool crashes = true;                         ///< Hosts lose power, or their programs are killed, and they restart.
   bool pauses = true;                          ///< Hosts stand still.

@@ -38,7 +38,7 @@ class Barrier {
   Wait wait() noexcept { return Wait(*this); }
 
  private:
-  friend detail::Waiting<Barrier, &Barrier::withdraw>;
+  friend class detail::Waiting<Barrier, &Barrier::withdraw>;
 
   /// Returns false if the waiter's round is already complete.
   bool take_back_arrival(detail::Waiter& waiter) noexcept;

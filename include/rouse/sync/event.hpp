@@ -36,7 +36,7 @@ class Event {
   Wait wait() noexcept { return Wait(*this); }
 
  private:
-  friend detail::Waiting<Event, &Event::withdraw>;
+  friend class detail::Waiting<Event, &Event::withdraw>;
 
   mutable detail::SpinLock lock_;
   bool set_ = false;

@@ -108,7 +108,7 @@ class Notify {
   }
 
  private:
-  friend detail::Waiting<Notify, &Notify::withdraw>;
+  friend class detail::Waiting<Notify, &Notify::withdraw>;
 
   void forget_waiter(detail::Locked& locked) noexcept;
 

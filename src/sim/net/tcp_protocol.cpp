@@ -55,7 +55,7 @@ Clock::duration SimTcpSocket::retry_limit() const noexcept {
 }
 
 Clock::time_point SimTcpSocket::back_off(Clock::duration first) noexcept {
-  const Clock::duration gap =
+  const auto gap =
       std::min<Clock::duration>({backed_off_ + first, longest_retransmission_gap, retry_limit() - backed_off_});
   backed_off_ += gap;
   return Duration(gap).after(network_->events.now());

@@ -91,8 +91,8 @@ void StepLog::add(const Simulation& simulation, TaskHeader& task, bool has_ended
   const bool has_failed = has_ended && task.has_failed();
   std::uint64_t outcome = std::uint64_t{has_ended} + std::uint64_t{has_failed};
   for (const std::source_location place : places) outcome = mix_into(outcome, place);
-  if (!texts_.contains(outcome))
-    texts_.emplace(outcome, !has_ended ? text_of_wait(places) : (has_failed ? "throws" : "ends"));
+  const char* const end = has_failed ? "throws" : "ends";
+  if (!texts_.contains(outcome)) texts_.emplace(outcome, has_ended ? end : text_of_wait(places));
 
   const std::uint64_t draws =
       mix_into(RandomGenerator(simulation.random).bits(), thread_context().services.random_state);

@@ -111,7 +111,7 @@ void shuffle_names() {
 TEST_CASE("after any renames and crashes, each synced file has exactly one name") {
   CHECK(disk_outcomes(8, [](DiskMachine& machine) {
           machine.run([] { durable_file("a", "1"), durable_file("b", "2"); });
-          for (int step = 0; step < 100; ++step) {
+          for (const int step : std::views::iota(0, 100)) {
             machine.run(shuffle_names);
             if (step % 20 == 19) machine.reboot();
           }

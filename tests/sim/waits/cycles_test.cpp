@@ -70,7 +70,7 @@ struct Case {
   Task<> (*program)(Locks&);
 };
 
-const Case cases[] = {
+const std::vector<Case> cases{
     {"two locks in opposite orders", 2, inversion},
     {"a task's own lock", 1, [](Locks& l) { return holding(l.a, touch(l.a)); }},
     {"a handle", 2, [](Locks& l) { return holding(l.a, in_task(touch(l.a))); }},
