@@ -3,7 +3,7 @@ store_dep = declare_dependency(
   dependencies: [rouse_dep, cli_dep],
 )
 raft_node = executable('raft_node', 'main.cpp', dependencies: store_dep, override_options: lightly_optimised)
-raft_sim = executable('raft_sim', 'simulation.cpp', dependencies: store_dep, override_options: lightly_optimised)
+raft_sim = executable('raft_sim', 'simulation.cpp', dependencies: store_dep)
 
 test('raft_processes', find_program('processes.py'), args: raft_node, suite: 'examples', timeout: 300)
 test('raft_checker', raft_sim, args: '--test-checker', suite: 'examples')

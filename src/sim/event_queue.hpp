@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <unordered_map>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include <rouse/detail/time/timers.hpp>
 
+#include "sim/address_map.hpp"
 #include "sim/host_clock.hpp"
 #include "sim/random_generator.hpp"
 
@@ -50,7 +50,8 @@ class EventQueue {
  private:
   class CurrentTimers;
   using Key = std::pair<Clock::time_point, std::uint16_t>;  ///< A true time, and a random number that breaks ties.
-  using Due = std::multimap<Key, std::variant<TimerEntry*, std::function<void()>>>;
+  using Item = std::variant<TimerEntry*, std::function<void()>>;
+  using Due = std::multimap<Key, Item, std::less<>, PoolAllocator<std::pair<const Key, Item>>>;
 
   /// The time does not start at zero, so that code may subtract a duration from it.
   static constexpr Clock::time_point start{std::chrono::days(365)};
@@ -63,7 +64,7 @@ class EventQueue {
   Clock::time_point now_ = start;
   std::vector<HostClock> clocks_;
   Due due_;
-  std::unordered_map<const TimerEntry*, Due::iterator> places_;  ///< Never iterated, since addresses differ by run.
+  AddressMap<TimerEntry, Due::iterator> places_;
   /// Arming a timer must not fail, so it cannot allocate. New timers wait in this list until `fire_due` moves them to
   /// the map.
   List<TimerEntry> new_timers_;

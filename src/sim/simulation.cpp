@@ -280,6 +280,7 @@ void Simulation::schedule(TaskHeader& task) noexcept {
 
 void Simulation::inject(TaskHeader& task) noexcept {
   injected_.push_back(task);
+  has_injected_ = true;
   met_another_thread_ = met_another_thread_ || !is_current();
 }
 
@@ -308,11 +309,13 @@ void Simulation::retire(SimTask& task) {
 }
 
 void Simulation::take_injected() {
+  if (!has_injected_) return;
   const std::lock_guard guard(injection_lock_);
   while (auto* task = static_cast<TaskHeader*>(injected_.front())) {
     tasks_.contains(task) ? schedule(*task) : admit_task(*task);
     injected_.remove(*task);
   }
+  has_injected_ = false;
   if (!std::exchange(met_another_thread_, false)) return;
   fail(std::make_exception_ptr(
       UsageError("another thread woke or spawned a task of a simulation, which cannot replay that: use "

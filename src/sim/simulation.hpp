@@ -1,13 +1,13 @@
 // One thread runs a simulation. Other threads may call only `start` and `schedule`, which fails the run.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <exception>
 #include <functional>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <rouse/detail/core/spin_lock.hpp>
@@ -16,6 +16,7 @@
 #include <rouse/sim/simulate.hpp>
 
 #include "fiber/spare_stacks.hpp"
+#include "sim/address_map.hpp"
 #include "sim/chooser.hpp"
 #include "sim/cycle_check.hpp"
 #include "sim/event_queue.hpp"
@@ -121,7 +122,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   Chooser chooser_;
   CycleCheck cycle_check_;
 
-  std::unordered_map<const TaskHeader*, SimTask> tasks_;  ///< Never iterated, since addresses differ between runs.
+  AddressMap<TaskHeader, SimTask> tasks_;
   std::vector<SimTask*> live_;
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
@@ -141,6 +142,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
 
   SpinLock injection_lock_;
   List<RegistryLink> injected_;  ///< A simulation has no registry, so its tasks' links are free.
+  std::atomic<bool> has_injected_ = false;  ///< Spares each step the lock.
   bool met_another_thread_ = false;
   bool has_ended_ = false;
 

@@ -1,5 +1,6 @@
 // What a simulated disk keeps through a crash. Most tests list every outcome, so each one must occur, and no other may.
 #include <csignal>
+#include <ranges>
 #include <set>
 #include <string>
 
