@@ -141,7 +141,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   bool is_own_stack_parked_ = false;
 
   SpinLock injection_lock_;
-  List<RegistryLink> injected_;  ///< A simulation has no registry, so its tasks' links are free.
+  List<RegistryLink> injected_;             ///< A simulation has no registry, so its tasks' links are free.
   std::atomic<bool> has_injected_ = false;  ///< Spares each step the lock.
   bool met_another_thread_ = false;
   bool has_ended_ = false;

@@ -31,9 +31,10 @@ class RwLock {
   explicit RwLock(Value<T> value, detail::MadeAt made = std::source_location::current())
       : made_at_(made.place), value_(std::move(value)) {}
   template <class... Args>
-    requires std::constructible_from<Value<T>, Args...>
+    requires(sizeof...(Args) > 0) && std::constructible_from<Value<T>, Args...>
   explicit RwLock(detail::InPlaceAt made, Args&&... args) : made_at_(made.place), value_(std::forward<Args>(args)...) {}
-  /// Without this overload, a `T` such as `std::any` would take the tag for its value.
+  /// The overload above cannot serve: a `T` such as `std::any` would take the tag for its value, and clang 22 would ask
+  /// whether a nested `T` can be constructed before its enclosing class is complete.
   template <std::same_as<std::in_place_t> Tag>
     requires std::constructible_from<Value<T>>
   explicit RwLock(Tag) : value_() {}
