@@ -2,7 +2,15 @@
 
 namespace rouse::detail {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext tls_context;
+// A yield is a few percent quicker if the context starts a cache line. `dlopen` refuses a library whose initial-exec
+// variables are aligned more strictly than the thread's control block. On x86-64 that block is aligned to 64 bytes.
+#ifdef __x86_64__
+constexpr std::size_t tls_context_alignment = 64;
+#else
+constexpr std::size_t tls_context_alignment = alignof(ThreadContext);
+#endif
+
+alignas(tls_context_alignment) [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext tls_context;
 
 [[gnu::noinline]] ThreadContext& thread_context() noexcept {
   ThreadContext* record = &tls_context;
