@@ -327,5 +327,41 @@ TEST_CASE("misuse of a cluster is named") {
   CHECK_MISUSE(kept.pause(), "outside its simulation");
 }
 
+Task<> stay_up_and_clean_up(std::string& log) { co_await finally(stay_up(), slow_clean_up(log, "drained")); }
+
+TEST_CASE("a crash and a wait for a host's stop can be cancelled at each wait, and the host is drained all the same") {
+  for (const bool crashes : {true, false}) {
+    int cancelled = 0;
+    const auto test = [&]() -> Task<> {
+      std::string log;
+      Cluster cluster;
+      const Host db = cluster.add("db", [&] { return stay_up_and_clean_up(log); });
+      co_await sleep(1s);
+      if (!crashes) db.signal(SIGKILL);
+      Task<> call = crashes ? db.crash() : db.stopped();
+      const auto ended = co_await under_test(std::move(call));
+      cancelled += ended ? 0 : 1;
+      CHECK((!ended || log == "drained"));
+      co_await sleep(1min);
+      CHECK(log == (db.is_running() ? "" : "drained"));
+    };
+    explore(test, {.seeds = 5, .cancel_at_each_wait = true});
+    CHECK(cancelled >= 10);
+  }
+}
+
+TEST_CASE("a crash and an injection of faults that are dropped before their first poll have no effect") {
+  on_seeds(2, []() -> Task<> {
+    int ticks = 0;
+    Cluster cluster;
+    const Host db = cluster.add("db", [&] { return count_seconds(ticks); });
+    static_cast<void>(db.crash());
+    static_cast<void>(cluster.inject_faults(1min));
+    co_await sleep(10500ms);
+    CHECK(ticks == 10);
+    co_await cluster.inject_faults(1s);
+  });
+}
+
 }  // namespace
 }  // namespace rouse::test::hosts
