@@ -93,6 +93,9 @@ class GeneratorTest(unittest.TestCase):
               /// Needs draining: yes, a | b.
               // A remark for maintainers is noise.
               detail::Draining read(const int& into ROUSE_LIFETIMEBOUND) const;
+              Socket() noexcept = default;
+              /// Sets.
+              void set(auto value) { private_noise(); }
               /// Not for users.
               void public_noise();
 
@@ -108,6 +111,8 @@ class GeneratorTest(unittest.TestCase):
             "- **Cancel safety:** nothing is lost.\n",
             page,
         )
+        self.assertIn("```cpp\nvoid set(auto value);\n```\n\nSets.", page)
+        self.assertIn("class Socket {\n public:\n  Socket() noexcept;\n};", page)
         self.assertIn("#### `Socket::inherited`", page)
         self.assertNotRegex(page, "noise|detail")
         row = "| [`Socket::read`](time.md#socketread) | Yes, a \\| b. |"

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -69,15 +70,20 @@ def paragraphs(lines: list[str]) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in text.split("\n\n") if paragraph.strip()]
 
 
+def start_of(cursor: Cursor) -> int:
+    """The offset of the declaration. libclang has none for a function with an `auto` parameter."""
+    if cursor.extent.start.file:
+        return int(cursor.extent.start.offset)
+    return int(cursor.location.offset - cursor.location.column + 1)
+
+
 def comment_of(cursor: Cursor) -> list[str]:
-    lines = read_bytes(cursor.location.file.name).decode().splitlines()
-    if trailing := lines[cursor.extent.end.line - 1].partition("///<")[2]:
-        return [trailing.strip()]
-    first = last = cursor.extent.start.line - 1
-    # A line that starts with an attribute may lie before the extent.
-    while first > 0 and re.match(r"\s*(//|\[\[.*\]\]$)", lines[first - 1]):
-        first -= 1
-    return paragraphs(lines[first:last])
+    source = read_bytes(cursor.location.file.name)
+    if trailing := source[cursor.extent.end.offset :].partition(b"\n")[0].partition(b"///<")[2]:
+        return [trailing.decode().strip()]
+    above = reversed(source[: start_of(cursor)].decode().split("\n")[:-1])
+    # A line with an attribute may lie between the comment and the start.
+    return paragraphs(list(takewhile(re.compile(r"\s*(//(?!/<)|\[\[.*\]\]$)").match, above))[::-1])
 
 
 def source_of(cursor: Cursor) -> str:
@@ -87,9 +93,9 @@ def source_of(cursor: Cursor) -> str:
     if KINDS[cursor.kind.name] in ("class", "enum"):
         end = source.index(b"{", cursor.location.offset)
     for child in cursor.get_children():
-        if child.kind.name == "COMPOUND_STMT":
+        if child.kind.name == "COMPOUND_STMT" and source.startswith(b"{", child.extent.start.offset):
             end = child.extent.start.offset
-    text = " ".join(re.sub(r"//.*", "", source[cursor.extent.start.offset : end].decode()).split())
+    text = " ".join(re.sub(r"//.*", "", source[start_of(cursor) : end].decode()).split())
     if KINDS[cursor.kind.name] == "call":
         text = re.sub(r"(\)|noexcept) : .*", r"\1", text)  # a constructor's initializers
         if source.startswith(b" = delete", end):

@@ -28,7 +28,7 @@ AREAS = [
     ("runtime", "Runtimes and spawning", "runtime/runtime runtime/*runtime runtime/spawn* runtime/join* runtime/*"),
     ("time", "Time", "time/sleep time/timeout time/*"),
     ("flow", "Combinators and scopes", "flow/join* flow/select flow/scope flow/task_set flow/*"),
-    ("sync", "Channels and locks", "sync/channel sync/sender sync/receiver sync/oneshot sync/broadcast sync/watch sync/*"),
+    ("sync", "Channels and locks", "sync/channel sync/sender sync/rec* sync/oneshot sync/broadcast sync/watch sync/*"),
     ("streams", "Streams of items", "streams/stream streams/*"),
     ("fibers", "Fibers", "fiber/*"),
     ("sockets", "Sockets", "io/tcp io/udp io/unix io/address io/*socket* io/byte_stream io/async_fd io/owned_fd"),
@@ -45,21 +45,22 @@ AREAS = [
 NOTICE = "<!-- `tools/dev docs` generates this page from the headers. Edit their comments instead. -->"
 
 INDEX = """\
-Every name is in the namespace `rouse`. `<rouse/rouse.hpp>` includes all the headers but those of TLS, Asio and libcurl.
+Every name is in the namespace `rouse`, and those in `rouse::detail` may change with any release. `<rouse/rouse.hpp>`
+includes all the headers but those of TLS, Asio and libcurl. Signatures leave out attributes, and the last parameter by
+which some calls learn their caller's `std::source_location`.
 
-- **Errors** lists the codes that a call's `Result` may hold, and the exceptions that the call or its future throws. "The
-  system's" are `errno` values, which compare equal to `std::errc`. Three causes are not repeated: a call that allocates may
-  throw `std::bad_alloc`, the first timer throws `std::system_error` if its thread cannot be started, and an object that is
-  empty or was moved from throws `UsageError`.
+- **Errors** lists the codes that a call's `Result` may hold, and the exceptions that the call or its future throws.
+  "The system's" are `errno` values, which compare equal to `std::errc`. Three causes are not repeated: a call that
+  allocates may throw `std::bad_alloc`, the first timer throws `std::system_error` if its thread cannot be started, and
+  using a handle, a socket or a channel's end that is empty or was moved from throws `UsageError`.
 - **Cancel safety** says what has happened if a future is [cancelled](../cancellation.md) before it ends.
-- **Needs draining** marks the futures that a cancellation waits for. [One table](draining.md) lists them.
+- **Needs draining** marks the futures that a cancellation may wait for. [One table](draining.md) lists them.
 
-What a class or a header states holds for each of its calls. Signatures leave out attributes, and the last parameter by which some calls learn their caller's `std::source_location`.
-Names in `detail` may change with any release."""
+What a class or a header states holds for each of its calls, unless the call says otherwise."""
 
 DRAINING = """\
-To [cancel](../cancellation.md) a future is to drain it and then destroy it. A future that is not in this table needs no drain,
-unless it is a `Task` that awaits one that is.
+To [cancel](../cancellation.md) a future is to drain it and then destroy it. A future that is not in this table needs no
+drain, unless it is a `Task` that awaits one that is.
 
 - **Yes**: the drain has to wait. If the future is destroyed without a drain, its destructor blocks and drains it.
 - **Only if**: the future passes the drain on to the futures that it holds, and needs none for itself.
@@ -149,9 +150,11 @@ class Reference:
         members = sorted(declaration.members, key=lambda each: not each.is_constructor)
         if is_only_a_future(declaration):
             members = []
-        elif declaration.expands and self.expanded.setdefault(declaration.expands, declaration.name) != declaration.name:
-            same = f"It has the same members as {self.link(self.expanded[declaration.expands])}."
-            return [code(lines_of(declaration)), *self.prose(declaration), same]
+        elif declaration.expands:
+            first = self.expanded.setdefault(declaration.expands, declaration.name)
+            if first != declaration.name:
+                same = f"It has the same members as {self.link(first)}."
+                return [code(lines_of(declaration)), *self.prose(declaration), same]
 
         values = [each for each in members if each.kind == "value" or is_only_a_future(each)]
         bare = [each for each in members if not each.comment and not each.members and each not in values]
@@ -221,10 +224,11 @@ class Reference:
                     made[page] = self.area(title, self.areas[page])
         self.page = ""
         made |= {"README": self.index(), "draining": self.draining()}
-        return {f"{name}.md": with_formatted_code("\n\n".join([NOTICE, *blocks]) + "\n") for name, blocks in made.items()}
+        return {f"{name}.md": finished(blocks) for name, blocks in made.items()}
 
 
-def with_formatted_code(page: str) -> str:
+def finished(blocks: list[str]) -> str:
+    page = "\n\n".join([NOTICE, *blocks]) + "\n"
     parts = re.split(r"(?<=```cpp\n)(.*?)(?=\n```)", page, flags=re.DOTALL)
     if len(parts) > 1:
         parts[1::2] = formatted(parts[1::2])

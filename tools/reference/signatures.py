@@ -6,7 +6,7 @@ import subprocess
 SIMPLIFICATIONS = [
     (r'\s*\[\[(?:"(?:[^"\\]|\\.)*"|[^"\]])*\]\]', ""),
     (r"\s*\bROUSE_[A-Z_]+\b", ""),  # macros that stand for attributes
-    (r"\b(inline|friend) ", ""),
+    (r"\binline ", ""),
     (r" = default$", ""),
     # The guard for g++ 12 returns a class that derives from the one that users know.
     (r"detail::HandleFor<W>", "JoinHandle<WorkOutput<W>>"),
