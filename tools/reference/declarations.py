@@ -70,18 +70,21 @@ def paragraphs(lines: list[str]) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in text.split("\n\n") if paragraph.strip()]
 
 
-def start_of(cursor: Cursor) -> int:
-    """The offset of the declaration. libclang has none for a function with an `auto` parameter."""
+def span_of(cursor: Cursor) -> tuple[int, int]:
+    """The offsets of a declaration. libclang has none for a function with an `auto` parameter."""
     if cursor.extent.start.file:
-        return int(cursor.extent.start.offset)
-    return int(cursor.location.offset - cursor.location.column + 1)
+        return cursor.extent.start.offset, cursor.extent.end.offset
+    rest = read_bytes(cursor.location.file.name)[cursor.location.offset :]
+    length = len(re.split(rb";| \{\s", rest, maxsplit=1)[0])
+    return cursor.location.offset - cursor.location.column + 1, cursor.location.offset + length
 
 
 def comment_of(cursor: Cursor) -> list[str]:
     source = read_bytes(cursor.location.file.name)
-    if trailing := source[cursor.extent.end.offset :].partition(b"\n")[0].partition(b"///<")[2]:
+    start, end = span_of(cursor)
+    if trailing := source[end:].partition(b"\n")[0].partition(b"///<")[2]:
         return [trailing.decode().strip()]
-    above = reversed(source[: start_of(cursor)].decode().split("\n")[:-1])
+    above = reversed(source[:start].decode().split("\n")[:-1])
     # A line with an attribute may lie between the comment and the start.
     return paragraphs(list(takewhile(re.compile(r"\s*(//(?!/<)|\[\[.*\]\]$)").match, above))[::-1])
 
@@ -89,13 +92,13 @@ def comment_of(cursor: Cursor) -> list[str]:
 def source_of(cursor: Cursor) -> str:
     """The declaration on one line, without its body and its comments."""
     source = read_bytes(cursor.location.file.name)
-    end = cursor.extent.end.offset
+    start, end = span_of(cursor)
     if KINDS[cursor.kind.name] in ("class", "enum"):
         end = source.index(b"{", cursor.location.offset)
     for child in cursor.get_children():
         if child.kind.name == "COMPOUND_STMT" and source.startswith(b"{", child.extent.start.offset):
             end = child.extent.start.offset
-    text = " ".join(re.sub(r"//.*", "", source[start_of(cursor) : end].decode()).split())
+    text = " ".join(re.sub(r"//.*", "", source[start:end].decode()).split())
     if KINDS[cursor.kind.name] == "call":
         text = re.sub(r"(\)|noexcept) : .*", r"\1", text)  # a constructor's initializers
         if source.startswith(b" = delete", end):
@@ -183,7 +186,7 @@ def declarations_of(cursor: Cursor, scope: str) -> Iterator[Declaration]:
     if cursor.kind.name == "FRIEND_DECL":
         for friend in cursor.get_children():
             # A friend without a body is declared in the namespace too, and is listed there.
-            has_no_body = read_bytes(friend.location.file.name).startswith(b";", friend.extent.end.offset)
+            has_no_body = read_bytes(friend.location.file.name).startswith(b";", span_of(friend)[1])
             if KINDS.get(friend.kind.name) == "call" and (not has_no_body or friend.spelling.startswith("operator")):
                 yield declaration_of(friend, scope)
     elif cursor.kind.name == "USING_DECLARATION":
