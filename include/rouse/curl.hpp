@@ -31,8 +31,10 @@ struct CurlOption {
 /// may call `resume`, spawn tasks and cancel tasks.
 class Curl {
  public:
-  /// Needs no runtime. It calls `curl_global_init`, and never undoes that. Throws `std::invalid_argument` for an option
-  /// that libcurl refuses or that takes no number, and `std::system_error` if a resource is lacking.
+  /// Makes a pool of connections, and needs no runtime. It calls `curl_global_init`, and never undoes that.
+  ///
+  /// Errors: throws `std::invalid_argument` for an option that libcurl refuses or that takes no number, and
+  /// `std::system_error` if a resource is lacking.
   explicit Curl(const std::vector<CurlOption>& options);
   Curl() : Curl(std::vector<CurlOption>()) {}
   // A move copies, so that no `Curl` is ever empty.
@@ -43,13 +45,16 @@ class Curl {
   /// goes on whether or not the future is polled again. Until the future has ended, leave `easy` alone, and keep it and
   /// its buffers alive. None of its options is changed.
   ///
-  /// Throws `UsageError` if `easy` is null. The first poll throws `UsageError` outside a runtime, in a simulation,
-  /// inside a callback, if this `Curl` is performing `easy` already, and if it has transfers of another runtime.
+  /// Errors: `curl_error(code)` if the transfer fails, or the system's if its sockets cannot be watched. Throws
+  /// `UsageError` if `easy` is null. The first poll throws `UsageError` outside a runtime, in a simulation, inside a
+  /// callback, if this `Curl` is performing `easy` already, and if it has transfers of another runtime.
   ///
   /// Cancel safety: once the future has been drained or destroyed, libcurl has let go of `easy`, which can be used
   /// again. The server may have got any part of the request, and the callbacks any part of the response. The removal
   /// may itself call the transfer's callbacks, on the thread that cancels. If libcurl is running on another thread, the
   /// drain or the destructor waits until it returns. Destroying a running transfer inside a callback ends the program.
+  ///
+  /// Needs draining: yes, if libcurl is running on another thread at that moment.
   detail::Perform perform(CURL* easy) const;
 
   /// Unpauses a transfer that one of its callbacks has paused. Use this instead of `curl_easy_pause`, which is not

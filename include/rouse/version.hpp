@@ -1,8 +1,9 @@
+/// Defines the macros `ROUSE_VERSION_MAJOR`, `ROUSE_VERSION_MINOR` and `ROUSE_VERSION_PATCH`. `ROUSE_VERSION` joins
+/// them for `#if`: 10203 stands for 1.2.3.
 #pragma once
 
 #define ROUSE_VERSION_MAJOR 0
 #define ROUSE_VERSION_MINOR 1
 #define ROUSE_VERSION_PATCH 0
 
-/// For `#if`: 10203 stands for 1.2.3.
 #define ROUSE_VERSION (ROUSE_VERSION_MAJOR * 10000 + ROUSE_VERSION_MINOR * 100 + ROUSE_VERSION_PATCH)

@@ -22,7 +22,10 @@ namespace rouse {
 /// them. They use the real clock and network, so they do not work in a simulation.
 class AsioExecutor {
  public:
-  /// Throws `UsageError` if the spawner is empty. Dumps and reports give `place` as the origin of the handlers' tasks.
+  /// Makes an executor for the runtime of `spawner`. Dumps and reports give `place` as the origin of the handlers'
+  /// tasks.
+  ///
+  /// Errors: throws `UsageError` if the spawner is empty.
   explicit AsioExecutor(Spawner spawner, std::source_location place = std::source_location::current())
       : mode_(&(new Shared(std::move(spawner), place))->possibly_blocking) {}
   // Asio requires these to be `noexcept`, which those of `intrusive_ptr` do not all declare.
@@ -40,18 +43,21 @@ class AsioExecutor {
     }
   }
 
+  /// Returns a copy of the executor that has the given blocking property.
   AsioExecutor require(boost::asio::execution::blocking_t::never_t) const noexcept {
     return AsioExecutor(shared().never_blocking);
   }
   AsioExecutor require(boost::asio::execution::blocking_t::possibly_t) const noexcept {
     return AsioExecutor(shared().possibly_blocking);
   }
+  /// Returns the executor's blocking property.
   boost::asio::execution::blocking_t query(boost::asio::execution::blocking_t blocking) const noexcept {
     if (may_block()) return blocking.possibly;
     return blocking.never;
   }
 
-  /// All executors share one context, which is never destroyed, because its thread may hold the last executor.
+  /// Returns the executor's context. All executors share one context, which is never destroyed, because its thread may
+  /// hold the last executor.
   boost::asio::execution_context& query(boost::asio::execution::context_t) const {
     static auto* const context = new boost::asio::execution_context;
     return *context;

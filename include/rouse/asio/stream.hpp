@@ -44,11 +44,13 @@ class AsioStream {
     if (shared_) abort_operations();
   }
 
+  /// The stream's strand.
   executor_type get_executor() const {
     check_not_moved();
     return executor_type(strand_);
   }
 
+  /// Returns this object.
   AsioStream& lowest_layer() noexcept { return *this; }
   const AsioStream& lowest_layer() const noexcept { return *this; }
 
@@ -65,7 +67,10 @@ class AsioStream {
     if constexpr (requires { shared_->stream.close(); }) shared_->stream.close();
   }
 
-  /// Completes with how many bytes were read, or with `error::eof` at the end of the stream.
+  /// Completes with how many bytes were read.
+  ///
+  /// Errors: `error::eof` at the end of the stream, `error::operation_aborted` after `close` or a cancellation, and the
+  /// stream's.
   ///
   /// Cancel safety: an aborted call has read nothing.
   template <class Buffers, class Token>
@@ -75,6 +80,8 @@ class AsioStream {
   }
 
   /// Writes once and flushes, and completes with how many bytes were written.
+  ///
+  /// Errors: `error::operation_aborted` after `close` or a cancellation, and the stream's.
   ///
   /// Cancel safety: an aborted call has written nothing. A call that is cancelled in its flush succeeds, and its bytes
   /// go out with the next write.
@@ -88,6 +95,10 @@ class AsioStream {
   friend void beast_close_socket(AsioStream& stream) { stream.close(); }
 
   /// Beast calls this after a WebSocket's closing handshake.
+  ///
+  /// Errors: `error::operation_aborted` after `close` or a cancellation, and the stream's.
+  ///
+  /// Cancel safety: the stream may have been shut down, and the bytes that were read are lost.
   template <class Token>
     requires Readable<S> && Writable<S>
   friend auto async_teardown(boost::beast::role_type role, AsioStream& stream, Token&& token) {

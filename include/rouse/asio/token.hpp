@@ -23,19 +23,21 @@ struct AsioToken {
 
 /// A completion token that makes an Asio operation return a future. The first poll starts the operation, on the
 /// executor of its object. The future gives a `Result` of the handler's values: `void` for none, and a `std::tuple` for
-/// several. A first argument that is an error code becomes the result's error, and a `std::exception_ptr` is thrown.
+/// several.
 ///
-/// The error is `Errc::closed` if the operation's context has stopped before the first poll, or if the handler is
-/// destroyed without a call, as it is along with its context.
+/// Errors: a first argument of the handler that is an error code becomes the result's error, and a `std::exception_ptr`
+/// is thrown. The error is `Errc::closed` if the operation's context has stopped before the first poll, or if the
+/// handler is destroyed without a call, as it is along with its context.
 ///
 /// Cancel safety: a drain cancels the operation as `cancellation_type::terminal`, and waits for the handler, so buffers
 /// may be borrowed. Any outcome but `operation_aborted` is handed on. What a cancelled operation leaves behind is up to
 /// that operation: `async_read_some` has read nothing, whereas an HTTP stream or a WebSocket can only be closed.
+///
+/// Needs draining: yes, from the start of the operation until its handler is called.
 inline constexpr AsioToken<> asio_token;
 
 }  // namespace rouse
 
-/// \cond
 template <class Executor, class Return, class... Values>
 class boost::asio::async_result<rouse::AsioToken<Executor>, Return(Values...)> {
  public:
@@ -56,4 +58,3 @@ class boost::asio::async_result<rouse::AsioToken<Executor>, Return(Values...)> {
         std::move(home), std::move(initiation), std::move(args)...);
   }
 };
-/// \endcond

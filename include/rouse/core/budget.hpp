@@ -20,8 +20,8 @@ namespace rouse {
 /// the combinator would never yield.
 class BranchBudget {
  public:
-  /// Inside a `select`, even a simulation grants a whole budget, because an extra poll of the other branches could
-  /// change which branch wins.
+  /// Grants the budget. Inside a `select`, even a simulation grants a whole budget, because an extra poll of the other
+  /// branches could change which branch wins.
   explicit BranchBudget(const Context& cx) noexcept
       : BranchBudget(cx, cx.poll_state() != nullptr && cx.poll_state()->is_in_select) {}
 

@@ -17,6 +17,7 @@ class Context {
   Context(const Waker& waker, detail::PollState* poll, bool is_unwinding = false) noexcept
       : waker_(&waker), poll_(poll), is_unwinding_(is_unwinding) {}
 
+  /// The waker that asks for the next poll.
   const Waker& waker() const noexcept { return *waker_; }
 
   /// Returns a copy of this context with another waker, for a combinator that wants to know which of its futures was

@@ -43,6 +43,7 @@ enum class Errc {
 /// The category of `Errc`, whose name is "rouse".
 const std::error_category& error_category() noexcept;
 
+/// Lets an `Errc` convert to a `std::error_code`, and be compared with one.
 inline std::error_code make_error_code(Errc code) noexcept { return {static_cast<int>(code), error_category()}; }
 
 /// Thrown to whoever awaits a task that was cancelled.
@@ -59,7 +60,5 @@ class UsageError : public std::logic_error {
 
 }  // namespace rouse
 
-/// \cond
 template <>
 struct std::is_error_code_enum<rouse::Errc> : std::true_type {};
-/// \endcond

@@ -15,8 +15,9 @@ class Inspector {
   virtual void frame(std::string_view function, std::source_location line) = 0;
   /// Adds what the innermost future waits for, such as "a timer".
   virtual void waits_for(std::string_view what) = 0;
-  /// When several futures are awaited at once, `enter_branch` and `leave_branch` enclose the stack of each.
+  /// Begins the stack of one of several futures that are awaited at once.
   virtual void enter_branch() = 0;
+  /// Ends the stack that `enter_branch` began.
   virtual void leave_branch() = 0;
 
   /// Not for users. Does `waits_for`, and says which object the future waits on.

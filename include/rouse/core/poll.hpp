@@ -11,7 +11,9 @@
 
 namespace rouse {
 
+/// The type of `pending`.
 struct Pending {};
+/// The type of `ready`.
 struct Ready {};
 
 /// The answer "not yet". A future that returns `pending` promises that the context's waker will be called when there is
@@ -44,10 +46,14 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
     requires std::constructible_from<T, Args...>
   explicit Poll(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
 
+  /// True if the future has finished.
   bool is_ready() const noexcept { return value_.has_value(); }
+  /// True if the future has to be polled again.
   bool is_pending() const noexcept { return !is_ready(); }
 
-  /// Moves the result out. Throws `UsageError` if the poll is pending.
+  /// Moves the result out.
+  ///
+  /// Errors: throws `UsageError` if the poll is pending.
   T take() {
     if (!value_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
     return std::move(ready_value());
@@ -62,6 +68,7 @@ class [[nodiscard("a ready Poll holds the future's only result")]] Poll {
   std::optional<detail::Stored<T>> value_;
 };
 
+/// The answer of a future that gives no value: `pending` or `ready`.
 template <>
 class [[nodiscard("a future must not be polled again once it is ready")]] Poll<void> {
  public:
@@ -70,9 +77,14 @@ class [[nodiscard("a future must not be polled again once it is ready")]] Poll<v
   Poll(Pending) noexcept {}
   Poll(Ready) noexcept : ready_(true) {}
 
+  /// True if the future has finished.
   bool is_ready() const noexcept { return ready_; }
+  /// True if the future has to be polled again.
   bool is_pending() const noexcept { return !ready_; }
 
+  /// Does nothing with a ready poll, for generic code.
+  ///
+  /// Errors: throws `UsageError` if the poll is pending.
   void take() const {
     if (!ready_) detail::throw_usage_error("take() on a pending Poll: ask is_ready() first");
   }

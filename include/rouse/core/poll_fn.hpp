@@ -13,6 +13,8 @@ namespace rouse {
 /// Returns a future whose `poll` calls `fn(cx)`. Awaiting the future gives the `T` of the first ready `Poll<T>` that
 /// `fn` returns.
 ///
+/// Errors: the future throws what `fn` throws.
+///
 /// Cancel safety: `fn` is destroyed, and the futures that `fn` polls are not drained until they are destroyed.
 template <class Fn>
   requires detail::AnyPoll<std::invoke_result_t<std::decay_t<Fn>&, Context&>>

@@ -8,8 +8,9 @@ namespace rouse {
 /// decides the bits. Elsewhere the bits differ between threads and between processes.
 std::uint64_t random();
 
-/// Returns a random number that is at least 0 and less than `bound`, from the same source as `random()`. Throws
-/// `std::invalid_argument` if `bound` is 0.
+/// Returns a random number that is at least 0 and less than `bound`, from the same source as `random()`.
+///
+/// Errors: throws `std::invalid_argument` if `bound` is 0.
 std::uint64_t random(std::uint64_t bound);
 
 }  // namespace rouse

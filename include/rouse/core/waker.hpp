@@ -17,7 +17,7 @@ struct WakerAccess;
 class Waker {
  public:
   Waker() noexcept = default;
-  /// Takes over one reference to `target`. Users make wakers with `make_waker` instead.
+  /// Not for users. Takes over one reference to `target`.
   explicit Waker(detail::Wakeable* target) noexcept : target_(target) {}
 
   Waker(const Waker& other) noexcept : target_(other.target_) {
@@ -66,6 +66,7 @@ class Waker {
 /// and must not throw or block.
 template <class W>
   requires requires(W& target) { target.wake(); }
+/// Errors: throws `UsageError` if `target` is null.
 Waker make_waker(std::shared_ptr<W> target) {
   if (!target) detail::throw_usage_error("make_waker() was given a null pointer");
   return Waker(new detail::SharedWakeable<W>(std::move(target)));

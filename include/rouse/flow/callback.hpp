@@ -56,11 +56,15 @@ class Completion {
 };
 
 /// Adapts an API that takes a callback. The first poll of the returned future calls `start(Completion<T>)`. Awaiting
-/// the future gives a `Result<T>` that holds what the completion was called with, or `Errc::closed` once every copy of
-/// the completion has been destroyed without a call.
+/// the future gives a `Result<T>` that holds what the completion was called with.
+///
+/// Errors: the code that is given to `Completion::fail`, or `Errc::closed` once every copy of the completion has been
+/// destroyed without a call. The future throws an exception from `start`, or one that is given to `fail`.
 ///
 /// Cancel safety: a cancelled future does not wait for the callback, and a late callback does no harm. The operation
 /// itself goes on, so the operation must not borrow from the caller unless the future is in a `shield`.
+///
+/// Needs draining: no, but without a `cancel`, the drain gives a result that has already arrived.
 template <class T = void, class Start>
   requires std::invocable<std::decay_t<Start>&, Completion<T>>
 auto from_callback(Start&& start) {
@@ -70,11 +74,15 @@ auto from_callback(Start&& start) {
 
 /// As above, for an operation that `cancel()` asks to end early. If `start` throws, it must have started nothing.
 ///
+/// Errors: as above.
+///
 /// Cancel safety: if the operation has started and has not called back, the drain calls `cancel()` once. It then waits
 /// until the completion is called or its last copy is destroyed, so the operation may borrow. The drain gives a value
 /// or an exception that arrives all the same, but takes an error code as the answer to `cancel()`, and drops it.
 /// `cancel` may call the completion itself, and must allow for an operation that is just ending on another thread. If
 /// `cancel` throws, the exception goes to the handler for unhandled exceptions, and the drain still waits.
+///
+/// Needs draining: yes, with a `cancel`, from the start of the operation until it calls back.
 template <class T = void, class Start, class Cancel>
   requires std::invocable<std::decay_t<Start>&, Completion<T>> && std::invocable<std::decay_t<Cancel>&>
 auto from_callback(Start&& start, Cancel&& cancel) {

@@ -30,6 +30,7 @@ class DestructorDrain {
     other.guard_.close();
   }
 
+  /// Notes that the object may have a future under way from now on.
   void arm() noexcept { guard_.open(); }
 
   /// Drains `future`, and blocks as `block_in_place` does if that takes more than one step. A result is dropped, and an

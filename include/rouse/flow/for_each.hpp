@@ -14,10 +14,14 @@ namespace rouse {
 
 /// Returns a future that awaits `fn(element)` for each element of `range`, within the awaiting task, with at most
 /// `limit` futures in flight. The futures start in the range's order, and their results are discarded: awaiting the
-/// returned future gives `void`. After the first exception, the other futures are drained and that exception is
-/// rethrown. A range that is an lvalue is borrowed. Throws `std::invalid_argument` if `limit` is 0.
+/// returned future gives `void`. A range that is an lvalue is borrowed.
+///
+/// Errors: after the first exception, the other futures are drained and that exception is rethrown. Throws
+/// `std::invalid_argument` if `limit` is 0.
 ///
 /// Cancel safety: the futures in flight are drained, and no more are started.
+///
+/// Needs draining: only if a future that it holds does.
 template <std::ranges::viewable_range R, class Fn>
   requires Future<std::invoke_result_t<std::decay_t<Fn>&, std::ranges::range_reference_t<R>>>
 auto for_each_concurrent(R&& range, std::size_t limit, Fn&& fn) {

@@ -12,7 +12,11 @@ namespace rouse {
 /// Does `join` over a range of futures. Awaiting the returned future gives a `std::vector` of their results, in the
 /// range's order, with `std::monostate` for `void`. A wake costs O(1).
 ///
-/// Cancel safety: the same as for `join`.
+/// Errors: as for `join`.
+///
+/// Cancel safety: as for `join`.
+///
+/// Needs draining: only if a future that it holds does.
 template <std::ranges::input_range R>
   requires Future<std::ranges::range_value_t<R>>
 auto join_all(R&& futures) {

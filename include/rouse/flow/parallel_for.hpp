@@ -16,11 +16,15 @@ namespace rouse {
 
 /// Returns a `Task<>` that calls `fn(i)` for each `i` from `first` up to but not including `last`, on several workers
 /// at once and in no particular order. Awaiting the task gives `void`. The loop chooses its grain size by timing the
-/// calls. If `fn` returns a future, each such future is awaited as a fork of its own. The first exception stops the
-/// loop and is rethrown.
+/// calls. If `fn` returns a future, each such future is awaited as a fork of its own.
+///
+/// Errors: the first exception stops the loop and is rethrown. Throws `std::invalid_argument` if `first` is negative
+/// and the common type of the two indices is unsigned.
 ///
 /// Cancel safety: the drain waits for the calls that are running. Of the other calls, some have been made and some
 /// never will be.
+///
+/// Needs draining: yes, while a fork runs as a task of its own, as a stolen one does, or needs draining itself.
 template <std::integral First, std::integral Last, class Fn>
   requires std::invocable<std::decay_t<Fn>&, std::common_type_t<First, Last>>
 detail::MiscompiledIf<Task<>, detail::is_miscompiled_closure<Fn>> parallel_for(First first, Last last, Fn&& fn) {

@@ -13,7 +13,9 @@ namespace rouse {
 
 /// Returns a `std::future` that becomes ready when the task has finished. Its `get` gives the task's result or throws
 /// its exception, and throws `Cancelled` if the task was cancelled, as it is by a shutdown. Waiting blocks the thread,
-/// so a task must not do that. Throws `UsageError` if the handle is empty.
+/// so a task must not do that.
+///
+/// Errors: throws `UsageError` if the handle is empty.
 ///
 /// Cancel safety: dropping the `std::future` neither waits nor cancels. Like any `std::future`, it then discards the
 /// result, even an exception.

@@ -21,7 +21,11 @@ class TaskLocal {
   /// Returns a future that runs `work` with this task-local set to `value`. Awaiting the future gives the result of
   /// `work`.
   ///
-  /// Cancel safety: the same as for `work`.
+  /// Errors: those of `work`.
+  ///
+  /// Cancel safety: as for `work`.
+  ///
+  /// Needs draining: only if a future that it holds does.
   template <Work W>
   auto with(T value, W&& work) const {
     const auto binding = std::make_shared<detail::LocalBinding>(this, std::make_shared<const T>(std::move(value)));

@@ -16,13 +16,21 @@ class Delimited {
 
   static constexpr std::size_t default_limit = std::size_t{64} * 1024;
 
-  /// `limit` is the size of the longest frame. Throws `UsageError` for an empty delimiter, or a limit of 0.
+  /// Makes the codec. `limit` is the size of the longest frame.
+  ///
+  /// Errors: throws `UsageError` for an empty delimiter, or a limit of 0.
   explicit Delimited(std::string delimiter, std::size_t limit = default_limit);
   explicit Delimited(char delimiter, std::size_t limit = default_limit) : Delimited(std::string(1, delimiter), limit) {}
 
+  /// Takes the first frame from `bytes`, as a `Decoder` does.
+  ///
+  /// Errors: `Errc::too_long` as soon as a frame is known to be longer than the limit.
   Decoded<Frame> decode(std::string_view& bytes);
-  /// Fails with `Errc::too_long`, or with `Errc::delimiter_in_frame` if a reader would end the frame too early.
+  /// Appends the frame and the delimiter to `out`.
+  ///
+  /// Errors: `Errc::too_long`, or `Errc::delimiter_in_frame` if a reader would end the frame too early.
   Result<void> encode(Bytes frame, std::string& out) const;
+  /// The limit plus the size of the delimiter.
   std::size_t max_encoded_size() const noexcept { return limit_ + delimiter_.size(); }
 
  private:

@@ -25,13 +25,20 @@ class LengthPrefixed {
   using Frame = std::string;
 
   LengthPrefixed() : LengthPrefixed(LengthPrefixOptions()) {}
-  /// Throws `UsageError` for a limit of 0, or a prefix of less than 1 or more than 8 bytes.
+  /// Makes a codec with other options than the defaults.
+  ///
+  /// Errors: throws `UsageError` for a limit of 0, or a prefix of less than 1 or more than 8 bytes.
   explicit LengthPrefixed(const LengthPrefixOptions& options);
 
-  /// Fails with `Errc::too_long` as soon as a prefix announces more than the limit.
+  /// Takes the first frame from `bytes`, as a `Decoder` does.
+  ///
+  /// Errors: `Errc::too_long` as soon as a prefix announces more than the limit.
   Decoded<Frame> decode(std::string_view& bytes) const;
-  /// Fails with `Errc::too_long` for a frame that is longer than the limit.
+  /// Appends the prefix and the frame to `out`.
+  ///
+  /// Errors: `Errc::too_long` for a frame that is longer than the limit.
   Result<void> encode(Bytes frame, std::string& out) const;
+  /// The limit plus the size of the prefix.
   std::size_t max_encoded_size() const noexcept { return options_.prefix_size + options_.limit; }
 
  private:

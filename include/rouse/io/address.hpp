@@ -23,12 +23,18 @@ class SocketAddress {
  public:
   /// Parses text such as `127.0.0.1:80`, `[::1]:80` or `[fe80::1%eth0]:80`. For a host name, use `resolve`. An
   /// IPv4-mapped IPv6 address comes out as IPv4, without a zone.
+  ///
+  /// Errors: `Errc::no_port`, `bad_port`, `bad_host` or `bare_ipv6` for malformed text, and `Errc::not_numeric` if the
+  /// host is a name or is missing.
   static Result<SocketAddress> parse(std::string_view text);
 
+  /// False for an IPv4 address.
   bool is_ipv6() const noexcept { return is_ipv6_; }
   /// The IP address as text, without brackets.
   std::string ip() const;
+  /// The port, in the machine's own byte order.
   std::uint16_t port() const noexcept { return port_; }
+  /// Returns the same IP address with another port.
   SocketAddress with_port(std::uint16_t port) const noexcept {
     SocketAddress changed = *this;
     changed.port_ = port;
@@ -50,7 +56,9 @@ class SocketAddress {
   std::uint16_t port_ = 0;
 };
 
+/// Returns `address.to_string()`.
 std::string to_string(const SocketAddress& address);
+/// Writes `address.to_string()`.
 std::ostream& operator<<(std::ostream& out, const SocketAddress& address);
 
 /// Where to bind or connect: a `SocketAddress`, or text such as `127.0.0.1:80`, `[::1]:80`, `localhost:80` or `:8080`.
@@ -75,6 +83,9 @@ class Endpoint {
 
 /// Gives the addresses that `connect` would try, of which there is at least one. A host name is looked up on the
 /// blocking pool.
+///
+/// Errors: `Errc::no_port`, `bad_port`, `bad_host` or `bare_ipv6` for malformed text, and a code of
+/// `resolver_category()` or the system's if the look-up fails.
 ///
 /// Cancel safety: a cancelled call has no effect. A look-up that has started runs on, and its result is dropped.
 Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint);

@@ -4,8 +4,7 @@
 
 namespace rouse {
 
-/// Owns a file descriptor, and closes it on destruction. `OwnedFd(fd)` takes ownership, and `OwnedFd()` is empty.
-/// `is_open()` tells the two apart, `get()` lends the number, and `release()` gives it up without closing it.
+/// Owns a file descriptor, and closes it on destruction.
 using OwnedFd = detail::OwnedFd;
 
 }  // namespace rouse

@@ -24,6 +24,7 @@ class ExitStatus {
   std::optional<int> code() const noexcept { return is_signal_ ? std::nullopt : std::optional(number_); }
   /// The signal that ended the child, or nothing if the child exited.
   std::optional<int> signal() const noexcept { return is_signal_ ? std::optional(number_) : std::nullopt; }
+  /// True if the child exited with 0.
   bool success() const noexcept { return code() == 0; }
 
   bool operator==(const ExitStatus&) const = default;
@@ -43,6 +44,8 @@ class ChildInput : public ByteStream {
   using ByteStream::ByteStream;
 
   /// Closes the pipe. The child reads what was written, and then the end of its input.
+  ///
+  /// Errors: none.
   Result<void> shutdown_write() const {
     close();
     return {};
@@ -61,7 +64,9 @@ class Process {
   /// The child inherits no descriptor except its three standard streams, and no blocked or ignored signal. It may run
   /// on all of this process's CPUs, even if the calling thread is pinned.
   ///
-  /// A missing program gives `Errc::no_such_program`, and a missing directory gives `Errc::no_such_directory`.
+  /// Errors: `Errc::no_such_program` and `Errc::no_such_directory` for what is missing, `Errc::empty_command`,
+  /// `nul_in_command` and `unnamed_variable` for bad arguments, and the system's, such as
+  /// `std::errc::permission_denied`. Throws `UsageError` in a simulation.
   static Result<Process> spawn(const Command& command, const ProcessOptions& options = {});
 
   /// Makes a `Process` without a child, to be assigned to later.
@@ -70,25 +75,36 @@ class Process {
   Process& operator=(Process&& other) noexcept;
   ~Process();
 
-  /// The pipe to the child's standard input. Like `out` and `err`, this throws `UsageError` unless the option of the
-  /// same name was `Stdio::pipe`. A pipe may be moved out, and then outlive the `Process`.
+  /// The pipe to the child's standard input. A pipe may be moved out, and then outlive the `Process`.
+  ///
+  /// Errors: throws `UsageError` unless the option `in` was `Stdio::pipe`.
   ChildInput& in();
   /// The pipe from the child's standard output.
+  ///
+  /// Errors: throws `UsageError` unless the option `out` was `Stdio::pipe`.
   ByteStream& out();
   /// The pipe from the child's standard error.
+  ///
+  /// Errors: throws `UsageError` unless the option `err` was `Stdio::pipe`.
   ByteStream& err();
 
   /// Waits until the child has ended, and reaps it. Later calls give the same result. The pipes stay open, so a child
-  /// that waits for the end of its input, or for room for its output, does not end. The call fails with
-  /// `Errc::reaped_elsewhere` if this program ignores `SIGCHLD`, or has reaped the child itself.
+  /// that waits for the end of its input, or for room for its output, does not end.
   ///
-  /// Cancel safety: a cancelled call had no effect, and the child keeps running.
+  /// Errors: `Errc::reaped_elsewhere` if this program ignores `SIGCHLD`, or has reaped the child itself. The wait needs
+  /// a runtime, as a `ByteStream` does, and has the same errors without one.
+  ///
+  /// Cancel safety: a cancelled call has no effect, and the child keeps running.
   Task<Result<ExitStatus>> wait() const;
 
   /// Sends `SIGKILL` to the child. If the child has ended, this succeeds and does nothing. The signal never reaches
   /// another process that has been given the child's id.
+  ///
+  /// Errors: the system's, such as `std::errc::operation_not_permitted` if the child has become another user's.
   Result<void> kill() const;
   /// `kill` with another signal, such as `SIGTERM`.
+  ///
+  /// Errors: as above, and `std::errc::invalid_argument` if there is no such signal.
   Result<void> kill(int signal) const;
 
   /// The child's process id. Once the child has been reaped, another process may have that id.
@@ -112,11 +128,15 @@ struct ProcessOutput {
 
 /// Runs the command, which starts at the first poll. The future writes the input while it reads both outputs, and is
 /// ready when the child has ended and both outputs have ended too. An exit code other than 0 is no error, and neither
-/// is input that the child leaves unread. Output beyond `output_limit` kills the child, and gives
-/// `Errc::too_much_output`. The other errors are those of `Process::spawn` and `Process::wait`.
+/// is input that the child leaves unread.
+///
+/// Errors: `Errc::too_much_output` for output beyond `output_limit`, which kills the child, and those of
+/// `Process::spawn` and `Process::wait`.
 ///
 /// Cancel safety: the drain kills the child with `SIGKILL` and reaps it, and the output is lost. Processes that the
 /// child has started are neither killed nor waited for.
+///
+/// Needs draining: yes, once it has started the child.
 Task<Result<ProcessOutput>> run_process(Command command, const RunOptions& options = {});
 
 }  // namespace rouse

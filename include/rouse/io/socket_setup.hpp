@@ -23,6 +23,8 @@ class NewSocket {
   const SocketAddress& address() const noexcept { return address_; }
   /// Calls setsockopt(2) with an `int`. In a simulation only the options of keep-alive, `TCP_USER_TIMEOUT` and UDP's
   /// `SO_RCVBUF` have an effect.
+  ///
+  /// Errors: those of `setsockopt(2)`.
   Result<void> set_option(int level, int name, int value) const;
   /// The file descriptor, for options of other types. The value is -1 in a simulation.
   int native_handle() const noexcept;

@@ -26,7 +26,9 @@ struct StreamBufOptions {
 /// Cancel safety: no byte is lost or doubled. The bytes that were not written yet stay in the buffer.
 class StreamBuf final : public std::streambuf {
  public:
-  /// Throws `std::invalid_argument` for a buffer size of 0, or over 1 GB.
+  /// Makes a buffer for a stream that is `Readable`, `Writable` or both.
+  ///
+  /// Errors: throws `std::invalid_argument` for a buffer size of 0, or over 1 GB.
   template <class S>
     requires Readable<S> || Writable<S>
   explicit StreamBuf(S& stream, const StreamBufOptions& options = {}) : options_(checked(options)) {

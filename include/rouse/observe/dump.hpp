@@ -11,6 +11,7 @@ namespace rouse {
 
 /// One line of an async stack.
 struct StackEntry {
+  /// What a line stands for.
   enum class Kind {
     frame,   ///< A coroutine or a fiber. `text` is the name of its function.
     wait,    ///< A wait. `text` says what is waited for.
@@ -63,6 +64,7 @@ struct TaskGroup {
 
 /// Tasks that each wait for the next, while the last waits for the first.
 struct WaitCycle {
+  /// One task of the cycle.
   struct Member {
     std::uint64_t id = 0;
     std::string name;

@@ -44,7 +44,9 @@ class ConnectionPool {
 
     explicit operator bool() const noexcept { return static_cast<bool>(slot_); }
 
-    /// `*`, `->` and `recycle` throw `UsageError` if the lease has no connection.
+    /// Returns the connection, as `->` does.
+    ///
+    /// Errors: throws `UsageError` if the lease has no connection.
     T& operator*() const {
       refuse_if_empty();
       return *static_cast<T*>(slot_.connection().get());
@@ -52,6 +54,8 @@ class ConnectionPool {
     T* operator->() const { return std::addressof(**this); }
 
     /// Gives the connection back for reuse. Call this only between requests, when the last reply has been read.
+    ///
+    /// Errors: throws `UsageError` if the lease has no connection.
     void recycle() {
       refuse_if_empty();
       slot_.recycle();
@@ -68,8 +72,9 @@ class ConnectionPool {
     Slot slot_;
   };
 
-  /// `connect()` returns a future that gives a `Result<T>`. Several tasks may call it at once. Throws `UsageError` if
-  /// the limit or the idle time is 0.
+  /// Makes an empty pool. `connect()` returns a future that gives a `Result<T>`. Several tasks may call it at once.
+  ///
+  /// Errors: throws `UsageError` if the limit or the idle time is 0.
   template <std::copy_constructible Connect>
     requires std::same_as<detail::AsyncOutput<const Connect>, Result<T>>
   ConnectionPool(const ConnectionPoolOptions& options, Connect connect)
@@ -91,12 +96,15 @@ class ConnectionPool {
   ConnectionPool& operator=(const ConnectionPool&) = delete;
   ~ConnectionPool() { close(); }
 
-  /// Awaits `fn(connection)`, which gives a `Result`, and gives that result or the error of `acquire`. The connection
-  /// is reused only if the result is a success. So if `fn` cuts a request short itself, as with a `timeout`, it must
-  /// fail.
+  /// Awaits `fn(connection)`, which gives a `Result`, and gives that result. The connection is reused only if the
+  /// result is a success. So if `fn` cuts a request short itself, as with a `timeout`, it must fail.
+  ///
+  /// Errors: those of `acquire`, and then those of `fn`.
   ///
   /// Cancel safety: that of `acquire`, and then that of `fn`. A connection whose `fn` is cancelled is closed, even if
   /// `fn` succeeds during its drain.
+  ///
+  /// Needs draining: only if the future of one of your functions does.
   template <class Fn>
     requires detail::GivesResult<std::decay_t<Fn>, T>
   auto with(Fn&& fn) const
@@ -104,17 +112,23 @@ class ConnectionPool {
     return use<std::decay_t<Fn>>(state_, std::forward<Fn>(fn));
   }
 
-  /// Waits until the limit allows it, and gives a lease of an idle connection or of a new one. Fails with the error of
-  /// `connect`, or with `Errc::closed`. An exception from `connect` or from the health check passes through.
+  /// Waits until the limit allows it, and gives a lease of an idle connection or of a new one.
+  ///
+  /// Errors: the error of `connect`, or `Errc::closed` after `close`. An exception from `connect` or from the health
+  /// check passes through.
   ///
   /// Cancel safety: a call that was still waiting had no effect. A connection that was being opened or checked is
   /// closed, unless `connect` finishes during its drain.
+  ///
+  /// Needs draining: only if the future of one of your functions does.
   Task<Result<Lease>> acquire() const { return lease(state_); }
 
   /// Closes each idle connection as soon as its idle time has passed, and ends when the pool is closed. Without this
   /// future, such a connection stays open until the next `with` or `acquire`.
   ///
-  /// Cancel safety: it may be cancelled at any time.
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Task<> reap() const { return detail::PoolSlots::reap(state_); }
 
   /// Closes the idle connections now, and the others as they come back. Waiting and later calls fail with

@@ -11,9 +11,14 @@ namespace rouse {
 
 /// Awaits `fn()`, which gives a `Result`, until an attempt succeeds or `policy` allows no other, and gives the result
 /// of the last attempt. `retry` also gives up, at once, if the next attempt would not begin before
-/// `current_deadline()`. An exception is never retried, and passes through. Throws `UsageError` for a senseless policy.
+/// `current_deadline()`.
+///
+/// Errors: the error of the last attempt. An exception is never retried, and passes through. Throws `UsageError` for a
+/// senseless policy.
 ///
 /// Cancel safety: that of the attempt that is under way. No other attempt is begun.
+///
+/// Needs draining: only if the future of one of your functions does.
 template <class Fn>
   requires detail::GivesResult<std::decay_t<Fn>>
 auto retry(const RetryPolicy& policy, Fn&& fn)

@@ -23,7 +23,9 @@ struct RetryBudgetOptions {
 /// Any thread may use a budget, which must outlive those calls.
 class RetryBudget {
  public:
-  /// Throws `UsageError` unless the ratio is finite and at least 0.000001, and the burst is at least 1.
+  /// Makes a budget that holds `burst` retries.
+  ///
+  /// Errors: throws `UsageError` unless the ratio is finite and at least 0.000001, and the burst is at least 1.
   explicit RetryBudget(const RetryBudgetOptions& options = {});
 
  private:

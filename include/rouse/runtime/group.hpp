@@ -32,11 +32,13 @@ class Group {
   /// Not for users.
   explicit Group(std::shared_ptr<detail::GroupState> state) noexcept : state_(std::move(state)) {}
 
-  // These three throw `UsageError` for an empty handle.
-
+  /// The name that the group was made with.
   std::string_view name() const;
+  /// The group's shares now.
   unsigned shares() const;
-  /// Takes effect at once. Throws `UsageError` for 0.
+  /// Changes the group's shares, which takes effect at once.
+  ///
+  /// Errors: throws `UsageError` for 0.
   void set_shares(unsigned shares) const;
 
   bool operator==(const Group&) const noexcept = default;
@@ -63,7 +65,9 @@ class GroupView {
   const detail::GroupState* state_ = nullptr;
 };
 
-/// The group of the current task. Throws `UsageError` outside a task.
+/// The group of the current task.
+///
+/// Errors: throws `UsageError` outside a task.
 Group current_group();
 
 }  // namespace rouse

@@ -14,13 +14,18 @@ namespace rouse {
 template <class T>
 class TaskSet;
 
-/// A future of a spawned task's result. Awaiting the handle rethrows the task's exception, and throws `Cancelled` if
-/// the task was cancelled. If the handle is dropped, the task runs on, and its exception goes to the runtime's handler.
+/// A future of a spawned task's result. If the handle is dropped, the task runs on, and its exception goes to the
+/// runtime's handler.
 ///
 /// Any thread may call `cancel` and `is_finished` at any time. The other members are for one thread at a time.
 ///
+/// Errors: awaiting the handle rethrows the task's exception, and throws `Cancelled` if the task was cancelled. A
+/// second await throws `UsageError`.
+///
 /// Cancel safety: draining the handle cancels the task, and waits until the task's future is destroyed. To stop waiting
 /// and leave the task alone, wait on `rouse::borrow(handle)`.
+///
+/// Needs draining: no, but a drain cancels the task and waits for it, whereas the destructor lets the task run on.
 template <class T = void>
 class JoinHandle {
  public:
@@ -67,8 +72,9 @@ class JoinHandle {
   /// True once the task's future is destroyed and its outcome can be taken.
   bool is_finished() const { return task().state.is_complete(); }
 
-  /// The result of a finished task, as awaiting it would give, for code that cannot await. Throws `UsageError` if the
-  /// task has not finished.
+  /// The result of a finished task, as awaiting it would give, for code that cannot await.
+  ///
+  /// Errors: throws as awaiting the handle does, and throws `UsageError` if the task has not finished.
   T take() {
     if (!is_finished()) detail::throw_usage_error("take() on a task that has not finished: await its JoinHandle");
     return static_cast<T>(claim_result().take());

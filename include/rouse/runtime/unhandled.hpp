@@ -16,8 +16,8 @@ struct UnhandledException {
   std::source_location spawned_at;
 };
 
-/// A handler may be called from several threads at once. It may also be called after the runtime is gone, by a handle
-/// that is dropped then.
+/// Receives the exceptions that nobody can await. A handler may be called from several threads at once. It may also be
+/// called after the runtime is gone, by a handle that is dropped then.
 using ExceptionHandler = std::function<void(const UnhandledException&)>;
 
 /// The default handler, which prints one line on stderr.

@@ -19,7 +19,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Yiel
   bool yielded_ = false;
 };
 
-/// Lets the tasks that are queued on this worker run first. Cancel safety: a cancelled call has no effect.
+/// Lets the tasks that are queued on this worker run first.
+///
+/// Errors: none.
+///
+/// Cancel safety: a cancelled call has no effect.
 inline YieldNow yield_now() noexcept { return {}; }
 
 /// The future of `yield_if_due`.
@@ -43,6 +47,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Yiel
 
 /// Yields if the task has computed for 100 µs since the first such call in this poll. Otherwise the call is nearly
 /// free, so a loop that computes can make it at each step. In a simulation, the seed decides when it yields.
+///
+/// Errors: none.
 ///
 /// Cancel safety: a cancelled call has no effect.
 inline YieldIfDue yield_if_due() noexcept { return {}; }

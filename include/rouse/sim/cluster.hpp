@@ -28,10 +28,13 @@ struct LinkOptions {
 };
 
 /// Simulated hosts, and the network between them. A test makes one cluster at a time, inside `simulate` or `explore`.
-/// Misuse throws `UsageError`, and a senseless option throws `std::invalid_argument`.
+///
+/// Errors: misuse throws `UsageError`, and a senseless option throws `std::invalid_argument`.
 class Cluster {
  public:
-  /// `links` is the behaviour of every link until `set_link` changes it.
+  /// Makes a cluster without hosts. `links` is the behaviour of every link until `set_link` changes it.
+  ///
+  /// Errors: throws `UsageError` outside a simulation, and if the simulation has a cluster already.
   explicit Cluster(const LinkOptions& links = {});
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
@@ -42,6 +45,8 @@ class Cluster {
   /// Adds a host that `name` resolves to, and starts `program()` on it, now and at each restart. When that future ends,
   /// the host's other tasks are cancelled, as at the end of `main`, and then its sockets and files are closed. If it
   /// fails, so does the simulation.
+  ///
+  /// Errors: throws `UsageError` if the name is taken, and `std::invalid_argument` if it is no host name.
   template <class Program>
     requires Future<std::invoke_result_t<std::decay_t<Program>&>>
   Host add(std::string_view name, Program&& program, const HostOptions& options = {},
@@ -57,11 +62,13 @@ class Cluster {
   void partition(const Host& a, const Host& b);
   /// Cuts every link between the two sides.
   void partition(const std::vector<Host>& one_side, const std::vector<Host>& other_side);
+  /// Cuts the link in one direction only.
   void partition_one_way(const Host& from, const Host& to);
   /// Cuts the links between `host` and each other host, the test's included.
   void isolate(const Host& host);
   /// Ends every partition.
   void heal();
+  /// Ends the partition between two hosts, both ways.
   void heal(const Host& a, const Host& b);
 
   /// Sets the behaviour of the link between two hosts, both ways.
@@ -72,7 +79,11 @@ class Cluster {
   /// Injects seeded faults for `length`, and then ends all of them: hosts that it has crashed are restarted, no
   /// partition is left, and links, disks and drifts are as before.
   ///
+  /// Errors: the future throws `UsageError` on another host than the test's, and while another such call is under way.
+  ///
   /// Cancel safety: a cancelled call has ended its faults too.
+  ///
+  /// Needs draining: yes, once it has been polled.
   Task<> inject_faults(Duration length, const FaultOptions& options = {});
 
  private:

@@ -48,13 +48,16 @@ struct Explored {
 /// with `replay_command()`.
 class SeedFailed final : public std::runtime_error {
  public:
+  /// Not for users.
   SeedFailed(const std::string& text, std::uint64_t seed, std::exception_ptr cause, Timeline timeline = {});
 
+  /// The seed that failed.
   std::uint64_t seed() const noexcept { return seed_; }
   /// The exception that the run threw. It is null if only `has_failed` or `check_determinism` found a failure.
   std::exception_ptr cause() const noexcept { return cause_; }
   /// A command for any POSIX shell, which runs this process's own command line with `ROUSE_SEED`.
   std::string replay_command() const;
+  /// What happened in the run that failed.
   const Timeline& timeline() const noexcept { return *timeline_; }
 
  private:
@@ -66,16 +69,22 @@ class SeedFailed final : public std::runtime_error {
 /// Marks the future that `cancel_at_each_wait` cancels. `under_test` is a future that gives the result of `work` in a
 /// `std::optional`, which is empty if `work` was cancelled. Without `cancel_at_each_wait` it only awaits `work`.
 ///
+/// Errors: those of `work`.
+///
 /// Cancel safety: that of `work`.
+///
+/// Needs draining: only if a future that it holds does.
 template <Work W>
 auto under_test(W&& work) {
   return detail::UnderTest<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(nullptr, std::forward<W>(work));
 }
 
-/// Simulates `test()` with seed after seed, and throws `SeedFailed` for the first seed whose run throws, gets stuck or
-/// gives a failed `Result`. If the environment has `ROUSE_SEED`, only that seed is run. With `ROUSE_TIMELINE=PATH`, a
-/// failure writes its timeline to `PATH.txt` and `PATH.json`. An exception that is not a `std::exception`, such as a
-/// test framework's own, passes through unchanged, and the report is printed on stderr.
+/// Simulates `test()` with seed after seed. If the environment has `ROUSE_SEED`, only that seed is run. With
+/// `ROUSE_TIMELINE=PATH`, a failure writes its timeline to `PATH.txt` and `PATH.json`.
+///
+/// Errors: throws `SeedFailed` for the first seed whose run throws, gets stuck or gives a failed `Result`. Throws
+/// `std::invalid_argument` for senseless options, and if `ROUSE_SEED` is no number. An exception that is not a
+/// `std::exception`, such as a test framework's own, passes through unchanged, and the report is printed on stderr.
 template <class Test>
   requires Future<std::invoke_result_t<Test&>>
 Explored explore(Test&& test, const ExploreOptions& options = {},

@@ -24,6 +24,8 @@ struct FaultOptions {
 
 /// Marks a rare branch of your own, as FoundationDB's `BUGGIFY` does. Each place that calls it is switched on in half
 /// of the seeds, and then gives true with the given chance. Outside a simulation it always gives false.
+///
+/// Errors: in a simulation, throws `std::invalid_argument` unless the chance is from 0 to 1.
 bool buggify(double chance = 0.25, std::source_location place = std::source_location::current());
 
 }  // namespace rouse

@@ -37,8 +37,10 @@ struct HostOptions {
   bool spared = false;  ///< `Cluster::inject_faults` leaves the host alone, apart from its links.
 };
 
-/// A simulated machine, which runs one program. Copies refer to the same host. Every call but `name` and the addresses
-/// throws `UsageError` outside the host's simulation, or once its `Cluster` is gone.
+/// A simulated machine, which runs one program. Copies refer to the same host.
+///
+/// Errors: every call but `name` and the addresses throws `UsageError` outside the host's simulation, or once its
+/// `Cluster` is gone.
 class Host {
  public:
   /// An empty host, to be assigned to.
@@ -46,40 +48,59 @@ class Host {
   /// Not for users.
   explicit Host(std::shared_ptr<detail::SimHost> state) noexcept : state_(std::move(state)) {}
 
+  /// The name that the host was added with.
   const std::string& name() const;
   /// The host's IPv4 address, to which its name resolves, with port 0.
   SocketAddress address() const;
+  /// As `address`, for IPv6.
   SocketAddress ipv6_address() const;
 
   /// True from the start of the program until it returns, is killed or crashes. A paused host is running.
   bool is_running() const;
+  /// True between `pause` and `resume`.
   bool is_paused() const;
 
   /// Stops polling the host's tasks, as `SIGSTOP` does. Its clock runs on, and its sockets still receive.
   void pause() const;
+  /// Lets the tasks of a paused host run again.
   void resume() const;
 
   /// Cuts the host's power. At the first poll, its sockets fall silent and its disk loses a seeded part of what was not
   /// synced. Only then are its tasks cancelled, and the call ends when they have been drained. Their calls on sockets
   /// and files fail, and their exceptions are dropped.
   ///
+  /// Errors: the future throws `UsageError` for the test's own host.
+  ///
   /// Cancel safety: once the call has been polled, the host has crashed, and its tasks are drained all the same.
   Task<> crash() const;
   /// Calls the program again, once the tasks of its previous run have been drained. The files are as that run left
-  /// them. Throws `UsageError` if the host is running.
+  /// them.
+  ///
+  /// Errors: throws `UsageError` if the host is running.
   void restart() const;
-  /// Waits until the host is not running, and its tasks have been drained. Cancel safety: it had no effect.
+  /// Waits until the host is not running, and its tasks have been drained.
+  ///
+  /// Errors: the future throws `UsageError` for the test's own host.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Task<> stopped() const;
 
   /// Sends a signal to the program, for its `Signals`. A signal that it does not watch has Linux's default effect, so
   /// `SIGTERM` kills it. A program that is killed cannot say goodbye either, but its sockets are closed and its writes
   /// stay in the page cache. A host that is not running ignores the call.
+  ///
+  /// Errors: throws `std::invalid_argument` if there is no such signal.
   void signal(int number) const;
 
-  /// With a drift of 0.01, the host's clock gains a second in a hundred. The drift must be from -0.5 to 1.
+  /// With a drift of 0.01, the host's clock gains a second in a hundred.
+  ///
+  /// Errors: throws `std::invalid_argument` unless the drift is from -0.5 to 1.
   void set_clock_drift(double drift) const;
   /// Makes the host's clock jump ahead. `Clock` is steady, so it cannot be set back.
   void advance_clock(Duration length) const;
+  /// Changes the behaviour of the host's disk.
+  ///
+  /// Errors: throws `std::invalid_argument` unless `errors` is from 0 to 1.
   void set_disk(const DiskOptions& options) const;
 
   /// Spawns tasks in the present run of the host's program, so that a test can see the host's files or use its network.
@@ -97,7 +118,9 @@ class Host {
 };
 
 /// The host of the calling task. The test's own tasks are on a host named "test", which cannot be paused, killed or
-/// crashed. Throws `UsageError` outside a simulation.
+/// crashed.
+///
+/// Errors: throws `UsageError` outside a simulation.
 Host current_host();
 
 }  // namespace rouse

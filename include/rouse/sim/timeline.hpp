@@ -16,6 +16,7 @@ struct Timeline {
 
   /// One line of the timeline.
   struct Event {
+    /// What an event stands for.
     enum class Kind {
       fault,       ///< A fault or its end, or the start or the end of a program.
       annotation,  ///< A line from `annotate`.

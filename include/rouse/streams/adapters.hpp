@@ -1,11 +1,13 @@
-// Adapters make a stream from another: `source | streams::filter(is_valid) | streams::take(10)`.
-//
-// A source that is an lvalue is borrowed, and must outlive the adapter. A source that is an rvalue is owned, and is
-// closed with the adapter. Adapters can be stored, and joined with `|` before they have a source.
-//
-// Every adapter's stream has `next()` and `close()`. It closes itself before `next()` gives the end or throws. If it is
-// destroyed with futures in flight, the destructor blocks until they are drained, so await `close()` first, or use
-// `streams::for_each`.
+/// Adapters make a stream from another: `source | streams::filter(is_valid) | streams::take(10)`.
+///
+/// A source that is an lvalue is borrowed, and must outlive the adapter. A source that is an rvalue is owned, and is
+/// closed with the adapter. Adapters can be stored, and joined with `|` before they have a source.
+///
+/// Every adapter's stream has `next()` and `close()`. It closes itself before `next()` gives the end or throws. If it
+/// is destroyed with futures in flight, the destructor blocks until they are drained, so await `close()` first, or use
+/// `streams::for_each`.
+///
+/// Errors: an exception from a source or from an adapter's function comes out of `next()`.
 #pragma once
 
 #include <concepts>
@@ -62,7 +64,9 @@ inline auto take(std::size_t count) {
 
 /// Gives the items in vectors of `max_size`. A batch is smaller, but never empty, if the source ends or throws, or if
 /// `max_wait` has passed since the batch's first item was taken. With a `max_wait` of zero, a batch waits for its first
-/// item and then takes only the items that are ready. Throws `UsageError` if `max_size` is 0.
+/// item and then takes only the items that are ready.
+///
+/// Errors: throws `UsageError` if `max_size` is 0.
 ///
 /// Cancel safety: after a cancelled `next()`, the batch keeps its items and its deadline.
 inline auto batch(std::size_t max_size, std::optional<Duration> max_wait = std::nullopt) {
@@ -74,11 +78,12 @@ inline auto batch(std::size_t max_size, std::optional<Duration> max_wait = std::
 
 /// Awaits `fn(item)` for up to `limit` items at once, within the consumer's task, and gives the results in the order of
 /// the items. A result that waits for its turn counts towards the limit. The item lives as long as its future. The
-/// first exception drains the other futures, and drops the results that were not taken. Throws `UsageError` if `limit`
-/// is 0.
+/// first exception drains the other futures, and drops the results that were not taken.
 ///
 /// The futures run only while a `next()` is polled. So the consumer must not wait for them in any other way, as for a
 /// lock that one of them holds. To let them run on, have `fn` spawn a task and return its handle.
+///
+/// Errors: throws `UsageError` if `limit` is 0.
 ///
 /// Cancel safety: a cancelled `next()` loses no item, and the futures stay in flight. There is one exception, as for a
 /// `Generator`. If the awaiting `Task` or fiber is itself cancelled, the futures are drained. Unless all of them finish
@@ -91,7 +96,9 @@ auto map_concurrent(std::size_t limit, Fn&& fn) {
 
 /// As `map_concurrent`, but gives the results in the order in which the futures finish.
 ///
-/// Cancel safety: the same as for `map_concurrent`.
+/// Errors: as for `map_concurrent`.
+///
+/// Cancel safety: as for `map_concurrent`.
 template <class Fn>
   requires std::constructible_from<std::decay_t<Fn>, Fn>
 auto map_unordered(std::size_t limit, Fn&& fn) {

@@ -15,7 +15,11 @@ namespace rouse::streams {
 /// that is an rvalue is closed afterwards, without blocking, also after an exception or a cancellation. A stream that
 /// is an lvalue is borrowed, and stays open.
 ///
+/// Errors: the future throws the first exception of the stream or of `fn`.
+///
 /// Cancel safety: the future that `fn` returned is drained, and its item is lost. The drain waits for the closing.
+///
+/// Needs draining: yes, once it has been polled.
 template <Stream S, class Fn>
   requires std::invocable<std::decay_t<Fn>&, ItemOf<S>>
 auto for_each(S&& stream, Fn&& fn) {

@@ -17,8 +17,9 @@ template <class T>
 concept Sendable = std::move_constructible<T> && std::same_as<T, std::remove_cvref_t<T>>;
 
 /// Makes a queue of at most `capacity` messages, for many senders and many receivers. Each sender's messages arrive in
-/// order. The channel takes memory only for the messages that it holds. Throws `std::invalid_argument` for a capacity
-/// of 0.
+/// order. The channel takes memory only for the messages that it holds.
+///
+/// Errors: throws `std::invalid_argument` for a capacity of 0.
 template <Sendable T, std::integral Size>
 std::pair<Sender<T>, Receiver<T>> channel(Size capacity, std::source_location place = std::source_location::current()) {
   detail::ChannelState::Ends ends =

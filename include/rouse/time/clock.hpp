@@ -20,6 +20,7 @@ struct Clock {
   using time_point = std::chrono::time_point<Clock>;
   static constexpr bool is_steady = true;
 
+  /// The time now.
   static time_point now() noexcept;
 };
 
@@ -73,14 +74,20 @@ class Duration : public Clock::duration {
 
  public:
   // A default constructor would make `f({})` ambiguous where a user has overloaded `f` for a `Duration`.
+  /// Converts any `std::chrono` duration.
+  ///
+  /// Errors: throws `UsageError` for a floating-point length that is not a number.
   template <class Rep, class Period>
   constexpr Duration(std::chrono::duration<Rep, Period> length) : duration(convert(length)) {}
 
   /// For ever.
   static constexpr Duration max() noexcept { return duration::max(); }
+  /// The same as `zero`.
   static constexpr Duration min() noexcept { return zero(); }
+  /// No time at all.
   static constexpr Duration zero() noexcept { return duration::zero(); }
 
+  /// The length as plain `std::chrono::nanoseconds`.
   constexpr Clock::duration get() const noexcept { return *this; }
 
   /// The length in another unit, as in `as<std::chrono::milliseconds>()`. A whole number is rounded up. For ever, and a
@@ -166,7 +173,9 @@ void refuse_real_time_in_simulation();
 }
 
 /// A point in time, from a time point of `Clock` or of `std::chrono::steady_clock`. The system's wall clock is not
-/// accepted, because it can be set. In a simulation, a time point of `steady_clock` throws `UsageError`.
+/// accepted, because it can be set.
+///
+/// Errors: in a simulation, a time point of `steady_clock` throws `UsageError`.
 class Deadline {
  public:
   template <class C, class D>
@@ -175,6 +184,7 @@ class Deadline {
     if (!std::same_as<C, Clock> && !std::is_constant_evaluated()) detail::refuse_real_time_in_simulation();
   }
 
+  /// The point in time, on `Clock`.
   constexpr Clock::time_point get() const noexcept { return moment_; }
 
  private:
@@ -183,10 +193,8 @@ class Deadline {
 
 }  // namespace rouse
 
-/// \cond
 // A `Duration` and some durations convert both ways, which would give them another common type, or none.
 template <class Rep, class Period>
 struct std::common_type<rouse::Duration, std::chrono::duration<Rep, Period>> : std::type_identity<rouse::Duration> {};
 template <class Rep, class Period>
 struct std::common_type<std::chrono::duration<Rep, Period>, rouse::Duration> : std::type_identity<rouse::Duration> {};
-/// \endcond

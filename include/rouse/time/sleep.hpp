@@ -80,7 +80,11 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Slee
   bool counts_from_first_poll_ = false;  ///< While this is set, `entry_.deadline` holds the length of the sleep.
 };
 
-/// Ready once `length` has passed since the first poll. Cancel safety: a cancelled call had no effect.
+/// Waits until `length` has passed since the first poll.
+///
+/// Errors: none.
+///
+/// Cancel safety: a cancelled call has no effect.
 inline Sleep sleep(Duration length) noexcept { return Sleep(length); }
 
 // This overload avoids the temporary `Duration` that g++ would keep in the caller's frame.
@@ -97,7 +101,11 @@ void sleep(Number) = delete;
 // For an `unsigned`, POSIX's function would win over a template. This overload makes the call ambiguous.
 void sleep(unsigned) = delete;
 
-/// Ready once `deadline` has passed. Cancel safety: a cancelled call had no effect.
+/// Waits until `deadline` has passed.
+///
+/// Errors: none.
+///
+/// Cancel safety: a cancelled call has no effect.
 inline Sleep sleep_until(Deadline deadline) noexcept { return Sleep(deadline); }
 
 }  // namespace rouse

@@ -57,9 +57,16 @@ struct TlsClientOptions {
 /// The calls that load files block the calling thread, and need no runtime.
 class TlsContext {
  public:
+  /// Loads a server's certificates, and makes a context for `tls_accept`.
+  ///
+  /// Errors: `TlsErrc::bad_alpn`, and the causes from `TlsErrc::chain_unreadable` on, which name the file at fault.
+  /// Throws `UsageError` for `client_certificate_is_optional` without `trusted`.
   static Result<TlsContext> server(const TlsServerOptions& options);
+  /// Makes a context for `tls_connect`. Without options, it trusts the system's authorities.
+  ///
+  /// Errors: `TlsErrc::bad_alpn`, and the causes from `TlsErrc::chain_unreadable` on, which name the file at fault.
   static Result<TlsContext> client(const TlsClientOptions& options);
-  /// Trusts the system's authorities. A default argument would be miscompiled by g++ 12 inside a `co_await`.
+  // A default argument would be miscompiled by g++ 12 inside a `co_await`.
   static Result<TlsContext> client() { return client({}); }
 
   // A move copies, so that no context is ever empty.
@@ -67,8 +74,10 @@ class TlsContext {
   TlsContext& operator=(const TlsContext&) = default;
 
   /// Replaces all of a server's certificates at once, for the handshakes that follow. The first is the default. After
-  /// an error the old certificates stay. Connections and sessions are kept. Throws `UsageError` for a client's context,
-  /// or for an empty list.
+  /// an error the old certificates stay. Connections and sessions are kept.
+  ///
+  /// Errors: those that `server` has for certificates and keys. Throws `UsageError` for a client's context, or for an
+  /// empty list.
   Result<void> replace_certificates(const std::vector<TlsCertificate>& certificates) const;
 
   /// The `SSL_CTX`, for settings that rouse lacks. Change it only before the first connection. A server needs its

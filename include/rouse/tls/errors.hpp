@@ -38,6 +38,7 @@ enum class TlsErrc {
 /// The category of `TlsErrc` and of TLS errors, whose name is "tls".
 const std::error_category& tls_category() noexcept;
 
+/// Lets a `TlsErrc` be compared with a `std::error_code`.
 inline std::error_condition make_error_condition(TlsErrc cause) noexcept {
   return {static_cast<int>(cause), tls_category()};
 }
@@ -47,7 +48,5 @@ std::optional<int> tls_alert(std::error_code error) noexcept;
 
 }  // namespace rouse
 
-/// \cond
 template <>
 struct std::is_error_condition_enum<rouse::TlsErrc> : std::true_type {};
-/// \endcond

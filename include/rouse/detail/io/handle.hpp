@@ -20,7 +20,9 @@ enum class Direction : unsigned char { in, out };
 /// handle. Such a future fails with `Errc::closed`.
 class Handle {
  public:
+  /// Makes an empty object, to be assigned to later.
   Handle() noexcept = default;
+  /// Not for users.
   explicit Handle(std::shared_ptr<Descriptor> descriptor) noexcept : descriptor_(std::move(descriptor)) {}
   Handle(Handle&&) noexcept = default;
   Handle& operator=(Handle&& other) noexcept {
@@ -42,8 +44,11 @@ class Handle {
   /// Throws `UsageError` if the handle is empty.
   const std::shared_ptr<Descriptor>& descriptor() const;
   /// As `close`, but gives you the file descriptor, which is still non-blocking and closed on exec. No call is under
-  /// way on it any more, and it has left the epoll set. Fails with `Errc::closed` after `close` or `release`. A
-  /// simulation has no file descriptors, so there the call throws `UsageError`. The sockets make this function public.
+  /// way on it any more, and it has left the epoll set.
+  ///
+  /// Errors: `Errc::closed` after `close` or `release`. A simulation has no file descriptors, so there the call throws
+  /// `UsageError`.
+  // The sockets make this function public.
   Result<OwnedFd> release() const;
 
  private:

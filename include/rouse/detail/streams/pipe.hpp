@@ -42,6 +42,7 @@ StreamPipe<Apply, miscompiled> make_stream_pipe(Apply apply) {
   return StreamPipe<Apply, miscompiled>(std::move(apply));
 }
 
+/// Applies an adapter to a source, and returns the stream that the adapter makes.
 template <Stream S, AnyStreamPipe Pipe>
 auto operator|(S&& source, Pipe&& pipe) {
   auto apply = std::forward<Pipe>(pipe).unwrap();
@@ -49,6 +50,7 @@ auto operator|(S&& source, Pipe&& pipe) {
   return Made(apply(std::forward<S>(source)));
 }
 
+/// Joins two adapters into one, which applies `first` and then `second`.
 template <AnyStreamPipe First, AnyStreamPipe Second>
 auto operator|(First&& first, Second&& second) {
   return detail::make_stream_pipe<holds_miscompiled_closure<First, Second>>(

@@ -179,15 +179,20 @@ class RingSender : public ChannelEnd<BroadcastRing> {
  public:
   using ChannelEnd::ChannelEnd;
 
-  /// Never waits. Fails with `Errc::closed` if there is no receiver just now.
+  /// Sends without waiting.
+  ///
+  /// Errors: `Errc::closed` if there is no receiver just now.
   Result<void> send(T message) const { return RingStorage<T>::publish(state(), std::move(message)); }
 
   /// Only a watch has this. Calls `modify` once with a copy of the latest value, and sends that copy, even if there is
-  /// no receiver. `modify` changes the copy in place and returns nothing. If it throws, nothing is sent. A concurrent
-  /// `send` counts as coming afterwards, so it replaces the copy, which no receiver then sees.
+  /// no receiver. `modify` changes the copy in place and returns nothing. A concurrent `send` counts as coming
+  /// afterwards, so it replaces the copy, which no receiver then sees.
   ///
   /// Other calls of `send_modify` on this channel block their threads meanwhile, so `modify` must be short and must not
-  /// wait. If it calls `send_modify` on this channel itself, that call throws `UsageError`.
+  /// wait.
+  ///
+  /// Errors: if `modify` throws, nothing is sent. If it calls `send_modify` on this channel itself, that call throws
+  /// `UsageError`.
   template <std::invocable<T&> Modify>
     requires std::same_as<Receiver, WatchReceiver<T>> && std::is_void_v<std::invoke_result_t<Modify, T&>>
   void send_modify(Modify&& modify) const {
@@ -212,7 +217,11 @@ class RingSender : public ChannelEnd<BroadcastRing> {
 
   /// True while there is no receiver.
   bool is_closed() const { return state().is_closed(); }
-  /// Waits until there is no receiver. Cancel safety: a cancelled call had no effect.
+  /// Waits until there is no receiver.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Closed<BroadcastRing> closed() const { return Closed<BroadcastRing>(state()); }
 };
 
