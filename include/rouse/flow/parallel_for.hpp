@@ -24,7 +24,7 @@ namespace rouse {
 /// Cancel safety: the drain waits for the calls that are running. Of the other calls, some have been made and some
 /// never will be.
 ///
-/// Needs draining: yes, while a fork runs as a task of its own, as a stolen one does, or needs draining itself.
+/// Needs draining: yes, once it has been polled, since its forks may be running as tasks of their own.
 template <std::integral First, std::integral Last, class Fn>
   requires std::invocable<std::decay_t<Fn>&, std::common_type_t<First, Last>>
 detail::MiscompiledIf<Task<>, detail::is_miscompiled_closure<Fn>> parallel_for(First first, Last last, Fn&& fn) {
