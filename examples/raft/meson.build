@@ -12,7 +12,7 @@ test('raft_checker', raft_sim, args: '--test-checker', suite: 'examples')
 if get_option('b_sanitize') != 'none' or get_option('optimization') not in ['2', '3']
   test('raft_seeds', raft_sim, args: ['--seeds', '2'], suite: 'examples', timeout: 180)
 else
-  page = [meson.project_source_root() / 'docs/raft.md', meson.project_build_root()]
+  page = [meson.project_build_root(), meson.project_source_root() / 'docs/raft.md']
   test('raft_manual', find_program('../../tests/docs/commands.sh'), args: page, suite: 'examples', timeout: 180)
   test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', '10'], suite: 'examples', timeout: 180)
   foreach bug : ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read']

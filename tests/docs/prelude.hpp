@@ -1,12 +1,12 @@
 // What the snippets of the manual take for granted.
 #pragma once
 
-#include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <functional>
 #include <iostream>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <rouse/rouse.hpp>
@@ -23,7 +23,5 @@ struct Database {
 
 rouse::Task<int> fetch(int id);
 rouse::Task<> handle(const Config& config, int id);
-rouse::Task<> print(std::string text);
-void legacy_lookup(std::function<void(int)> done);
 void run(const Job& job);
 bool is_done();

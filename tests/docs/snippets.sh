@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: snippets.sh PAGE COMPILER...
-# Compiles a page's C++ blocks as one file. Unless the blocks include the library themselves, prelude.hpp comes first.
+# Compiles a page's C++ blocks as one file. Unless the blocks include <rouse/rouse.hpp> themselves, prelude.hpp comes first.
 set -euo pipefail
 here=$(dirname "$0")
 
@@ -8,7 +8,7 @@ code=$(awk '/^```/ { inside = $0 == "```cpp"; if (inside) print "#line " NR + 1;
 [[ -n $code ]] || { echo "$1 has no C++" && exit 1; }
 if grep -q 'rouse::model' <<<"$code"; then
   prelude=("-I$here/../models/harness" "-I$here/../../src" -include model.hpp -include core/parker.hpp)
-elif grep -q '^#include <rouse/' <<<"$code" && [[ $1 != *README.md ]]; then
+elif grep -q '^#include <rouse/rouse.hpp>' <<<"$code"; then
   prelude=()
 else
   prelude=(-include "$here/prelude.hpp")

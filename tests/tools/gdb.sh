@@ -28,5 +28,9 @@ check_tasks
 has "a fiber shows what it waits for" "$(line_of waits)\n  waits for a rouse::Event"
 has "a backtrace in a fiber ends at its root" "inside_a_fiber.*\n(#.*\n)*#.*Stack::begin.*\nruntime at"
 
-"${debug[@]}" -ex rouse-tasks "$1" "$scratch/core" >"$scratch/output" 2>&1
+# The manual's own command reads the core file, without the user's settings for gdb.
+rouse=$(dirname "$0")/../..
+from_manual=$(grep '^gdb ' "$rouse/docs/observing.md")
+env -u DEBUGINFOD_URLS -u XDG_CONFIG_HOME HOME="$scratch" rouse="$rouse" program="$1" core="$scratch/core" \
+  bash -c "$from_manual" >"$scratch/output" 2>&1
 check_tasks
