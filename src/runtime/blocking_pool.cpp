@@ -52,7 +52,8 @@ BlockingPool::BlockingPool(const RuntimeOptions& options, const std::optional<Th
 void BlockingPool::push(const std::shared_ptr<BlockingJob>& job) {
   std::unique_lock guard(mutex_);
   ROUSE_ASSERT(!job->is_linked() && !job->while_queued, "a job is queued at most once");
-  if (state_ == State::serving && jobs_.size() + running_jobs_ >= live_threads_ && live_threads_ < most_threads_) {
+  const bool has_free_thread = jobs_.size() + running_jobs_ + threads_dropping_results_ < live_threads_;
+  if (state_ == State::serving && !has_free_thread && live_threads_ < most_threads_) {
     try {
       add_thread();
     } catch (const std::system_error& error) {
@@ -120,15 +121,18 @@ void BlockingPool::serve(Threads::iterator self) noexcept {
     unpark.deliver();
     job->run();
     // The thread counts as free before the job's future is woken, so that calls made one after another need only one
-    // thread.
+    // thread. The exception is an abandonable job, whose result this thread may have to destroy, which may block.
+    const bool may_drop_result = job->may_be_abandoned;
     guard.lock();
     --running_jobs_;
+    if (may_drop_result) ++threads_dropping_results_;
     self->job = nullptr;
     guard.unlock();
     job->finish();
     job.reset();
     // The thread counts as searching only now, because a waker or a result's destructor may block.
     guard.lock();
+    if (may_drop_result) --threads_dropping_results_;
     jobs_.add_searcher();
   }
   --live_threads_;

@@ -75,6 +75,7 @@ class BlockingPool final : public BlockingQueue, public std::enable_shared_from_
   JobQueue<BlockingJob> jobs_;
   std::size_t live_threads_ = 0;
   std::size_t running_jobs_ = 0;
+  std::size_t threads_dropping_results_ = 0;  ///< These threads run no job, but are not free for another yet.
   State state_ = State::serving;
   Threads threads_;  ///< This list no longer changes once the pool stops.
   /// The thread that retired last. The next thread to retire joins it, or else `stop` does.

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <latch>
+#include <memory>
 #include <thread>
 
 #include <rouse/runtime/blocking.hpp>
@@ -85,6 +86,31 @@ TEST_CASE("an abandoned call is left running, and its exception reaches the hand
   }
   go->count_down();
   eventually([&] { return unhandled.messages() == Strings{"late"}; });
+}
+
+TEST_CASE("a call does not wait for a thread that is destroying the result of an abandoned call") {
+  struct SlowToDestroy {
+    void operator()(std::latch* meeting) const {
+      is_destroying->count_down();
+      meeting->arrive_and_wait();
+    }
+    std::latch* is_destroying;
+  };
+  std::latch go(1);
+  std::latch is_destroying(1);
+  std::latch meeting(2);
+  Runtime runtime({.workers = 1});
+  auto abandoned = runtime.spawn(spawn_blocking(abandonable, [&] {
+    go.wait();
+    return std::unique_ptr<std::latch, SlowToDestroy>(&meeting, {&is_destroying});
+  }));
+  eventually([&] { return runtime.metrics().blocking.running == 1; });
+  abandoned.cancel();
+  CHECK_THROWS_AS(block_on(abandoned), Cancelled);
+  go.count_down();
+  is_destroying.wait();
+  runtime.block_on(spawn_blocking([&] { meeting.arrive_and_wait(); }));
+  CHECK(runtime.metrics().blocking.threads == 2);
 }
 
 TEST_CASE("shutdown returns at its deadline although a blocking call does not") {
