@@ -31,8 +31,6 @@ class LateScheduler final : public Scheduler, public Executor {
 
   /// Takes over a task that was made for the closed scheduler, before its first poll.
   void adopt(TaskHeader& task) noexcept {
-    if (task.holds_admission) closed_.release_admission();
-    task.holds_admission = false;
     task.scheduler = this;
     start(task);
   }

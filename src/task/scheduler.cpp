@@ -30,16 +30,18 @@ Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, Exceptio
       late_handler_(std::make_shared<const ExceptionHandler>(
           [own = handler_, cancelling = late_cancelling_](const UnhandledException& unhandled) {
             if (!*cancelling || !is_cancelled_exception(unhandled.exception)) detail::report(*own, unhandled);
-          })) {}
+          })),
+      admitted_(std::make_shared<Admitted>()) {}
 
 Scheduler::Scheduler(StandIn stand_in) noexcept
-    : max_tasks_(unlimited),
+    : max_tasks_(stand_in.closed.max_tasks_),
       registry_count_(stand_in.closed.registry_count_),
       cancelling_{true},
       groups_(stand_in.closed.groups_),
       handler_(stand_in.closed.handler_),
       late_cancelling_(stand_in.closed.late_cancelling_),
-      late_handler_(stand_in.closed.late_handler_) {}
+      late_handler_(stand_in.closed.late_handler_),
+      admitted_(stand_in.closed.admitted_) {}
 
 Group Scheduler::add_group(const GroupOptions& options) {
   return groups_->add(options, [this](const GroupState& group) { prepare_group(group); });
@@ -64,8 +66,8 @@ bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const n
 void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*late_handler_)(unhandled); }
 
 bool Scheduler::admit() noexcept {
-  for (std::size_t admitted = admitted_; admitted < max_tasks_;) {
-    if (admitted_.compare_exchange_weak(admitted, admitted + 1)) return true;
+  for (std::size_t admitted = admitted_->tasks; admitted < max_tasks_;) {
+    if (admitted_->tasks.compare_exchange_weak(admitted, admitted + 1)) return true;
   }
   return false;
 }

@@ -95,7 +95,7 @@ TEST_CASE("a late spawn keeps the runtime's groups and handler, and gives back i
   Unhandled unhandled;
   Group batch;
   const Spawner closed = [&] {
-    Runtime runtime({.workers = 1, .max_tasks = 1, .on_unhandled_exception = unhandled.handler()});
+    Runtime runtime({.workers = 1, .max_tasks = 2, .on_unhandled_exception = unhandled.handler()});
     batch = runtime.group({.name = "batch"});
     return runtime.spawner();
   }();
@@ -107,6 +107,19 @@ TEST_CASE("a late spawn keeps the runtime's groups and handler, and gives back i
     closed.spawn(finally(value(0), [&] { return spawn(fail_in_group); }), {.group = batch});
   }
   CHECK(unhandled.messages() == Strings{"batch", "batch"});
+}
+
+TEST_CASE("max_tasks counts a late spawn, and the tasks that its clean-up spawns") {
+  const Spawner closed = Runtime({.workers = 1, .max_tasks = 2}).spawner();
+  int refusals = 0;
+  closed.spawn(finally(value(0), [&]() -> Task<> {
+    JoinHandle<int> second = spawn(value(1));
+    if (!try_spawn(value(2))) ++refusals;
+    if (!closed.try_spawn(value(3))) ++refusals;
+    co_await second;
+    CHECK(try_spawn(value(4)).has_value());
+  }));
+  CHECK(refusals == 2);
 }
 
 }  // namespace

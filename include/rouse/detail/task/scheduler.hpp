@@ -53,7 +53,7 @@ class Scheduler {
   bool has_limit() const noexcept { return max_tasks_ != unlimited; }
   /// Counts one more task, or returns false at the limit. Call this only if there is a limit.
   bool admit() noexcept;
-  void release_admission() noexcept { --admitted_; }
+  void release_admission() noexcept { --admitted_->tasks; }
 
   /// Each registry numbers its own tasks, so ids need no shared counter.
   std::uint64_t task_id(std::size_t registry, std::uint32_t serial) const noexcept {
@@ -83,7 +83,8 @@ class Scheduler {
   struct StandIn {
     const Scheduler& closed;
   };
-  /// Makes a scheduler that is cancelling from the start, and shares the groups and the handlers of a closed one.
+  /// Makes a scheduler that is cancelling from the start, and shares the groups, the handlers and the limit of a closed
+  /// one.
   explicit Scheduler(StandIn stand_in) noexcept;
   ~Scheduler() = default;
 
@@ -98,6 +99,10 @@ class Scheduler {
   bool begin_cancelling() noexcept;
 
  private:
+  struct alignas(cache_line) Admitted {
+    std::atomic<std::size_t> tasks = 0;
+  };
+
   std::size_t max_tasks_;
   std::size_t registry_count_;
   Atomic<bool> cancelling_{false};
@@ -105,7 +110,8 @@ class Scheduler {
   std::shared_ptr<const ExceptionHandler> handler_;
   std::shared_ptr<std::atomic<bool>> late_cancelling_;  ///< A copy of `cancelling_` that the late handler keeps alive.
   std::shared_ptr<const ExceptionHandler> late_handler_;
-  alignas(cache_line) std::atomic<std::size_t> admitted_ = 0;
+  /// The schedulers of late spawns share this count, and may outlive the scheduler that made it.
+  std::shared_ptr<Admitted> admitted_;
 };
 
 GroupIndex index_of(const GroupState& group) noexcept;
