@@ -2,7 +2,6 @@
 #include <rouse/detail/coro/pool.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <utility>

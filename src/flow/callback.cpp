@@ -8,7 +8,7 @@ namespace rouse::detail {
 
 void LateReport::address_to_current_task() noexcept {
   const ThreadContext& here = thread_context();
-  if (here.services.scheduler) handler_ = here.services.scheduler->late_handler();
+  if (here.services.scheduler) handler_ = here.services.scheduler->detached_handler();
   if (here.poll.task) spawned_at_ = static_cast<const TaskHeader*>(here.poll.task)->spawned_at;
 }
 

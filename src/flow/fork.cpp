@@ -25,17 +25,16 @@ constexpr unsigned short weight_of_pause_without_forks = 256;
 /// Reads the clock. Returns true if the time slice has ended, and in that case also empties the budget.
 bool fork_slice_has_ended(ThreadContext& here) noexcept {
   const std::int64_t now = Clock::now().time_since_epoch().count();
-  const std::int64_t length = slice_nanoseconds;
   if (here.poll.slice_end == 0) {
     // The first reading of a slice says nothing about how quick the forks are.
-    here.poll.slice_end = now + length;
+    here.poll.slice_end = now + slice_nanoseconds;
     here.forks.until_check = here.forks.between_checks / 2;
     here.forks.between_checks = std::max(here.forks.between_checks, 1U);
     return false;
   }
   if (now >= here.poll.slice_end) {
     // An overrun of a whole slice means that the forks have become slow.
-    if (now - here.poll.slice_end > length) here.forks.between_checks = 0;
+    if (now - here.poll.slice_end > slice_nanoseconds) here.forks.between_checks = 0;
     here.poll.slice_end = 0;
     here.poll.budget = 0;
     return true;
@@ -100,8 +99,7 @@ TaskHeader* Fork::become_task(Scheduler& scheduler) noexcept {
   }
   task_ = task;
   // The release pairs with the acquire in wait_for_thief(), and publishes `task_`.
-  steal_result_.store(task ? StealResult::made_task : StealResult::no_memory,
-                      std::memory_order_release);  // pairs with wait_for_thief()
+  steal_result_.store(task ? StealResult::made_task : StealResult::no_memory, std::memory_order_release);
   return task;
 }
 

@@ -38,8 +38,7 @@ void LocalScheduler::check_may_drive(const char* call) const {
 }
 
 bool LocalScheduler::run_ready(Duration limit) noexcept {
-  const std::chrono::steady_clock::time_point deadline(limit.after(system_time()).time_since_epoch());
-  return drive({.sleeps = false, .deadline = deadline}, [] { return false; });
+  return drive({.sleeps = false, .deadline = to_steady(limit.after(system_time()))}, [] { return false; });
 }
 
 void LocalScheduler::run_to_end(TaskHeader& task) noexcept {

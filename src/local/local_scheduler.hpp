@@ -59,8 +59,8 @@ class LocalScheduler final : public RuntimeState, public Executor {
   const bool uses_thread_stack_;
   int fd_ = -1;
   std::atomic<bool> is_driven_ = false;
-  VisitEnd visit_end_ =
-      VisitEnd::idle;  ///< This is a member because a spare stack may outlive the visit that began it.
+  /// This is a member because a spare stack may outlive the visit that began it.
+  VisitEnd visit_end_ = VisitEnd::idle;
   SpareStacks stacks_;
   SpinLock waits_lock_;
   List<Wait> due_waits_;  ///< The core is recalled while this list has entries.

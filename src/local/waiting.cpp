@@ -19,8 +19,8 @@ class LocalScheduler::Wait final : public CountedWakeable, public ListLinks<Wait
  public:
   explicit Wait(LocalScheduler& scheduler) noexcept : scheduler_(scheduler.shared_from_this(), &scheduler) {}
 
-  void wake_by_ref() noexcept override { raise(is_woken_); }
-  void begin_park() noexcept { raise(is_parked_); }
+  void wake_by_ref() noexcept override { set_flag(is_woken_); }
+  void begin_park() noexcept { set_flag(is_parked_); }
   /// The caller holds the lock.
   void end_park() noexcept { is_woken_ = is_parked_ = false; }
 
@@ -29,7 +29,7 @@ class LocalScheduler::Wait final : public CountedWakeable, public ListLinks<Wait
  private:
   /// The wait is due once it is both woken and parked. The runtime cannot be destroyed during the recall, because it
   /// waits for the parked task, and that task needs the lock in order to go on.
-  void raise(bool& flag) noexcept {
+  void set_flag(bool& flag) noexcept {
     const std::lock_guard guard(scheduler_->waits_lock_);
     if (std::exchange(flag, true) || !is_woken_ || !is_parked_) return;
     scheduler_->due_waits_.push_back(*this);

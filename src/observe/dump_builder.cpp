@@ -89,7 +89,7 @@ DumpBuilder::Entry& DumpBuilder::add(TaskInfo info, GroupKey key) {
       Entry{std::move(info), keys_.number_of({reinterpret_cast<const char*>(&key), sizeof key})});
 }
 
-bool DumpBuilder::is_real(const WaitGraph::Cycle& cycle) const {
+bool DumpBuilder::is_confirmed(const WaitGraph::Cycle& cycle) const {
   BareWaitGraph graph;
   std::vector<Inspection> inspections;
   for (const WaitGraph::Edge& edge : cycle.edges) {
@@ -117,7 +117,7 @@ std::vector<WaitCycle> DumpBuilder::follow_waits() {
 
   std::vector<WaitCycle> cycles;
   for (const WaitGraph::Cycle& found : stacks_.cycles()) {
-    if (!is_real(found)) continue;
+    if (!is_confirmed(found)) continue;
     WaitCycle& cycle = cycles.emplace_back(WaitCycle{.members = {}, .is_deadlock = found.is_deadlock});
     for (const WaitGraph::Edge& edge : found.edges) {
       const auto& [task, what, awaited, at, may_give_up] = stacks_.waits()[edge.wait];

@@ -39,7 +39,8 @@ class DumpBuilder {
   Dump finish();
 
  private:
-  /// What the tasks of a group share. The struct has no padding, so that keys can be compared as bytes.
+  /// What the tasks of a `TaskGroup` share. Such a group is a set of tasks that look alike, and not a scheduling group.
+  /// The struct has no padding, so that keys can be compared as bytes.
   struct GroupKey {
     std::source_location spawned_at;
     const GroupState* scheduling_group;  ///< Null stands for the default group.
@@ -71,7 +72,7 @@ class DumpBuilder {
   /// Fills in `blocked_by`, `targets_` and the cycles, while the tasks still have their names.
   std::vector<WaitCycle> follow_waits();
   /// Tasks are seen at different moments, so a cycle counts only if it is there while all its tasks are kept still.
-  bool is_real(const WaitGraph::Cycle& cycle) const;
+  bool is_confirmed(const WaitGraph::Cycle& cycle) const;
   /// Adds to the waits of a group's stack the tasks that they are for.
   void add_targets(const std::vector<Entry*>& tasks, std::vector<StackEntry>& stack) const;
   /// Groups the siblings, and appends the groups in the reverse of the order in which they are shown.

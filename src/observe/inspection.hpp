@@ -6,14 +6,9 @@
 #include <source_location>
 #include <string>
 
-#include <rouse/runtime/metrics.hpp>
-
 #include "scheduler/shared.hpp"
 
 namespace rouse::detail {
-
-/// Every metric except those of the blocking pool.
-Metrics scheduler_metrics(const Shared& shared);
 
 /// Registers every queued task, and leaves it in a state in which it can be inspected. One thread at a time may call
 /// this.

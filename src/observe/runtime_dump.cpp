@@ -19,10 +19,10 @@ constexpr unsigned inspection_attempts = 28;
 
 class TaskCollector {
  public:
-  explicit TaskCollector(Shared& shared) : shared_(shared) { tell_cores(true); }
+  explicit TaskCollector(Shared& shared) : shared_(shared) { set_dumping(true); }
   TaskCollector(const TaskCollector&) = delete;
   TaskCollector& operator=(const TaskCollector&) = delete;
-  ~TaskCollector() { tell_cores(false); }
+  ~TaskCollector() { set_dumping(false); }
 
   // A task goes from a queue to its first poll and from there to a registry, so the dump looks in that order.
   void collect(DumpBuilder& builder) {
@@ -39,7 +39,7 @@ class TaskCollector {
   }
 
  private:
-  void tell_cores(bool dumping) const noexcept {
+  void set_dumping(bool dumping) const noexcept {
     for (Remote* remote : shared_.remotes()) remote->probe.set_dumping(dumping);
   }
 

@@ -28,12 +28,12 @@ StallReporter::StallReporter(Shared& shared, std::function<void(const Stall&)> o
 
 void StallReporter::run() noexcept {
   const Clock::duration interval = std::min(threshold_ / checks_in_a_threshold, longest_stall_interval);
-  MonitorSwitch& power = shared_.stall_switch;
+  MonitorSwitch& stall_switch = shared_.stall_switch;
   for (;;) {
     // A poll blocks in place only while its core is awake, so the list is read after the cores.
-    power.wait_until_on([&] { return shared_.idle.all_parked() && shared_.blocked_polls.size() == 0; });
-    power.sleep(interval);
-    if (power.is_stopped()) return;
+    stall_switch.wait_until_on([&] { return shared_.idle.all_parked() && shared_.blocked_polls.size() == 0; });
+    stall_switch.sleep(interval);
+    if (stall_switch.is_stopped()) return;
     try {
       for (const Remote* remote : shared_.remotes()) check(*remote);
       check_drains();

@@ -28,8 +28,8 @@ class Tracer {
   Shared& shared_;
   const std::size_t records_;
   std::mutex mutex_;
-  std::vector<std::uint64_t>
-      first_records_;  ///< Where the trace begins in each probe's ring. Empty while tracing is off.
+  /// Where the trace begins in each probe's ring. Empty while tracing is off.
+  std::vector<std::uint64_t> first_records_;
   std::chrono::steady_clock::time_point started_;
   std::uint64_t started_tick_ = 0;
 };

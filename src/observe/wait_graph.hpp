@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <source_location>
 #include <string_view>
 #include <utility>

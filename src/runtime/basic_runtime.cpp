@@ -10,6 +10,7 @@
 #include "runtime/runtime_state.hpp"
 #include "task/group_table.hpp"
 #include "thread/exit.hpp"
+#include "time/timer_thread.hpp"
 
 namespace rouse {
 namespace {
@@ -83,8 +84,7 @@ bool BasicRuntime::shutdown(Deadline deadline) {
   state_->refuse_own_task("Runtime::shutdown()");
   // `tasks_alive` is checked too, because a handle can be ready before its worker has counted the task as finished.
   const bool all_finished =
-      state_->wait(RuntimeState::Until::no_tasks, steady_clock::time_point(deadline.get().time_since_epoch())) ||
-      metrics().tasks_alive == 0;
+      state_->wait(RuntimeState::Until::no_tasks, detail::to_steady(deadline.get())) || metrics().tasks_alive == 0;
   state_->cancel_tasks();
   return all_finished;
 }

@@ -7,41 +7,11 @@
 #include <utility>
 
 #include <rouse/detail/core/assertion.hpp>
-#include <rouse/detail/thread/thread_context.hpp>
 
-#include "thread/per_process.hpp"
 #include "thread/threads.hpp"
 #include "time/timer_thread.hpp"
 
 namespace rouse::detail {
-namespace {
-
-/// The pool for calls that are made outside any runtime. The child of a `fork()` gets a new pool.
-std::shared_ptr<BlockingQueue> blocking_pool_of_process() {
-  return per_process<std::shared_ptr<BlockingPool>>(
-      [] { return std::make_shared<BlockingPool>(RuntimeOptions{.workers = 1}, std::nullopt); });
-}
-
-}  // namespace
-
-void BlockingJob::submit(const std::shared_ptr<BlockingJob>& job, std::shared_ptr<BlockingQueue> queue) {
-  Scheduler* scheduler = thread_context().services.scheduler;
-  job->queue_ = !queue && scheduler ? scheduler->blocking_queue() : std::move(queue);
-  if (!job->queue_) job->queue_ = blocking_pool_of_process();
-  if (scheduler) job->handler_ = scheduler->late_handler();
-  job->queue_->push(job);
-}
-
-bool BlockingJob::withdraw() noexcept {
-  ROUSE_ASSERT(queue_ != nullptr, "a job is submitted before it is withdrawn");
-  return queue_->remove(*this);
-}
-
-void BlockingJob::report_unclaimed(std::exception_ptr exception) const noexcept {
-  if (!exception) return;
-  const UnhandledException unhandled{.exception = std::move(exception), .task_name = {}, .spawned_at = place_};
-  handler_ ? report(*handler_, unhandled) : print_unhandled_exception(unhandled);
-}
 
 BlockingPool::BlockingPool(const RuntimeOptions& options, const std::optional<ThreadSettings>& settings)
     : most_threads_(options.max_blocking_threads),
@@ -99,9 +69,7 @@ bool BlockingPool::remove(BlockingJob& job) noexcept {
 }
 
 std::shared_ptr<BlockingJob> BlockingPool::wait_for_job(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
-  BlockingJob* job = jobs_.search(*self.waiter, guard, [this] {
-    return std::chrono::steady_clock::time_point(idle_time_.after(system_time()).time_since_epoch());
-  });
+  BlockingJob* job = jobs_.search(*self.waiter, guard, [this] { return to_steady(idle_time_.after(system_time())); });
   if (!job) return nullptr;
   ROUSE_ASSERT(job->while_queued.get() == job, "a queued job holds itself alive");
   if (state_ != State::exiting) return std::move(job->while_queued);

@@ -8,8 +8,8 @@
 #include <rouse/observe/dump.hpp>
 
 #include "observe/debuggers.hpp"
-#include "observe/inspection.hpp"
 #include "observe/runtime_dump.hpp"
+#include "observe/scheduler_metrics.hpp"
 #include "observe/stall_reporter.hpp"
 #include "thread/tls_context.hpp"
 

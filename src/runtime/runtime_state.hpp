@@ -59,7 +59,7 @@ class RuntimeState : public Shared, public std::enable_shared_from_this<RuntimeS
   explicit RuntimeState(const RuntimeOptions& options);
   ~RuntimeState() = default;
 
-  /// Has the cores run from now on.
+  /// Starts whatever runs the cores.
   virtual void start_cores() = 0;
   /// Joins the threads that `start_cores` has started, once `Shared` is stopping. For the deadline, see `join_thread`.
   virtual void join_cores(WakeTime deadline) noexcept = 0;

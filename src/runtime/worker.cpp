@@ -3,6 +3,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <string>
 #include <system_error>
 #include <utility>
 
@@ -20,7 +21,8 @@ namespace {
 /// A thread that has blocked waits this long for the core's current poll to end. That poll may be waiting for the
 /// thread, as it would for a `std::mutex` that the thread holds.
 constexpr std::chrono::milliseconds patience_with_peers{1};
-/// With one worker, programs count on tasks not running at once, so only what looks like a deadlock ends the wait.
+/// With one worker, programs rely on no two tasks running at once. So the thread waits until the delay looks like a
+/// deadlock.
 constexpr std::chrono::seconds patience_without_peers{1};
 
 }  // namespace
@@ -38,11 +40,11 @@ class Worker::ThreadExecutor final : public Executor {
           "wake a task, and block there");
     }
     const ForkState forks = tls_context.forks;
-    tls_context.services.core->register_blocked_poll(region_, nullptr);
+    tls_context.services.core->register_blocked_poll(handed_off_poll_, nullptr);
     try {
       worker_.hand_off();
     } catch (...) {
-      worker_.shared_.blocked_polls.remove(region_);
+      worker_.shared_.blocked_polls.remove(handed_off_poll_);
       throw;
     }
     forks_ = forks;
@@ -57,7 +59,7 @@ class Worker::ThreadExecutor final : public Executor {
     worker_.take_back(thread_);
     forks_->queue = tls_context.forks.queue;
     tls_context.forks = *std::exchange(forks_, std::nullopt);
-    worker_.shared_.blocked_polls.remove(region_);
+    worker_.shared_.blocked_polls.remove(handed_off_poll_);
   }
 
   // Each step runs with the core, as it would have in a poll. So a drain that never has to wait needs no second thread.
@@ -89,7 +91,7 @@ class Worker::ThreadExecutor final : public Executor {
 
   Worker& worker_;
   Thread& thread_;
-  BlockedPoll region_;
+  BlockedPoll handed_off_poll_;
   std::optional<ForkState> forks_;  ///< The task's own, while a `hand_off` lasts.
 };
 
@@ -159,8 +161,7 @@ void Worker::serve(Threads::iterator self) noexcept {
 bool Worker::wait_as_spare(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
   const Clock::time_point until =
       &self == &threads_.front() ? Clock::time_point::max() : settings_.options.blocking_idle_time.after(system_time());
-  self.core_is_free.wait_until(guard, std::chrono::steady_clock::time_point(until.time_since_epoch()),
-                               [&] { return is_stopping_ || has_turn(self); });
+  self.core_is_free.wait_until(guard, to_steady(until), [&] { return is_stopping_ || has_turn(self); });
   const bool takes_core = has_turn(self) && !is_stopping_;
   spares_.remove(self);
   if (takes_core) holder_ = std::this_thread::get_id();

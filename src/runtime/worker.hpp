@@ -13,7 +13,6 @@
 #include <future>
 #include <list>
 #include <mutex>
-#include <string>
 #include <thread>
 
 #include <rouse/detail/core/list.hpp>

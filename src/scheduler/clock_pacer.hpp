@@ -28,7 +28,7 @@ class ClockPacer {
     }
   }
 
-  /// The tasks that end a park may be unlike those before it.
+  /// Call this at a park, since the polls that follow may be slower than those before it.
   void restart() noexcept { polls_ = 1; }
   /// A core without a monitor needs a lower limit, since nothing cuts its count short when polls become slow.
   void set_most_polls(unsigned most) noexcept { most_polls_ = most; }
@@ -36,6 +36,7 @@ class ClockPacer {
  private:
   unsigned polls_ = 1;
   unsigned most_polls_ = most_polls_between_readings;
+  /// The time by which recent readings have come later than `clock_interval`. The count grows only while this is zero.
   std::chrono::nanoseconds saved_ = {};
 };
 

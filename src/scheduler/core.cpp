@@ -167,7 +167,8 @@ bool Core::tick() noexcept {
   for (TaskHeader* preferred = std::exchange(found_by_search_, nullptr);; preferred = nullptr) {
     Runnable next = next_runnable(preferred);
     if (next.task == nullptr) {
-      // A tick that has run out of tasks may say that polls are slow, but not that they are quick.
+      // The tick has ended early, so a long time since the last reading shows slow polls, but a short time shows
+      // nothing.
       if (const std::chrono::nanoseconds elapsed = charge_time(); elapsed > clock_interval)
         pacer_.note_reading(elapsed);
       break;
@@ -288,7 +289,7 @@ void Core::wake(TaskHeader& task) noexcept {
 }
 
 [[gnu::noinline]] void Core::push_lifo(TaskHeader& task) noexcept {
-  if (has_peers_) watch_hidden_task();
+  if (has_peers_) monitor_hidden_task();
   remote_.probe.note_wake(task);
   racy_point();
   lifo_slot_.put(task);
@@ -298,8 +299,9 @@ void Core::wake(TaskHeader& task) noexcept {
   if (TaskHeader* task = lifo_slot_.take()) task->deliver_wake();
 }
 
-// No peer will look for this task, so only the monitor can help it if this core gets stuck.
-[[gnu::always_inline]] inline void Core::watch_hidden_task() noexcept {
+// A task is hidden if it is in the LIFO slot, or is queued during a back-off. No peer will look for such a task, so
+// only the monitor can help it if this core gets stuck.
+[[gnu::always_inline]] inline void Core::monitor_hidden_task() noexcept {
   MonitorSwitch& monitor = shared_.monitor_switch;
   monitor.turn_on();
   if (monitor.wants_hurry_request() && shared_.idle.counts().parked() > 0) monitor.request_hurry();
@@ -323,13 +325,13 @@ void Core::wake(TaskHeader& task) noexcept {
 // gets to the task itself. If this core is stuck in a poll instead, the monitor notifies the peer.
 [[gnu::always_inline]] inline void Core::notify_peers() noexcept {
   if (!has_peers_) return;
-  if (remote_.steal_back_off.is_on()) return watch_hidden_task();
+  if (remote_.steal_back_off.is_on()) return monitor_hidden_task();
   Shared& shared = shared_;  // Each atomic load would make the compiler read the member again.
   shared.monitor_switch.turn_on();
   shared.notify_without_fence();
 }
 
-// Forks are made in order to be stolen.
+// A fork is offered so that it can be stolen, so it ends any back-off.
 void Core::announce_forks() noexcept {
   remote_.steal_back_off.end();
   notify_peers();

@@ -120,7 +120,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   void push_lifo(TaskHeader& task) noexcept;
   void empty_lifo_slot() noexcept;
   void notify_peers() noexcept;
-  void watch_hidden_task() noexcept;
+  void monitor_hidden_task() noexcept;
 
   // The course of a tick.
   bool begin_tick() noexcept;
@@ -144,7 +144,7 @@ class alignas(cache_line) Core final : public ForkQueue {
   // Stealing, searching and parking.
   void steal(Remote& victim, RunQueues& queues, std::size_t most = batch_size) noexcept;
   TaskHeader* make_task_of(Stealable* fork) noexcept;
-  void relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept;
+  void balance_with(Remote& peer, RunQueues& queues, TimePoint now) noexcept;
   TaskHeader* search_all_queues() noexcept;
   TaskHeader* take_first_task(Remote* victim) noexcept;
   Driver* begin_park() noexcept;

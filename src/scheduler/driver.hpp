@@ -7,8 +7,6 @@
 //   stop               The thread that shuts the runtime down, once the workers have been joined.
 #pragma once
 
-#include <cstddef>
-
 #include <rouse/detail/core/assertion.hpp>
 #include <rouse/detail/core/atomics.hpp>
 

@@ -30,9 +30,9 @@ struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
 
 /// Holds the tasks for which the queue had no memory. A task has only one pair of links, so it leaves its registry for
 /// as long as it is in this list. A shutdown need not find a queued task, and a dump finds those in the queues.
-class SpareList {
+class FallbackList {
  public:
-  explicit SpareList(std::function<Registry&(std::size_t)> registry) noexcept : registry_(std::move(registry)) {}
+  explicit FallbackList(std::function<Registry&(std::size_t)> registry) noexcept : registry_(std::move(registry)) {}
 
   void push(std::span<TaskHeader* const> tasks) noexcept {
     for (TaskHeader* task : tasks) {
@@ -74,7 +74,7 @@ struct InjectionQueue::Queue {
     unsigned pops = 0;
   };
 
-  explicit Queue(std::function<Registry&(std::size_t)> registry) : spare(std::move(registry)) {}
+  explicit Queue(std::function<Registry&(std::size_t)> registry) : fallback(std::move(registry)) {}
 
   /// Returns false, and queues nothing, if there is no memory.
   bool try_push(std::size_t producer, std::span<TaskHeader* const> some) noexcept {
@@ -95,7 +95,7 @@ struct InjectionQueue::Queue {
   /// Each token is made on first use, because a consumer looks at every producer that exists.
   std::vector<std::optional<moodycamel::ProducerToken>> producers;
   std::vector<Consumer> consumers;
-  alignas(cache_line) SpareList spare;
+  alignas(cache_line) FallbackList fallback;
 };
 
 InjectionQueue::InjectionQueue(std::size_t producers, std::size_t consumers,
@@ -109,16 +109,17 @@ InjectionQueue::~InjectionQueue() = default;
 
 void InjectionQueue::push(std::size_t producer, std::span<TaskHeader* const> tasks) noexcept {
   if (!queue_->try_push(producer, tasks)) [[unlikely]]
-    queue_->spare.push(tasks);
+    queue_->fallback.push(tasks);
   count_.fetch_add(std::ssize(tasks));
 }
 
 std::size_t InjectionQueue::pop(std::size_t consumer, std::span<TaskHeader*> out) noexcept {
-  // The spare list and the queue take turns at going first, so that neither starves the other while memory stays short.
-  const bool spare_is_first = queue_->consumers[consumer].pops++ % 2 == 0;
-  std::size_t taken = spare_is_first ? queue_->spare.pop(out) : 0;
+  // The fallback list and the queue take turns at going first, so that neither starves the other while memory stays
+  // short.
+  const bool fallback_is_first = queue_->consumers[consumer].pops++ % 2 == 0;
+  std::size_t taken = fallback_is_first ? queue_->fallback.pop(out) : 0;
   if (taken == 0) taken = queue_->try_pop(consumer, out);
-  if (taken == 0) taken = queue_->spare.pop(out);
+  if (taken == 0) taken = queue_->fallback.pop(out);
   if (taken > 0) count_.fetch_sub(static_cast<std::int64_t>(taken));
   return taken;
 }

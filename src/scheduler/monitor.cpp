@@ -1,24 +1,21 @@
 #include "scheduler/monitor.hpp"
 
-#include <algorithm>
-#include <utility>
-
 namespace rouse::detail {
 
 // A core counts as stuck when two checks in a row find it in the same poll. So a request to hurry brings one check at
 // once, and the next after a short interval.
 void Monitor::run() noexcept {
-  MonitorSwitch& power = shared_.monitor_switch;
-  while (!power.is_stopped()) {
-    const bool was_off = power.wait_until_on([&] { return shared_.idle.all_parked(); });
+  MonitorSwitch& monitor_switch = shared_.monitor_switch;
+  while (!monitor_switch.is_stopped()) {
+    const bool was_off = monitor_switch.wait_until_on([&] { return shared_.idle.all_parked(); });
     const bool may_hurry = shared_.long_polls.are_expected();
-    if (may_hurry && !was_off && power.take_hurry_request()) {
-      power.sleep(hurried_interval());
+    if (may_hurry && !was_off && monitor_switch.take_hurry_request()) {
+      monitor_switch.sleep(hurried_interval());
     } else {
       const bool has_idle_peer = shared_.remotes().size() > 1 && shared_.idle.counts().parked() > 0;
-      power.sleep(has_idle_peer ? longest_monitor_interval : busy_monitor_interval, may_hurry);
+      monitor_switch.sleep(has_idle_peer ? longest_monitor_interval : busy_monitor_interval, may_hurry);
     }
-    if (!power.is_stopped()) check();
+    if (!monitor_switch.is_stopped()) check();
   }
 }
 

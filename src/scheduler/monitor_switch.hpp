@@ -25,11 +25,11 @@ class MonitorSwitch {
     }
   }
 
-  // A task that a parked core is not told of is what calls for frequent checks. The requests are only hints: one that
-  // is missed delays a check, and loses none.
+  // A core requests a hurry, which means frequent checks, while it has a task that a parked peer has not been told of.
+  // The requests are only hints: one that is missed delays a check, and loses none.
 
   bool wants_hurry_request() const noexcept { return hurry_.load() != Hurry::requested; }
-  /// Ends a `sleep` that allows it.
+  /// Also ends a `sleep` whose `until_request` is true.
   void request_hurry() noexcept {
     if (hurry_.exchange(Hurry::requested) == Hurry::wakes_monitor) parker_.unpark();
   }

@@ -1,7 +1,7 @@
 // A remote is what other threads may touch of a core: thieves, waking threads, the monitor and reports.
 //
 // Who may touch what:
-//   the functions, the queues, the timers    As each of them says. So does `steal_back_off`.
+//   the functions and the other members      See the comment of each function, or of the member's type.
 //   registry                                 Any thread, under the registry's own lock.
 //   current_poll, probe, statistics, tick    The thread that has the core writes them, and any thread reads them.
 //   parker                                   The thread that has the core parks in it. Others call `unpark`.

@@ -111,8 +111,8 @@ class RunQueues {
     bool is_set = false;
   };
 
-  /// How many of the tasks that have yielded have nothing left before them. One set of marks serves all the tasks that
-  /// had yielded when it was taken.
+  /// Counts the tasks in `yielded` that are released, which means that every task that was queued before them has run.
+  /// One set of marks serves all the tasks that had yielded when it was taken.
   std::uint32_t count_released() noexcept {
     if (const std::uint32_t left = released_.is_set ? yielded.left_before(released_.yielded) : 0; left > 0) return left;
     released_ = {};

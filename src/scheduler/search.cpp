@@ -57,8 +57,9 @@ TaskHeader* Core::take_first_task(Remote* victim) noexcept {
   return nullptr;
 }
 
-// Takes the older half of the victim's first queue that has tasks of the group, or else its oldest fork. Those tasks
-// were about to run, so the ones that had yielded do not wait behind this core's.
+// Takes the older half of the victim's first queue that has tasks of the group, or else its oldest fork. Stolen tasks
+// that had yielded go to `ready`, because they were about to run on the victim, and should not wait behind the tasks
+// that have yielded here.
 void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
   RunQueues& theirs = victim.queues(queues.group);
   std::array<TaskHeader*, batch_size> stolen;
@@ -96,7 +97,7 @@ TaskHeader* Core::make_task_of(Stealable* fork) noexcept {
 
 // A core that has tasks of its own steals too: from a peer that is stuck, and now and then from one whose queues are
 // clearly longer, so that tasks get equal turns whichever core they are on.
-void Core::relieve(Remote& peer, RunQueues& queues, TimePoint now) noexcept {
+void Core::balance_with(Remote& peer, RunQueues& queues, TimePoint now) noexcept {
   const std::chrono::nanoseconds peers_tick = now - peer.tick.began.load(std::memory_order_relaxed);
   if (peers_tick >= stuck_tick && peers_tick >= 2 * last_tick_length_) {
     // The task is in this core's queues then, though perhaps in another group's.
@@ -191,7 +192,7 @@ void Core::withdraw_from_parked() noexcept {
 void Core::end_park(Driver* driver, TimePoint now) noexcept {
   remote_.probe.note(TraceRecord::Kind::unpark);
   is_searching_ = true;
-  remote_.steal_back_off.end();  // The tasks that end a park may be unlike those before it.
+  remote_.steal_back_off.end();  // The tasks that follow a park may be worth stealing again.
   shared_.stall_switch.turn_on();
   next_driver_poll_ = now + tick_length;
   fire_timers(now);

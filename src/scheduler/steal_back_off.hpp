@@ -49,12 +49,13 @@ class StealBackOff {
     StealBackOff* thief;
     std::size_t tasks;
   };
-  /// Only the last theft is kept, and its two halves may be of different thefts. That only makes an estimate worse.
+  /// Only the last theft is kept, and a race may pair one theft's thief with another's count. That only makes an
+  /// estimate worse.
   void note_theft(Theft theft) noexcept {
     stolen_.store(theft.tasks, std::memory_order_relaxed);
     thief_.store(theft.thief, std::memory_order_relaxed);
   }
-  /// The thief is null if there has been none since the last call.
+  /// The result's `thief` is null if there has been no theft since the last call.
   Theft take_theft() noexcept {
     const Theft theft{thief_.load(std::memory_order_relaxed), stolen_.load(std::memory_order_relaxed)};
     if (theft.thief) thief_.store(nullptr, std::memory_order_relaxed);

@@ -17,8 +17,9 @@ bool Core::begin_tick() noexcept {
   } else {
     empty_lifo_slot();
     if (remote_.queue_depth() > 0) {
-      // The last tick has left tasks, so the core is busy. If it gets stuck, the timer thread would be late for a peer
-      // that has nothing better to do.
+      // The last tick has left tasks, so the core is busy. A busy core fires its own timers, unless a peer is idle and
+      // a long poll is expected. The timer thread would then wait for the stuck core, while the peer could be running
+      // the timers' tasks.
       const bool has_idle_peer = shared_.long_polls.are_expected() && shared_.idle.counts().parked() > 0;
       has_idle_peer ? remote_.timers.leave_to_timer_thread() : remote_.timers.take_from_timer_thread();
       shared_.monitor_switch.turn_on();
@@ -29,7 +30,7 @@ bool Core::begin_tick() noexcept {
     Remote* peer = next_peer();
     queues = pick_group(peer);
     if (!queues) return false;
-    if (peer) relieve(*peer, *queues, now);
+    if (peer) balance_with(*peer, *queues, now);
   }
   enter_group(*queues, now);
   // A peer that finds no task parks in the driver, where it gets the events that come during a long poll.
@@ -51,10 +52,11 @@ void Core::enter_group(RunQueues& queues, TimePoint now) noexcept {
   polls_at_next_reading_ = remote_.current_poll.polls() + pacer_.polls();
 }
 
-// Tells the peers if there is more than this core can run at once. Returns false if the group has no task in this
-// core's queues.
+// Picks the queue that runs next, and notifies the peers if more than one task is queued. Returns false if the group
+// has no task in this core's queues.
 bool Core::begin_turn() noexcept {
-  // A flood of events goes on for as long as its head start lasts, and does not wait for a tick to bring each part.
+  // When `events` runs empty, it is refilled at once. So a flood of events can use its whole head start, and does not
+  // wait for the next tick to bring more.
   if (queue_ == &queues_->events && queue_->size() == 0) {
     const bool has_due_timers = remote_.timers.has_due(last_reading_);
     if (has_due_timers) fire_timers(last_reading_);

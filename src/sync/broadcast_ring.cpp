@@ -9,7 +9,7 @@
 
 #include <rouse/detail/sync/channel_end.hpp>
 
-#include "sync/thread_tag.hpp"
+#include <rouse/detail/thread/thread_address.hpp>
 
 namespace rouse::detail {
 
@@ -115,9 +115,9 @@ Result<void> BroadcastRing::publish(Block own_block, const void* message) {
 }
 
 BroadcastRing::Modification::Modification(BroadcastRing& ring) : ring_(&ring) {
-  const std::uintptr_t self = this_thread_tag();
+  const void* const self = this_threads_address();
   for (unsigned attempt = 0;; back_off(attempt++)) {
-    std::uintptr_t holder = 0;
+    const void* holder = nullptr;
     // The acquire pairs with the release in unlock().
     if (ring.modifier_.compare_exchange_strong(holder, self, std::memory_order_acquire)) break;
     if (holder == self) {
@@ -132,7 +132,7 @@ BroadcastRing::Modification::Modification(BroadcastRing& ring) : ring_(&ring) {
 
 // The release pairs with the acquire in the constructor.
 void BroadcastRing::Modification::unlock() noexcept {
-  if (ring_) std::exchange(ring_, nullptr)->modifier_.store(0, std::memory_order_release);
+  if (ring_) std::exchange(ring_, nullptr)->modifier_.store(nullptr, std::memory_order_release);
 }
 
 Result<void> BroadcastRing::Modification::publish(Block own_block, const void* message) {

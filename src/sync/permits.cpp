@@ -4,7 +4,6 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
-#include <system_error>
 
 namespace rouse::detail {
 namespace {
@@ -17,7 +16,7 @@ constexpr std::chrono::milliseconds expiry_tick{10};
 /// Limits the doubling of a reservation, to about two days, so that its count of ticks cannot overflow.
 constexpr std::uint16_t most_expiries = 24;
 
-constexpr std::size_t minus(std::size_t a, std::size_t b) noexcept { return a > b ? a - b : 0; }
+constexpr std::size_t saturating_subtract(std::size_t a, std::size_t b) noexcept { return a > b ? a - b : 0; }
 
 }  // namespace
 
@@ -31,7 +30,8 @@ Permits::~Permits() {
 }
 
 bool Permits::may_take(std::size_t count, const Waiter* taker) const noexcept {
-  return count <= (reserver_ != nullptr && reserver_ != taker ? minus(available_, reserver_->wants) : available_);
+  return count <=
+         (reserver_ != nullptr && reserver_ != taker ? saturating_subtract(available_, reserver_->wants) : available_);
 }
 
 bool Permits::take_contended(std::size_t count, Locked& locked) noexcept {
@@ -157,9 +157,9 @@ void Permits::dispatch(Locked& locked) noexcept {
 }
 
 void Permits::wake_waiters_that_fit(Locked& locked) noexcept {
-  std::size_t spare = minus(available_, wanted_by_woken_);
+  std::size_t spare = saturating_subtract(available_, wanted_by_woken_);
   if (reserver_ != nullptr && !reserver_->woken) {
-    spare = minus(spare, reserver_->wants);
+    spare = saturating_subtract(spare, reserver_->wants);
     if (reserver_->wants <= available_) wake(*reserver_, locked);
   }
 
@@ -206,51 +206,5 @@ void Permits::wake_and_release() noexcept {
   }
   dispatch(locked);
 }
-
-bool PermitPool::take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) noexcept {
-  Locked locked(lock_, Locked::AlreadyHeld());
-  return permits_.take_or_wait(count, waiter, waker, locked);
-}
-
-void PermitPool::give_and_unlock(std::size_t count) noexcept {
-  Locked locked(lock_, Locked::AlreadyHeld());
-  permits_.give(count, locked);
-}
-
-void PermitPool::withdraw(Waiter& waiter) noexcept {
-  Locked locked(lock_);
-  permits_.leave(waiter, locked);
-}
-
-std::size_t PermitPool::available() const noexcept {
-  const Locked locked(lock_);
-  return permits_.available();
-}
-
-bool ClosablePool::take_or_wait_and_unlock(std::size_t count, Waiter& waiter, const Waker& waker) {
-  if (!pool_.permits_.is_closed()) [[likely]]
-    return pool_.take_or_wait_and_unlock(count, waiter, waker);
-  waiter.is_waiting = false;  // closing has taken every waiter out of the queue
-  pool_.lock_.unlock();
-  throw_closed();
-}
-
-void ClosablePool::withdraw(Waiter& waiter) noexcept {
-  Locked locked(pool_.lock_);
-  if (!pool_.permits_.is_closed()) return pool_.permits_.leave(waiter, locked);
-  waiter.is_waiting = false;
-}
-
-void ClosablePool::close() noexcept {
-  Locked locked(pool_.lock_);
-  pool_.permits_.close(locked);
-}
-
-bool ClosablePool::is_closed() const noexcept {
-  const Locked locked(pool_.lock_);
-  return pool_.permits_.is_closed();
-}
-
-void ClosablePool::throw_closed() { throw std::system_error(Errc::closed, "the Semaphore has been closed"); }
 
 }  // namespace rouse::detail

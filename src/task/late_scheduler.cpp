@@ -21,7 +21,7 @@ namespace {
 
 class LateScheduler final : public Scheduler, public Executor {
  public:
-  explicit LateScheduler(Scheduler& closed) noexcept : Scheduler(StandIn{closed}), closed_(closed) {}
+  explicit LateScheduler(Scheduler& closed) noexcept : Scheduler(ForLateSpawn{closed}), closed_(closed) {}
 
   /// The late scheduler that is polling a task of `closed` on this thread, or null.
   static LateScheduler* standing_in_for(const Scheduler& closed) noexcept {

@@ -26,22 +26,22 @@ Scheduler::Scheduler(std::size_t max_tasks, std::size_t registry_count, Exceptio
       registry_count_(registry_count),
       groups_(std::make_shared<GroupTable>()),
       handler_(std::make_shared<const ExceptionHandler>(std::move(handler))),
-      late_cancelling_(std::make_shared<std::atomic<bool>>()),
-      late_handler_(std::make_shared<const ExceptionHandler>(
-          [own = handler_, cancelling = late_cancelling_](const UnhandledException& unhandled) {
+      cancelling_copy_(std::make_shared<std::atomic<bool>>()),
+      detached_handler_(std::make_shared<const ExceptionHandler>(
+          [own = handler_, cancelling = cancelling_copy_](const UnhandledException& unhandled) {
             if (!*cancelling || !is_cancelled_exception(unhandled.exception)) detail::report(*own, unhandled);
           })),
       admitted_(std::make_shared<Admitted>()) {}
 
-Scheduler::Scheduler(StandIn stand_in) noexcept
-    : max_tasks_(stand_in.closed.max_tasks_),
-      registry_count_(stand_in.closed.registry_count_),
+Scheduler::Scheduler(ForLateSpawn late) noexcept
+    : max_tasks_(late.closed.max_tasks_),
+      registry_count_(late.closed.registry_count_),
       cancelling_{true},
-      groups_(stand_in.closed.groups_),
-      handler_(stand_in.closed.handler_),
-      late_cancelling_(stand_in.closed.late_cancelling_),
-      late_handler_(stand_in.closed.late_handler_),
-      admitted_(stand_in.closed.admitted_) {}
+      groups_(late.closed.groups_),
+      handler_(late.closed.handler_),
+      cancelling_copy_(late.closed.cancelling_copy_),
+      detached_handler_(late.closed.detached_handler_),
+      admitted_(late.closed.admitted_) {}
 
 Group Scheduler::add_group(const GroupOptions& options) {
   return groups_->add(options, [this](const GroupState& group) { prepare_group(group); });
@@ -55,7 +55,7 @@ void Scheduler::check_group(const GroupState& group) const {
 }
 
 bool Scheduler::begin_cancelling() noexcept {
-  *late_cancelling_ = true;
+  *cancelling_copy_ = true;
   return !cancelling_.exchange(true);
 }
 
@@ -63,7 +63,7 @@ bool Scheduler::comes_from_shutdown(const std::exception_ptr& exception) const n
   return is_cancelling() && is_cancelled_exception(exception);
 }
 
-void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*late_handler_)(unhandled); }
+void Scheduler::report(const UnhandledException& unhandled) const noexcept { (*detached_handler_)(unhandled); }
 
 bool Scheduler::admit() noexcept {
   for (std::size_t admitted = admitted_->tasks; admitted < max_tasks_;) {

@@ -102,6 +102,7 @@ void TaskHeader::finish(int own_references) noexcept {
 void TaskHeader::call_listeners() noexcept {
   ROUSE_ASSERT(state.is_complete(), "listeners are called only for a complete task");
   Waker joiner(joiner_);
+  // The newest listener is in front, so the list is reversed first.
   DoneListener* oldest = nullptr;
   for (DoneListener* listener = listeners_; listener;) {
     oldest = std::exchange(listener, std::exchange(listener->next_listener, oldest));

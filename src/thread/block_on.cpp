@@ -21,15 +21,16 @@ class ThreadWaker final : public CountedWakeable {
 }  // namespace
 
 void refuse_to_block_a_worker(const char* call, const char* instead) {
-  if (thread_context().services.fiber != nullptr) {
+  const Services& services = thread_context().services;
+  if (services.fiber != nullptr) {
     throw UsageError(std::string(call) +
                      " was called inside a fiber, where it would block the thread: use rouse::wait()");
   }
-  if (thread_context().services.simulation != nullptr) {
+  if (services.simulation != nullptr) {
     throw UsageError(std::string(call) +
                      " was called inside a simulation, and would block its only thread: " + instead + " instead");
   }
-  if (thread_context().services.scheduler == nullptr || thread_context().services.may_block) return;
+  if (services.scheduler == nullptr || services.may_block) return;
   throw UsageError(std::string(call) + " was called inside a task, where it would block a worker and could deadlock: " +
                    instead + " instead");
 }

@@ -58,8 +58,6 @@ std::size_t CpuSet::size() const noexcept {
   return count > 0 ? static_cast<std::size_t>(count) : std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-// A thread that has once been given a mask no longer follows its cpuset when the cpuset grows, so a mask that equals
-// the current mask is not set. If the cpuset has lost all of these CPUs, the call fails, and the thread keeps its mask.
 CpuSet CpuSet::nth(std::size_t index) const noexcept {
   CpuSet one;
   index %= size();
@@ -69,6 +67,8 @@ CpuSet CpuSet::nth(std::size_t index) const noexcept {
   return one;
 }
 
+// A thread that has once been given a mask no longer follows its cpuset when the cpuset grows, so a mask that equals
+// the current mask is not set. If the cpuset has lost all of these CPUs, the call fails, and the thread keeps its mask.
 void CpuSet::apply() const noexcept {
   const CpuSet own = of_thread(0);
   if (!CPU_EQUAL_S(sizeof mask_, mask_.data(), own.mask_.data())) sched_setaffinity(0, sizeof mask_, mask_.data());

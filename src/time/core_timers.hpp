@@ -33,23 +33,22 @@ class CoreTimers {
 
   bool has_due(TimePoint now) const noexcept {
     const TimerShard* own = shard();
-    return own != nullptr && own->has_due(Clock::time_point(now.time_since_epoch()));
+    return own != nullptr && own->has_due(from_steady(now));
   }
   /// Call this only if `has_due` was true.
-  void fire_due(TimePoint now) noexcept { shard()->fire_for_core(Clock::time_point(now.time_since_epoch())); }
+  void fire_due(TimePoint now) noexcept { shard()->fire_for_core(from_steady(now)); }
 
   /// The core promises to call `fire_due` often.
   void take_from_timer_thread() noexcept { set_fired_by_core(true); }
   void leave_to_timer_thread() noexcept { set_fired_by_core(false); }
 
-  /// Returns the deadline for the core's park. A core that wakes by itself is sooner than one that the timer thread has
-  /// to unpark.
+  /// Returns the deadline for the core's park. A core that wakes by itself runs its timers sooner than one that the
+  /// timer thread has to unpark.
   WakeTime prepare_to_park(TimePoint now) noexcept {
     TimerShard* own = shard();
-    const Clock::time_point time =
-        own ? own->prepare_to_park(Clock::time_point(now.time_since_epoch())) : Clock::time_point::max();
+    const Clock::time_point time = own ? own->prepare_to_park(from_steady(now)) : Clock::time_point::max();
     if (time == Clock::time_point::max()) return {};
-    const TimePoint deadline(time.time_since_epoch());
+    const TimePoint deadline = to_steady(time);
     return deadline - usual_timer_slack > now ? deadline - usual_timer_slack : deadline;
   }
 

@@ -2,7 +2,7 @@
 //
 // The timer thread fires a shard's timers on time, unless the shard's core has taken them over. A core does that while
 // it is busy, so that no other thread lies on the path of its timers. The timer thread then fires only the timers that
-// the core has left for `grace_for_cores`, as it would if it were stuck.
+// are overdue by `grace_for_cores`, which they become if the core is stuck.
 //
 // To wake a thread costs as much CPU time as a hundred timers do. So while timers come densely, a sleeping thread
 // pauses between them, and fires them in batches.
@@ -23,8 +23,8 @@
 
 namespace rouse::detail {
 
-/// A shorter time would make the timer thread take a CPU from a busy worker more often, only to find nothing due. This
-/// is no round number, so that the thread does not wake in step with a periodic timer.
+/// A shorter time would make the timer thread take a CPU from a busy worker more often, only to find nothing due. The
+/// number is not round, so that the thread does not wake in step with a periodic timer.
 inline constexpr std::chrono::microseconds grace_for_cores{730};
 
 class alignas(cache_line) TimerShard final : public Timers {
@@ -36,7 +36,7 @@ class alignas(cache_line) TimerShard final : public Timers {
   Waker disarm(TimerEntry& entry) noexcept override;
   std::size_t size() noexcept;
 
-  // For the shard's core. The two questions take no lock, and their relaxed loads are only hints.
+  // For the shard's core. `has_due` and `is_fired_by_core` take no lock, and their relaxed loads are only hints.
 
   bool has_due(Clock::time_point now) const noexcept {
     return next_deadline_.load(std::memory_order_relaxed) <= count_of(now);
@@ -62,7 +62,7 @@ class alignas(cache_line) TimerShard final : public Timers {
 
   Clock::time_point fire(Clock::time_point now, bool is_timer_thread) noexcept;
   // The caller of these three holds the lock.
-  /// Lengthens the pause for the timers that have been fired, once none is left due.
+  /// Lengthens the pause between batches, in proportion to the timers that have fired. Call this once no timer is due.
   void pause(std::int64_t now) noexcept;
   std::int64_t next_batch() const noexcept;
   std::int64_t wake_time() const noexcept;

@@ -10,7 +10,16 @@ namespace rouse::detail {
 
 class TimerShard;
 
-inline Clock::time_point system_time() noexcept { return Clock::time_point(steady_now().time_since_epoch()); }
+// Outside a simulation, `Clock` shows the same time as `steady_clock`.
+constexpr Clock::time_point from_steady(std::chrono::steady_clock::time_point time) noexcept {
+  return Clock::time_point(time.time_since_epoch());
+}
+constexpr std::chrono::steady_clock::time_point to_steady(Clock::time_point time) noexcept {
+  return std::chrono::steady_clock::time_point(time.time_since_epoch());
+}
+
+/// The real time, even inside a simulation.
+inline Clock::time_point system_time() noexcept { return from_steady(steady_now()); }
 
 // The first call of either of these two starts the timer thread, and so does the first in the child of a `fork()`. They
 // throw `std::system_error` if the thread cannot be started.

@@ -61,8 +61,8 @@ class Wheel {
   /// Walks `cascading_` backwards, only to bring the entries into the cache. Following a list is one cache miss after
   /// another, and this overlaps two of them. It is null once it has met the front.
   TimerEntry* prefetched_ = nullptr;
-  std::array<std::uint64_t, levels * slots_per_level / bits_per_word>
-      slots_in_use_{};  ///< One bit for each slot that has entries.
+  /// One bit for each slot that has entries.
+  std::array<std::uint64_t, levels * slots_per_level / bits_per_word> slots_in_use_{};
   std::array<Slot, levels * slots_per_level> slots_{};
 };
 

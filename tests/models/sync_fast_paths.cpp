@@ -25,7 +25,6 @@
 
 /// A thread may be on another CPU at each call.
 unsigned rouse::detail::current_cpu() noexcept { return model::choose(possible_cpus()); }
-std::uintptr_t rouse::detail::this_thread_tag() noexcept { return model::thread_index() + 1; }
 
 namespace rouse::model {
 namespace {

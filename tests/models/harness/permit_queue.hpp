@@ -5,6 +5,7 @@
 #include "futures.hpp"
 
 // NOLINTBEGIN(bugprone-suspicious-include): built here with the model's atomics
+#include "sync/permit_pool.cpp"
 #include "sync/permits.cpp"
 #include "sync/weighted_wait_list.cpp"
 // NOLINTEND(bugprone-suspicious-include)

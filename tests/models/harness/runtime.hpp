@@ -76,7 +76,6 @@ std::size_t thread_number() noexcept { return model::thread_index(); }
 unsigned fork_generation() noexcept { return 0; }
 bool own_thread_is_exiting() noexcept { return false; }
 const Wakeable* exiting_task() noexcept { return nullptr; }
-std::size_t system_timers_set() noexcept { return 0; }
 TimerShard& take_timer_shard() { return *model::timer_shard; }
 void return_timer_shard(TimerShard&) noexcept {}
 void Scheduler::drain_on_this_thread(TaskHeader&) noexcept { model::check(false, "no task is spawned late"); }

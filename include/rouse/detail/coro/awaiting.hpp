@@ -51,9 +51,9 @@ class LeafAwaiter final : public ErasedFuture {
   bool poll(Context& cx) noexcept override { return outcome_.poll(future_, cx); }
   bool drain(Context& cx) noexcept override { return outcome_.drain(future_, cx); }
   bool needs_drain() const noexcept override { return NeedsDrain<F>; }
-  // A named future may belong to someone else. A frame does not know its size, but this awaiter is inside it, and so is
-  // whatever lies before the awaiter. g++ puts all named futures there. Any that clang puts elsewhere is left to its
-  // own destructor.
+  // Only a future that the coroutine owns may be asked, and a named future may belong to someone else. A frame does not
+  // know its size, but whatever lies between its start and this awaiter is inside it. g++ puts all named futures there.
+  // Any that clang puts elsewhere is left to its own destructor.
   Undrained undrained_leaf(const void* frame) noexcept override {
     const auto address = [](const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
     const std::uintptr_t place = address(std::addressof(future_));

@@ -2,7 +2,6 @@
 // the set, each child's links and `cancelled`, and the shared state of the derived class.
 #pragma once
 
-#include <cstddef>
 #include <memory>
 
 #include <rouse/detail/core/list.hpp>

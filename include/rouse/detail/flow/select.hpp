@@ -21,13 +21,16 @@ class SelectState {
   bool step(std::span<Branch* const> branches, Context& cx, bool cancel) noexcept;
   /// Returns the winner's index, or throws the winner's exception. The index is empty if the select was cancelled and
   /// no branch won.
-  std::optional<std::size_t> conclude() { return thrown_.conclude(), winner_; }
+  std::optional<std::size_t> conclude() {
+    winners_exception_.conclude();
+    return winner_;
+  }
 
  private:
   void poll_round(std::span<Branch* const> branches, Context& cx) noexcept;
   void note(Branch& branch, std::size_t index) noexcept;
 
-  AllOrNothing thrown_;
+  AllOrNothing winners_exception_;
   std::optional<std::size_t> winner_;
   // The next three fields track one round of polls over the branches. Only a simulation can pause a round.
   std::size_t first_ = 0;

@@ -49,8 +49,8 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
     using Call::Call;
 
     Poll<std::optional<Item>> poll(Context& cx) {
-      if (!has_paid_ && !cx.spend_budget()) return pending;
-      has_paid_ = true;
+      if (!has_spent_budget_ && !cx.spend_budget()) return pending;
+      has_spent_budget_ = true;
       StreamAdapter& stream = *this->stream_;
       stream.drain_.arm();
       if (!stream.is_ending()) {
@@ -79,7 +79,7 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
     }
 
    private:
-    bool has_paid_ = false;
+    bool has_spent_budget_ = false;
     bool has_answer_ = false;
   };
 

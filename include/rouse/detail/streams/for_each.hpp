@@ -21,7 +21,7 @@ template <class T>
 concept VoidOrFutureOfVoid = std::is_void_v<T> || (Future<T> && std::is_void_v<OutputOf<T>>);
 
 /// Makes a loop yield even if its stream and its body never do.
-struct PayForItem {
+struct SpendBudget {
   static Poll<void> poll(Context& cx) noexcept {
     if (!cx.spend_budget()) return pending;
     return ready;
@@ -31,7 +31,7 @@ struct PayForItem {
 template <class S, class Fn>
 Task<> visit_items(S& stream, Fn& fn) {
   for (;;) {
-    co_await PayForItem();
+    co_await SpendBudget();
     std::optional<ItemOf<S>> item;
     if constexpr (std::is_void_v<OutputOf<decltype(stream.next())>>) {
       co_await stream.next();

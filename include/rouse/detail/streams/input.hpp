@@ -1,7 +1,6 @@
 // How an adapter reads its source.
 #pragma once
 
-#include <concepts>
 #include <exception>
 #include <optional>
 #include <type_traits>
@@ -93,8 +92,8 @@ class StreamInput {
 
   explicit StreamInput(S&& stream) : stream_(std::forward<S>(stream)) {}
 
-  /// Returns true once there is an answer. The adapter's future has paid for the first read out of the budget, and each
-  /// later read pays for itself.
+  /// Returns true once there is an answer. The adapter's future has spent budget for the first read, and this function
+  /// spends it for each later read.
   bool fill(Wait& wait, Context& cx) noexcept {
     if (item_ || failure_ || has_ended_) return true;
     try {

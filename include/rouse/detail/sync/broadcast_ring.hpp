@@ -143,7 +143,8 @@ class BroadcastRing : public std::enable_shared_from_this<BroadcastRing> {
   std::size_t receivers_at_end_ = 0;  ///< How many receivers are at the block that is to be added next.
   WaitList readers_;
   WaitList close_waiters_;
-  Atomic<std::uintptr_t> modifier_{0};  ///< The lock of a `Modification`: the tag of the thread that holds it, or 0.
+  /// The lock of a `Modification`. It is the `this_threads_address` of the thread that holds it, or null.
+  Atomic<const void*> modifier_{nullptr};
 
   // Receivers that wait write the fields above, so what every read needs is on another cache line.
   alignas(cache_line) Atomic<std::uint64_t> published_{0};

@@ -16,7 +16,7 @@
 #include <rouse/detail/core/waker_access.hpp>
 #include <rouse/detail/coro/guard_recipient.hpp>
 #include <rouse/detail/sync/made_at.hpp>
-#include <rouse/detail/sync/permits.hpp>
+#include <rouse/detail/sync/permit_pool.hpp>
 
 namespace rouse::detail {
 
@@ -194,7 +194,8 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
     return *lock_;
   }
 
-  // A lock has room for one reader, the first. Readers that count themselves in shards must write no shared memory.
+  // The lock's record names only one of its readers, the first. Readers that count themselves in shards must write no
+  // shared memory.
   [[gnu::always_inline]] static void record_in(Lock& lock, LockHolder holder) noexcept {
     if constexpr (is_shared) {
       if (lock.pool_.has_open_shards() || lock.holder_.frame() != nullptr) return;

@@ -32,6 +32,7 @@ struct InPlaceAt {
 template <class T>
 concept NoArgument = std::same_as<T, void>;
 
+/// A capacity that only converts to a number, such as an atomic.
 template <class T>
 concept ConvertsToSize = std::convertible_to<T, std::size_t> && !std::integral<std::remove_cvref_t<T>>;
 

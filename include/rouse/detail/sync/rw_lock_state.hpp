@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <limits>
 
-#include <rouse/detail/sync/permits.hpp>
+#include <rouse/detail/sync/permit_pool.hpp>
 
 namespace rouse::detail {
 

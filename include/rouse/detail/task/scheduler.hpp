@@ -1,5 +1,5 @@
-// Any thread may call a scheduler. A runtime's `Shared` and a `Simulation` are the two main kinds. A third
-// stands in for either of them after it has closed.
+// Any thread may call a scheduler. A runtime's `Shared` and a `Simulation` are the two main kinds. The third, in
+// `task/late_scheduler.cpp`, runs a task that is spawned after either of them has closed.
 #pragma once
 
 #include <atomic>
@@ -64,15 +64,16 @@ class Scheduler {
 
   /// True once a shutdown has begun to cancel the tasks.
   bool is_cancelling() const noexcept { return cancelling_.load(); }
-  /// For a task that a stand-in drains: true if this scheduler's own tasks may still be draining.
+  /// True if this scheduler's own tasks may still be draining. The clean-up of a late spawn asks this.
   virtual bool may_have_tasks_left() const noexcept { return false; }
   bool cancels(const TaskHeader& task) const noexcept { return is_cancelling() && !task.exempt_from_shutdown; }
 
   // Exceptions that nobody awaits.
 
   const std::shared_ptr<const ExceptionHandler>& handler() const noexcept { return handler_; }
-  /// The handler for work that may outlive both its task and the scheduler. It leaves out what `report` leaves out.
-  const std::shared_ptr<const ExceptionHandler>& late_handler() const noexcept { return late_handler_; }
+  /// The handler for work that may outlive both its task and the scheduler. Like `report`, it ignores an exception that
+  /// comes from a shutdown.
+  const std::shared_ptr<const ExceptionHandler>& detached_handler() const noexcept { return detached_handler_; }
   /// True for the `Cancelled` that a task gets when a shutdown cancels a task that it awaits. That is no failure.
   bool comes_from_shutdown(const std::exception_ptr& exception) const noexcept;
   /// Calls the handler, unless the exception comes from a shutdown.
@@ -80,12 +81,12 @@ class Scheduler {
 
  protected:
   Scheduler(std::size_t max_tasks, std::size_t registry_count, ExceptionHandler handler);
-  struct StandIn {
+  struct ForLateSpawn {
     const Scheduler& closed;
   };
   /// Makes a scheduler that is cancelling from the start, and shares the groups, the handlers and the limit of a closed
   /// one.
-  explicit Scheduler(StandIn stand_in) noexcept;
+  explicit Scheduler(ForLateSpawn late) noexcept;
   ~Scheduler() = default;
 
   /// Makes whatever the scheduler needs to queue the tasks of a new group.
@@ -108,8 +109,8 @@ class Scheduler {
   Atomic<bool> cancelling_{false};
   std::shared_ptr<GroupTable> groups_;
   std::shared_ptr<const ExceptionHandler> handler_;
-  std::shared_ptr<std::atomic<bool>> late_cancelling_;  ///< A copy of `cancelling_` that the late handler keeps alive.
-  std::shared_ptr<const ExceptionHandler> late_handler_;
+  std::shared_ptr<std::atomic<bool>> cancelling_copy_;  ///< `detached_handler_` reads this copy, and keeps it alive.
+  std::shared_ptr<const ExceptionHandler> detached_handler_;
   /// The schedulers of late spawns share this count, and may outlive the scheduler that made it.
   std::shared_ptr<Admitted> admitted_;
 };

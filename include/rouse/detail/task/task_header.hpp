@@ -44,7 +44,8 @@ struct TaskExtras;
 class OwnedExtras {
  public:
   OwnedExtras() noexcept = default;
-  /// Copies the name, unless it is empty. This comes before the task is made, so that nothing can fail afterwards.
+  /// Copies the name, unless it is empty. The name is copied before the task is made, so that nothing can fail
+  /// afterwards.
   explicit OwnedExtras(std::string_view name) : pointer_(name.empty() ? nullptr : make_named(name)) {}
   OwnedExtras(const OwnedExtras&) = delete;
   OwnedExtras& operator=(OwnedExtras&& other) noexcept {
@@ -156,8 +157,8 @@ class TaskHeader : public BasicErasedFuture<Wakeable>, public RegistryLink, publ
   void call_listeners() noexcept;
   bool replace_joiner(Waker waker) noexcept;
 
-  /// The waker of whoever awaits the handle, with its reference. This is no `WakerSlot`, because the flag `listening`
-  /// guards it in place of a lock, and the handle compares the pointer while a worker may be waking it.
+  /// The waker of whoever awaits the handle, with its reference. This is not a `WakerSlot`, because the flag
+  /// `listening` guards it in place of a lock, and the handle compares the pointer while a worker may be waking it.
   Wakeable* joiner_ = nullptr;
   DoneListener* listeners_ = nullptr;
   OwnedExtras extras_;
