@@ -7,18 +7,12 @@
 #include <rouse/coro/task.hpp>
 
 #include "support/support.hpp"
+#include "support/tasks.hpp"
 
 namespace rouse::test {
 namespace {
 
-Task<int> constant(int value) { co_return value; }
-
 Task<int> plus_one(Task<int> inner) { co_return co_await inner + 1; }
-
-Task<int> behind(Gate gate, int value, Census::Token = {}) {
-  co_await gate;
-  co_return value;
-}
 
 Task<int> relay(Lingering::Future future) { co_return co_await future; }
 
@@ -34,7 +28,7 @@ struct ThrowOnExit {
 
 Task<int> descend(int depth, const Gate& bottom, std::vector<int>& exits) {
   const NoteOnExit note{exits, depth};
-  if (depth == 0) co_return co_await behind(bottom, 0);
+  if (depth == 0) co_return co_await after(bottom, 0);
   co_return co_await descend(depth - 1, bottom, exits) + 1;
 }
 
@@ -42,7 +36,7 @@ TEST_CASE("a Task does nothing until it is polled, and then waits for the latest
   const Gate gate;
   Poller first;
   Poller second;
-  Task<int> task = plus_one(behind(gate, 1));
+  Task<int> task = plus_one(after(gate, 1));
   CHECK(gate.polls() == 0);
   CHECK(first.poll(task).is_pending());
   CHECK(second.poll(task).is_pending());
@@ -155,7 +149,7 @@ TEST_CASE("a Task may be owned by a parameter of its own coroutine") {
 TEST_CASE("a Task that has been polled can be awaited by another") {
   const Gate gate;
   Poller poller;
-  Task<int> started = plus_one(behind(gate, 1));
+  Task<int> started = plus_one(after(gate, 1));
   CHECK(poller.poll(started).is_pending());
   Task<int> outer = plus_one(std::move(started));
   SUBCASE("while it waits") {
@@ -168,7 +162,7 @@ TEST_CASE("a Task that has been polled can be awaited by another") {
 
 TEST_CASE("a finished or empty Task says so when it is polled or awaited") {
   Poller poller;
-  Task<int> task = constant(1);
+  Task<int> task = value(1);
   CHECK(poller.poll(task).take() == 1);
   CHECK_MISUSE(static_cast<void>(poller.poll(task)), "already finished");
   CHECK(poller.cancel(task));
@@ -179,7 +173,7 @@ TEST_CASE("cancelling a Task destroys its frames without resuming them") {
   Census census;
   const Gate gate;
   Poller poller;
-  Task<int> task = plus_one(behind(gate, 1, census.token()));
+  Task<int> task = plus_one(after(gate, 1, census.token()));
   SUBCASE("before its first poll") {}
   SUBCASE("while it waits") { CHECK(poller.poll(task).is_pending()); }
   SUBCASE("when it is woken") {
@@ -246,7 +240,7 @@ TEST_CASE("a Task that resumes during a drain starts no child") {
   Poller poller;
   const auto body = [&]() -> Task<int> {
     const int value = co_await lingering.future();
-    co_return co_await behind(gate, value);
+    co_return co_await after(gate, value);
   };
   Task<int> task = body();
   CHECK(poller.poll(task).is_pending());
@@ -261,7 +255,7 @@ TEST_CASE("a million awaits that are ready at once use no stack") {
   constexpr int awaits = 1'000'000;
   const auto loop = []() -> Task<int> {
     int sum = 0;
-    while (sum < awaits) sum += co_await constant(1);
+    while (sum < awaits) sum += co_await value(1);
     co_return sum;
   };
   CHECK(block_on(loop) == awaits);
@@ -288,8 +282,8 @@ TEST_CASE("a recursion 100,000 deep uses no stack, and its frames end innermost 
 
 constexpr unsigned line_of_outer_await = __LINE__ + 3;
 Task<int> outer_frame(Gate gate) {
-  const int value = co_await constant(1);
-  co_return co_await behind(gate, value);
+  const int first = co_await value(1);
+  co_return co_await after(gate, first);
 }
 
 TEST_CASE("a Task describes each frame by its function and the line that it waits on") {
@@ -301,7 +295,7 @@ TEST_CASE("a Task describes each frame by its function and the line that it wait
   const Description stack(task);
   REQUIRE(stack.entries.size() == 3);
   CHECK(stack.entries[0].find("outer_frame(") != std::string::npos);
-  CHECK(stack.entries[1].find("behind(") != std::string::npos);
+  CHECK(stack.entries[1].find("after(") != std::string::npos);
   CHECK(stack.entries[2] == "a gate");
   CHECK(stack.lines[0] == line_of_outer_await);
   CHECK(poller.cancel(task));
@@ -310,7 +304,7 @@ TEST_CASE("a Task describes each frame by its function and the line that it wait
 
 /// g++ 12 lays this coroutine's frame out wrongly, and would skip the body.
 Task<int> await_in_a_condition(Census::Token) {
-  if (co_await constant(1) == 1) co_return 1;
+  if (co_await value(1) == 1) co_return 1;
   co_return 0;
 }
 

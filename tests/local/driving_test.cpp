@@ -5,6 +5,7 @@
 
 #include <stdexcept>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include <rouse/rouse.hpp>
@@ -14,15 +15,10 @@
 #include "support/resting.hpp"
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
+#include "support/tasks.hpp"
 
 namespace rouse::test::driving {
 namespace {
-
-Task<int> value(int number) { co_return number; }
-
-Task<> yield_for_ever() {
-  for (;;) co_await yield_now();
-}
 
 /// Counts the calls of `note`, each of which must come from the thread that made this object.
 struct OnOneThread {
@@ -349,6 +345,16 @@ TEST_CASE("its options, groups, metrics, dumps and traces work as a Runtime's do
     CHECK(to_string(local.dump()).find("sleeper") != std::string::npos);
   }).join();
   CHECK(to_json(local.stop_tracing()).find("stuck") != std::string::npos);
+}
+
+TEST_CASE("a local runtime's options have the defaults of a runtime's, except for io_uring") {
+  const auto shared_options = [](const auto& options) {
+    return std::tuple(options.max_tasks, options.thread_name, options.max_blocking_threads,
+                      options.blocking_idle_time.get(), options.histograms, options.stall_threshold.get(),
+                      options.stall_report_gap.get(), options.trace_events);
+  };
+  CHECK((shared_options(LocalRuntimeOptions()) == shared_options(RuntimeOptions())));
+  CHECK_FALSE(LocalRuntimeOptions().use_io_uring);
 }
 
 }  // namespace

@@ -133,8 +133,6 @@ TEST_CASE("another thread may destroy it only when it has no task, and a task ma
         }).aborted_with("was destroyed inside one of its own tasks"));
 }
 
-[[noreturn]] void exit_with_3() { std::exit(3); }  // NOLINT(concurrency-mt-unsafe)
-
 LocalRuntime& static_runtime() {
   static Event never;
   static LocalRuntime local;

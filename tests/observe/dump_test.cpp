@@ -4,6 +4,7 @@
 
 #include "observe/observed.hpp"
 #include "support/loopback.hpp"
+#include "support/tasks.hpp"
 
 namespace rouse::test {
 namespace {
@@ -14,10 +15,6 @@ Task<> nap() { co_await sleep(1h); }
 Task<> nap_below(int depth) {
   if (depth == 0) co_return co_await nap();
   co_await nap_below(depth - 1);
-}
-
-Task<> yield_for_ever() {
-  for (;;) co_await yield_now();
 }
 
 Task<> nested_scopes(int depth, int width) {

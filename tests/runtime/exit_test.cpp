@@ -17,8 +17,6 @@
 namespace rouse::test {
 namespace {
 
-[[noreturn]] void exit_with_3() { std::exit(3); }  // NOLINT(concurrency-mt-unsafe)
-
 Task<> exiting_task() {
   exit_with_3();
   co_return;

@@ -8,6 +8,7 @@
 
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
+#include "support/tasks.hpp"
 
 namespace rouse::test {
 namespace {
@@ -15,11 +16,6 @@ namespace {
 Task<Census::Token> hand_back(Gate gate, Census::Token token) {
   co_await gate;
   co_return std::move(token);
-}
-
-Task<> fail_behind(Gate gate, const char* what) {
-  co_await gate;
-  throw std::runtime_error(what);
 }
 
 Gate open_gate() {
@@ -45,7 +41,7 @@ TEST_CASE("a handle gives a move-only result or the exception, to a task or to a
       co_return co_await child;
     });
     CHECK(census.alive() == 1);
-    CHECK_THROWS_WITH_AS(block_on(runtime.spawn(fail_behind(open_gate(), "broken"))), "broken", std::runtime_error);
+    CHECK_THROWS_WITH_AS(block_on(runtime.spawn(fail_after(open_gate(), "broken"))), "broken", std::runtime_error);
   });
 }
 
@@ -214,7 +210,7 @@ TEST_CASE("an exception that nobody awaits reaches the handler once, whenever th
   const Gate gate;
   std::optional<Runtime> runtime(std::in_place,
                                  RuntimeOptions{.workers = 1, .on_unhandled_exception = unhandled.handler()});
-  JoinHandle<> handle = runtime->spawn(fail_behind(gate, "lost"), {.name = std::string("a name that is copied")});
+  JoinHandle<int> handle = runtime->spawn(fail_after(gate, "lost"), {.name = std::string("a name that is copied")});
   SUBCASE("before the task fails") {
     handle = {};
     gate.open();
@@ -236,7 +232,7 @@ TEST_CASE("the default handler prints where the task was spawned, and takes over
   const ChildResult child = run_in_child([] {
     const auto fail_under = [](const ExceptionHandler& handler, const char* what) {
       Runtime runtime({.workers = 1, .on_unhandled_exception = handler});
-      runtime.spawn(fail_behind(open_gate(), what), {.name = "job"});
+      runtime.spawn(fail_after(open_gate(), what), {.name = "job"});
       runtime.run();
     };
     fail_under({}, "first");

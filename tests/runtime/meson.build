@@ -11,6 +11,7 @@ sources = files(
   'scheduling_test.cpp',
   'threads_test.cpp',
   'time_sharing_test.cpp',
+  'yield_if_due_test.cpp',
 )
 
 test('no static has a guard', find_program('no_guards.sh'), args: rouse_lib)

@@ -12,6 +12,7 @@
 
 #include "support/runtimes.hpp"
 #include "support/support.hpp"
+#include "support/tasks.hpp"
 
 namespace rouse::test {
 
@@ -54,14 +55,9 @@ inline AsyncIntFunction linger_on(const std::vector<Lingering>& all) {
   return [&all](int item) { return await_lingering(all.at(item)); };
 }
 
-inline Task<int> after_gate(Gate gate, int item) {
-  co_await gate;
-  co_return item;
-}
-
 /// Makes the future for item `n` wait for `gates[n]`, and then give `n`.
 inline AsyncIntFunction wait_at(const std::vector<Gate>& gates) {
-  return [&gates](int item) { return after_gate(gates.at(item), item); };
+  return [&gates](int item) { return after(gates.at(item), item); };
 }
 
 /// Polls one `next()`, which must be ready.

@@ -46,7 +46,7 @@ TEST_CASE("a source that is always ready still yields") {
   check_that_it_yields([&] { return read_for_ever(AnyInts::of(Naturals(asked) | streams::take(1'000'000'000))); });
   check_that_it_yields([&] { return read_for_ever(AnyInts::of(Naturals(asked) | streams::take(0))); });
   check_that_it_yields([&] { return streams::for_each(Naturals(asked), [](int) {}); });
-  const AsyncIntFunction never = [](int item) { return after_gate(Gate(), item); };
+  const AsyncIntFunction never = [](int item) { return after(Gate(), item); };
   check_that_it_yields(
       [&] { return read_for_ever(AnyInts::of(Naturals(asked) | streams::map_unordered(1'000'000'000, never))); });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ struct ChildResult {
 /// Runs `body` in a fresh copy of this program, which has no other thread. A `CHECK` that fails there makes the child
 /// exit with 1; the `CHECK_THROWS` family does not work there.
 ChildResult run_in_child(ChildBody body);
+
+/// For a child that calls `exit()` in an awkward place. The code tells that call from any other end of the child.
+[[noreturn]] inline void exit_with_3() { std::exit(3); }  // NOLINT(concurrency-mt-unsafe)
 
 /// Returns the function that `main` must run in place of the tests, or null unless `run_in_child` started this process.
 ChildBody body_for_this_process(int argc, char** argv);

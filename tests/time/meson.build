@@ -1,2 +1,10 @@
-sources = files('deadline_test.cpp', 'duration_test.cpp', 'timers_test.cpp', 'wheel_test.cpp')
+sources = files(
+  'deadline_test.cpp',
+  'duration_test.cpp',
+  'interval_test.cpp',
+  'real_clock_test.cpp',
+  'sleep_test.cpp',
+  'timeout_test.cpp',
+  'wheel_test.cpp',
+)
 dependencies += rapidcheck_dep

@@ -1,9 +1,7 @@
-// Values that come from elsewhere: generators, callbacks and stop tokens.
+// Generators, and what happens when their readers are cancelled.
 #include <array>
-#include <memory>
 #include <optional>
-#include <stop_token>
-#include <thread>
+#include <utility>
 #include <vector>
 
 #include "flow/steps.hpp"
@@ -210,106 +208,6 @@ TEST_CASE("a source that is always ready, with an item or with its end, cannot h
        std::array{read_for_ever(naturals()), read_for_ever(Generator<int>()), read_for_ever(TaskSet<int>())}) {
     CHECK(runtime.block_on(timeout(1ms, std::move(reader))).error() == Errc::elapsed);
   }
-}
-
-using Callback = Completion<std::unique_ptr<int>>;
-
-/// An API that keeps its callback for the test to call.
-auto call_into(std::optional<Callback>& kept) {
-  return from_callback<std::unique_ptr<int>>([&kept](Callback done) { kept = std::move(done); });
-}
-
-TEST_CASE("a callback may come before its API returns, or from another thread") {
-  CHECK(block_on(from_callback([](const Completion<>& done) { done(); })).has_value());
-  on_each_runtime([](Runtime& runtime) {
-    for (int round = 0; round < 20; ++round) {
-      std::jthread caller;
-      auto call = from_callback<int>([&](Completion<int> done) { caller = std::jthread(std::move(done), round); });
-      CHECK(runtime.block_on(call).value() == round);
-    }
-  });
-}
-
-TEST_CASE("only a callback's first call counts, and one that never comes is an error") {
-  Poller task;
-  std::optional<Callback> done;
-  auto call = call_into(done);
-  CHECK(!done);
-  CHECK(task.poll(call).is_pending());
-  SUBCASE("a value") {
-    CHECK((*done)(std::make_unique<int>(7)));
-    CHECK(!(*done)(nullptr));
-    CHECK(*task.poll(call).take().value() == 7);
-    CHECK_MISUSE(static_cast<void>(task.poll(call)), "polled again");
-  }
-  SUBCASE("an error") {
-    done->fail(Errc::full);
-    CHECK(task.poll(call).take().error() == Errc::full);
-  }
-  SUBCASE("an exception") {
-    done->fail(std::make_exception_ptr(std::runtime_error("broken")));
-    CHECK_THROWS_WITH(static_cast<void>(task.poll(call)), "broken");
-  }
-  SUBCASE("an empty exception") {
-    done->fail(std::exception_ptr());
-    CHECK_MISUSE(static_cast<void>(task.poll(call)), "empty exception_ptr");
-  }
-  SUBCASE("never") {
-    done.reset();
-    CHECK(task.poll(call).take().error() == Errc::closed);
-  }
-  SUBCASE("just before a cancellation") {
-    (*done)(std::make_unique<int>(7));
-    CHECK(*task.drain(call).take().value().value() == 7);
-  }
-  CHECK(task.wakes() == 1);
-}
-
-TEST_CASE("a callback that comes after its future is gone wakes nobody") {
-  for (const bool started : {false, true}) {
-    Poller task;
-    std::optional<Callback> done;
-    {
-      auto call = call_into(done);
-      if (started) CHECK(task.poll(call).is_pending());
-      CHECK(task.cancel(call));
-    }
-    CHECK(done.has_value() == started);
-    if (done) (*done)(std::make_unique<int>(7));
-    CHECK(task.wakes() == 0);
-    CHECK(task.clones() == 0);
-  }
-}
-
-TEST_CASE("an exception that an outside thread gives to a late callback reaches the runtime's handler") {
-  Unhandled unhandled;
-  Runtime runtime({.workers = 1, .on_unhandled_exception = unhandled.handler()});
-  std::optional<Callback> done;
-  CHECK(!runtime.block_on(timeout(0s, call_into(done))));
-  done->fail(std::make_exception_ptr(std::runtime_error("late")));
-  done.reset();
-  CHECK(unhandled.messages() == Strings{"late"});
-}
-
-TEST_CASE("until_stopped ends at a stop request, and can be cancelled at any stage") {
-  Poller task;
-  std::stop_source source;
-  auto waiting = until_stopped(source.get_token());
-  auto woken = until_stopped(source.get_token());
-  auto unstoppable = until_stopped({});
-  for (UntilStopped* future : {&waiting, &woken, &unstoppable}) CHECK(task.poll(*future).is_pending());
-  for (const bool started : {false, true}) {
-    auto cancelled = until_stopped(source.get_token());
-    if (started) CHECK(task.poll(cancelled).is_pending());
-    CHECK(task.cancel(cancelled));
-  }
-  std::jthread([&] { source.request_stop(); }).join();
-  CHECK(task.wakes() == 2);
-  CHECK(task.cancel(woken));
-  CHECK(task.poll(waiting).is_ready());
-  CHECK(task.poll(unstoppable).is_pending());
-  auto late = until_stopped(source.get_token());
-  CHECK(task.poll(late).is_ready());
 }
 
 }  // namespace
