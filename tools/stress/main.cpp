@@ -17,24 +17,24 @@
 #include "flags.hpp"
 #include "rounds.hpp"
 #include "scenario.hpp"
+#include "usage.hpp"
 
 namespace stress {
 namespace {
 
 /// A long run prints this many lines of progress. A short run prints one line a second.
 constexpr double progress_lines = 20;
+/// A shorter run is still warming up when it ends, so it says nothing about growth.
+constexpr double least_seconds_to_level_off = 60;
 
 struct Ending {
   int status = 0;
   double seconds = 0;
-  std::vector<long> resident_kilobytes;  ///< One sample for each line of progress.
-};
+  std::vector<Usage> samples;  ///< One for each line of progress.
+  std::string growth;          ///< What has not levelled off, if anything.
 
-long resident_kilobytes_of(pid_t process) {
-  long pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", process)) >> pages >> pages;
-  return pages * (getpagesize() / 1024);
-}
+  bool has_passed() const { return status == 0 && growth.empty(); }
+};
 
 Ending follow(pid_t child, const Options& options, const Scoreboard& scoreboard) {
   const auto start = std::chrono::steady_clock::now();
@@ -44,10 +44,14 @@ Ending follow(pid_t child, const Options& options, const Scoreboard& scoreboard)
     ending.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (ending.seconds < next_line || next_line >= options.seconds) continue;
     next_line += gap;
-    ending.resident_kilobytes.push_back(resident_kilobytes_of(child));
-    fmt::print(stderr, "{:6} s {:9} rounds {:12} tasks {:8} kB resident\n", std::lround(ending.seconds),
-               scoreboard.rounds.load(), scoreboard.tasks.load(), ending.resident_kilobytes.back());
+    const Usage usage{scoreboard.resident_kilobytes, scoreboard.threads, scoreboard.descriptors};
+    ending.samples.push_back(usage);
+    fmt::print(stderr, "{:6} s {:9} rounds {:12} tasks {:8} kB resident {:4} threads {:4} descriptors\n",
+               std::lround(ending.seconds), scoreboard.rounds.load(), scoreboard.tasks.load(), usage.resident_kilobytes,
+               usage.threads, usage.descriptors);
   }
+  if (ending.status == 0 && options.seconds >= least_seconds_to_level_off)
+    ending.growth = describe_growth(ending.samples);
   return ending;
 }
 
@@ -59,17 +63,29 @@ std::string cause_of_failure(int status, const Scoreboard& scoreboard) {
 
 nlohmann::ordered_json summarise(const char* program, const Options& options, const Scoreboard& scoreboard,
                                  const Ending& ending) {
-  nlohmann::ordered_json report{{"passed", ending.status == 0},
+  nlohmann::ordered_json report{{"passed", ending.has_passed()},
                                 {"seed", options.seed},
                                 {"workers", options.workers},
                                 {"seconds", ending.seconds},
                                 {"rounds", scoreboard.rounds.load()},
                                 {"tasks", scoreboard.tasks.load()},
-                                {"resident_kilobytes", ending.resident_kilobytes}};
+                                {"resident_kilobytes", nlohmann::ordered_json::array()},
+                                {"threads", nlohmann::ordered_json::array()},
+                                {"descriptors", nlohmann::ordered_json::array()}};
+  for (const Usage& usage : ending.samples) {
+    report["resident_kilobytes"].push_back(usage.resident_kilobytes);
+    report["threads"].push_back(usage.threads);
+    report["descriptors"].push_back(usage.descriptors);
+  }
   std::vector<std::string> mix;
   for (std::size_t index = 0; index < all_scenarios().size(); ++index) {
     report["runs"][all_scenarios()[index].name] = scoreboard.runs.at(index).load();
-    if ((scoreboard.mix & (1U << index)) != 0) mix.emplace_back(all_scenarios()[index].name);
+    if ((scoreboard.mix & (1ULL << index)) != 0) mix.emplace_back(all_scenarios()[index].name);
+  }
+  if (!ending.growth.empty()) {
+    report["failure"] = {{"cause", ending.growth}};
+    fmt::print("FAILED to level off: {}\nTo find the scenario, run each alone with --only.\n", ending.growth);
+    return report;
   }
   if (ending.status == 0) {
     fmt::print("passed: {} rounds and {} tasks\n", scoreboard.rounds.load(), scoreboard.tasks.load());
@@ -111,7 +127,7 @@ int run(const char* program, const Options& options, const std::string& json_pat
                                          << std::flush)) {
     throw std::system_error(errno, std::system_category(), "--json " + json_path);
   }
-  return ending.status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return ending.has_passed() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace

@@ -22,13 +22,17 @@ struct Options {
 /// The progress of the rounds. The child process writes it, in memory that it shares with the parent, so that the
 /// parent can report even after a crash.
 struct Scoreboard {
-  static constexpr std::size_t most_scenarios = 32;
+  static constexpr std::size_t most_scenarios = 64;
 
   std::atomic<std::uint64_t> seed;
-  std::atomic<std::uint32_t> mix;  ///< A bit for each scenario of the current round.
+  std::atomic<std::uint64_t> mix;  ///< A bit for each scenario of the current round.
   std::atomic<std::uint64_t> rounds;
   std::atomic<std::uint64_t> tasks;
   std::array<std::atomic<std::uint64_t>, most_scenarios> runs;
+  // The child takes these figures between two rounds, when no runtime is alive.
+  std::atomic<long> resident_kilobytes;
+  std::atomic<long> threads;
+  std::atomic<long> descriptors;
   std::array<char, 256> failure;
 };
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "rounds.hpp"
+
 namespace stress {
 
 std::span<const Scenario> all_scenarios() {
@@ -26,8 +28,49 @@ std::span<const Scenario> all_scenarios() {
       Scenario{"in_place", "other tasks run while block_in_place blocks, wherever it is called", blocking_in_place},
       Scenario{"handoffs", "a shutdown waits for block_in_place, and clean-up may call it", shutdown_while_blocked},
       Scenario{"undrained", "a future that is destroyed undrained has cleaned up when it is gone", undrained_futures},
+      Scenario{"reserving", "reserved room carries each message, and weak senders let a channel end", reservations},
+      Scenario{"broadcasts", "a message arrives or counts as missed, and no change of a watch is lost", broadcasts},
+      Scenario{"permits", "splits, downgrades and closing neither make nor lose a permit", split_permits},
+      Scenario{"sets", "a cancel handle ends only its own task, and a set reports each once", cancel_handles},
+      Scenario{"streams", "a chain gives each item once, and drains its futures", stream_chains},
+      Scenario{"deadlines", "code sees the deadline of the timeouts that can cancel it", deadlines},
+      Scenario{"rates", "no token is early, though waiters time out", rate_limits},
+      Scenario{"pools", "no connection is reused in mid-request, and retries keep to a budget", pools},
+      Scenario{"max_tasks", "the limit holds, and each task gives its place back", task_limit},
+      Scenario{"frames", "frames pass a proxy whole and in order, though calls time out", framing},
+      Scenario{"datagrams", "each Unix-domain, UDP or multicast datagram arrives once", datagrams},
+      Scenario{"handovers", "a connection that is released, passed and adopted loses no byte", handovers},
+      Scenario{"files", "a write that times out has not happened, and a replace is atomic", files},
+      Scenario{"processes", "a child's bytes and status arrive, and every child is reaped", processes},
+      Scenario{"stdio", "the standard streams lose no byte, though calls time out", standard_streams},
+      Scenario{"local", "a LocalRuntime loses no wake, and keeps its tasks on its thread", local_runtime},
+      Scenario{"awaitables", "a drain waits for a foreign awaitable or callback, and keeps its result", foreign_work},
+      Scenario{"waiters", "std::futures and foreign coroutines learn each outcome, even at shutdown", foreign_waiters},
+      Scenario{"cluster", "a simulation beside real runtimes replays, and keeps synced files", simulated_cluster},
+      Scenario{"cycles", "dumps show a cycle of waits, and no deadlock that is not there", wait_cycles},
+#ifdef WITH_TLS
+      Scenario{"tls", "each byte arrives both ways, while certificates are replaced", tls},
+#endif
+#ifdef WITH_CURL
+      Scenario{"curl", "each transfer gets its own response, though others time out", curl},
+#endif
+#ifdef WITH_ASIO
+      Scenario{"asio", "Asio's operations lose nothing when they time out, and strands keep order", asio},
+#endif
   };
+  static_assert(scenarios.size() <= Scoreboard::most_scenarios);
   return scenarios;
+}
+
+void fail_for_unhandled(const rouse::UnhandledException& unhandled) {
+  rouse::print_unhandled_exception(unhandled);
+  fail("no exception goes unhandled");
+}
+
+std::string Random::text(int bound) {
+  std::string letters(below(bound), ' ');
+  for (char& letter : letters) letter = static_cast<char>('a' + below(26));
+  return letters;
 }
 
 rouse::Task<> random_pause(Random& random) {

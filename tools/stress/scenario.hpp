@@ -5,6 +5,7 @@
 #include <memory>
 #include <random>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include <rouse/rouse.hpp>
@@ -15,6 +16,8 @@ using namespace std::chrono_literals;
 
 /// Records `claim` as the expectation that failed, and ends the process. Any thread may call it.
 [[noreturn]] void fail(std::string_view claim);
+
+[[noreturn]] void fail_for_unhandled(const rouse::UnhandledException& unhandled);
 
 inline void require(bool holds, std::string_view claim) {
   if (!holds) fail(claim);
@@ -30,6 +33,10 @@ class Random {
   std::chrono::microseconds up_to(std::chrono::microseconds longest) {
     return std::chrono::microseconds(below(static_cast<int>(longest.count())));
   }
+  /// A time limit that is usually never reached, and otherwise shorter than `longest`.
+  rouse::Duration patience(std::chrono::microseconds longest) { return one_in(3) ? up_to(longest) : 1h; }
+  /// Fewer than `bound` letters.
+  std::string text(int bound);
   Random fork() {
     Random other = *this;
     other.engine_.seed(engine_() ^ 0x5bd1e995U);
@@ -56,7 +63,8 @@ class Tally {
     alive_.fetch_add(1, std::memory_order_relaxed);
     return Token(this);
   }
-  bool is_empty() const { return alive_.load(std::memory_order_relaxed) == 0; }
+  long count() const { return alive_.load(std::memory_order_relaxed); }
+  bool is_empty() const { return count() == 0; }
 
  private:
   std::atomic<long> alive_ = 0;
@@ -91,15 +99,36 @@ void run_tasks(ScenarioArgs& args, int count, Make make) {
   rouse::block_on(rouse::join_all(std::move(tasks)));
 }
 
+// diagnosis.cpp
+void simulated_cluster(ScenarioArgs args);
+void wait_cycles(ScenarioArgs args);
 // fairness.cpp
 void groups(ScenarioArgs args);
 void due_yields(ScenarioArgs args);
 void long_polls(ScenarioArgs args);
 void pinned_workers(ScenarioArgs args);
+// foreign.cpp
+void foreign_work(ScenarioArgs args);
+void foreign_waiters(ScenarioArgs args);
 // in_place.cpp
 void blocking_in_place(ScenarioArgs args);
 void shutdown_while_blocked(ScenarioArgs args);
 void undrained_futures(ScenarioArgs args);
+// messages.cpp
+void reservations(ScenarioArgs args);
+void broadcasts(ScenarioArgs args);
+void split_permits(ScenarioArgs args);
+void cancel_handles(ScenarioArgs args);
+void stream_chains(ScenarioArgs args);
+// network.cpp
+void framing(ScenarioArgs args);
+void datagrams(ScenarioArgs args);
+void handovers(ScenarioArgs args);
+// overload.cpp
+void deadlines(ScenarioArgs args);
+void rate_limits(ScenarioArgs args);
+void pools(ScenarioArgs args);
+void task_limit(ScenarioArgs args);
 // scheduling.cpp
 void spawn_and_cancel(ScenarioArgs args);
 void outside_wakes(ScenarioArgs args);
@@ -107,6 +136,8 @@ void timers(ScenarioArgs args);
 void blocked_workers(ScenarioArgs args);
 void shutdown_under_load(ScenarioArgs args);
 void observers(ScenarioArgs args);
+// settings.cpp
+void local_runtime(ScenarioArgs args);
 // sharing.cpp
 void channels(ScenarioArgs args);
 void locks(ScenarioArgs args);
@@ -116,5 +147,13 @@ void sockets(ScenarioArgs args);
 void scopes(ScenarioArgs args);
 void forks(ScenarioArgs args);
 void fibers(ScenarioArgs args);
+// system.cpp
+void files(ScenarioArgs args);
+void processes(ScenarioArgs args);
+void standard_streams(ScenarioArgs args);
+// with_asio.cpp, with_curl.cpp and with_tls.cpp, which are built only with those libraries
+void asio(ScenarioArgs args);
+void curl(ScenarioArgs args);
+void tls(ScenarioArgs args);
 
 }  // namespace stress

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "scenario.hpp"
+#include "transfer.hpp"
 
 namespace stress {
 namespace {
@@ -134,22 +135,9 @@ Task<> echo(const rouse::TcpListener& listener) {
   (co_await rouse::copy(peer, peer)).value();
 }
 
-Task<> send_in_pieces(const rouse::TcpStream& stream, std::string_view text, Random random) {
-  while (!text.empty()) {
-    text.remove_prefix(*co_await stream.write(text.substr(0, 1 + random.below(5000))));
-    co_await random_pause(random);
-  }
+Task<> send_and_shut_down(const rouse::ByteStream& stream, std::string_view text, Random random) {
+  co_await send_in_pieces(stream, text, random);
   stream.shutdown_write().value();
-}
-
-Task<> expect_back(const rouse::TcpStream& stream, std::string_view text, Random random) {
-  for (std::array<char, 3000> buffer{};;) {
-    const auto count = co_await rouse::timeout(random.one_in(2) ? random.up_to(100us) : 1h, stream.read(buffer));
-    if (count.error() == rouse::Errc::elapsed) continue;
-    if (*count == 0) co_return require(text.empty(), "every byte comes back");
-    require(text.starts_with(std::string_view(buffer.data(), *count)), "bytes come back in order");
-    text.remove_prefix(*count);
-  }
 }
 
 }  // namespace
@@ -202,13 +190,13 @@ void conditions(ScenarioArgs args) {
 void sockets(ScenarioArgs args) {
   const rouse::TcpListener listener = *rouse::TcpListener::bind("127.0.0.1:0");
   run_tasks(args, 1 + args.random.below(4), [&](int, Random random) -> Task<> {
-    std::string text(random.below(200'000), ' ');
-    for (char& byte : text) byte = static_cast<char>(random.below(128));
+    const std::string text = random.text(200'000);
     auto server = rouse::spawn(echo(listener));
     const rouse::TcpStream stream = *co_await rouse::TcpStream::connect(listener.local_address());
     stream.set_no_delay().value();
-    auto sender = rouse::spawn(send_in_pieces(stream, text, random.fork()));
-    co_await expect_back(stream, text, random.fork());
+    auto sender = rouse::spawn(send_and_shut_down(stream, text, random.fork()));
+    co_await expect_text<rouse::ByteStream>(stream, text, random.fork());
+    co_await expect_end(stream);
     co_await rouse::join(std::move(sender), std::move(server));
   });
 }
