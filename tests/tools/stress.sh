@@ -7,6 +7,8 @@ for workers in 1 2 8; do
   "$1" --seconds 4 --workers "$workers" --seed "${workers}000" --patience 120 --json "$scratch/result.json"
   expect "it passes on $workers worker(s)" true "$(jq '.passed and .rounds > 0 and .tasks > 0' "$scratch/result.json")"
 done
+expect "it samples its memory, threads and descriptors" true \
+  "$(jq '[.resident_kilobytes, .threads, .descriptors] | map(length) | unique | length == 1 and .[0] > 0' "$scratch/result.json")"
 scenarios=$("$1" --list | cut -d' ' -f1)
 expect "it lists every scenario" "$(jq -r '.runs | keys_unsorted[]' "$scratch/result.json")" "$scenarios"
 for scenario in $scenarios; do
