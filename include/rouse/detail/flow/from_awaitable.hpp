@@ -129,7 +129,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] From
       : source_(std::in_place, FromCall(), [&]() -> Source { return std::forward<A>(source); }) {}
   // A future is only moved before its first poll, so the other members are still empty.
   FromAwaitable(FromAwaitable&& other) noexcept(std::is_nothrow_move_constructible_v<Source>)
-      : ForeignWait(std::move(other)), source_(std::move(other.source_)) {}
+      : ForeignWait(std::move(other)), source_(std::move(other.source_)) {}  // NOLINT(bugprone-use-after-move)
   ~FromAwaitable() override { detail::drain_if_under_way(*this); }
 
   Poll<Output> poll(Context& cx) {
