@@ -136,6 +136,7 @@ batches = {
     'runtime/runtime_state.cpp',
     'task/scheduler.cpp',
     'task/spawn.cpp',
+    'task/spawn_site.cpp',
     'observe/stall_reporter.cpp',
     'observe/tracer.cpp',
     'task/unhandled.cpp',

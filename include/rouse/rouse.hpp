@@ -4,6 +4,7 @@
 #include <rouse/core/block_on.hpp>
 #include <rouse/core/budget.hpp>
 #include <rouse/core/future.hpp>
+#include <rouse/core/move_named.hpp>
 #include <rouse/core/poll_fn.hpp>
 #include <rouse/core/random.hpp>
 #include <rouse/core/result.hpp>

@@ -30,7 +30,7 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
   UnwindingScope unwinding(context, true);
   for (Frame* frame = outer; frame->stop_ == Stop::at_leaf;) {
     if (!frame->leaf->drain(unwinding.context)) return false;
-    if (abandoned_ || !frame->leaf->has_outcome()) {
+    if (mark_ == Mark::abandoned || !frame->leaf->has_outcome()) {
       undelivered = frame->leaf->discard_outcome();
       break;
     }
@@ -46,7 +46,7 @@ bool Frame::drain(Context& context, std::exception_ptr& undelivered) noexcept {
     // that has to run.
     if (frame->stop_ == Stop::at_child) frame = frame->child;
     outer = frame;
-    abandoned_ = true;
+    mark_ = Mark::abandoned;
   }
   return true;
 }

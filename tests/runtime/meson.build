@@ -1,6 +1,7 @@
 sources = files(
   'block_in_place_test.cpp',
   'blocking_test.cpp',
+  'called_lambda_test.cpp',
   'core_test.cpp',
   'exit_test.cpp',
   'fairness_test.cpp',

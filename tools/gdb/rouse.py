@@ -177,7 +177,7 @@ def stack_of(future: gdb.Value) -> list[str]:
             return coroutine_stack(future["generator_"]["root_"])
         case "Fiber":
             return fiber_stack(future)
-        case "Miscompiled":
+        case "Miscompiled" | "MiscompiledLazy" | "Named" | "ViewsTemporary":
             return stack_of(future[kind.fields()[0]])
         case "BranchOf":
             return [] if future["ended_"] else stack_of(future["future"])

@@ -20,5 +20,8 @@ WorkOutput<W> block_on(W&& work) {
   detail::wait_in_place([&](Context& cx) { return outcome.poll(future, cx); }, nullptr);
   return static_cast<WorkOutput<W>>(outcome.take());
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void block_on(detail::NotWork);
 
 }  // namespace rouse

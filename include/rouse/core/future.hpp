@@ -8,6 +8,7 @@
 #include <rouse/core/inspector.hpp>
 #include <rouse/core/poll.hpp>
 #include <rouse/detail/core/future_helpers.hpp>
+#include <rouse/detail/core/lifetime.hpp>
 
 namespace rouse {
 

@@ -10,6 +10,7 @@
 
 #include <rouse/core/errors.hpp>
 #include <rouse/core/poll.hpp>
+#include <rouse/detail/core/lifetime.hpp>
 #include <rouse/detail/core/result_helpers.hpp>
 
 namespace rouse {
@@ -47,13 +48,13 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return has_value() ? std::error_code() : std::error_code(code_, *category_);
   }
 
-  T& value() & { return checked(*this); }
-  const T& value() const& { return checked(*this); }
-  T&& value() && { return std::move(checked(*this)); }
+  T& value() & ROUSE_LIFETIMEBOUND { return checked(*this); }
+  const T& value() const& ROUSE_LIFETIMEBOUND { return checked(*this); }
+  T&& value() && ROUSE_LIFETIMEBOUND { return std::move(checked(*this)); }
 
-  T& operator*() & { return value(); }
-  const T& operator*() const& { return value(); }
-  T&& operator*() && { return std::move(value()); }
+  T& operator*() & ROUSE_LIFETIMEBOUND { return value(); }
+  const T& operator*() const& ROUSE_LIFETIMEBOUND { return value(); }
+  T&& operator*() && ROUSE_LIFETIMEBOUND { return std::move(value()); }
   T* operator->() { return std::addressof(value()); }
   const T* operator->() const { return std::addressof(value()); }
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <rouse/core/future.hpp>
+#include <rouse/detail/core/not_a_future.hpp>
 #include <rouse/detail/core/work.hpp>
 
 namespace rouse {
@@ -12,9 +13,7 @@ namespace rouse {
 /// A future, or a callable that takes no arguments and returns a future. The callable is called at the first poll and
 /// lives as long as its future, so the captures of a coroutine lambda never dangle.
 template <class W>
-concept Work = Future<W> || requires(std::decay_t<W>& make) {
-  { make() } -> Future;
-};
+concept Work = Future<W> || detail::MakesFuture<W>;
 
 /// The type of the result that a piece of `Work` gives.
 template <Work W>

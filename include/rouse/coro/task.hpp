@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <source_location>
 #include <utility>
 
 #include <rouse/detail/coro/task_promise.hpp>
@@ -62,6 +63,11 @@ class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
 
   /// Not for users.
   detail::Undrained undrained_part() noexcept { return root_ ? root_->undrained_part() : detail::Undrained(); }
+
+  /// Not for users. Returns the coroutine's place if it is a lambda with captures, and otherwise null.
+  const std::source_location* lambda_with_captures() const noexcept {
+    return root_ ? root_->lambda_with_captures() : nullptr;
+  }
 
   /// Not for users. Does `result.poll(*this, cx)`, in less code and time if this is the first poll.
   [[gnu::always_inline]] bool poll_into(Context& cx, detail::CallOutcome<T>& result) noexcept {

@@ -55,6 +55,9 @@ inline WorkOutput<W> wait(W&& work, std::source_location place = std::source_loc
     throw Cancelled();
   return leaf.await_resume();
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void wait(detail::NotWork);
 
 /// Returns true where `wait` may be called.
 bool in_fiber() noexcept;

@@ -12,7 +12,7 @@ namespace rouse {
 /// Cancel safety: `future` is left as it is, and can be awaited again. If `future` is destroyed while it needs
 /// draining, as when its owner is cancelled, its destructor blocks until it has been drained.
 template <Future F>
-detail::Borrowed<F> borrow(F& future) noexcept {
+detail::Borrowed<F> borrow(F& future ROUSE_LIFETIMEBOUND) noexcept {
   return detail::Borrowed<F>(future);
 }
 

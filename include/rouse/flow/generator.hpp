@@ -75,12 +75,12 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   /// exception. If the awaiting `Task` or fiber is itself cancelled while the generator waits for a future that has
   /// `poll_cancel`, that future is drained. Unless that future finishes in spite of the cancellation, the generator
   /// ends there, and the next call throws `Cancelled`.
-  Next next() noexcept { return Next(*this); }
+  Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Awaiting the returned future drains the future that the generator is waiting for, and ends the generator.
   ///
   /// Cancel safety: the closing runs to its end all the same.
-  Close close() noexcept { return Close(*this); }
+  Close close() noexcept ROUSE_LIFETIMEBOUND { return Close(*this); }
 
   /// Polls for the next item, as the future from `next()` does.
   Poll<std::optional<T>> poll_next(Context& cx) {

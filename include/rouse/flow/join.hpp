@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <utility>
 
+#include <rouse/detail/core/not_a_future.hpp>
 #include <rouse/detail/flow/join.hpp>
 
 namespace rouse {
@@ -17,5 +18,8 @@ template <Future... Fs>
 auto join(Fs&&... futures) {
   return detail::Join<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void join(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 }  // namespace rouse

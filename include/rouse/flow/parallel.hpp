@@ -20,5 +20,8 @@ template <Future... Fs>
 auto parallel(Fs&&... futures) {
   return detail::Parallel<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void parallel(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 }  // namespace rouse

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -42,17 +41,19 @@ class Scope {
   /// Starts a child on any worker. The child's result is discarded, and an exception from it fails the scope. Throws as
   /// `rouse::spawn` does, and throws `UsageError` if the scope has ended.
   template <Work W>
-  void spawn(W&& work, const SpawnOptions& options = {},
-             std::source_location place = std::source_location::current()) const {
-    start(std::forward<W>(work), false, options, place);
+  void spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
+    start(std::forward<W>(work), false, options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn(detail::NotWork, const SpawnOptions& = {}) const;
 
   /// Like `spawn`, but an exception from the child goes to the runtime's exception handler, and cancels nothing.
   template <Work W>
-  void spawn_isolated(W&& work, const SpawnOptions& options = {},
-                      std::source_location place = std::source_location::current()) const {
-    start(std::forward<W>(work), true, options, place);
+  void spawn_isolated(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
+    start(std::forward<W>(work), true, options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn_isolated(detail::NotWork, const SpawnOptions& = {}) const;
 
   /// Waits until no child is left. A child that awaits its own scope's `idle` gets a `UsageError`.
   ///
@@ -72,13 +73,14 @@ class Scope {
   Scope() = default;
 
   template <class W>
-  void start(W&& work, bool isolated, const SpawnOptions& options, std::source_location place) const {
+  void start(W&& work, bool isolated, const SpawnOptions& options, const detail::SpawnSite<W>& site) const {
     static_assert(std::constructible_from<std::decay_t<W>, W>,
                   "spawn takes the future with it: pass std::move(future)");
     detail::ChildReservation reservation(state_, isolated);
+    site.warn_of_temporary_lambda(work);
     using Cell = detail::ChildCell<detail::FutureOf<W>>;
     detail::Admission admission(reservation.scheduler());
-    reservation.start(admission.make_task<Cell>(options, place, reservation, std::forward<W>(work)));
+    reservation.start(admission.make_task<Cell>(options, site.place(), reservation, std::forward<W>(work)));
   }
 
   std::shared_ptr<detail::ScopeState> state_;

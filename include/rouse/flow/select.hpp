@@ -20,6 +20,9 @@ template <Future... Fs>
 auto select(Fs&&... futures) {
   return detail::SelectOf<Fs...>(true, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void select(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 /// A `select` that always polls from left to right. Awaiting it gives the same `std::variant`.
 ///
@@ -29,6 +32,9 @@ template <Future... Fs>
 auto select_biased(Fs&&... futures) {
   return detail::SelectOf<Fs...>(false, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void select_biased(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 /// A `select` over futures that all give the same type. Awaiting it gives the winner's result itself, without a
 /// variant.
@@ -39,6 +45,9 @@ template <Future... Fs>
 auto race(Fs&&... futures) {
   return typename detail::Race<Fs...>::Type(true, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void race(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 /// A `race` that always polls from left to right. Awaiting it gives the winner's result.
 ///
@@ -48,5 +57,8 @@ template <Future... Fs>
 auto race_biased(Fs&&... futures) {
   return typename detail::Race<Fs...>::Type(false, std::forward<Fs>(futures)...);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void race_biased(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, detail::NotAFuture = {});
 
 }  // namespace rouse

@@ -16,6 +16,9 @@ template <Work W>
 auto shield(W&& work) {
   return detail::Shield<detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(std::in_place, std::forward<W>(work));
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void shield(detail::NotWork);
 
 /// Returns a future that awaits `body`, destroys the body, and then awaits `cleanup` under a shield. The clean-up runs
 /// after success, failure or cancellation, even if the body never started. Awaiting the future gives the body's result.

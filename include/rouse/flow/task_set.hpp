@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <source_location>
 #include <utility>
 
 #include <rouse/detail/flow/task_set_state.hpp>
@@ -57,23 +56,26 @@ class TaskSet {
   /// Starts a task in the set. Throws as `rouse::spawn` does.
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
-  void spawn(W&& work, const SpawnOptions& options = {}, std::source_location place = std::source_location::current()) {
-    start(std::forward<W>(work), options, place);
+  void spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
+    start(std::forward<W>(work), options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn(detail::NotWork, const SpawnOptions& = {});
 
   /// Like `spawn`, and returns a handle that cancels this task alone.
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
-  CancelHandle spawn_with_handle(W&& work, const SpawnOptions& options = {},
-                                 std::source_location place = std::source_location::current()) {
-    return CancelHandle(start(std::forward<W>(work), options, place));
+  CancelHandle spawn_with_handle(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
+    return CancelHandle(start(std::forward<W>(work), options, site));
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn_with_handle(detail::NotWork, const SpawnOptions& = {});
 
   /// Waits for the next result, or gives `std::nullopt` if the set is empty. If the task threw or was cancelled, the
   /// future throws as the task's `JoinHandle` would, and the set can still be used afterwards.
   ///
   /// Cancel safety: no result is lost, and no task is cancelled.
-  Next next() noexcept { return Next(*this); }
+  Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Like `next`, but gives `std::nullopt` instead of waiting. `empty` tells whether any task is left.
   std::optional<Value<T>> try_next() {
@@ -94,12 +96,13 @@ class TaskSet {
  private:
   /// The task that is returned stays alive until the owner takes its result.
   template <class W>
-  detail::TaskHeader& start(W&& work, const SpawnOptions& options, std::source_location place) {
+  detail::TaskHeader& start(W&& work, const SpawnOptions& options, const detail::SpawnSite<W>& site) {
     detail::Admission admission(spawner_ ? spawner_->scheduler() : detail::current_scheduler("TaskSet::spawn()"));
     if (!state_) state_ = std::make_shared<detail::TaskSetState>();
     auto child = state_->make_child();
+    site.warn_of_temporary_lambda(work);
     using Cell = detail::TaskCell<detail::FutureOf<W>>;
-    detail::TaskHeader& task = admission.make_task<Cell>(options, place, std::forward<W>(work));
+    detail::TaskHeader& task = admission.make_task<Cell>(options, site.place(), std::forward<W>(work));
     state_->start(std::move(child), task);
     return task;
   }

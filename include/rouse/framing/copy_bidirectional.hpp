@@ -57,7 +57,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
 /// Cancel safety: the bytes that a call had read and not yet written are lost if it is cancelled or fails.
 template <class A, class B>
   requires Readable<A> && Writable<A> && Readable<B> && Writable<B>
-CopyBidirectional copy_bidirectional(A& a, B& b) {
+CopyBidirectional copy_bidirectional(A& a ROUSE_LIFETIMEBOUND, B& b ROUSE_LIFETIMEBOUND) {
   if constexpr (std::same_as<A, B>) {
     if (std::addressof(a) == std::addressof(b)) {
       throw UsageError("copy_bidirectional() was given one stream twice: use copy() for an echo");

@@ -30,21 +30,29 @@ class DuplexStream {
   /// would look like the end.
   ///
   /// Cancel safety: a cancelled call has read nothing.
-  Task<Result<std::size_t>> read(Buffer buffer) const;
+  Task<Result<std::size_t>> read(Buffer buffer ROUSE_LIFETIMEBOUND) const;
   /// Fills the buffer, or fails with `Errc::end_of_stream`.
   ///
   /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
-  Task<Result<void>> read_exact(Buffer buffer) const;
+  Task<Result<void>> read_exact(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// Waits until there is room, and gives how many bytes were written. The call fails with `std::errc::broken_pipe`
   /// after `shutdown_write`, or once the peer has closed.
   ///
   /// Cancel safety: a cancelled call has written nothing.
-  Task<Result<std::size_t>> write(Bytes bytes) const;
+  Task<Result<std::size_t>> write(Bytes bytes ROUSE_LIFETIMEBOUND) const;
+  template <detail::TemporaryBytes R>
+  auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write(Bytes(bytes)));
+  }
   /// Writes all of the bytes.
   ///
   /// Cancel safety: a cancelled call has written an unknown first part of the bytes.
-  Task<Result<void>> write_all(Bytes bytes) const;
+  Task<Result<void>> write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const;
+  template <detail::TemporaryBytes R>
+  auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write_all(Bytes(bytes)));
+  }
 
   /// Half-closes the connection: the peer reads what was written, and then the end of the stream. This side can still
   /// read, and may call `shutdown_write` again. The call fails only after `close`.

@@ -38,7 +38,7 @@ class FramedReader {
   /// found after an error or an exception from the codec, so later calls give `std::nullopt`.
   ///
   /// Cancel safety: no byte is lost, and the next call goes on with the same frame.
-  Next next() noexcept { return Next(*this); }
+  Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Gives the next item if the bytes that have been read already are enough for it, and otherwise `std::nullopt`. A
   /// server uses this to answer pipelined requests in one write.

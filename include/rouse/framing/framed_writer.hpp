@@ -63,7 +63,7 @@ class FramedWriter {
   /// Cancel safety: a cancelled call has queued the whole frame or none of it. To know which, use `queue` and `flush`.
   template <class Frame>
     requires Encoder<Codec, std::remove_cvref_t<Frame>>
-  Send<Frame> send(Frame&& frame) {
+  Send<Frame> send(Frame&& frame) ROUSE_LIFETIMEBOUND {
     return {*this, std::forward<Frame>(frame)};
   }
 
@@ -76,9 +76,9 @@ class FramedWriter {
   }
 
   /// A future of `Result<void>`, which writes the queued frames and flushes the stream.
-  Flush flush() noexcept { return {*this, false}; }
+  Flush flush() noexcept ROUSE_LIFETIMEBOUND { return {*this, false}; }
   /// A future of `Result<void>`, which flushes, and then tells the reader that no more frames follow.
-  Flush shutdown_write() noexcept { return {*this, true}; }
+  Flush shutdown_write() noexcept ROUSE_LIFETIMEBOUND { return {*this, true}; }
 
   /// How many bytes wait for a flush.
   std::size_t buffered() const noexcept { return queue_.size(); }

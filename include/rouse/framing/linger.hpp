@@ -16,7 +16,7 @@ Task<Result<void>> shutdown_and_linger(ReaderRef in, WriterRef out, Duration lim
 /// Cancel safety: the stream may have been shut down, and the bytes that were read are lost.
 template <class S>
   requires Readable<S> && Writable<S>
-Task<Result<void>> shutdown_and_linger(S& stream, Duration limit) {
+Task<Result<void>> shutdown_and_linger(S& stream ROUSE_LIFETIMEBOUND, Duration limit) {
   return detail::shutdown_and_linger(stream, stream, limit);
 }
 

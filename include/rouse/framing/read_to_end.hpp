@@ -29,6 +29,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Read
 ///
 /// Cancel safety: the bytes that a call had read are lost if it is cancelled or fails. To keep one call across the
 /// iterations of a `select` loop, pass it with `borrow`.
-inline ReadToEnd read_to_end(ReaderRef stream, std::size_t limit) noexcept { return {stream, limit}; }
+inline ReadToEnd read_to_end(ReaderRef stream ROUSE_LIFETIMEBOUND, std::size_t limit) noexcept {
+  return {stream, limit};
+}
 
 }  // namespace rouse

@@ -21,7 +21,7 @@ class LimitedReader {
   /// An empty buffer throws `UsageError`.
   ///
   /// Cancel safety: a cancelled call has read nothing.
-  auto read(Buffer buffer) noexcept { return read_some(*this, buffer); }
+  auto read(Buffer buffer ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND { return read_some(*this, buffer); }
 
   /// How many more bytes may be read. If this is not 0 after a read has given 0, the inner stream has ended early.
   std::uint64_t remaining() const noexcept { return remaining_; }

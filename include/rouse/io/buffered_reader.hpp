@@ -30,21 +30,21 @@ class BufferedReader {
   /// A future of `Result<std::string>`: the next line, without its `\n` or `\r\n`. The last line may lack an ending,
   /// and the call after it fails with `Errc::end_of_stream`. `limit` counts the line ending, and replaces the reader's
   /// limit for this call.
-  auto read_line(std::optional<std::size_t> limit = {}) { return search("\n", limit, true); }
+  auto read_line(std::optional<std::size_t> limit = {}) ROUSE_LIFETIMEBOUND { return search("\n", limit, true); }
 
   /// A future of `Result<std::string>`: everything up to and including `delimiter`. The call fails with
   /// `Errc::end_of_stream` if the stream ends before the delimiter.
-  auto read_until(std::string_view delimiter, std::optional<std::size_t> limit = {}) {
+  auto read_until(std::string_view delimiter, std::optional<std::size_t> limit = {}) ROUSE_LIFETIMEBOUND {
     if (delimiter.empty()) detail::throw_usage_error("read_until() was given an empty delimiter");
     return search(delimiter, limit, false);
   }
-  auto read_until(char delimiter, std::optional<std::size_t> limit = {}) {
+  auto read_until(char delimiter, std::optional<std::size_t> limit = {}) ROUSE_LIFETIMEBOUND {
     return search({&delimiter, 1}, limit, false);
   }
 
   /// A future of `Result<void>`, which fills `buffer` in one step once enough bytes have arrived. The call fails with
   /// `Errc::end_of_stream` if the stream ends first.
-  auto read_exact(Buffer buffer, std::optional<std::size_t> limit = {}) {
+  auto read_exact(Buffer buffer ROUSE_LIFETIMEBOUND, std::optional<std::size_t> limit = {}) ROUSE_LIFETIMEBOUND {
     return detail::BufferedRead([this, buffer, most = limit.value_or(limit_)](Context& cx) {
       return ahead_.poll_exact(stream_, cx, buffer, most);
     });
@@ -52,18 +52,18 @@ class BufferedReader {
 
   /// A future of `Result<std::size_t>`: how many bytes were read, or 0 at the end of the stream. An empty buffer throws
   /// `UsageError`.
-  auto read(Buffer buffer) noexcept { return read_some(*this, buffer); }
+  auto read(Buffer buffer ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND { return read_some(*this, buffer); }
 
   /// Reads more bytes into `buffered()`, for a parser of your own. This is a future of `Result<std::size_t>`: how many
   /// bytes came, or 0 at the end of the stream.
-  auto fill() {
+  auto fill() ROUSE_LIFETIMEBOUND {
     return detail::BufferedRead([this](Context& cx) -> Poll<Result<std::size_t>> {
       if (!cx.spend_budget()) return pending;
       return ahead_.poll_fill(stream_, cx, limit_);
     });
   }
   /// The bytes that have arrived and have not been consumed. The view is valid until the next call.
-  std::string_view buffered() const noexcept { return ahead_.bytes(); }
+  std::string_view buffered() const noexcept ROUSE_LIFETIMEBOUND { return ahead_.bytes(); }
   /// Drops `count` bytes from the front of `buffered()`.
   void consume(std::size_t count) { ahead_.consume(count); }
 

@@ -21,16 +21,18 @@ class BufferedWriter {
       : stream_(std::forward<S>(stream)), behind_(capacity) {}
 
   /// A future of `Result<std::size_t>`, as `rouse::write_some` is.
-  auto write(Bytes bytes) noexcept { return write_some(*this, bytes); }
+  auto write(Bytes bytes ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND { return write_some(*this, bytes); }
   /// A future of `Result<void>`, which writes all of `bytes`.
   ///
   /// Cancel safety: if the bytes fit in the capacity, a cancelled call has taken all of them or none. If they do not
   /// fit, a first part may have been written.
-  auto write_all(Bytes bytes) noexcept { return rouse::write_all(*this, bytes); }
+  auto write_all(Bytes bytes ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND {
+    return rouse::write_all(*this, bytes);
+  }
   /// A future of `Result<void>`, as `rouse::flush` is.
-  auto flush() noexcept { return rouse::flush(*this); }
+  auto flush() noexcept ROUSE_LIFETIMEBOUND { return rouse::flush(*this); }
   /// A future of `Result<void>`, as `rouse::shutdown_write` is.
-  auto shutdown_write() noexcept { return rouse::shutdown_write(*this); }
+  auto shutdown_write() noexcept ROUSE_LIFETIMEBOUND { return rouse::shutdown_write(*this); }
 
   /// How many bytes wait for a flush.
   std::size_t buffered() const noexcept { return behind_.size(); }

@@ -22,26 +22,34 @@ class ByteStream : public detail::Handle {
   /// even if another call has reported the cause already. Later reads give 0.
   ///
   /// Cancel safety: a cancelled call has read nothing.
-  detail::ReadSome<detail::Access> read(Buffer buffer) const { return {in(), buffer}; }
+  detail::ReadSome<detail::Access> read(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
   /// A future of `Result<void>`, which fills the buffer or fails with `Errc::end_of_stream`.
   ///
   /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
-  detail::ReadExact<detail::Access> read_exact(Buffer buffer) const { return {in(), buffer}; }
+  detail::ReadExact<detail::Access> read_exact(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
 
   /// A future of `Result<std::size_t>`: how many bytes were written. A write never raises `SIGPIPE`, and a `SIGPIPE`
   /// that was pending before stays pending.
   ///
   /// Cancel safety: a cancelled call has written nothing.
-  detail::WriteSome<detail::Access> write(Bytes bytes) const { return {out(), bytes}; }
+  detail::WriteSome<detail::Access> write(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
+  template <detail::TemporaryBytes R>
+  auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write(Bytes(bytes)));
+  }
   /// A future of `Result<void>`, which writes all of the bytes.
   ///
   /// Cancel safety: a cancelled call has written an unknown first part of the bytes.
-  detail::WriteAll<detail::Access> write_all(Bytes bytes) const { return {out(), bytes}; }
+  detail::WriteAll<detail::Access> write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
+  template <detail::TemporaryBytes R>
+  auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write_all(Bytes(bytes)));
+  }
 
   /// `write` for any number of pieces, in one system call. Cancel safety: as `write`.
-  Task<Result<std::size_t>> write_vectored(std::span<const Bytes> pieces) const;
+  Task<Result<std::size_t>> write_vectored(std::span<const Bytes> pieces ROUSE_LIFETIMEBOUND) const;
   /// `write_all` for several pieces. Cancel safety: as `write_all`.
-  Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces) const;
+  Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces ROUSE_LIFETIMEBOUND) const;
 
   /// Half-closes the connection: the peer reads what was written, and then the end of the stream. This side can still
   /// read, and may call `shutdown_write` again. If the connection has broken, the call fails with the cause, such as

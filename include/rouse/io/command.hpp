@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include <rouse/detail/core/lifetime.hpp>
+
 namespace rouse {
 
 /// A program and its arguments, as in `{"sort", "-r", path}`. No shell sees them, so each word reaches the program
@@ -43,7 +45,7 @@ class Environment {
   Environment(Changes&&... changes) : listed_{std::string_view(changes)...}, listed_count_(sizeof...(changes)) {
     static_assert(sizeof...(changes) <= most_listed, "pass this many variables in a std::vector<std::string>");
   }
-  Environment(const std::vector<std::string>& changes) noexcept : from_vector_(changes) {}
+  Environment(const std::vector<std::string>& changes ROUSE_LIFETIMEBOUND) noexcept : from_vector_(changes) {}
 
   /// Copies the changes.
   std::vector<std::string> to_vector() const;
@@ -59,11 +61,14 @@ class PathView {
  public:
   PathView() noexcept = default;
   template <std::convertible_to<std::string_view> Text>
+    requires(!std::same_as<Text, std::string>)
   PathView(const Text& text) : text_(text) {}
+  template <std::same_as<std::string> Text>
+  PathView(const Text& text ROUSE_LIFETIMEBOUND) : text_(text) {}
   // A template spares every user the compile time of <filesystem>.
   template <class Path>
     requires std::same_as<decltype(std::declval<const Path&>().native()), const std::string&>
-  PathView(const Path& path) : text_(path.native()) {}
+  PathView(const Path& path ROUSE_LIFETIMEBOUND) : text_(path.native()) {}
 
   operator std::string_view() const noexcept { return text_; }
 

@@ -37,6 +37,6 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
 /// copy does not shut `to` down.
 ///
 /// Cancel safety: the bytes that a cancelled copy had read and not yet written are lost.
-inline Copy copy(ReaderRef from, WriterRef to) noexcept { return {from, to}; }
+inline Copy copy(ReaderRef from ROUSE_LIFETIMEBOUND, WriterRef to ROUSE_LIFETIMEBOUND) noexcept { return {from, to}; }
 
 }  // namespace rouse

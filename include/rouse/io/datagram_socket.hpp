@@ -21,15 +21,19 @@ class DatagramSocket : public detail::Handle {
   using Handle::release;
 
   /// Sends to the peer that `connect` has set.
-  Task<Result<std::size_t>> send(Bytes bytes) const;
+  Task<Result<std::size_t>> send(Bytes bytes ROUSE_LIFETIMEBOUND) const;
+  template <detail::TemporaryBytes R>
+  auto send(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(send(Bytes(bytes)));
+  }
   Result<std::size_t> try_send(Bytes bytes) const;
 
   /// A datagram that is longer than the buffer fails with `std::errc::message_size`, and is lost.
-  Task<Result<std::size_t>> recv(Buffer buffer) const;
+  Task<Result<std::size_t>> recv(Buffer buffer ROUSE_LIFETIMEBOUND) const;
   Result<std::size_t> try_recv(Buffer buffer) const;
   /// Copies the next datagram, and leaves it in the socket. Gives how many bytes were copied, which is the buffer's
   /// size if the datagram is longer.
-  Task<Result<std::size_t>> peek(Buffer buffer) const;
+  Task<Result<std::size_t>> peek(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// As `ByteStream::readable`.
   Task<Result<void>> readable() const;

@@ -66,9 +66,13 @@ class File {
 
   /// Gives how many bytes were read, which is less than the buffer's size only at the end of the file. A pipe or a
   /// terminal gives `Errc::not_seekable`, and a range that ends past 2^63 - 1 gives `std::errc::invalid_argument`.
-  Task<Result<std::size_t>> read_at(Buffer buffer, std::uint64_t offset) const;
+  Task<Result<std::size_t>> read_at(Buffer buffer ROUSE_LIFETIMEBOUND, std::uint64_t offset) const;
   /// Writes all of the bytes, within the limits of `read_at`. After a failure, a first part may have been written.
-  Task<Result<void>> write_at(Bytes bytes, std::uint64_t offset) const;
+  Task<Result<void>> write_at(Bytes bytes ROUSE_LIFETIMEBOUND, std::uint64_t offset) const;
+  template <detail::TemporaryBytes R>
+  auto write_at(R&& bytes ROUSE_LIFETIMEBOUND, std::uint64_t offset) const {
+    return detail::ViewsTemporary(write_at(Bytes(bytes), offset));
+  }
   /// Sends `count` bytes to a socket with `sendfile(2)`, which does not copy them through the process. Gives how many
   /// bytes were sent, which is less than `count` only at the end of the file. The call never raises `SIGPIPE`. The
   /// socket refers to the page cache, so a later change to the file may still reach the peer.
@@ -84,11 +88,19 @@ class File {
   ///
   /// Cancel safety: a cancelled call loses no byte, and is not waited for. The next read gets what arrives. The
   /// descriptor stays open until it has arrived.
-  Task<Result<std::size_t>> read(Buffer buffer) const;
+  Task<Result<std::size_t>> read(Buffer buffer ROUSE_LIFETIMEBOUND) const;
   /// Ready once the kernel has all of the bytes. After a failure, a first part may have been written.
-  Task<Result<void>> write_all(Bytes bytes) const;
+  Task<Result<void>> write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const;
+  template <detail::TemporaryBytes R>
+  auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write_all(Bytes(bytes)));
+  }
   /// Does what `write_all` does, and gives the size of `bytes`.
-  Task<Result<std::size_t>> write(Bytes bytes) const;
+  Task<Result<std::size_t>> write(Bytes bytes ROUSE_LIFETIMEBOUND) const;
+  template <detail::TemporaryBytes R>
+  auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write(Bytes(bytes)));
+  }
   /// Moves the position, and gives the new one.
   Task<Result<std::uint64_t>> seek(std::int64_t offset, SeekFrom from = SeekFrom::start) const;
   Task<Result<std::uint64_t>> position() const { return seek(0, SeekFrom::current); }

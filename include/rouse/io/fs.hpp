@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <rouse/core/result.hpp>
@@ -24,13 +25,21 @@ Task<Result<std::string>> read(std::string path, std::size_t limit = SIZE_MAX);
 
 /// Creates or truncates a file, and writes all of the bytes. The call does not sync, and after a failure the file may
 /// hold a first part of the bytes.
-Task<Result<void>> write(std::string path, Bytes bytes);
+Task<Result<void>> write(std::string path, Bytes bytes ROUSE_LIFETIMEBOUND);
+template <detail::TemporaryBytes R>
+auto write(std::string path, R&& bytes ROUSE_LIFETIMEBOUND) {
+  return detail::ViewsTemporary(fs::write(std::move(path), Bytes(bytes)));
+}
 
 /// Creates or replaces a regular file so that readers, and a restart after a crash, see either the old content or all
 /// of the new. The call writes and syncs a temporary file in the same directory, renames it, and syncs the directory.
 /// A replaced file keeps its permissions, and its owner as far as this process may set one. A symbolic link is
 /// followed. If the call fails, the old content stays, unless it was the last sync that failed.
-Task<Result<void>> replace(std::string path, Bytes bytes);
+Task<Result<void>> replace(std::string path, Bytes bytes ROUSE_LIFETIMEBOUND);
+template <detail::TemporaryBytes R>
+auto replace(std::string path, R&& bytes ROUSE_LIFETIMEBOUND) {
+  return detail::ViewsTemporary(fs::replace(std::move(path), Bytes(bytes)));
+}
 
 /// Replaces `to` if it exists. Both paths must be on one file system.
 Task<Result<void>> rename(std::string from, std::string to);

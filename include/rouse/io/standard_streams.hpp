@@ -21,11 +21,15 @@ class StandardInput {
   /// `UsageError`, since its 0 would look like the end.
   ///
   /// Cancel safety: a cancelled call has read nothing, so the bytes are left for the next reader, in any process.
-  detail::ReadSome<detail::StandardAccess> read(Buffer buffer) const { return {access_.another(), buffer}; }
+  detail::ReadSome<detail::StandardAccess> read(Buffer buffer ROUSE_LIFETIMEBOUND) const {
+    return {access_.another(), buffer};
+  }
   /// A future of `Result<void>`, which fills the buffer or fails with `Errc::end_of_stream`.
   ///
   /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
-  detail::ReadExact<detail::StandardAccess> read_exact(Buffer buffer) const { return {access_.another(), buffer}; }
+  detail::ReadExact<detail::StandardAccess> read_exact(Buffer buffer ROUSE_LIFETIMEBOUND) const {
+    return {access_.another(), buffer};
+  }
 
   /// Makes the stream `Readable`. This function keeps one waker, whereas each of the futures above keeps its own.
   Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) {
@@ -48,11 +52,23 @@ class StandardOutput {
   /// `std::errc::broken_pipe`, and raises no `SIGPIPE`.
   ///
   /// Cancel safety: a cancelled call has written nothing.
-  detail::WriteSome<detail::StandardAccess> write(Bytes bytes) const { return {access_.another(), bytes}; }
+  detail::WriteSome<detail::StandardAccess> write(Bytes bytes ROUSE_LIFETIMEBOUND) const {
+    return {access_.another(), bytes};
+  }
+  template <detail::TemporaryBytes R>
+  auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write(Bytes(bytes)));
+  }
   /// A future of `Result<void>`, which writes all of the bytes.
   ///
   /// Cancel safety: a cancelled call has written an unknown first part of the bytes.
-  detail::WriteAll<detail::StandardAccess> write_all(Bytes bytes) const { return {access_.another(), bytes}; }
+  detail::WriteAll<detail::StandardAccess> write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const {
+    return {access_.another(), bytes};
+  }
+  template <detail::TemporaryBytes R>
+  auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write_all(Bytes(bytes)));
+  }
 
   /// Makes the stream `Writable`. This function keeps one waker, whereas each of the futures above keeps its own.
   Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes) {

@@ -35,7 +35,7 @@ class ReaderRef {
  public:
   template <Readable S>
     requires(!std::same_as<S, ReaderRef>)
-  ReaderRef(S& stream) noexcept
+  ReaderRef(S& stream ROUSE_LIFETIMEBOUND) noexcept
       : stream_(std::addressof(stream)), read_([](void* self, Context& cx, std::span<std::byte> buffer) {
           return static_cast<S*>(self)->poll_read(cx, buffer);
         }) {}
@@ -55,7 +55,7 @@ class WriterRef {
  public:
   template <Writable S>
     requires(!std::same_as<S, WriterRef>)
-  WriterRef(S& stream) noexcept
+  WriterRef(S& stream ROUSE_LIFETIMEBOUND) noexcept
       : stream_(std::addressof(stream)),
         write_([](void* self, Context& cx, std::span<const std::byte> bytes) {
           return static_cast<S*>(self)->poll_write(cx, bytes);
@@ -81,31 +81,45 @@ class WriterRef {
 /// throw `UsageError` for an empty buffer, since its 0 would look like the end.
 ///
 /// Cancel safety: a cancelled call has read nothing.
-inline detail::ReadSome<ReaderRef> read_some(ReaderRef stream, Buffer buffer) noexcept { return {stream, buffer}; }
+inline detail::ReadSome<ReaderRef> read_some(ReaderRef stream ROUSE_LIFETIMEBOUND,
+                                             Buffer buffer ROUSE_LIFETIMEBOUND) noexcept {
+  return {stream, buffer};
+}
 
 /// A future of `Result<void>`, which fills the buffer or fails with `Errc::end_of_stream`.
 ///
 /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
-inline detail::ReadExact<ReaderRef> read_exact(ReaderRef stream, Buffer buffer) noexcept { return {stream, buffer}; }
+inline detail::ReadExact<ReaderRef> read_exact(ReaderRef stream ROUSE_LIFETIMEBOUND,
+                                               Buffer buffer ROUSE_LIFETIMEBOUND) noexcept {
+  return {stream, buffer};
+}
 
 /// A future of `Result<std::size_t>`: how many bytes the stream took.
 ///
 /// Cancel safety: a cancelled call has written nothing.
-inline detail::WriteSome<WriterRef> write_some(WriterRef stream, Bytes bytes) noexcept { return {stream, bytes}; }
+inline detail::WriteSome<WriterRef> write_some(WriterRef stream ROUSE_LIFETIMEBOUND,
+                                               Bytes bytes ROUSE_LIFETIMEBOUND) noexcept {
+  return {stream, bytes};
+}
 
 /// A future of `Result<void>`, which writes all of the bytes.
 ///
 /// Cancel safety: a cancelled call has written an unknown first part of the bytes.
-inline detail::WriteAll<WriterRef> write_all(WriterRef stream, Bytes bytes) noexcept { return {stream, bytes}; }
+inline detail::WriteAll<WriterRef> write_all(WriterRef stream ROUSE_LIFETIMEBOUND,
+                                             Bytes bytes ROUSE_LIFETIMEBOUND) noexcept {
+  return {stream, bytes};
+}
 
 /// A future of `Result<void>`, which writes out the bytes that the stream has buffered.
 ///
 /// Cancel safety: the bytes that were not written out yet stay in the stream.
-inline detail::Finish<WriterRef> flush(WriterRef stream) noexcept { return {stream, false}; }
+inline detail::Finish<WriterRef> flush(WriterRef stream ROUSE_LIFETIMEBOUND) noexcept { return {stream, false}; }
 
 /// A future of `Result<void>`, which flushes and then tells the reader that no more bytes follow.
 ///
 /// Cancel safety: as `flush`.
-inline detail::Finish<WriterRef> shutdown_write(WriterRef stream) noexcept { return {stream, true}; }
+inline detail::Finish<WriterRef> shutdown_write(WriterRef stream ROUSE_LIFETIMEBOUND) noexcept {
+  return {stream, true};
+}
 
 }  // namespace rouse

@@ -16,7 +16,7 @@ class StreamSocket : public ByteStream {
   /// connection. The call waits for one byte only: a loop of peeks that waits for more would spin.
   ///
   /// Cancel safety: a cancelled call has no effect.
-  Task<Result<std::size_t>> peek(Buffer buffer) const;
+  Task<Result<std::size_t>> peek(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// As `read`, but fails with `std::errc::operation_would_block` instead of waiting. Await `readable` then. The call
   /// needs no runtime.

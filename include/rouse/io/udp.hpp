@@ -40,12 +40,16 @@ class UdpSocket : public DatagramSocket {
   /// As `TcpStream::adopt`, for an IPv4 or IPv6 datagram socket.
   static Result<UdpSocket> adopt(OwnedFd&& fd);
 
-  Task<Result<std::size_t>> send_to(Bytes bytes, SocketAddress to) const;
+  Task<Result<std::size_t>> send_to(Bytes bytes ROUSE_LIFETIMEBOUND, SocketAddress to) const;
+  template <detail::TemporaryBytes R>
+  auto send_to(R&& bytes ROUSE_LIFETIMEBOUND, SocketAddress to) const {
+    return detail::ViewsTemporary(send_to(Bytes(bytes), to));
+  }
   Result<std::size_t> try_send_to(Bytes bytes, const SocketAddress& to) const;
-  Task<Result<Datagram>> recv_from(Buffer buffer) const;
+  Task<Result<Datagram>> recv_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
   Result<Datagram> try_recv_from(Buffer buffer) const;
   /// As `recv_from`, but the datagram stays in the socket.
-  Task<Result<Datagram>> peek_from(Buffer buffer) const;
+  Task<Result<Datagram>> peek_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// Sets the peer to which `send` sends. From then on the socket accepts datagrams from that peer only, but keeps the
   /// datagrams that have arrived already. If the peer refuses a datagram, the next send or receive fails with

@@ -47,7 +47,8 @@ class UnixStream : public StreamSocket {
   /// and more than 253 give `std::errc::argument_list_too_long`. The descriptors and their span must outlive the call.
   ///
   /// Cancel safety: a cancelled call has sent nothing.
-  Task<Result<std::size_t>> send_with_fds(Bytes bytes, std::span<const int> fds) const;
+  Task<Result<std::size_t>> send_with_fds(Bytes bytes ROUSE_LIFETIMEBOUND,
+                                          std::span<const int> fds ROUSE_LIFETIMEBOUND) const;
   /// A `read` that also moves the descriptors that came with the bytes into the first elements of `fds`. They are
   /// closed on exec. Any other kind of read closes the descriptors that come with its bytes, and does not say so.
   ///
@@ -55,7 +56,8 @@ class UnixStream : public StreamSocket {
   /// the process cannot take all of the descriptors. Then they are all closed, and the bytes are lost.
   ///
   /// Cancel safety: a cancelled call has received nothing.
-  Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer, std::span<OwnedFd> fds) const;
+  Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer ROUSE_LIFETIMEBOUND,
+                                              std::span<OwnedFd> fds ROUSE_LIFETIMEBOUND) const;
 };
 
 /// Accepts `UnixStream`s.
@@ -103,18 +105,24 @@ class UnixDatagram : public DatagramSocket {
   Result<void> connect(std::string_view path) const;
 
   /// Only a connected socket is told when a full receiver has room again, so this call tries every millisecond.
-  Task<Result<std::size_t>> send_to(Bytes bytes, std::string path) const;
+  Task<Result<std::size_t>> send_to(Bytes bytes ROUSE_LIFETIMEBOUND, std::string path) const;
+  template <detail::TemporaryBytes R>
+  auto send_to(R&& bytes ROUSE_LIFETIMEBOUND, std::string path) const {
+    return detail::ViewsTemporary(send_to(Bytes(bytes), std::move(path)));
+  }
   /// If this would block, `writable` waits for a millisecond at least, so that a loop of the two does not spin.
   Result<std::size_t> try_send_to(Bytes bytes, std::string_view path) const;
-  Task<Result<UnixMessage>> recv_from(Buffer buffer) const;
+  Task<Result<UnixMessage>> recv_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
   Result<UnixMessage> try_recv_from(Buffer buffer) const;
   /// As `recv_from`, but the datagram stays in the socket.
-  Task<Result<UnixMessage>> peek_from(Buffer buffer) const;
+  Task<Result<UnixMessage>> peek_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// As `UnixStream::send_with_fds`, with one datagram to the connected peer. The datagram may be empty.
-  Task<Result<std::size_t>> send_with_fds(Bytes bytes, std::span<const int> fds) const;
+  Task<Result<std::size_t>> send_with_fds(Bytes bytes ROUSE_LIFETIMEBOUND,
+                                          std::span<const int> fds ROUSE_LIFETIMEBOUND) const;
   /// As `UnixStream::recv_with_fds`. A datagram that is longer than the buffer gives `std::errc::message_size` too.
-  Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer, std::span<OwnedFd> fds) const;
+  Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer ROUSE_LIFETIMEBOUND,
+                                              std::span<OwnedFd> fds ROUSE_LIFETIMEBOUND) const;
 };
 
 }  // namespace rouse

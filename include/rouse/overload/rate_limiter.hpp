@@ -58,7 +58,7 @@ class RateLimiter {
   ///
   /// Cancel safety: a cancelled call has taken nothing, and the callers behind it move up. If its turn had already
   /// come, it gives back its tokens, less those that have come in since.
-  Acquire acquire(std::size_t count = 1);
+  Acquire acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND;
 
   /// Takes `count` tokens, unless there are too few or a caller of `acquire` waits for them. Throws as `acquire` does.
   [[nodiscard("false means that no token was taken")]] bool try_acquire(std::size_t count = 1);

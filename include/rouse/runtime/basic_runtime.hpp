@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <source_location>
 #include <utility>
 
 #include <rouse/runtime/metrics.hpp>
@@ -23,17 +22,20 @@ class BasicRuntime {
 
   /// As `rouse::spawn`, from any thread.
   template <Work W>
-  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
-                             std::source_location place = std::source_location::current()) {
-    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, place);
+  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
+    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn(detail::NotWork, const SpawnOptions& = {});
 
   /// As `rouse::try_spawn`, from any thread.
   template <Work W>
   Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
-                                              std::source_location place = std::source_location::current()) {
-    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
+                                              const detail::SpawnSite<W>& site = {}) {
+    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void try_spawn(detail::NotWork, const SpawnOptions& = {});
 
   /// A `Spawner` for this runtime, which other threads and tasks may keep.
   Spawner spawner();

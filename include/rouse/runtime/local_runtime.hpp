@@ -62,6 +62,8 @@ class LocalRuntime : public BasicRuntime {
     run_to_end(*task);
     return JoinHandle<WorkOutput<W>>(*task).take();
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void block_on(detail::NotWork);
 
   /// A descriptor for a host's loop to watch. It is readable when `run_ready` has something to do: a task has been
   /// spawned or woken, a timer is due, or a socket has an event. Do not read it or close it, and stop watching it

@@ -94,6 +94,8 @@ class Runtime : public BasicRuntime {
     home.start(*task);
     return rouse::block_on(JoinHandle<WorkOutput<W>>(*task));
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void block_on(detail::NotWork);
 
   /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
   void run();

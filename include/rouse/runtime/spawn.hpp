@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <source_location>
 #include <utility>
 
 #include <rouse/core/result.hpp>
@@ -15,18 +14,23 @@ namespace rouse {
 /// Starts `work` as a task of the current runtime, and returns a `JoinHandle` for its result. Throws `UsageError`
 /// outside a task, and `std::system_error` with `Errc::too_many_tasks` at the runtime's `max_tasks`.
 template <Work W>
-detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
-                           std::source_location place = std::source_location::current()) {
-  return detail::Admission(detail::current_scheduler("rouse::spawn()")).spawn(std::forward<W>(work), options, place);
+detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
+  return detail::Admission(detail::current_scheduler("rouse::spawn()")).spawn(std::forward<W>(work), options, site);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void spawn(detail::NotWork, const SpawnOptions& = {});
 
 /// As `spawn`, but returns `Errc::too_many_tasks` instead of throwing it. Work that is refused is not moved from.
 template <Work W>
 Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
-                                            std::source_location place = std::source_location::current()) {
+                                            const detail::SpawnSite<W>& site = {}) {
   return detail::Admission(detail::current_scheduler("rouse::try_spawn()"))
-      .try_spawn(std::forward<W>(work), options, place);
+      .try_spawn(std::forward<W>(work), options, site);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void try_spawn(detail::NotWork, const SpawnOptions& = {});
 
 /// Spawns on one runtime, from any thread. While any spawner lives, that runtime's `run()` does not return. A spawner
 /// may outlive the runtime, and the tasks that it spawns then are cancelled at once.
@@ -39,17 +43,20 @@ class Spawner {
 
   /// As `rouse::spawn`.
   template <Work W>
-  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {},
-                             std::source_location place = std::source_location::current()) const {
-    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, place);
+  detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
+    return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void spawn(detail::NotWork, const SpawnOptions& = {}) const;
 
   /// As `rouse::try_spawn`.
   template <Work W>
   Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
-                                              std::source_location place = std::source_location::current()) const {
-    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, place);
+                                              const detail::SpawnSite<W>& site = {}) const {
+    return detail::Admission(scheduler()).try_spawn(std::forward<W>(work), options, site);
   }
+  /// Not for users. Refuses an argument that is not a future.
+  void try_spawn(detail::NotWork, const SpawnOptions& = {}) const;
 
   /// As `Runtime::group`. In a simulation, `current_spawner().group(...)` is the way to make a group.
   Group group(const GroupOptions& options) const;

@@ -95,6 +95,9 @@ WorkOutput<W> simulate(std::uint64_t seed, W&& work, const SimOptions& options =
                        std::source_location place = std::source_location::current()) {
   return detail::SimulationRun(seed, options).run(std::forward<W>(work), place);
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void simulate(std::uint64_t, detail::NotWork, const SimOptions& = {});
 
 /// The seed of the simulation that this thread is running, if any.
 std::optional<std::uint64_t> simulation_seed() noexcept;

@@ -35,7 +35,7 @@ class Barrier {
   ///
   /// Cancel safety: a cancelled call had no effect, because its arrival is taken back. If its round is already
   /// complete, the call finishes instead.
-  Wait wait() noexcept { return Wait(*this); }
+  Wait wait() noexcept ROUSE_LIFETIMEBOUND { return Wait(*this); }
 
  private:
   friend class detail::Waiting<Barrier, &Barrier::withdraw>;

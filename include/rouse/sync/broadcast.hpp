@@ -23,9 +23,9 @@ class BroadcastReceiver : public detail::RingReceiver {
   /// next call gives the oldest remaining message.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  detail::RingRecv<T> recv() { return {state(), cursor_, false}; }
+  detail::RingRecv<T> recv() ROUSE_LIFETIMEBOUND { return {state(), cursor_, false}; }
   /// `recv` as a `Stream` of `Result<T>`, which ends in place of `Errc::closed`. Cancel safety: as for `recv`.
-  detail::RingNext<T, Result<T>> next() { return detail::RingNext<T, Result<T>>(recv()); }
+  detail::RingNext<T, Result<T>> next() ROUSE_LIFETIMEBOUND { return detail::RingNext<T, Result<T>>(recv()); }
 
   /// Like `recv`, but fails with `Errc::empty` instead of waiting.
   Result<T> try_recv() {

@@ -33,7 +33,7 @@ class Event {
   bool is_set() const noexcept;
 
   /// Waits until the event is set. Cancel safety: a cancelled call had no effect.
-  Wait wait() noexcept { return Wait(*this); }
+  Wait wait() noexcept ROUSE_LIFETIMEBOUND { return Wait(*this); }
 
  private:
   friend class detail::Waiting<Event, &Event::withdraw>;

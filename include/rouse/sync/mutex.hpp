@@ -35,10 +35,10 @@ class Mutex {
   explicit Mutex(Tag) : value_() {}
 
   /// Waits for the lock, and gives a `Guard`. Cancel safety: a cancelled call had no effect.
-  Lock lock() noexcept { return {*this, 1}; }
+  Lock lock() noexcept ROUSE_LIFETIMEBOUND { return {*this, 1}; }
 
   /// Returns `std::nullopt` if the lock is held, or is reserved for a waiter.
-  std::optional<Guard> try_lock() noexcept { return lock().try_now(); }
+  std::optional<Guard> try_lock() noexcept ROUSE_LIFETIMEBOUND { return lock().try_now(); }
 
  private:
   friend Guard;

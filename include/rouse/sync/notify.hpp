@@ -89,7 +89,7 @@ class Notify {
   /// Waits for a notification. To wait for some state, use `wait_until`, which cannot miss a change.
   ///
   /// Cancel safety: a cancelled call had no effect. A `notify_one` that was meant for it goes to the next waiter.
-  Wait wait() noexcept;
+  Wait wait() noexcept ROUSE_LIFETIMEBOUND;
 
   /// Waits until `predicate()` is true. Whoever makes it true must call `notify_one` or `notify_all` afterwards, and no
   /// wake is lost between the test and the wait. If the predicate is true at once, no notification is taken. A waiter
@@ -102,7 +102,7 @@ class Notify {
   /// which it made no test, goes to the next waiter.
   template <class Predicate>
     requires std::predicate<std::decay_t<Predicate>&> && std::constructible_from<std::decay_t<Predicate>, Predicate>
-  auto wait_until(Predicate&& predicate) {
+  auto wait_until(Predicate&& predicate) ROUSE_LIFETIMEBOUND {
     using Future = WaitUntil<std::decay_t<Predicate>, detail::is_miscompiled_closure<Predicate>>;
     return Future(*this, std::forward<Predicate>(predicate));
   }

@@ -29,7 +29,7 @@ class OnceCell {
   /// Cancel safety: a cancelled call had no effect on the cell: its work is drained, and the next caller takes over.
   template <Work W>
     requires std::constructible_from<T, WorkOutput<W>>
-  auto get_or_init(W&& work) {
+  auto get_or_init(W&& work) ROUSE_LIFETIMEBOUND {
     return detail::GetOrInit<T, detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(*this, std::forward<W>(work));
   }
 

@@ -50,7 +50,7 @@ class OneshotSender {
   /// True once the receiver is gone, which lets the caller give up computing the value. Also true after `send`.
   bool is_closed() const { return detail::channel_of(state_).stage() != detail::OneshotState::Stage::empty; }
   /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
-  auto closed() const { return detail::Closed<detail::OneshotState>(detail::channel_of(state_)); }
+  auto closed() const ROUSE_LIFETIMEBOUND { return detail::Closed<detail::OneshotState>(detail::channel_of(state_)); }
 
  private:
   detail::OneshotState::SenderPointer state_;
@@ -97,7 +97,7 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
   }
 
   /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
-  Recv recv() const { return Recv(detail::channel_of(state_)); }
+  Recv recv() const ROUSE_LIFETIMEBOUND { return Recv(detail::channel_of(state_)); }
 
   /// Takes the value without waiting. Fails with `Errc::empty` if the value is yet to come.
   Result<T> try_recv() const {

@@ -110,15 +110,15 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
   /// is when every sender is gone.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  Recv recv() const { return Recv(state()); }
+  Recv recv() const ROUSE_LIFETIMEBOUND { return Recv(state()); }
   /// The same as `recv`, under the name that makes a receiver a `Stream`.
-  Recv next() const { return recv(); }
+  Recv next() const ROUSE_LIFETIMEBOUND { return recv(); }
 
   /// Waits for a message, then appends the queued messages to `out`, up to `limit` of them, and gives their number. The
   /// number is 0 only if the channel is closed and empty. Throws `std::invalid_argument` for a limit of 0.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  RecvMany recv_many(std::vector<T>& out, std::size_t limit) const {
+  RecvMany recv_many(std::vector<T>& out ROUSE_LIFETIMEBOUND, std::size_t limit) const ROUSE_LIFETIMEBOUND {
     if (limit == 0) throw std::invalid_argument("recv_many has a limit of 0, which would look like the channel's end");
     return {state(), out, limit};
   }

@@ -40,16 +40,16 @@ class RwLock {
   explicit RwLock(Tag) : value_() {}
 
   /// Waits for shared access, and gives a `ReadGuard`. Cancel safety: a cancelled call had no effect.
-  Read read() noexcept { return {*this, 1}; }
+  Read read() noexcept ROUSE_LIFETIMEBOUND { return {*this, 1}; }
   /// Waits for exclusive access, and gives a `WriteGuard`, whose `downgrade()` turns it into a `ReadGuard`.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  Write write() noexcept { return {*this, most_readers}; }
+  Write write() noexcept ROUSE_LIFETIMEBOUND { return {*this, most_readers}; }
 
   /// Returns `std::nullopt` if a writer holds the lock, or the lock is reserved for a waiting writer.
-  std::optional<ReadGuard> try_read() noexcept { return read().try_now(); }
+  std::optional<ReadGuard> try_read() noexcept ROUSE_LIFETIMEBOUND { return read().try_now(); }
   /// Returns `std::nullopt` if the lock is held, or is reserved for a waiter.
-  std::optional<WriteGuard> try_write() noexcept { return write().try_now(); }
+  std::optional<WriteGuard> try_write() noexcept ROUSE_LIFETIMEBOUND { return write().try_now(); }
 
  private:
   friend ReadGuard;

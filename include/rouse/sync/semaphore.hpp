@@ -86,14 +86,14 @@ class Semaphore {
   /// `std::system_error` of `Errc::closed`.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  Acquire acquire(std::size_t count = 1) {
+  Acquire acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND {
     if (count > limit_) refuse(count);
     return {*this, count};
   }
 
   /// Returns `std::nullopt` if too few permits are available, or they are reserved for a waiter. Throws as `acquire`
   /// and its future do.
-  std::optional<Permit> try_acquire(std::size_t count = 1) { return acquire(count).try_now(); }
+  std::optional<Permit> try_acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND { return acquire(count).try_now(); }
 
   /// Throws `std::invalid_argument` if the semaphore would have more permits than its limit, held ones included.
   void add_permits(std::size_t count);

@@ -168,7 +168,7 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   ///
   /// Cancel safety: a cancelled call had no effect on the channel, and the message is destroyed with the future. To
   /// keep the message, use `reserve`.
-  Send send(T message) const { return {state(), std::move(message)}; }
+  Send send(T message) const ROUSE_LIFETIMEBOUND { return {state(), std::move(message)}; }
 
   /// Sends without waiting, or fails with `Errc::full` or `Errc::closed`. A refused message stays with the caller.
   template <class U = T>
@@ -206,7 +206,7 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   /// True once the channel is closed or every receiver is gone.
   bool is_closed() const { return state().is_closed(); }
   /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
-  detail::Closed<State> closed() const { return detail::Closed<State>(state()); }
+  detail::Closed<State> closed() const ROUSE_LIFETIMEBOUND { return detail::Closed<State>(state()); }
 
   /// The number of queued messages.
   std::size_t size() const { return state().size(); }

@@ -31,9 +31,9 @@ class WatchReceiver : public detail::RingReceiver {
   /// every sender is gone and the receiver has seen the last value.
   ///
   /// Cancel safety: a cancelled call had no effect.
-  detail::RingRecv<T> changed() { return {state(), cursor_, true}; }
+  detail::RingRecv<T> changed() ROUSE_LIFETIMEBOUND { return {state(), cursor_, true}; }
   /// `changed` as a `Stream` of `T`, which ends in place of `Errc::closed`. Cancel safety: as for `changed`.
-  detail::RingNext<T, T> next() { return detail::RingNext<T, T>(changed()); }
+  detail::RingNext<T, T> next() ROUSE_LIFETIMEBOUND { return detail::RingNext<T, T>(changed()); }
 
   /// Waits until `predicate` is true of the latest value, and gives that value. The value that is there at the first
   /// poll is tested too, seen or not, but one that is soon replaced may be skipped. Fails with `Errc::closed` once
@@ -44,7 +44,7 @@ class WatchReceiver : public detail::RingReceiver {
   template <class Predicate>
     requires std::predicate<std::decay_t<Predicate>&, const T&> &&
              std::constructible_from<std::decay_t<Predicate>, Predicate>
-  auto wait_for(Predicate&& predicate) {
+  auto wait_for(Predicate&& predicate) ROUSE_LIFETIMEBOUND {
     using Future = detail::WaitFor<T, std::decay_t<Predicate>, detail::is_miscompiled_closure<Predicate>>;
     return Future(state(), cursor_, std::forward<Predicate>(predicate));
   }

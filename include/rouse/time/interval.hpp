@@ -32,9 +32,9 @@ class Interval {
   /// Waits for the next tick, and gives the time at which the tick was due. One task may wait at a time.
   ///
   /// Cancel safety: no tick is lost.
-  Tick tick() noexcept { return Tick(*this); }
+  Tick tick() noexcept ROUSE_LIFETIMEBOUND { return Tick(*this); }
   /// The same as `tick`, under the name that makes an interval a `Stream`, which never ends.
-  Tick next() noexcept { return tick(); }
+  Tick next() noexcept ROUSE_LIFETIMEBOUND { return tick(); }
   Poll<Clock::time_point> poll_tick(Context& cx);
 
   /// Puts the next tick one period from now. After any kind of reset, the later ticks follow that tick a period apart,

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <utility>
+#include <type_traits>
 
 #include <rouse/core/future.hpp>
 #include <rouse/core/result.hpp>
+#include <rouse/detail/core/not_a_future.hpp>
 #include <rouse/detail/time/timeout.hpp>
 #include <rouse/time/sleep.hpp>
 
@@ -18,13 +19,19 @@ namespace rouse {
 /// the timeout gives its result.
 template <Future F>
 auto timeout(Duration limit, F&& future) {
-  return detail::Timeout<typename detail::Owned<F>::Type>(limit, std::forward<F>(future));
+  return detail::Timeout<typename detail::Owned<F>::Type>(limit, static_cast<std::remove_reference_t<F>&&>(future));
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void timeout(Duration, detail::NotAFuture);
 
 /// `timeout` with a deadline. Cancel safety: as `timeout`.
 template <Future F>
 auto timeout_at(Deadline deadline, F&& future) {
-  return detail::Timeout<typename detail::Owned<F>::Type>(deadline, std::forward<F>(future));
+  return detail::Timeout<typename detail::Owned<F>::Type>(deadline, static_cast<std::remove_reference_t<F>&&>(future));
 }
+/// Not for users. Refuses an argument that is not a future.
+template <int = 0>
+void timeout_at(Deadline, detail::NotAFuture);
 
 }  // namespace rouse

@@ -33,11 +33,11 @@ class TlsStreamBase {
   /// `UsageError`.
   ///
   /// Cancel safety: a cancelled call has read nothing, and loses no byte.
-  ReadSome<TlsRef> read(Buffer buffer) const { return {in(), buffer}; }
+  ReadSome<TlsRef> read(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
   /// A future of `Result<void>`, which fills the buffer or fails, with `Errc::end_of_stream` after `close_notify`.
   ///
   /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
-  ReadExact<TlsRef> read_exact(Buffer buffer) const { return {in(), buffer}; }
+  ReadExact<TlsRef> read_exact(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
 
   /// A future of `Result<std::size_t>`: how many bytes were written, up to 64 KiB. It ends when the inner stream has
   /// taken and flushed them.
@@ -45,15 +45,23 @@ class TlsStreamBase {
   /// Cancel safety: a call that is cancelled before it has encrypted anything has no effect. Otherwise its drain gives
   /// the count, which `timeout` returns and `select` discards. The part of those bytes that is still buffered goes out
   /// with the next write, flush, shutdown or read.
-  TlsWrite write(Bytes bytes) const { return {out(), bytes}; }
+  TlsWrite write(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
+  template <detail::TemporaryBytes R>
+  auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write(Bytes(bytes)));
+  }
   /// A future of `Result<void>`, which writes all of the bytes. It ends when the inner stream has taken and flushed
   /// them.
   ///
   /// Cancel safety: a cancelled call has written an unknown first part of the bytes, possibly all of them. Up to 64 KiB
   /// of that part may still be buffered. Later writes follow that part.
-  TlsWriteAll write_all(Bytes bytes) const { return {out(), bytes}; }
+  TlsWriteAll write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
+  template <detail::TemporaryBytes R>
+  auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
+    return detail::ViewsTemporary(write_all(Bytes(bytes)));
+  }
   /// `write_all` for several pieces. Small pieces share a record. Cancel safety: as `write_all`.
-  Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces) const;
+  Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces ROUSE_LIFETIMEBOUND) const;
 
   /// A future of `Result<void>`, which sends what `poll_write` or a cancelled write has left in the buffer.
   ///

@@ -97,7 +97,8 @@ class AwaitingFrame : public Frame {
     static_assert(
         std::is_lvalue_reference_v<F> || !FromMiscompiledClosure<F>,
         "this g++ destroys a temporary closure twice if it is written inside a co_await expression, and "
-        "the members of a temporary aggregate too. Name the future first: auto future = ...; co_await future;");
+        "the members of a temporary aggregate too. Name the future first: auto future = ...; co_await future; "
+        "If the closure has a name already, pass rouse::move_named(fn) in place of std::move(fn)");
     reach(line);
     if constexpr (is_task<std::remove_reference_t<F>>) {
       return ChildAwaiter<OutputOf<F>>(future);

@@ -90,6 +90,10 @@ class Frame {
   bool is_unstarted() const noexcept { return stop_ == Stop::at_start; }
   bool has_result() const noexcept { return stop_ == Stop::with_result; }
 
+  const std::source_location* lambda_with_captures() const noexcept {
+    return mark_ == Mark::has_captures ? &function_ : nullptr;
+  }
+
   // The remaining public functions are called by the running coroutine, on its own frame.
 
   /// Returns the context of the current poll, or null while the coroutine is being cancelled. In that case its next
@@ -120,10 +124,11 @@ class Frame {
  protected:
   ~Frame() = default;
 
+  void note_captures() noexcept { mark_ = Mark::has_captures; }
+
   void begin(std::coroutine_handle<> handle, std::source_location function) {
     offset_ = static_cast<std::uint16_t>(reinterpret_cast<char*>(this) - static_cast<char*>(handle.address()));
     stop_ = Stop::at_start;
-    abandoned_ = false;
     function_ = function;
     // The pool's blocks are aligned, whereas the handle of a frame that g++ 12 has laid out wrongly is one word off.
     if (reinterpret_cast<std::uintptr_t>(handle.address()) % pool_alignment != 0) [[unlikely]]
@@ -214,9 +219,13 @@ class Frame {
   };
   std::uint16_t offset_;  ///< The distance from the start of the coroutine's memory to this object.
   Stop stop_;
-  /// Set in the root once the chain has resumed during a drain and reached another `co_await`. The chain will not
-  /// resume again.
-  bool abandoned_;
+  /// Two facts share this byte, which saves a store.
+  enum class Mark : unsigned char {
+    none,
+    has_captures,  ///< The coroutine is a lambda with captures. Only `spawn` asks.
+    abandoned,     ///< The root's chain has resumed during a drain and reached another `co_await`, and will not resume
+                   ///< again.
+  } mark_ = Mark::none;
 };
 
 }  // namespace rouse::detail

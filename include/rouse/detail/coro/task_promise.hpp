@@ -4,9 +4,11 @@
 #include <coroutine>
 #include <exception>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <rouse/detail/coro/awaiting.hpp>
+#include <rouse/detail/coro/closure_type.hpp>
 
 namespace rouse::detail {
 
@@ -62,10 +64,17 @@ struct FinalAwaiter {
 };
 
 template <class T>
-class TaskPromise final : public Returns<T> {
+class TaskPromise : public Returns<T> {
  public:
   // The constructor keeps the promise from being an aggregate, which the coroutine's arguments could initialise.
   TaskPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
+#ifndef __clang__
+  /// g++ passes the closure of a lambda before its parameters. For clang, see `LambdaPromise`.
+  template <Closure Lambda, class... Parameters>
+  explicit TaskPromise(Lambda&, Parameters&...) noexcept {
+    if constexpr (!std::is_empty_v<std::remove_cvref_t<Lambda>>) this->note_captures();
+  }
+#endif
 
   Task<T> get_return_object(std::source_location function = std::source_location::current()) {
     this->begin(std::coroutine_handle<TaskPromise>::from_promise(*this), function);
@@ -143,3 +152,23 @@ class ChildAwaiter {
 };
 
 }  // namespace rouse::detail
+
+#ifdef __clang__
+namespace rouse::detail {
+
+/// clang shows the closure of a lambda only to `coroutine_traits`, before the captures are known. The body of this
+/// constructor is compiled later. The class adds no data, so a frame is laid out as it is for a `TaskPromise`.
+template <class T, class Lambda>
+struct LambdaPromise final : TaskPromise<T> {
+  LambdaPromise() noexcept {
+    if constexpr (!std::is_empty_v<Lambda>) this->note_captures();
+  }
+};
+
+}  // namespace rouse::detail
+
+template <class T, rouse::detail::Closure Lambda, class... Parameters>
+struct std::coroutine_traits<rouse::Task<T>, Lambda&, Parameters...> {
+  using promise_type = rouse::detail::LambdaPromise<T, Lambda>;
+};
+#endif

@@ -66,7 +66,8 @@ class [[nodiscard("the task's result is lost unless this is awaited")]] ToAwaita
   HandleAwaiter<T> operator co_await() && noexcept {
     static_assert(!miscompiled,
                   "this g++ destroys a temporary closure twice if it is written inside a co_await expression. "
-                  "Name the closure first: auto post = ...; co_await rouse::to_awaitable(std::move(handle), post);");
+                  "Name the closure first: auto post = ...; co_await rouse::to_awaitable(std::move(handle), post); "
+                  "To move a named closure, pass rouse::move_named(post)");
     return std::move(*this);
   }
 };

@@ -10,6 +10,7 @@
 #include <rouse/core/work.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
 #include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/task/spawn_site.hpp>
 #include <rouse/detail/task/task_cell.hpp>
 #include <rouse/runtime/join_handle.hpp>
 #include <rouse/runtime/spawn_options.hpp>
@@ -18,7 +19,8 @@ namespace rouse::detail {
 
 /// `JoinHandle<T>`, or a class derived from it; see `closure_guard.hpp`.
 template <Work W>
-using HandleFor = MiscompiledIf<JoinHandle<WorkOutput<W>>, is_miscompiled_work<W>>;
+using HandleFor =
+    std::conditional_t<is_miscompiled_work<W>, Miscompiled<JoinHandle<WorkOutput<W>>>, JoinHandle<WorkOutput<W>>>;
 
 /// The right to add one task under the limit of `max_tasks`. The destructor gives it back, unless a task has taken it.
 class Admission {
@@ -51,18 +53,22 @@ class Admission {
   }
 
   template <Work W>
-  JoinHandle<WorkOutput<W>> spawn(W&& work, const SpawnOptions& options, std::source_location place) {
+  JoinHandle<WorkOutput<W>> spawn(W&& work, const SpawnOptions& options, const SpawnSite<W>& site) {
     static_assert(std::constructible_from<std::decay_t<W>, W>,
                   "spawn takes the future with it: pass std::move(future)");
-    TaskHeader& task = make_task<TaskCell<FutureOf<W>>>(options, place, std::forward<W>(work));
+    [[maybe_unused]] const bool has_temporary_lambda = site.has_temporary_lambda(work);
+    TaskHeader& task = make_task<TaskCell<FutureOf<W>>>(options, site.place(), std::forward<W>(work));
+    if constexpr (std::same_as<SpawnSite<W>, TaskSite>) {
+      if (has_temporary_lambda) site.watch(task);
+    }
     scheduler_.start(task);
     return JoinHandle<WorkOutput<W>>(task);
   }
 
   template <Work W>
-  Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options, std::source_location place) {
+  Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options, const SpawnSite<W>& site) {
     if (is_refused()) return Errc::too_many_tasks;
-    return spawn(std::forward<W>(work), options, place);
+    return spawn(std::forward<W>(work), options, site);
   }
 
  private:
