@@ -6,6 +6,9 @@
 #include <rouse/flow/from_awaitable.hpp>
 #include <rouse/flow/to_awaitable.hpp>
 
+// Each expectation must stay on the line that it is about.
+// clang-format off
+
 struct Foreign {
   struct promise_type {
     Foreign get_return_object() noexcept { return {}; }
@@ -26,22 +29,14 @@ struct Awaiter {
 };
 
 rouse::Task<int> await_foreign(Awaiter<>& awaiter) {
-#ifdef FOREIGN_WITHOUT_ADAPTER  // error: rouse::from_awaitable
-  co_return co_await awaiter;
-#endif
-#ifdef FOREIGN_WITH_OWN_PROMISE  // error: needs its own library's promise type
-  auto future = rouse::from_awaitable(Awaiter<Foreign::promise_type>());
-#endif
-#ifdef FOREIGN_AGGREGATE  // error before g++ 13: the members of a temporary aggregate
-  co_await rouse::from_awaitable(Awaiter<>{awaiter.owned});
-#endif
+  co_return co_await awaiter;  // expect: rouse::from_awaitable
+  auto future = rouse::from_awaitable(Awaiter<Foreign::promise_type>());  // expect: needs its own library's promise type
+  co_await rouse::from_awaitable(Awaiter<>{awaiter.owned});  // expect before g++ 13: the members of a temporary aggregate
   co_return co_await rouse::from_awaitable(awaiter);
 }
 
 Foreign await_handle(rouse::JoinHandle<int> handle) {
-#ifdef HANDLE_WITHOUT_ADAPTER  // error: to_awaitable|selected deleted operator
-  co_await handle;
-#endif
+  co_await handle;  // expect first: to_awaitable|selected deleted operator
   co_await rouse::to_awaitable(std::move(handle));
 }
 

@@ -4,23 +4,18 @@
 
 #include <rouse/time/sleep.hpp>
 
+// Each expectation must stay on the line that it is about.
+// clang-format off
+
 using namespace std::chrono_literals;
 
-auto qualified() {
-#ifdef SLEEP_WITHOUT_UNIT  // error: deleted function.*sleep
-  return rouse::sleep(1);
-#else
-  return rouse::sleep(1s);
-#endif
+void qualified() {
+  rouse::sleep(1);  // expect: deleted function.*sleep
 }
 
-auto beside_posix() {
+void beside_posix() {
   using namespace rouse;
-#ifdef SLEEP_BESIDE_POSIX  // error: deleted function.*sleep
-  return sleep(1);
-#endif
-#ifdef SLEEP_UNSIGNED_BESIDE_POSIX  // error: sleep.*ambiguous
-  return sleep(1U);
-#endif
-  return sleep(1s);
+  sleep(1);  // expect: deleted function.*sleep
+  sleep(1U);  // expect: sleep.*ambiguous
+  static_cast<void>(sleep(1s));
 }
