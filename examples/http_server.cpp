@@ -9,10 +9,6 @@
 #include "http/conversation.hpp"
 #include "serving.hpp"
 
-#ifdef WITH_TLS
-#include <rouse/tls.hpp>
-#endif
-
 namespace {
 
 using namespace std::chrono_literals;
@@ -118,9 +114,7 @@ int main(int argc, char** argv) {
 #ifdef WITH_TLS
   rouse::TlsServerOptions tls_options{.alpn = {"http/1.1", "http/1.0"}};
   double handshake_seconds = 10;
-  CLI::Option* certificate =
-      app.add_option("--certificate", tls_options.certificate_chain, "Serves HTTPS, with this PEM certificate chain");
-  certificate->needs(app.add_option("--key", tls_options.private_key, "The certificate's PEM key")->needs(certificate));
+  CLI::Option* certificate = serving::add_tls_flags(app, tls_options);
   app.add_option("--handshake-seconds", handshake_seconds,
                  "Limits the time for a TLS handshake, as --idle-seconds does")
       ->check(is_seconds)
@@ -134,12 +128,8 @@ int main(int argc, char** argv) {
                            .on_signal = [&] { site.is_closing = true; }};
 #ifdef WITH_TLS
   if (certificate->count() > 0) {
-    const rouse::Result<rouse::TlsContext> context = rouse::TlsContext::server(tls_options);
-    if (!context) {
-      std::cerr << "cannot use " << tls_options.certificate_chain << " and " << tls_options.private_key << ": "
-                << context.error().message() << '\n';
-      return EXIT_FAILURE;
-    }
+    const rouse::Result<rouse::TlsContext> context = serving::load_tls(tls_options);
+    if (!context) return EXIT_FAILURE;
     const rouse::Duration handshake_limit = std::chrono::duration<double>(std::min(handshake_seconds, idle_seconds));
     service.serve = [&, context = *context, handshake_limit](rouse::TcpStream peer) {
       return serve_tls(std::move(peer), context, handshake_limit, site, time_limit);

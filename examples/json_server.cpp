@@ -15,21 +15,6 @@ constexpr std::size_t most_bytes = std::size_t{1} << 20;
 /// `count_values` recurses, so the depth is limited to what fits on a fiber's stack.
 constexpr int most_depth = 200;
 
-/// A custom input stream needs only `poll_read`. This stream fails once it has read `bytes_left` bytes.
-struct LimitedReader {
-  rouse::Poll<rouse::Result<std::size_t>> poll_read(rouse::Context& cx, std::span<std::byte> buffer) {
-    if (bytes_left == 0) return rouse::Errc::too_long;
-    auto answer = peer.poll_read(cx, buffer.first(std::min(buffer.size(), bytes_left)));
-    if (answer.is_pending()) return rouse::pending;
-    const rouse::Result<std::size_t> count = answer.take();
-    bytes_left -= count.value_or(0);
-    return count;
-  }
-
-  rouse::TcpStream& peer;
-  std::size_t bytes_left;
-};
-
 std::size_t count_values(const json& value) {
   std::size_t count = 1;
   if (value.is_structured()) {
@@ -56,10 +41,13 @@ json examine(std::istream& in) {
 }
 
 void converse(rouse::TcpStream& peer) {
-  LimitedReader limited{peer, most_bytes};
+  auto limited = rouse::take(peer, most_bytes);
   rouse::StreamBuf buffer(limited, {.buffer_size = 1024});
   std::istream in(&buffer);
-  const std::string answer = examine(in).dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+  json verdict = examine(in);
+  // To the parser the limit looks like the end, and a first part of a document may be a document too.
+  if (limited.remaining() == 0) verdict = {{"error", "the document is too long"}};
+  const std::string answer = verdict.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
   if (!rouse::wait(peer.write_all(answer))) return;
   static_cast<void>(rouse::wait(rouse::shutdown_and_linger(peer, std::chrono::seconds(1))));
 }

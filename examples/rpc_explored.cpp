@@ -2,11 +2,9 @@
 // faults. Neither knows about the simulator: main() also runs the same code on real sockets.
 #include <chrono>
 #include <cstdio>
-#include <mutex>
 #include <set>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include <rouse/rouse.hpp>
 
@@ -48,53 +46,33 @@ class Server {
 
 class Client {
  public:
-  Client(rouse::Endpoint server, std::size_t connections) : server_(std::move(server)), slots_(connections) {}
+  Client(rouse::SocketAddress server, std::size_t connections)
+      : pool_({.limit = connections}, [server] { return connect(server); }) {}
 
   Task<Result<std::string>> call(std::string request) {
-    for (std::chrono::milliseconds pause = 10ms;; pause *= 2) {
-      Result<std::string> answer = co_await attempt(request);
-      if (answer || pause > 10s) co_return answer;
-      co_await rouse::sleep(pause / 2 + 1ms * rouse::random(pause.count()));
-    }
+    // A connection goes back to the pool only after a whole exchange. After a failure, a timeout or a cancellation the
+    // pool closes the connection. Otherwise the next call could read this call's answer.
+    const auto use = [&](Connection& connection) { return exchange(connection, request); };
+    const auto attempt = [&] { return rouse::timeout(5s, pool_.with(use)); };
+    co_return co_await rouse::retry({.attempts = 12, .initial_delay = 10ms}, attempt);
   }
 
  private:
   using Connection = rouse::BufferedReader<rouse::TcpStream>;
 
-  Task<Result<std::string>> attempt(const std::string& request) {
-    const auto slot = co_await slots_.acquire();
-    co_return co_await rouse::timeout(5s, exchange(request));
+  static Task<Result<Connection>> connect(rouse::SocketAddress server) {
+    Result<rouse::TcpStream> stream = co_await rouse::TcpStream::connect(server);
+    if (!stream) co_return stream.error();
+    co_return Connection(*std::move(stream));
   }
 
-  // A connection goes back to the pool only after a whole exchange. After a failure, a timeout or a cancellation the
-  // connection is closed. Otherwise the next call could read this call's answer.
-  Task<Result<std::string>> exchange(const std::string& request) {
-    std::optional<Connection> connection = take_idle();
-    if (!connection) {
-      Result<rouse::TcpStream> stream = co_await rouse::TcpStream::connect(server_);
-      if (!stream) co_return stream.error();
-      connection.emplace(*std::move(stream));
-    }
-    const Result<void> sent = co_await connection->stream().write_all(request);
+  static Task<Result<std::string>> exchange(Connection& connection, const std::string& request) {
+    const Result<void> sent = co_await connection.stream().write_all(request);
     if (!sent) co_return sent.error();
-    Result<std::string> answer = co_await connection->read_until('\n');
-    const std::lock_guard guard(mutex_);
-    if (answer) idle_.push_back(*std::move(connection));
-    co_return answer;
+    co_return co_await connection.read_until('\n');
   }
 
-  std::optional<Connection> take_idle() {
-    const std::lock_guard guard(mutex_);
-    if (idle_.empty()) return std::nullopt;
-    Connection connection = std::move(idle_.back());
-    idle_.pop_back();
-    return connection;
-  }
-
-  rouse::Endpoint server_;
-  rouse::Semaphore slots_;
-  std::mutex mutex_;
-  std::vector<Connection> idle_;
+  rouse::ConnectionPool<Connection> pool_;
 };
 
 Task<> pay(Client& client, Server& server, int number) {

@@ -12,6 +12,10 @@
 
 #include <rouse/rouse.hpp>
 
+#ifdef WITH_TLS
+#include <rouse/tls.hpp>
+#endif
+
 namespace serving {
 
 struct Options {
@@ -29,6 +33,26 @@ struct Options {
         ->check(CLI::Range(1, 10'000'000));
   }
 };
+
+#ifdef WITH_TLS
+/// Adds --certificate and --key, which need each other, and returns the first.
+inline CLI::Option* add_tls_flags(CLI::App& app, rouse::TlsServerOptions& options) {
+  CLI::Option* certificate =
+      app.add_option("--certificate", options.certificate_chain, "Serves TLS, with this PEM certificate chain");
+  return certificate->needs(
+      app.add_option("--key", options.private_key, "The certificate's PEM key")->needs(certificate));
+}
+
+/// Prints the reason for a failure.
+inline rouse::Result<rouse::TlsContext> load_tls(const rouse::TlsServerOptions& options) {
+  rouse::Result<rouse::TlsContext> context = rouse::TlsContext::server(options);
+  if (!context) {
+    std::cerr << "cannot use " << options.certificate_chain << " and " << options.private_key << ": "
+              << context.error().message() << '\n';
+  }
+  return context;
+}
+#endif
 
 struct Service {
   /// Serves one connection.

@@ -1,22 +1,12 @@
 // Passes each connection on to another address, in both directions.
 //
-// `copy` reads no more until it has written what it holds, so a slow receiver slows the sender down and no buffer
-// grows.
+// `copy_bidirectional` reads no more until it has written what it holds, so a slow receiver slows the sender down and
+// no buffer grows. It passes the end of each direction on as a half-close.
 #include "serving.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
-
-/// Copies one direction, and passes its end on as a half-close. A failure closes both sockets, after a second in which
-/// the other direction can pass on a last answer.
-rouse::Task<> relay(rouse::TcpStream& from, rouse::TcpStream& to) {
-  const rouse::Result<std::uint64_t> copied = co_await rouse::copy(from, to);
-  if (to.shutdown_write() && copied) co_return;
-  co_await rouse::sleep(1s);
-  from.close();
-  to.close();
-}
 
 rouse::Task<> forward(rouse::TcpStream client, const std::string& target) {
   rouse::Result<rouse::TcpStream> server = co_await rouse::timeout(10s, rouse::TcpStream::connect(target));
@@ -25,7 +15,7 @@ rouse::Task<> forward(rouse::TcpStream client, const std::string& target) {
     co_return;
   }
   if (!client.set_no_delay() || !server->set_no_delay()) co_return;
-  co_await rouse::join(relay(client, *server), relay(*server, client));
+  static_cast<void>(co_await rouse::copy_bidirectional(client, *server));
 }
 
 }  // namespace

@@ -5,10 +5,6 @@
 #include "../serving.hpp"
 #include "store.hpp"
 
-#ifdef WITH_TLS
-#include <rouse/tls.hpp>
-#endif
-
 namespace kv {
 namespace {
 
@@ -149,9 +145,7 @@ int main(int argc, char** argv) {
   app.add_option("--append-only-file", log_path, "Keeps each change in this file, and loads the file at the start");
 #ifdef WITH_TLS
   rouse::TlsServerOptions tls_options;
-  CLI::Option* certificate =
-      app.add_option("--certificate", tls_options.certificate_chain, "Serves TLS, with this PEM certificate chain");
-  certificate->needs(app.add_option("--key", tls_options.private_key, "The certificate's PEM key")->needs(certificate));
+  CLI::Option* certificate = serving::add_tls_flags(app, tls_options);
 #endif
   CLI11_PARSE(app, argc, argv);
 
@@ -161,12 +155,8 @@ int main(int argc, char** argv) {
                            .grace = std::chrono::milliseconds(250)};  // for requests that are still in transit
 #ifdef WITH_TLS
   if (certificate->count() > 0) {
-    const rouse::Result<rouse::TlsContext> context = rouse::TlsContext::server(tls_options);
-    if (!context) {
-      std::cerr << "cannot use " << tls_options.certificate_chain << " and " << tls_options.private_key << ": "
-                << context.error().message() << '\n';
-      return EXIT_FAILURE;
-    }
+    const rouse::Result<rouse::TlsContext> context = serving::load_tls(tls_options);
+    if (!context) return EXIT_FAILURE;
     service.serve = [&, context = *context](rouse::TcpStream peer) {
       return kv::serve_tls(std::move(peer), context, store, log);
     };

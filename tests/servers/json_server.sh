@@ -32,6 +32,8 @@ printf '1\0[' >"$scratch/nul"
 expect "a NUL does not end the input" '{"error":"a NUL follows the document"}' "$(reply_to "$scratch/nul")"
 printf '[%.0s' {1..5000} >"$scratch/deep"
 expect "unread input does not reset the connection" '{"error":"nested too deeply"}' "$(reply_to "$scratch/deep")"
+printf '1%1100000s' '' >"$scratch/long"
+expect "length is limited" '{"error":"the document is too long"}' "$(reply_to "$scratch/long")"
 
 exec 4<>"/dev/tcp/127.0.0.1/$port"
 printf '[[[' >&4
