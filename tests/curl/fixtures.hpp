@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -62,6 +61,11 @@ class Easy {
 
   CURL* handle_ = curl_easy_init();
 };
+
+using Answer = Easy::Answer;
+using Handle = JoinHandle<Result<void>>;
+
+inline bool succeeds(Handle handle) { return block_on(std::move(handle)).has_value(); }
 
 /// The server's end of a connection. Each call blocks the test's thread.
 class Peer {

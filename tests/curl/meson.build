@@ -5,8 +5,9 @@ endif
 program = executable(
   'curl_tests',
   'curl_test.cpp',
+  'http_example_test.cpp',
   dependencies: [support_dep, optional_deps['curl']],
-  override_options: lightly_optimised,
+  override_options: lightly_optimised + in_batches,
 )
 test('curl', program, args: '--test-suite-exclude=http_example', timeout: 0)
 if is_variable('servers')

@@ -4,8 +4,9 @@
 // block from operator new.
 #pragma once
 
-#include <atomic>
 #include <functional>
+#include <new>
+#include <utility>
 
 #include <rouse/rouse.hpp>
 
@@ -27,6 +28,14 @@ bool call_with_faults(FaultPlan plan, const std::function<bool()>& call);
 
 /// Calls `attempt` with each plan in turn, until `attempt` returns false to say that no injected failure happened.
 void for_each_fault(const std::function<bool(FaultPlan)>& attempt);
+
+/// Code that cannot throw, such as a callback of OpenSSL, reports a lack of memory as `ENOMEM`. This function turns
+/// that back into the exception that `call_with_faults` expects.
+template <class T>
+T unless_out_of_memory(Result<T> result) {
+  if (result.error() == std::errc::not_enough_memory) throw std::bad_alloc();
+  return std::move(result).value();
+}
 
 /// Makes work for a scenario, and counts how much of that work has not yet finished or been drained.
 struct Witness {

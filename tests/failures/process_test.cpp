@@ -5,7 +5,6 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <optional>
 #include <string>
 
 #include "failures/faults.hpp"

@@ -1,6 +1,5 @@
 // Clusters, hosts and the reports of `explore`, with each allocation failing in turn.
 #include <csignal>
-#include <stdexcept>
 #include <string>
 
 #include "failures/faults.hpp"

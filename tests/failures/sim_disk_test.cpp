@@ -1,4 +1,3 @@
-#include <string>
 
 #include "failures/faults.hpp"
 #include "sim/host.hpp"

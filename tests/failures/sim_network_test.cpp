@@ -6,13 +6,6 @@
 namespace rouse::test::simulated_network {
 namespace {
 
-/// Turns `ENOMEM` back into the exception that `call_with_faults` expects.
-template <class T>
-T unless_out_of_memory(Result<T> result) {
-  if (result.error() == std::errc::not_enough_memory) throw std::bad_alloc();
-  return std::move(result).value();
-}
-
 Task<> answer_a_datagram_by_tcp() {
   const UdpSocket socket = unless_out_of_memory(UdpSocket::bind(":7"));
   std::array<char, 1> letter{};

@@ -1,8 +1,6 @@
 // Weak senders, `reserve_many`, a watch's calls, permits, `OnceCell::set` and a `TaskSet`'s handles, with each
 // allocation and thread start failing in turn.
-#include <optional>
 #include <string>
-#include <utility>
 
 #include "failures/faults.hpp"
 

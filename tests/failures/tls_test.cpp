@@ -8,13 +8,6 @@
 namespace rouse::test {
 namespace {
 
-/// A callback that OpenSSL calls cannot throw, so its lack of memory comes back as an error, on either side.
-template <class T>
-T unless_out_of_memory(Result<T> result) {
-  if (result.error() == std::errc::not_enough_memory) throw std::bad_alloc();
-  if constexpr (!std::is_void_v<T>) return *std::move(result);
-}
-
 TEST_CASE("faults: TLS") {
   Authority authority;
   const TlsCertificate certificate = authority.issue();

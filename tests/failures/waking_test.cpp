@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 #include <thread>
-#include <vector>
 
 #include "failures/faults.hpp"
 

@@ -1,7 +1,6 @@
 // The calls of rouse::fs.
 #include <sys/stat.h>
 
-#include <atomic>
 #include <filesystem>
 #include <thread>
 #include <vector>

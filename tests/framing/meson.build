@@ -1,2 +1,2 @@
-sources = files('bytes_test.cpp', 'framing_test.cpp')
+sources = files('bytes_test.cpp', 'copy_bidirectional_test.cpp', 'duplex_test.cpp', 'framing_test.cpp')
 dependencies += rapidcheck_dep

@@ -9,6 +9,7 @@
 #include <rouse/rouse.hpp>
 
 #include "io/system.hpp"
+#include "support/descriptors.hpp"
 #include "support/loopback.hpp"
 #include "support/runtimes.hpp"
 #include "support/scratch_folder.hpp"
@@ -39,8 +40,6 @@ std::vector<Bytes> in_single_bytes(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) pieces.emplace_back(text.substr(i, 1));
   return pieces;
 }
-
-bool is_non_blocking(int fd) { return (fcntl(fd, F_GETFL) & O_NONBLOCK) != 0; }
 
 }  // namespace
 
@@ -164,7 +163,7 @@ TEST_CASE("an AsyncFd works on a pipe, and gives the descriptor back as it was")
     CHECK(close(ends[0]) == 0);
     CHECK(runtime.block_on(writer.write("x")).error() == std::errc::broken_pipe);
   }
-  CHECK(!is_non_blocking(ends[1]));
+  CHECK(is_blocking(ends[1]));
   CHECK(close(ends[1]) == 0);
   CHECK_THROWS_AS(AsyncFd(-1), std::system_error);
 }
@@ -284,9 +283,9 @@ TEST_CASE("a second AsyncFd on a descriptor says what to do, and never makes the
   AsyncFd in_use(ends.out.get());
   in_use = AsyncFd(ends.out.get());
   CHECK(runtime.block_on(in_use.writable()).has_value());
-  CHECK(is_non_blocking(ends.out.get()));
+  CHECK(!is_blocking(ends.out.get()));
   in_use.close();
-  CHECK(!is_non_blocking(ends.out.get()));
+  CHECK(is_blocking(ends.out.get()));
 
   const AsyncFd refused(ends.out.get());
   in_use = AsyncFd(ends.out.get());
@@ -295,7 +294,7 @@ TEST_CASE("a second AsyncFd on a descriptor says what to do, and never makes the
   CHECK(error == std::errc::file_exists);
   CHECK(error.message().find("share that one") != std::string::npos);
   refused.close();
-  CHECK(is_non_blocking(ends.out.get()));
+  CHECK(!is_blocking(ends.out.get()));
   CHECK(*runtime.block_on(in_use.write("x")) == 1);
   in_use.close();
 }

@@ -1,8 +1,5 @@
 // How the reactor shares the workers with tasks, and how it behaves at the system's limits.
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,6 +11,7 @@
 #include "support/loopback.hpp"
 #include "support/resting.hpp"
 #include "support/runtimes.hpp"
+#include "support/seccomp.hpp"
 #include "support/support.hpp"
 
 namespace rouse::test {
@@ -133,15 +131,7 @@ TEST_CASE("the error at epoll's limit names max_user_watches") {
     const Connection ends = runtime.block_on(connect_pair());
     // The real limit is shared with the user's other programs, so a seccomp filter on the worker produces the same
     // error.
-    runtime.block_on(fiber([] {
-      std::array<sock_filter, 4> steps{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_epoll_ctl, 0, 1),
-                                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSPC),
-                                        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
-      const sock_fprog filter{steps.size(), steps.data()};
-      REQUIRE(
-          (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0));
-    }));
+    runtime.block_on(fiber([] { refuse_system_call(SYS_epoll_ctl, ENOSPC); }));
     const std::error_code error = runtime.block_on(TcpListener::bind("127.0.0.1:0")->accept()).error();
     CHECK(error == std::errc::no_space_on_device);
     CHECK(error.message().find("max_user_watches") != std::string::npos);

@@ -6,6 +6,7 @@
 
 #include "io/native_address.hpp"
 #include "io/system_descriptor.hpp"
+#include "support/descriptors.hpp"
 #include "support/executors.hpp"
 #include "support/loopback.hpp"
 #include "support/support.hpp"
@@ -15,13 +16,6 @@ namespace {
 
 /// This is more bytes than the kernel buffers for a connection.
 constexpr std::size_t flood_size = std::size_t{32} << 20;
-
-int socket_option(const TcpStream& stream, int level, int name) {
-  int value = 0;
-  socklen_t size = sizeof value;
-  REQUIRE(getsockopt(stream.native_handle(), level, name, &value, &size) == 0);
-  return value;
-}
 
 Task<> send_and_shut_down(const TcpStream& stream, const std::string& text) {
   (co_await stream.write_all(text)).value();
@@ -298,7 +292,7 @@ TEST_CASE("reads that fill their buffers learn whether bytes are left, and miss 
       const auto nothing = co_await timeout(0s, ends.server.read(word));
       CHECK_FALSE(nothing.has_value());
     }
-    CHECK(socket_option(ends.server, IPPROTO_TCP, TCP_INQ) == 1);
+    CHECK(option_of(ends.server.native_handle(), IPPROTO_TCP, TCP_INQ) == 1);
     co_await send_and_shut_down(ends.client, word);
     (co_await ends.server.read_exact(word)).value();
     const Result<std::size_t> end = co_await ends.server.read(word);
@@ -360,9 +354,9 @@ TEST_CASE("options reach the kernel, and descriptors are closed on exec") {
   const Connection ends = runtime.block_on(connect_pair());
   ends.client.set_no_delay().value();
   ends.client.set_keep_alive({.idle = 7s}).value();
-  CHECK(socket_option(ends.client, IPPROTO_TCP, TCP_NODELAY) == 1);
-  CHECK(socket_option(ends.client, SOL_SOCKET, SO_KEEPALIVE) == 1);
-  CHECK(socket_option(ends.client, IPPROTO_TCP, TCP_KEEPIDLE) == 7);
+  CHECK(option_of(ends.client.native_handle(), IPPROTO_TCP, TCP_NODELAY) == 1);
+  CHECK(option_of(ends.client.native_handle(), SOL_SOCKET, SO_KEEPALIVE) == 1);
+  CHECK(option_of(ends.client.native_handle(), IPPROTO_TCP, TCP_KEEPIDLE) == 7);
   CHECK(ends.client.set_keep_alive({.idle = 0s}).error() == std::errc::invalid_argument);
   const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
   for (const int fd : {ends.client.native_handle(), ends.server.native_handle(), listener.native_handle()}) {

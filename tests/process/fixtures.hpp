@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -15,6 +14,7 @@
 #include <rouse/rouse.hpp>
 
 #include "io/system.hpp"
+#include "support/descriptors.hpp"
 #include "support/executors.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/support.hpp"
@@ -27,10 +27,6 @@ using detail::OwnedFd;
 inline bool has_no_children() {
   siginfo_t info{};
   return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD;
-}
-
-inline std::ptrdiff_t open_descriptor_count() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 /// Makes a file, and returns its path.

@@ -105,7 +105,7 @@ TEST_CASE("a wait that was woken and then cancelled leaves the status for the ne
 }
 
 TEST_CASE("destroying a Process kills and reaps the child, on any thread, and ends the waits for it") {
-  const auto before = open_descriptor_count();
+  const auto before = count_open_fds();
   static_cast<void>(*Process::spawn({"sleep", "1000"}));
   CHECK(has_no_children());
 
@@ -123,7 +123,7 @@ TEST_CASE("destroying a Process kills and reaps the child, on any thread, and en
     runtime.block_on(fiber([&] { run_step_by_step(destroy_while_waiting); }));
   });
   LocalRuntime().block_on(destroy_while_waiting);
-  CHECK(open_descriptor_count() == before);
+  CHECK(count_open_fds() == before);
 }
 
 TEST_CASE("the child of a fork() leaves its parent's Process alone") {
@@ -144,7 +144,7 @@ TEST_CASE("the child of a fork() leaves its parent's Process alone") {
 TEST_CASE("a command that cannot start says why, and leaves no child and no descriptor") {
   const ScratchFolder folder;
   const std::string plain_file = make_file(folder / "plain", "");
-  const auto before = open_descriptor_count();
+  const auto before = count_open_fds();
 
   CHECK(spawn_error({"rouse-no-such-program"}, both_pipes) == Errc::no_such_program);
   CHECK(spawn_error({folder / "missing"}) == std::errc::no_such_file_or_directory);
@@ -162,7 +162,7 @@ TEST_CASE("a command that cannot start says why, and leaves no child and no desc
   CHECK(spawn_error({"true"}, {.directory = with_nul}) == Errc::nul_in_command);
   CHECK(spawn_error({"true"}, {.environment = {"A=" + with_nul}}) == Errc::nul_in_command);
   CHECK(spawn_error({"true"}, {.environment = {"=value"}}) == Errc::unnamed_variable);
-  CHECK(open_descriptor_count() == before);
+  CHECK(count_open_fds() == before);
 }
 
 TEST_CASE("a script without #! is not given to a shell") {
@@ -311,7 +311,7 @@ TEST_CASE("a host that reaps the child, or ignores SIGCHLD, gets an error that s
 
 TEST_CASE("at the limit of descriptors a spawn either works, or fails before the program has run") {
   const ChildResult result = run_in_child([] {
-    const auto before = open_descriptor_count();
+    const auto before = count_open_fds();
     // UBSan needs descriptors of its own when it first checks a type, so these two lines use the types first.
     CHECK(Process::spawn({"true"}, both_pipes)->id() > 0);
     CHECK(std::error_code(EMFILE, std::system_category()) != std::errc::not_a_directory);
@@ -325,7 +325,7 @@ TEST_CASE("at the limit of descriptors a spawn either works, or fails before the
       setrlimit(RLIMIT_NOFILE, &limit);
       if (child) break;
       CHECK(child.error() == std::errc::too_many_files_open);
-      CHECK((has_no_children() && open_descriptor_count() == before));
+      CHECK((has_no_children() && count_open_fds() == before));
     }
     CHECK(failures >= 5);
   });

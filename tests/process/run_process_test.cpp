@@ -86,7 +86,7 @@ TEST_CASE("output beyond the limit kills the child") {
 }
 
 TEST_CASE("cancelling run_process, destroying it and shutting down each kill and reap the child") {
-  const auto before = open_descriptor_count();
+  const auto before = count_open_fds();
   const std::string input = varied_text(1'000'000);
   const auto cancel_and_destroy = [&]() -> Task<> {
     for (const char* script : {"exec sleep 1000", "exec sleep 1000 <&- >&- 2>&-", "exec yes"}) {
@@ -113,7 +113,7 @@ TEST_CASE("cancelling run_process, destroying it and shutting down each kill and
   });
   LocalRuntime().block_on(cancel_and_destroy);
   CHECK(has_no_children());
-  CHECK(open_descriptor_count() == before);
+  CHECK(count_open_fds() == before);
 }
 
 TEST_CASE("a grandchild that holds the pipes delays neither a drain nor, by its input alone, the result") {

@@ -5,7 +5,6 @@
 
 #include <climits>
 #include <cstdlib>
-#include <optional>
 
 #include "process/fixtures.hpp"
 
@@ -25,8 +24,6 @@ Stream stream_on(int fd, int number, Stream (*open_stream)()) {
 StandardInput input_on(int fd) { return stream_on(fd, STDIN_FILENO, standard_input); }
 StandardOutput output_on(int fd) { return stream_on(fd, STDOUT_FILENO, standard_output); }
 StandardOutput error_on(int fd) { return stream_on(fd, STDERR_FILENO, standard_error); }
-
-bool is_blocking(const OwnedFd& fd) { return (fcntl(fd.get(), F_GETFL) & O_NONBLOCK) == 0; }
 
 enum class LinkKind { pipe, locked_pipe, socket, to_terminal, from_terminal };
 
@@ -95,12 +92,12 @@ TEST_CASE("standard streams carry more than a pipe, a socket or a terminal holds
     const auto read = [&]() -> Task<> {
       StandardInput input = link.input();
       const std::string received = co_await read_text(input, text.size());
-      CHECK((received == text && is_blocking(link.reader)));
+      CHECK((received == text && is_blocking(link.reader.get())));
     };
     const auto write = [&]() -> Task<> {
       const StandardOutput output = link.output();
       (co_await output.write_all(text)).value();
-      CHECK(is_blocking(link.writer));
+      CHECK(is_blocking(link.writer.get()));
     };
     Runtime runtime({.workers = 1});
     auto reading = runtime.spawn(fiber([&] { run_step_by_step(read); }));
@@ -123,7 +120,7 @@ TEST_CASE("a cancelled read takes nothing from the next reader, even once it has
         co_return;
       });
       CHECK(Description(read).entries == Strings{"standard input"});
-      CHECK(is_blocking(link.reader));
+      CHECK(is_blocking(link.reader.get()));
       REQUIRE(::write(link.writer.get(), "1234-abcd", 9) == 9);
       eventually([&] { return poller.wakes() > 0; });
     }
@@ -230,7 +227,7 @@ TEST_CASE("a file is read and written at the offset that the shell shares") {
   REQUIRE(::write(to.get(), "5", 1) == 1);
   runtime.block_on(output_on(appending.get()).write_all("6")).value();
   CHECK(*runtime.block_on(fs::read(path)) == "123456");
-  CHECK((is_blocking(from) && is_blocking(to)));
+  CHECK((is_blocking(from.get()) && is_blocking(to.get())));
 }
 
 TEST_CASE("/dev/null is empty and takes everything, and a full device says so") {
@@ -270,7 +267,7 @@ TEST_CASE("a standard stream that is closed, or open the wrong way, fails each c
 }
 
 TEST_CASE("misuse of a standard stream throws, and a stream leaves no descriptor open") {
-  const auto before = open_descriptor_count();
+  const auto before = count_open_fds();
   {
     StandardInput input = standard_input();
     CHECK_MISUSE(LocalRuntime().block_on(input.read({})).value(), "empty buffer");
@@ -278,16 +275,16 @@ TEST_CASE("misuse of a standard stream throws, and a stream leaves no descriptor
     CHECK_MISUSE(static_cast<void>(input.read({})), "moved from");
     CHECK_MISUSE(simulate({}, [&] { return moved.read({}); }).value(), "standard input is real I/O");
   }
-  CHECK(open_descriptor_count() == before);
+  CHECK(count_open_fds() == before);
 
   const Link link(LinkKind::pipe);
   Runtime runtime({.workers = 1});
   std::array<char, 4> buffer{};
   const auto wait_in_vain = [&] { CHECK(!runtime.block_on(timeout(1ms, link.input().read(buffer)))); };
   wait_in_vain();
-  const auto with_reactor = open_descriptor_count();
+  const auto with_reactor = count_open_fds();
   wait_in_vain();
-  CHECK(open_descriptor_count() == with_reactor);
+  CHECK(count_open_fds() == with_reactor);
 }
 
 TEST_CASE("exit() does not wait for a read, and loses no output") {

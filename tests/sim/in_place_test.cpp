@@ -1,6 +1,5 @@
 // Tasks of a simulation that wait in place, and a simulation's scheduling groups.
 #include <exception>
-#include <functional>
 #include <set>
 #include <stdexcept>
 #include <string>

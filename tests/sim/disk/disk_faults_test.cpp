@@ -1,6 +1,4 @@
 // A simulated disk that is slow, full or failing, and the limits of a simulated file.
-#include <csignal>
-#include <filesystem>
 #include <set>
 #include <string>
 #include <vector>

@@ -67,7 +67,7 @@ TEST_CASE("each host has its own name, addresses, ports and loopback") {
     CHECK(TcpListener::bind("db:8").error() == std::errc::address_not_available);
     CHECK(wait(TcpStream::connect_with("db:7", {.local_address = web.address()})).error() ==
           std::errc::address_not_available);
-    CHECK(wait(TcpStream::connect_with("db:7", {.local_address = numeric("127.0.0.1:0")})).error() ==
+    CHECK(wait(TcpStream::connect_with("db:7", {.local_address = address_of("127.0.0.1:0")})).error() ==
           std::errc::invalid_argument);
     for (const char* taken : {"DB", "test", "localhost"}) CHECK_MISUSE(echo.cluster.add(taken, stay_up), "is taken");
 

@@ -2,21 +2,13 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include <rouse/rouse.hpp>
 
+#include "io/sockets.hpp"
 #include "sim/seeds.hpp"
-#include "support/loopback.hpp"
-#include "support/runtimes.hpp"
 
 namespace rouse::test {
-
-/// Runs `test` on a fiber, against the kernel and then in many simulations. Both networks must behave alike.
-inline void on_both_networks(void (*test)()) {
-  Runtime({.workers = 1}).block_on(fiber(test));
-  explore([&] { return fiber(test); }, {.seeds = 20, .simulation = {.spurious_polls = true}});
-}
 
 inline Task<> on_a_fiber(std::function<void()> body) {
   auto running = fiber(std::move(body));
@@ -39,7 +31,5 @@ inline Host add_started(Cluster& cluster, std::string_view name, const std::func
 inline void run_on(const Host& host, const std::function<void()>& body) {
   wait(host.spawner().spawn(on_a_fiber(body)));
 }
-
-inline SocketAddress numeric(std::string_view text) { return *SocketAddress::parse(text); }
 
 }  // namespace rouse::test

@@ -32,7 +32,7 @@ TcpStream client_after_reset() {
 }  // namespace
 
 TEST_CASE("simulated TCP delivers everything in order, with half-close") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const std::string text = numbered_text(300'000);
     Connection ends = wait(connect_pair());
     CHECK(ends.client.peer_address() == ends.server.local_address());
@@ -54,7 +54,7 @@ TEST_CASE("simulated TCP delivers everything in order, with half-close") {
 }
 
 TEST_CASE("simulated TCP fails as the kernel's does") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
     const SocketAddress address = listener.local_address();
     CHECK(TcpListener::bind(address).error() == std::errc::address_in_use);
@@ -78,7 +78,7 @@ TEST_CASE("simulated TCP fails as the kernel's does") {
 }
 
 TEST_CASE("on both networks, one read and every shutdown_write report a reset, whichever call met it first") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     std::array<char, 1> buffer{};
     for (const std::string_view first : {"read", "write", "write_vectored", "shutdown_write"}) {
       CAPTURE(first);
@@ -96,7 +96,7 @@ TEST_CASE("on both networks, one read and every shutdown_write report a reset, w
 }
 
 TEST_CASE("on both networks, a connection that ended in order is not said to be reset or unconnected") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     std::array<char, 1> buffer{};
     const Connection both_done = wait(connect_pair());
     both_done.client.shutdown_write().value();
@@ -118,7 +118,7 @@ TEST_CASE("on both networks, a connection that ended in order is not said to be 
 }
 
 TEST_CASE("on both networks, a wildcard reaches this machine, and options have the same limits") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
     const TcpStream client = *wait(TcpStream::connect(SocketAddress().with_port(listener.local_address().port())));
     CHECK(client.peer_address() == listener.local_address());
@@ -130,10 +130,10 @@ TEST_CASE("on both networks, a wildcard reaches this machine, and options have t
 }
 
 TEST_CASE("on both networks, two connections cannot have the same four addresses") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const TcpListener first = *TcpListener::bind("127.0.0.1:0");
     const TcpListener second = *TcpListener::bind("127.0.0.1:0");
-    const ConnectOptions fixed{.local_address = numeric("127.0.0.9:0").with_port(first.local_address().port())};
+    const ConnectOptions fixed{.local_address = address_of("127.0.0.9:0").with_port(first.local_address().port())};
     const TcpStream taken = *wait(TcpStream::connect_with(first.local_address(), fixed));
     CHECK(wait(TcpStream::connect_with(first.local_address(), fixed)).error() == std::errc::address_not_available);
     CHECK(wait(TcpStream::connect_with(second.local_address(), fixed)).has_value());

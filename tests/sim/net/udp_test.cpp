@@ -16,7 +16,7 @@ std::string received_by(const UdpSocket& socket) {
 }
 
 TEST_CASE("on both networks, a datagram keeps its bounds and its sender, and may be peeked at or cut short") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const UdpSocket server = *UdpSocket::bind(":0");
     const UdpSocket client = *UdpSocket::bind("127.0.0.1:0");
     const SocketAddress bound = server.local_address();
@@ -46,15 +46,15 @@ TEST_CASE("on both networks, a datagram keeps its bounds and its sender, and may
 }
 
 TEST_CASE("on both networks, UDP refuses the same calls") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const UdpSocket socket = *UdpSocket::bind("127.0.0.1:0");
     const SocketAddress own = socket.local_address();
     CHECK(UdpSocket::bind(own).error() == std::errc::address_in_use);
     CHECK(UdpSocket::bind(SocketAddress().with_port(own.port())).error() == std::errc::address_in_use);
     CHECK(socket.try_send("x").error() == std::errc::destination_address_required);
     CHECK(socket.try_send_to("x", own.with_port(0)).error() == std::errc::invalid_argument);
-    CHECK(socket.try_send_to("x", numeric("[::1]:9")).error() == std::errc::address_family_not_supported);
-    CHECK(socket.connect(numeric("[::1]:9")).error() == std::errc::address_family_not_supported);
+    CHECK(socket.try_send_to("x", address_of("[::1]:9")).error() == std::errc::address_family_not_supported);
+    CHECK(socket.connect(address_of("[::1]:9")).error() == std::errc::address_family_not_supported);
     std::string largest(65'507, 'x');
     CHECK(socket.try_send_to(largest + 'x', own).error() == std::errc::message_size);
     CHECK(*socket.try_send_to(largest, own) == largest.size());
@@ -69,7 +69,7 @@ TEST_CASE("on both networks, UDP refuses the same calls") {
 }
 
 TEST_CASE("on both networks, a connected UDP socket hears only its peer, and hears once of a refusal") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const UdpSocket near = *UdpSocket::bind("127.0.0.1:0");
     const UdpSocket far = *UdpSocket::bind("127.0.0.1:0");
     const UdpSocket stranger = *UdpSocket::bind("127.0.0.1:0");
@@ -91,7 +91,7 @@ TEST_CASE("on both networks, a connected UDP socket hears only its peer, and hea
 }
 
 TEST_CASE("on both networks, a full receive buffer drops datagrams, and a shared port keeps a sender to one socket") {
-  on_both_networks([] {
+  on_kernel_and_simulator([] {
     const UdpOptions options{.reuse_port = true, .recv_buffer_size = 5000};
     const UdpSocket first = *UdpSocket::bind("127.0.0.1:0", options);
     const UdpSocket second = *UdpSocket::bind(first.local_address(), options);
@@ -193,15 +193,15 @@ TEST_CASE("a simulation refuses multicast and broadcast by name") {
   const auto with_socket = [](const std::function<Result<void>(const UdpSocket&)>& call) {
     on_fibers(1, [&] { static_cast<void>(call(*UdpSocket::bind(":0"))); });
   };
-  CHECK_MISUSE(with_socket([](const UdpSocket& socket) { return socket.join_multicast_v4(numeric("239.0.0.1:0")); }),
+  CHECK_MISUSE(with_socket([](const UdpSocket& socket) { return socket.join_multicast_v4(address_of("239.0.0.1:0")); }),
                "multicast");
   for (const char* many : {"239.0.0.1:9", "[ff02::1]:9", "255.255.255.255:9"}) {
     const auto send = [&](const UdpSocket& socket) {
-      return socket.try_send_to("x", numeric(many)).transform([](auto) {});
+      return socket.try_send_to("x", address_of(many)).transform([](auto) {});
     };
     CHECK_MISUSE(with_socket(send), "multicast or broadcast");
     CHECK_MISUSE(on_fibers(1, [&] { static_cast<void>(UdpSocket::bind(many)); }), "binding a multicast");
-    CHECK_MISUSE(with_socket([&](const UdpSocket& socket) { return socket.connect(numeric(many)); }), "multicast");
+    CHECK_MISUSE(with_socket([&](const UdpSocket& socket) { return socket.connect(address_of(many)); }), "multicast");
   }
 }
 

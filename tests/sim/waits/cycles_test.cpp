@@ -1,5 +1,4 @@
 // Which cycles of waits a simulation reports while a periodic timer keeps it going, and which it must leave alone.
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
