@@ -78,6 +78,7 @@ batches = {
   'file': file_sources,
   'io': [
     'io/address.cpp',
+    'io/adoption.cpp',
     'io/async_fd.cpp',
     'io/buffered_reader.cpp',
     'io/buffered_writer.cpp',

@@ -10,6 +10,7 @@
 
 #include "io/endpoint.hpp"
 #include "io/native_address.hpp"
+#include "io/system.hpp"
 
 namespace rouse {
 namespace detail {
@@ -32,7 +33,7 @@ NativeAddress::NativeAddress(const SocketAddress& address) noexcept {
 
 Result<NativeAddress> NativeAddress::of_path(std::string_view path) {
   const bool is_abstract = path.starts_with('\0');
-  if (path.empty() || (!is_abstract && path.find('\0') != std::string_view::npos)) return std::errc::invalid_argument;
+  if (path.empty() || (!is_abstract && contains_nul(path))) return std::errc::invalid_argument;
   // The size says where the name ends, so Linux needs no zero byte after the name.
   if (path.size() > longest_path) return std::errc::filename_too_long;
   sockaddr_un native{AF_UNIX, {}};

@@ -1,9 +1,10 @@
 #include <rouse/io/buffered_reader.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <rouse/detail/core/assertion.hpp>
 
-#include <cstring>
+#include "io/stream_errors.hpp"
 
 namespace rouse::detail {
 namespace {
@@ -56,7 +57,7 @@ Poll<Result<std::size_t>> ReadAhead::poll_fill(ReaderRef stream, Context& cx, st
 
 Poll<Result<std::size_t>> ReadAhead::poll_read(ReaderRef stream, Context& cx, std::span<std::byte> buffer) {
   if (!cx.spend_budget()) return pending;
-  if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  refuse_empty_buffer(buffer);
   if (bytes().empty()) {
     if (buffer.size() >= usual_read_ahead) return stream.poll_read(cx, buffer);
     Poll<Result<std::size_t>> answer = poll_fill(stream, cx, usual_read_ahead);

@@ -1,7 +1,6 @@
 #include <rouse/io/byte_stream.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <vector>
 

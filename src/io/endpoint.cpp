@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <net/if.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include <rouse/runtime/blocking.hpp>

@@ -19,7 +19,7 @@ namespace {
 Result<unsigned> interface_index(std::string_view name) {
   refuse_in_simulation("multicast");
   if (name.empty()) return 0U;
-  if (name.find('\0') != std::string_view::npos) return std::errc::no_such_device;
+  if (contains_nul(name)) return std::errc::no_such_device;
   const std::string terminated(name);
   const unsigned index = if_nametoindex(terminated.c_str());
   if (index == 0) return last_error();

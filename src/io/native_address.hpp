@@ -56,6 +56,13 @@ class NativeAddress {
   sockaddr_storage storage_{};
 };
 
+/// The value of a `SOL_SOCKET` option, or 0 if `fd` has no such option.
+inline int socket_level_option(int fd, int name) noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
+}
+
 /// The address of one end of a socket. `ask` is `getsockname` or `getpeername`.
 inline std::optional<SocketAddress> socket_address(int socket, int (*ask)(int, sockaddr*, socklen_t*)) noexcept {
   NativeAddress address;

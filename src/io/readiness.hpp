@@ -19,6 +19,7 @@
 #include <rouse/detail/io/handle.hpp>
 
 #include "core/chaos.hpp"
+#include "io/system.hpp"
 
 namespace rouse::detail {
 
@@ -26,7 +27,7 @@ namespace rouse::detail {
 using Raw = long;
 
 inline Result<std::size_t> to_result(Raw raw) {
-  if (raw < 0) return std::error_code(static_cast<int>(-raw), std::system_category());
+  if (raw < 0) return to_error(raw);
   return static_cast<std::size_t>(raw);
 }
 

@@ -17,8 +17,6 @@ class SimulatedSystem {
   /// A pointer to this object, which keeps it alive even after the simulation has ended.
   virtual std::shared_ptr<SimulatedSystem> share() noexcept = 0;
 
-  bool is_submitting_file_call = false;  ///< `io/file/file_call.hpp` sets this flag.
-
  protected:
   ~SimulatedSystem() = default;
 };

@@ -64,43 +64,6 @@ bool has_messages_to_come(int fd) noexcept {
   return or_errno(sendmsg(fd, &message, send_flags));
 }
 
-/// The value of a `SOL_SOCKET` option, or 0 if `fd` has no such option.
-int socket_level_option(int fd, int name) noexcept {
-  int value = 0;
-  socklen_t size = sizeof value;
-  return getsockopt(fd, SOL_SOCKET, name, &value, &size) == 0 ? value : 0;
-}
-
-/// As getpeername(2), which refuses a TCP connection that has ended, although bytes may be left to read. `SO_PEERNAME`
-/// does not, but it refuses a buffer that is longer than the address.
-int get_tcp_peer_name(int fd, sockaddr* address, socklen_t* size) noexcept {
-  *size = socket_level_option(fd, SO_DOMAIN) == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
-  return getsockopt(fd, SOL_SOCKET, SO_PEERNAME, address, size);
-}
-
-Result<void> check_kind_of_socket(int fd, Family family, Role role) noexcept {
-  int domain = 0;
-  socklen_t size = sizeof domain;
-  if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) < 0) return last_error();
-  if (family == Family::local ? domain != AF_UNIX : domain != AF_INET && domain != AF_INET6) {
-    return std::errc::address_family_not_supported;
-  }
-  if (socket_level_option(fd, SO_TYPE) != (role == Role::datagrams ? SOCK_DGRAM : SOCK_STREAM)) {
-    return std::errc::wrong_protocol_type;
-  }
-  if (role == Role::datagrams) return {};
-  // SCTP has stream sockets too, but a short read of one may leave more to read.
-  const int protocol = socket_level_option(fd, SO_PROTOCOL);
-  if (family == Family::internet && protocol != IPPROTO_TCP && protocol != IPPROTO_MPTCP) {
-    return std::errc::wrong_protocol_type;
-  }
-  if (role == Role::listener) return socket_level_option(fd, SO_ACCEPTCONN) != 0 ? Result<void>() : Errc::not_listening;
-  NativeAddress peer;
-  const auto ask = family == Family::internet ? get_tcp_peer_name : getpeername;
-  if (ask(fd, peer.get(), &peer.size) < 0) return last_error();
-  return {};
-}
-
 /// accept(2) passes on the errors of connections that died in the backlog. Such an error does not concern the listener.
 bool concerns_one_connection(int error) noexcept {
   constexpr std::array errors{ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT, EHOSTDOWN,
@@ -110,71 +73,17 @@ bool concerns_one_connection(int error) noexcept {
 
 }  // namespace
 
-Descriptor::Kind SystemDescriptor::kind_of(int fd) noexcept {
-  const int type = socket_level_option(fd, SO_TYPE);
-  if (type == SOCK_STREAM) return Kind::stream_socket;
-  return type == 0 ? Kind::not_a_socket : Kind::message_socket;
-}
-
 Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_socket(int family, int type) {
   OwnedFd socket(::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket.is_open()) return last_error();
-  auto opened = make_pooled<SystemDescriptor>(std::move(socket));
-  opened->is_tcp_ = family != AF_UNIX && type == SOCK_STREAM;
-  return opened;
+  return own_socket(std::move(socket), family, type);
 }
 
-Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::open_for_binding(const SocketAddress& address, int type,
-                                                                             bool reuse_port, bool ipv6_only) {
-  Result<std::shared_ptr<SystemDescriptor>> opened = open_socket(address.is_ipv6() ? AF_INET6 : AF_INET, type);
-  if (!opened) return opened;
-  SystemDescriptor& socket = **opened;
-  // Without SO_REUSEADDR, a restarted server could not bind its port for a minute.
-  if ((socket.is_tcp_ && socket.set_option(SOL_SOCKET, SO_REUSEADDR, 1) < 0) ||
-      (reuse_port && socket.set_option(SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
-      (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0)) {
-    return last_error();
-  }
-  return opened;
-}
-
-Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt(OwnedFd fd) {
-  auto adopted = make_pooled<SystemDescriptor>(std::move(fd));
-  if (const Result<void> made = adopted->make_non_blocking(); !made) return made.error();
-  adopted->made_non_blocking_in_.reset();
-  adopted->kind = kind_of(adopted->fd_);
-  return adopted;
-}
-
-Result<std::shared_ptr<SystemDescriptor>> SystemDescriptor::adopt_socket(OwnedFd& fd, Family family, Role role) {
-  refuse_in_simulation("an adopted socket");
-  if (const Result<void> checked = check_kind_of_socket(fd.get(), family, role); !checked) return checked.error();
-  auto socket = make_pooled<SystemDescriptor>(OwnedFd());
-  int on = 1;
-  if (ioctl(fd.get(), FIONBIO, &on) < 0 || fcntl(fd.get(), F_SETFD, FD_CLOEXEC) < 0) return last_error();
-  socket->fd_ = fd.release();
-  socket->is_listener = role == Role::listener;
-  if (role == Role::datagrams) socket->kind = Kind::message_socket;
-  if (family == Family::internet) {
-    socket->is_tcp_ = role != Role::datagrams;
-    socket->local = socket_address(socket->fd_, getsockname).value_or(SocketAddress());
-    socket->peer = socket_address(socket->fd_, get_tcp_peer_name).value_or(SocketAddress());
-  }
+std::shared_ptr<SystemDescriptor> SystemDescriptor::own_socket(OwnedFd fd, int family, int type) {
+  auto socket = make_pooled<SystemDescriptor>(std::move(fd));
+  socket->is_tcp_ = family != AF_UNIX && type == SOCK_STREAM;
+  if (type == SOCK_DGRAM) socket->kind = Kind::message_socket;
   return socket;
-}
-
-SystemDescriptor::SystemDescriptor(int borrowed) : fd_(borrowed), is_borrowed_(true) {
-  if (const Result<void> made = make_non_blocking(); !made) throw std::system_error(made.error(), "AsyncFd");
-  kind = kind_of(borrowed);
-}
-
-Result<void> SystemDescriptor::make_non_blocking() noexcept {
-  const int flags = fcntl(fd_, F_GETFL);
-  if (flags < 0) return last_error();
-  if ((flags & O_NONBLOCK) != 0) return {};
-  if (fcntl(fd_, F_SETFL, flags | O_NONBLOCK) < 0) return last_error();
-  made_non_blocking_in_ = fork_generation();
-  return {};
 }
 
 Result<void> SystemDescriptor::ensure_registered() {

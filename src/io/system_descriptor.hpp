@@ -1,4 +1,4 @@
-// The kernel's back end for `Descriptor`.
+// The kernel's back end for `Descriptor`. `adoption.cpp` has the members that take over or borrow a file descriptor.
 //
 // Any thread may call a descriptor. Several threads may poll it for the first time at once, so `registration_lock_`
 // guards the registration and each change of its interest. `reactor_` is written once, before `is_registered_` is set,
@@ -23,9 +23,8 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
  public:
   /// Opens a socket that is closed on exec.
   static Result<std::shared_ptr<SystemDescriptor>> open_socket(int family, int type);
-  /// Opens a socket of the family of `address`, with the options that must come before `bind`.
-  static Result<std::shared_ptr<SystemDescriptor>> open_for_binding(const SocketAddress& address, int type,
-                                                                    bool reuse_port, bool ipv6_only);
+  /// Takes ownership of a new, non-blocking socket that was opened with this family and type.
+  static std::shared_ptr<SystemDescriptor> own_socket(OwnedFd fd, int family, int type);
 
   /// Takes ownership of a descriptor of any kind, and makes it non-blocking for good.
   static Result<std::shared_ptr<SystemDescriptor>> adopt(OwnedFd fd);
@@ -34,7 +33,7 @@ class SystemDescriptor final : public Descriptor, public std::enable_shared_from
 
   static Kind kind_of(int fd) noexcept;
 
-  /// Takes ownership of a socket.
+  /// Takes ownership of a descriptor, and leaves its flags alone.
   explicit SystemDescriptor(OwnedFd socket) noexcept : fd_(socket.release()) {}
   /// Borrows a descriptor of any kind. Throws `std::system_error` if the descriptor is not open.
   explicit SystemDescriptor(int borrowed);

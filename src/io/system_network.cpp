@@ -20,17 +20,32 @@ class ResolverCategory final : public std::error_category {
   std::string message(int code) const override { return gai_strerror(code); }
 };
 
+/// `switched_on` is one more `SOL_SOCKET` option to set before `bind`, or 0.
+template <class Options>
+Result<std::shared_ptr<Descriptor>> open_and_bind(int type, int switched_on, bool ipv6_only,
+                                                  const SocketAddress& address, const Options& options,
+                                                  const SocketSetup& setup) {
+  auto opened = SystemDescriptor::open_socket(address.is_ipv6() ? AF_INET6 : AF_INET, type);
+  if (!opened) return opened.error();
+  Descriptor& socket = **opened;
+  if ((switched_on != 0 && socket.set_option(SOL_SOCKET, switched_on, 1) < 0) ||
+      (options.reuse_port && socket.set_option(SOL_SOCKET, SO_REUSEPORT, 1) < 0) ||
+      (address.is_ipv6() && socket.set_option(IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only ? 1 : 0) < 0)) {
+    return last_error();
+  }
+  if (const Result<void> ready = set_up_socket(socket, address, options, setup); !ready) return ready.error();
+  if (const Raw bound = socket.bind(address); bound < 0) return to_error(bound);
+  return *std::move(opened);
+}
+
 class SystemNetwork final : public Network {
  public:
   Result<std::shared_ptr<Descriptor>> listen(const SocketAddress& address, const ListenOptions& options,
                                              const SocketSetup& setup) override {
-    auto opened = SystemDescriptor::open_for_binding(address, SOCK_STREAM, options.reuse_port, options.ipv6_only);
-    if (!opened) return opened.error();
-    Descriptor& socket = **opened;
-    if (const Result<void> ready = set_up_socket(socket, address, options, setup); !ready) return ready.error();
-    if (const Raw bound = socket.bind(address); bound < 0) return to_result(bound).error();
-    if (::listen(socket.native_handle(), options.backlog) < 0) return last_error();
-    return *std::move(opened);
+    // Without SO_REUSEADDR, a restarted server could not bind its port for a minute.
+    auto bound = open_and_bind(SOCK_STREAM, SO_REUSEADDR, options.ipv6_only, address, options, setup);
+    if (bound && ::listen((*bound)->native_handle(), options.backlog) < 0) return last_error();
+    return bound;
   }
 
   Result<std::shared_ptr<Descriptor>> socket_for(const SocketAddress& peer) override {
@@ -42,13 +57,7 @@ class SystemNetwork final : public Network {
 
   Result<std::shared_ptr<Descriptor>> bind_udp(const SocketAddress& address, const UdpOptions& options,
                                                const SocketSetup& setup) override {
-    auto opened = SystemDescriptor::open_for_binding(address, SOCK_DGRAM, options.reuse_port, false);
-    if (!opened) return opened.error();
-    Descriptor& socket = **opened;
-    if (options.broadcast && socket.set_option(SOL_SOCKET, SO_BROADCAST, 1) < 0) return last_error();
-    if (const Result<void> ready = set_up_socket(socket, address, options, setup); !ready) return ready.error();
-    if (const Raw bound = socket.bind(address); bound < 0) return to_result(bound).error();
-    return *std::move(opened);
+    return open_and_bind(SOCK_DGRAM, options.broadcast ? SO_BROADCAST : 0, false, address, options, setup);
   }
 
   Result<std::vector<SocketAddress>> look_up(const std::string& name) override {

@@ -45,7 +45,7 @@ Task<Result<TcpStream>> connect_to(SocketAddress address, const ConnectSettings*
   // The first call never finds the connection made. The attempt's call often does, for a peer on this machine, and then
   // there is no wait.
   if (const detail::Raw begun = (*socket)->connect(); begun < 0 && begun != -EAGAIN) {
-    co_return detail::to_result(begun).error();
+    co_return detail::to_error(begun);
   }
   detail::Attempt connecting(*socket, detail::Direction::out, [&] { return (*socket)->connect(); });
   const Result<std::size_t> connected = co_await connecting;

@@ -6,7 +6,6 @@
 #include <chrono>
 
 #include <rouse/core/poll_fn.hpp>
-#include <rouse/detail/coro/make_pooled.hpp>
 
 #include "io/accept.hpp"
 #include "io/datagram.hpp"
@@ -27,17 +26,9 @@ Result<void> call_with_path(int (*call)(int, const sockaddr*, socklen_t), detail
   });
 }
 
-std::shared_ptr<detail::Descriptor> own_unix_socket(OwnedFd fd, int type) {
-  auto socket = detail::make_pooled<detail::SystemDescriptor>(std::move(fd));
-  if (type == SOCK_DGRAM) socket->kind = detail::Descriptor::Kind::message_socket;
-  return socket;
-}
-
-Result<std::shared_ptr<detail::Descriptor>> open_unix_socket(int type) {
+Result<std::shared_ptr<detail::SystemDescriptor>> open_unix_socket(int type) {
   detail::refuse_in_simulation("a Unix-domain socket");
-  OwnedFd fd(socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!fd.is_open()) return detail::last_error();
-  return own_unix_socket(std::move(fd), type);
+  return detail::SystemDescriptor::open_socket(AF_UNIX, type);
 }
 
 template <class Socket>
@@ -47,7 +38,8 @@ Result<std::pair<Socket, Socket>> open_unix_pair(int type) {
   if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) < 0) return detail::last_error();
   OwnedFd first(ends[0]);
   OwnedFd second(ends[1]);
-  return std::pair(Socket(own_unix_socket(std::move(first), type)), Socket(own_unix_socket(std::move(second), type)));
+  return std::pair(Socket(detail::SystemDescriptor::own_socket(std::move(first), AF_UNIX, type)),
+                   Socket(detail::SystemDescriptor::own_socket(std::move(second), AF_UNIX, type)));
 }
 
 // `EAGAIN` here is about one receiver, so it must not mark the socket as not ready. Nor may the caller wait for an

@@ -51,8 +51,8 @@ Cluster::~Cluster() {
     auto drained = host.changed.wait_until([&] { return host.is_drained() || simulation_->has_given_up_on_hosts(); });
     if (!host.is_drained()) detail::wait_in_place([&](Context& cx) { return drained.poll(cx).is_ready(); }, "Cluster");
     if (host.is_drained()) host.forget_program();
-    simulation_->network.remove_host(host);
   }
+  simulation_->network.forget_removed_hosts();
   simulation_->has_cluster = false;
 }
 

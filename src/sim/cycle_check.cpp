@@ -1,7 +1,5 @@
 #include "sim/cycle_check.hpp"
 
-#include <vector>
-
 #include "observe/wait_graph.hpp"
 
 namespace rouse::detail {

@@ -9,7 +9,7 @@
 
 #include <rouse/time/clock.hpp>
 
-#include "sim/chooser.hpp"
+#include "sim/task.hpp"
 
 namespace rouse::detail {
 

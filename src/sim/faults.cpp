@@ -16,7 +16,6 @@
 #include <map>
 #include <set>
 #include <stdexcept>
-#include <string_view>
 
 #include <rouse/flow/scope.hpp>
 #include <rouse/sim/cluster.hpp>
@@ -24,7 +23,6 @@
 #include <rouse/time/sleep.hpp>
 #include <rouse/time/timeout.hpp>
 
-#include "sim/options.hpp"
 #include "sim/simulation.hpp"
 
 namespace rouse {
@@ -294,31 +292,12 @@ Task<> inject_for(Cluster& cluster, Simulation& simulation, Duration length, Fau
   co_await scope(body);
 }
 
-/// The same under every compiler, and wherever the program was built.
-std::uint64_t hash_of_place(std::string_view file, std::uint64_t line) noexcept {
-  for (const char letter : file) line = RandomGenerator(line + static_cast<unsigned char>(letter)).bits();
-  return line;
-}
-
 }  // namespace
 }  // namespace detail
 
 Task<> Cluster::inject_faults(Duration length, const FaultOptions& options) {
   if (options.longest == Duration::zero()) throw std::invalid_argument("longest is 0, so no fault could last");
   return detail::inject_for(*this, simulation(), length, options);
-}
-
-bool buggify(double chance, std::source_location place) {
-  detail::Simulation* simulation = detail::thread_context().services.simulation;
-  if (simulation == nullptr) return false;
-  detail::check_chance("buggify's argument", chance);
-  std::string_view file = place.file_name();
-  file.remove_prefix(file.rfind('/') + 1);
-  const bool is_on = detail::RandomGenerator(simulation->seed ^ detail::hash_of_place(file, place.line())).one_in(2);
-  if (!is_on || !simulation->random.chance(chance)) return false;
-  detail::SimProcess::current().host.record("takes the rare branch at " + std::string(file) + ':' +
-                                            std::to_string(place.line()));
-  return true;
 }
 
 }  // namespace rouse

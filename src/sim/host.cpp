@@ -53,6 +53,10 @@ void SimHost::set_clock(Clock::time_point reading, double drift) noexcept {
 
 void SimHost::record(std::string_view what) const noexcept { simulation.recorder.fault(*this, what); }
 
+void SimHost::note_output() const noexcept {
+  if (simulation.on_output) simulation.on_output(*this);
+}
+
 void SimHost::record_down(std::string_view why) const noexcept {
   simulation.recorder.end_span(*this, Recorder::paused);
   simulation.recorder.begin_span(*this, Recorder::down, why);

@@ -47,6 +47,8 @@ class SimHost {
   void forget_program() noexcept { program_ = nullptr; }
   /// Adds to the timeline of a failure.
   void record(std::string_view what) const noexcept;
+  /// Tells the fault injector, if there is one, that the program has sent a message or written to its disk.
+  void note_output() const noexcept;
 
   Simulation& simulation;
   const HostIndex index;

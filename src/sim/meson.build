@@ -1,5 +1,6 @@
 sim_sources = files(
-  'chooser.cpp',
+  'admission.cpp',
+  'buggify.cpp',
   'cluster.cpp',
   'cycle_check.cpp',
   'event_queue.cpp',
@@ -9,6 +10,7 @@ sim_sources = files(
   'host_handle.cpp',
   'options.cpp',
   'process.cpp',
+  'run_queue.cpp',
   'simulate.cpp',
   'simulation.cpp',
   'waiting.cpp',

@@ -70,7 +70,7 @@ std::size_t SimProcess::parallelism() const noexcept { return simulated_workers;
 void SimProcess::push(const std::shared_ptr<BlockingJob>& job) {
   const std::source_location place = std::source_location::current();
   TaskHeader* made = nullptr;
-  if (is_submitting_file_call) {
+  if (job->uses_files) {
     made = new TaskCell<DiskCall>(*this, place, files_, job);
   } else {
     RandomGenerator& random = host.simulation.random;

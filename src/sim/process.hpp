@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <rouse/detail/task/scheduler.hpp>
+#include <rouse/detail/task/task_header.hpp>
 #include <rouse/runtime/blocking.hpp>
 
 #include "io/signal_table.hpp"
@@ -28,6 +29,7 @@ class SimProcess final : public Scheduler, public BlockingQueue, public Simulate
 
   /// The process of the task that is being polled. Between polls, it is the test's. The caller is in a simulation.
   static SimProcess& current() noexcept { return static_cast<SimProcess&>(*simulated_system()); }
+  static SimProcess& of(const TaskHeader& task) noexcept { return static_cast<SimProcess&>(*task.scheduler); }
 
   /// True once the process has been killed or its host has crashed. Its tasks may still be draining, but nothing that
   /// they do may reach the network or the disk.

@@ -14,6 +14,7 @@
 #include <rouse/detail/thread/thread_context.hpp>
 
 #include "observe/dump_builder.hpp"
+#include "observe/short_names.hpp"
 #include "task/run_task.hpp"
 
 namespace rouse::detail {
@@ -29,8 +30,8 @@ constexpr std::size_t most_tasks_for_forks = 256;
 /// Steps take no time, but a task may yield in a loop until a timer fires, or several may keep waking each other. So
 /// after `free_steps` in a row each step moves the clock, and by more as the steps go on. One rate counts the steps of
 /// a single task, and the other counts those of all tasks.
-constexpr Drift::Rate drift_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
-constexpr Drift::Rate drift_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
+constexpr BusyTime::Rate busy_rate_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
+constexpr BusyTime::Rate busy_rate_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
 /// The drain at the end of a run may take this many steps, even if `max_steps` is lower.
 constexpr std::uint64_t least_steps_for_drain = 1'000'000;
 
@@ -55,7 +56,11 @@ std::shared_ptr<std::exception_ptr> failure_kept_by(const ExceptionHandler& hand
   return keeper ? keeper->failure : nullptr;
 }
 
-SimProcess& process_of(const TaskHeader& task) noexcept { return static_cast<SimProcess&>(*task.scheduler); }
+/// These two coroutines come before each test and each host's program, and tell the reader of a dump nothing.
+bool only_calls_user_code(const StackEntry& entry) {
+  const std::string name = short_function_name(entry.text);
+  return name == "rouse::detail::run_test" || name == "rouse::detail::SimHost::run_program";
+}
 
 }  // namespace
 
@@ -71,7 +76,7 @@ Simulation::Simulation(std::uint64_t own_seed, const SimOptions& options, Cancel
       spurious_polls_(options.spurious_polls),
       report_cycles_(options.report_cycles),
       preempt_at_notify_wait_(options.preempt_at_notify_wait),
-      chooser_(options.strategy, RandomGenerator(random.bits())),
+      run_queue_(options.strategy, RandomGenerator(random.bits())),
       step_limit_(options.max_steps),
       failure_(options.on_unhandled_exception ? std::make_shared<std::exception_ptr>()
                                               : failure_kept_by(exception_handler)) {
@@ -166,26 +171,26 @@ void Simulation::stop(SimProcess& process) noexcept {
   report_cycle([&] {
     std::vector<SimTask*> own;
     std::ranges::copy_if(live_, std::back_inserter(own),
-                         [&](const SimTask* task) { return &process_of(*task->header) == &process; });
+                         [&](const SimTask* task) { return &SimProcess::of(*task->header) == &process; });
     return cycle_check_.find_any(own);
   });
   process.host.draining_tasks += process.live_tasks;
   resume(process);
   for (const SimTask* task : live_) {
-    if (&process_of(*task->header) == &process && !task->header->exempt_from_shutdown) task->header->cancel();
+    if (&SimProcess::of(*task->header) == &process && !task->header->exempt_from_shutdown) task->header->cancel();
   }
   process.host.changed.notify_all();
 }
 
 void Simulation::resume(SimProcess& process) noexcept {
   process.is_paused = false;
-  for (SimTask* task : std::exchange(process.held, {})) chooser_.push(*task);
+  for (SimTask* task : std::exchange(process.held, {})) run_queue_.push(*task);
 }
 
 bool Simulation::advance() {
   events.fire_due();
-  if (chooser_.is_empty()) {
-    drift_ = {};
+  if (run_queue_.is_empty()) {
+    busy_time_ = {};
     if (events.jump_to_next()) return true;
     fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
     return false;
@@ -204,18 +209,18 @@ bool Simulation::advance() {
 
 void Simulation::step() {
   ++steps_;
-  events.advance(drift_.step(drift_of_all));
+  events.advance(busy_time_.step(busy_rate_of_all));
   if (spurious_polls_ && random.one_in(steps_for_a_spurious_poll)) {
     // To the check for cycles, a wake would look like the end of a deadlock.
     if (const SimTask& task = *live_[random.below(live_.size())]; !task.stuck_since_step) task.header->wake_by_ref();
   }
-  SimTask& next = chooser_.pop();
-  SimProcess& process = process_of(*next.header);
+  SimTask& next = run_queue_.pop();
+  SimProcess& process = SimProcess::of(*next.header);
   if (!process.is_paused) return poll(next);
   try {
     process.held.push_back(&next);
   } catch (const std::bad_alloc&) {
-    chooser_.push(next);
+    run_queue_.push(next);
     throw;
   }
 }
@@ -225,8 +230,8 @@ struct Simulation::Runner {
     const bool has_ended = task.advance(cx, cancelled);
     simulation.recorder.end_step(simulated, has_ended);
     if (!cx.poll_state()->woke_self) simulated.yields = {};
-    simulation.events.advance(simulated.yields.step(drift_of_a_task));
-    simulation.chooser_.note_poll(simulated, has_ended);
+    simulation.events.advance(simulated.yields.step(busy_rate_of_a_task));
+    simulation.run_queue_.note_poll(simulated, has_ended);
     const bool waits_for_lock = std::exchange(cx.poll_state()->waits_for_lock, false);
     simulation.cycle_check_.note_poll(simulated, waits_for_lock && !has_ended, simulation.events.elapsed());
     return has_ended;
@@ -242,84 +247,16 @@ struct Simulation::Runner {
 
 void Simulation::poll(SimTask& simulated) {
   TaskHeader& task = *simulated.header;
-  const bool cancelled = task.state.begin_poll() || process_of(task).cancels(task);
+  const bool cancelled = task.state.begin_poll() || SimProcess::of(task).cancels(task);
   const int budget = simulated_budgets[random.below(simulated_budgets.size())];
   ThreadContext& here = thread_context();
-  const Override<Scheduler*> scheduler(here.services.scheduler, &process_of(task));
-  const Override<SimulatedSystem*> system(here.services.system, &process_of(task));
+  const Override<Scheduler*> scheduler(here.services.scheduler, &SimProcess::of(task));
+  const Override<SimulatedSystem*> system(here.services.system, &SimProcess::of(task));
   here.services.group = task.state.group();
   here.poll.branch_budget = budget;
   here.forks.depth = random.one_in(2) && live_.size() < most_tasks_for_forks ? most_nested_forks : 0;
   here.poll.shares_slice = here.forks.depth > 0;
-  if (run_task(Runner{*this, simulated}, task, cancelled, budget) == RunResult::notified) chooser_.push(simulated);
-}
-
-bool Simulation::start(TaskHeader& task) noexcept {
-  if (is_current() && !has_ended_) {
-    if (const SimProcess& process = process_of(task); &process == &SimProcess::current()) {
-      task.choose_group(thread_context().services.group);
-      if (thread_context().poll.shielded && process.is_cancelling()) task.exempt_from_shutdown = true;
-    }
-    try {
-      admit_task(task);
-      return true;
-    } catch (const std::bad_alloc&) {
-      fail_for_memory();
-    }
-  }
-  const std::lock_guard guard(injection_lock_);
-  if (!has_ended_) inject(task);
-  return !has_ended_;
-}
-
-void Simulation::schedule(TaskHeader& task) noexcept {
-  if (is_current()) return chooser_.push(tasks_.at(&task));
-  const std::lock_guard guard(injection_lock_);
-  inject(task);
-}
-
-void Simulation::inject(TaskHeader& task) noexcept {
-  injected_.push_back(task);
-  has_injected_ = true;
-  met_another_thread_ = met_another_thread_ || !is_current();
-}
-
-void Simulation::admit_task(TaskHeader& task) {
-  if (live_.size() == live_.capacity()) live_.reserve(2 * live_.size() + 1);
-  chooser_.reserve(live_.capacity());
-  SimTask& simulated = tasks_[&task] = {.header = &task, .place = live_.size()};
-  task.registry = 0;
-  task.serial = serials_++;
-  live_.push_back(&simulated);
-  SimProcess& process = process_of(task);
-  ++process.live_tasks;
-  if (process.is_cancelling()) ++process.host.draining_tasks;
-  chooser_.assign_priority(simulated);
-  chooser_.push(simulated);
-}
-
-void Simulation::retire(SimTask& task) {
-  SimProcess& process = process_of(*task.header);
-  if (--process.live_tasks == 0 && process.is_cancelling() && !process.host.is_test()) process.close_descriptors();
-  if (process.is_cancelling() && --process.host.draining_tasks == 0) process.host.changed.notify_all();
-  live_.back()->place = task.place;
-  live_[task.place] = live_.back();
-  live_.pop_back();
-  tasks_.erase(task.header);
-}
-
-void Simulation::take_injected() {
-  if (!has_injected_) return;
-  const std::lock_guard guard(injection_lock_);
-  while (auto* task = static_cast<TaskHeader*>(injected_.front())) {
-    tasks_.contains(task) ? schedule(*task) : admit_task(*task);
-    injected_.remove(*task);
-  }
-  has_injected_ = false;
-  if (!std::exchange(met_another_thread_, false)) return;
-  fail(std::make_exception_ptr(
-      UsageError("another thread woke or spawned a task of a simulation, which cannot replay that: use "
-                 "rouse::spawn_blocking() in its place")));
+  if (run_task(Runner{*this, simulated}, task, cancelled, budget) == RunResult::notified) run_queue_.push(simulated);
 }
 
 void Simulation::fail(std::exception_ptr failure) noexcept {
@@ -333,12 +270,14 @@ void Simulation::fail_for_memory() noexcept {
 Dump Simulation::dump() {
   DumpBuilder builder;
   for (const SimTask* task : live_) {
-    const SimProcess& process = process_of(*task->header);
+    const SimProcess& process = SimProcess::of(*task->header);
     if (has_cluster) builder.set_host(process.host.name, process.is_paused);
     // Only a task that waits in place is in the middle of a poll.
     if (!builder.try_inspect(*task->header)) builder.add_uninspected(*task->header, 0);
   }
-  return builder.finish();
+  Dump dump = builder.finish();
+  for (TaskGroup& group : dump.groups) std::erase_if(group.stack, only_calls_user_code);
+  return dump;
 }
 
 void Simulation::end() noexcept {

@@ -17,12 +17,12 @@
 
 #include "fiber/spare_stacks.hpp"
 #include "sim/address_map.hpp"
-#include "sim/chooser.hpp"
 #include "sim/cycle_check.hpp"
 #include "sim/event_queue.hpp"
 #include "sim/host.hpp"
 #include "sim/net/network.hpp"
 #include "sim/record/recorder.hpp"
+#include "sim/run_queue.hpp"
 
 namespace rouse::detail {
 
@@ -74,8 +74,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   SimNetwork network;
   std::deque<SimHost> hosts;  ///< A host's place here is its index.
   bool has_cluster = false;
-  /// While faults are injected, this is called when a program has sent a message or written to its disk.
-  std::function<void(const SimHost&)> on_output;
+  std::function<void(const SimHost&)> on_output;  ///< The fault injector sets this, for `SimHost::note_output`.
 
  private:
   struct Runner;
@@ -93,6 +92,14 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   bool advance();
   void step();
   void poll(SimTask& simulated);
+  void fail(std::exception_ptr failure) noexcept;
+  /// Fails the run if `search()` finds a cycle, or throws.
+  template <class Search>
+  void report_cycle(Search search) noexcept;
+  Dump dump();
+
+  // `admission.cpp` has these, and `start` and `schedule`.
+
   /// If this throws, nothing has changed.
   void admit_task(TaskHeader& task);
   /// The caller holds `injection_lock_`.
@@ -100,13 +107,8 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   void retire(SimTask& task);
   /// Takes the tasks that other threads have started or woken, and those that there was no memory for.
   void take_injected();
-  void fail(std::exception_ptr failure) noexcept;
-  /// Fails the run if `search()` finds a cycle, or throws.
-  template <class Search>
-  void report_cycle(Search search) noexcept;
-  Dump dump();
 
-  // `waiting.cpp` has these.
+  // `waiting.cpp` has these, and `wait_in_place` and `offer_preemption`.
 
   /// Lets the other tasks run until the wait is woken.
   void park(Wait& wait) noexcept;
@@ -119,7 +121,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   const bool spurious_polls_;
   const bool report_cycles_;
   const bool preempt_at_notify_wait_;
-  Chooser chooser_;
+  SimRunQueue run_queue_;
   CycleCheck cycle_check_;
 
   AddressMap<TaskHeader, SimTask> tasks_;
@@ -127,7 +129,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
   std::uint64_t step_limit_;
-  Drift drift_;  ///< Counts the steps since every task last had to wait.
+  BusyTime busy_time_;  ///< Counts the steps since every task last had to wait.
   /// The first failure. The exception handler shares this pointer, and may outlive the simulation.
   const std::shared_ptr<std::exception_ptr> failure_;
   unsigned allocation_failures_in_a_row_ = 0;

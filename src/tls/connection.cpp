@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/stream_errors.hpp"
 #include "tls/error_codes.hpp"
 
 namespace rouse::detail {
@@ -110,7 +111,7 @@ Poll<Result<void>> TlsConnection::poll_handshake(Context& cx) {
 
 Poll<Result<std::size_t>> TlsConnection::poll_read(Context& cx, std::span<std::byte> buffer, TlsTurn* turn) {
   using Count = Result<std::size_t>;
-  if (buffer.empty()) throw_usage_error("a read was given an empty buffer, whose 0 bytes would look like the end");
+  refuse_empty_buffer(buffer);
   if (!cx.spend_budget()) return pending;
   Call call(*this, cx, Side::reader, turn);
   while (read_status_) {

@@ -16,7 +16,6 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
 
 #include <rouse/detail/core/spin_lock.hpp>
 #include <rouse/detail/tls/calls.hpp>

@@ -95,6 +95,27 @@ TEST_CASE("under_test drains its future even before the first poll") {
   CHECK(cleaned_up);
 }
 
+Task<> wait_for_nothing() {
+  Event never;
+  co_await never.wait();
+}
+
+TEST_CASE("the stacks in a report begin at the test and at each host's program") {
+  std::string report;
+  try {
+    explore([]() -> Task<> {
+      Cluster cluster;
+      const Host host = cluster.add("db", wait_for_nothing);
+      co_await host.spawner().spawn(wait_for_nothing());
+    });
+  } catch (const SeedFailed& failure) {
+    report = failure.what();
+  }
+  CAPTURE(report);
+  CHECK(report.find("wait_for_nothing") != std::string::npos);
+  CHECK(report.find("rouse::detail::") == std::string::npos);
+}
+
 TEST_CASE("with nothing marked, the whole test is cancelled") {
   std::set<int> ended_after;
   const auto test = [&]() -> Task<> {

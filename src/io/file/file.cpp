@@ -73,7 +73,8 @@ Task<Result<std::size_t>> read_at_position(SharedStream stream, Buffer buffer) {
 
 /// Does `transfer` at `offset`, or at the position if there is no offset. `Count` is `std::size_t` or `void`.
 template <class Count>
-Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, std::optional<std::uint64_t> offset) {
+Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, std::optional<std::uint64_t> offset,
+                                   bool has_missed_cache = false) {
   FileStream& shared = usable(stream);
   if (!offset && !shared.file->is_seekable()) co_return Errc::not_seekable;
   if (offset) {
@@ -90,7 +91,7 @@ Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, s
     const Result<void> settled = co_await settling;
     if (!settled) co_return settled.error();
   }
-  Transferring transferring(shared.file, transfer);
+  Transferring transferring(shared.file, transfer, has_missed_cache);
   const Result<std::size_t> count = co_await transferring;
   co_return count.transform([](std::size_t value) { return static_cast<Count>(value); });
 }
@@ -100,14 +101,16 @@ Task<Result<Count>> transfer_whole(SharedStream stream, FileTransfer transfer, s
 Task<Result<std::size_t>> read_at_offset(SharedStream stream, Buffer buffer, std::uint64_t offset) {
   const FileStream& shared = usable(stream);
   std::size_t done = 0;
-  if (offset <= INT64_MAX && !shared.is_writing()) {
+  const bool tries_cache = offset <= INT64_MAX && !shared.is_writing();
+  if (tries_cache) {
     co_await poll_fn([](Context& cx) { return cx.spend_budget() ? Poll<>(ready) : pending; });
     const long count = shared.file->read_in_place(FileTransfer::read(buffer, static_cast<off_t>(offset)));
     if (count > 0) done = static_cast<std::size_t>(count);
     if (count == 0 || done == buffer.size()) co_return done;
   }
   const FileTransfer rest = FileTransfer::read(buffer.subspan(done), 0);
-  const Result<std::size_t> count = co_await transfer_whole<std::size_t>(std::move(stream), rest, offset + done);
+  const Result<std::size_t> count =
+      co_await transfer_whole<std::size_t>(std::move(stream), rest, offset + done, tries_cache && done == 0);
   co_return count.transform([done](std::size_t more) { return done + more; });
 }
 
@@ -119,7 +122,7 @@ Task<Result<Value>> on_blocking_pool(SharedStream stream, FileStream::Needs need
   if (!settled) co_return settled.error();
   const FileHandle& file = stream->file->handle();
   const long value = co_await spawn_file_call([&] { return call(file.system(), file.get()); });
-  if (value < 0) co_return file_error(static_cast<int>(-value));
+  if (value < 0) co_return file_error(value);
   co_return Result<long>(value).transform([](long number) { return static_cast<Value>(number); });
 }
 
@@ -164,7 +167,7 @@ File::~File() = default;
 
 Task<Result<File>> File::open(std::string path, OpenOptions options) {
   detail::refuse_kernel_path_in_simulation(path);
-  if (path.find('\0') != std::string::npos) co_return std::errc::invalid_argument;
+  if (detail::contains_nul(path)) co_return std::errc::invalid_argument;
   const int flags = detail::open_flags(options);
   auto open = [path = std::move(path), flags, permissions = options.permissions] {
     return detail::make_stream([&](detail::OpenFile& file) { return file.open(path, flags, permissions); });

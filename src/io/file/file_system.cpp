@@ -101,8 +101,6 @@ void refuse_kernel_path_in_simulation(const std::string& path) {
   }
 }
 
-std::error_code file_error(int number) noexcept {
-  return number == ESPIPE ? Errc::not_seekable : std::error_code(number, std::system_category());
-}
+std::error_code file_error(long result) noexcept { return result == -ESPIPE ? Errc::not_seekable : to_error(result); }
 
 }  // namespace rouse::detail

@@ -81,13 +81,11 @@ FileSystem& current_file_system() noexcept;
 /// In a simulation, throws `UsageError` for a path below `/dev`, `/proc` or `/sys`, which no disk holds.
 void refuse_kernel_path_in_simulation(const std::string& path);
 
-/// The error for an `errno` of a call on a file.
-std::error_code file_error(int number) noexcept;
+/// The error for a negated `errno` of a call on a file.
+std::error_code file_error(long result) noexcept;
 
 /// Turns a value or a negated `errno` into success or that error.
-inline Result<void> file_outcome(long value) noexcept {
-  return value < 0 ? file_error(static_cast<int>(-value)) : Result<void>();
-}
+inline Result<void> file_outcome(long value) noexcept { return value < 0 ? file_error(value) : Result<void>(); }
 
 /// Owns a descriptor of a file system, or holds the error of the call that was to open it.
 class FileHandle {

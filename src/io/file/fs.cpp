@@ -14,6 +14,7 @@
 namespace rouse::fs {
 namespace {
 
+using detail::contains_nul;
 using detail::current_file_system;
 using detail::file_outcome;
 using detail::FileHandle;
@@ -21,13 +22,11 @@ using detail::FileHandle;
 /// The room that `read` starts with for a file that claims to be empty, as pipes and the files of /proc do.
 constexpr std::size_t first_room = 4096;
 
-bool has_zero_byte(const std::string& path) noexcept { return path.find('\0') != std::string::npos; }
-
 /// Runs `call(paths...)` on the blocking pool.
 template <class Call, class... Paths>
 Task<std::invoke_result_t<Call, const Paths&...>> with_paths(Call call, Paths... paths) {
   (detail::refuse_kernel_path_in_simulation(paths), ...);
-  if ((has_zero_byte(paths) || ...)) co_return std::errc::invalid_argument;
+  if ((contains_nul(paths) || ...)) co_return std::errc::invalid_argument;
   co_return co_await detail::spawn_file_call([&] { return call(std::as_const(paths)...); });
 }
 
@@ -48,7 +47,7 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
     if (size == text.size()) text.resize(size + std::min(size, limit - size) + 1);
     const auto room = Buffer(text).subspan(size);
     const long count = transfer_blocking(file, detail::FileTransfer::read(room, detail::FileTransfer::at_position));
-    if (count < 0) return detail::file_error(static_cast<int>(-count));
+    if (count < 0) return detail::file_error(count);
     if (count == 0) break;
     size += static_cast<std::size_t>(count);
     if (size > limit) return Errc::too_long;
@@ -61,7 +60,7 @@ Result<std::string> read_to_end(const std::string& path, std::size_t limit, cons
 
 Task<Result<std::string>> read(std::string path, std::size_t limit) {
   detail::refuse_kernel_path_in_simulation(path);
-  if (has_zero_byte(path)) co_return std::errc::invalid_argument;
+  if (contains_nul(path)) co_return std::errc::invalid_argument;
   const auto alive = std::make_shared<char>();
   auto call = [path = std::move(path), limit, caller = std::weak_ptr(alive)] {
     return read_to_end(path, limit, caller);

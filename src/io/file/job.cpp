@@ -3,7 +3,6 @@
 #include <chrono>
 #include <exception>
 
-#include "io/file/file_call.hpp"
 #include "io/file/ring.hpp"
 #include "io/reactor.hpp"
 
@@ -17,7 +16,8 @@ constexpr std::chrono::milliseconds look_interval{1};
 
 void FileJob::start(const std::shared_ptr<FileJob>& job, Route route) {
   if (route == Route::any && job->file_->suits_ring(job->transfer)) job->ring_ = Reactor::ring_of_this_core();
-  as_file_call([&] { submit(job, job->ring_); });
+  job->uses_files = true;
+  submit(job, job->ring_);
 }
 
 void FileJob::run() noexcept { result = transfer_blocking(file_->handle(), transfer); }

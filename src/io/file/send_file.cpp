@@ -46,7 +46,7 @@ Task<Result<std::uint64_t>> send_in_kernel(std::shared_ptr<Descriptor> socket, c
     if (result == 0) break;
     if (result > 0) sent += static_cast<std::uint64_t>(result);
     if (result > 0 || result == -EAGAIN || result == -EINTR) continue;
-    co_return file_error(static_cast<int>(-result));
+    co_return file_error(result);
   }
   co_return sent;
 }

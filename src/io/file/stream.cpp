@@ -19,7 +19,7 @@ FileStream::~FileStream() {
   if (!write_->ended.is_set()) wait_in_place([&](Context& cx) { return ending.poll(cx).is_ready(); }, "file write");
   if (write_->result >= 0) return;
   try {
-    throw std::system_error(file_error(static_cast<int>(-write_->result)),
+    throw std::system_error(file_error(write_->result),
                             "a File was destroyed without a flush, and its last write had failed");
   } catch (...) {
     report_here(std::current_exception());
@@ -57,7 +57,7 @@ Poll<Result<void>> FileStream::settle(Context& cx, JobWait& wait, Needs needs, G
   const long result = std::exchange(write_, nullptr)->result;
   is_writing_ = false;
   write_under_way_.close();
-  return result < 0 ? file_error(static_cast<int>(-result)) : Result<void>();
+  return file_outcome(result);
 }
 
 Poll<Result<void>> FileStream::poll_settle(Context& cx, JobWait& wait, Needs needs) {
@@ -105,7 +105,7 @@ Poll<Result<std::size_t>> FileStream::poll_read(Context& cx, JobWait& wait, std:
   std::ranges::copy(unread().first(count), buffer.begin());
   delivered_ += count;
   if (unread().empty()) read_.reset();
-  return result < 0 ? Count(file_error(static_cast<int>(-result))) : Count(count);
+  return result < 0 ? Count(file_error(result)) : Count(count);
 }
 
 Poll<Result<std::size_t>> FileStream::poll_write(Context& cx, JobWait& wait, std::span<const std::byte> bytes) {

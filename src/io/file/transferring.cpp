@@ -15,7 +15,7 @@ Poll<Result<std::size_t>> Transferring::poll(Context& cx) {
   while (!rest_.bytes.empty()) {
     const std::optional<long> count = poll_step(cx);
     if (!count) return pending;
-    if (*count < 0) return Count(file_error(static_cast<int>(-*count)));
+    if (*count < 0) return Count(file_error(*count));
     if (*count == 0) break;
     transferred_ += static_cast<std::size_t>(*count);
     rest_.advance(static_cast<std::size_t>(*count));
@@ -27,7 +27,8 @@ Poll<Result<std::size_t>> Transferring::poll(Context& cx) {
 
 std::optional<long> Transferring::poll_step(Context& cx) {
   if (!job_) {
-    if (const long count = rest_.is_write ? -1 : (*file_)->read_in_place(rest_); count >= 0) return count;
+    const bool needs_job = rest_.is_write || std::exchange(has_missed_cache_, false);
+    if (const long count = needs_job ? -1 : (*file_)->read_in_place(rest_); count >= 0) return count;
     start_job(FileJob::Route::any);
   }
   while (wait_.poll(job_, cx)) {

@@ -17,9 +17,10 @@ namespace rouse::detail {
 /// Cancel safety: until the first step has started, a cancelled transfer has no effect. After that, it is finished.
 class Transferring {
  public:
-  /// `file` must outlive the future.
-  Transferring(const std::shared_ptr<const OpenFile>& file, FileTransfer transfer) noexcept
-      : file_(&file), rest_(transfer) {}
+  /// `file` must outlive the future. `has_missed_cache` says that the caller has just tried `read_in_place` in vain.
+  Transferring(const std::shared_ptr<const OpenFile>& file, FileTransfer transfer,
+               bool has_missed_cache = false) noexcept
+      : file_(&file), rest_(transfer), has_missed_cache_(has_missed_cache) {}
   Transferring(Transferring&&) = default;
   ~Transferring() { drain_if_under_way(*this); }
 
@@ -38,6 +39,7 @@ class Transferring {
 
   const std::shared_ptr<const OpenFile>* file_;
   FileTransfer rest_;
+  bool has_missed_cache_;
   std::size_t transferred_ = 0;
   std::shared_ptr<FileJob> job_;
   JobWait wait_;

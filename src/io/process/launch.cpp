@@ -3,7 +3,6 @@
 #include <spawn.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -24,8 +23,6 @@ std::vector<std::string> Environment::to_vector() const {
 
 namespace detail {
 namespace {
-
-bool contains_nul(std::string_view text) noexcept { return text.find('\0') != std::string_view::npos; }
 
 std::string_view variable_name(std::string_view entry) noexcept { return entry.substr(0, entry.find('=')); }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <limits>
@@ -174,7 +173,7 @@ long SimFileSystem::write(const Opened& file, off_t offset, std::span<const std:
   if (injects_error("write", *file.inode)) return -EIO;
   const std::size_t count = host_.disk.write(*file.inode, static_cast<std::uint64_t>(offset), bytes);
   host_.simulation.recorder.observe(bytes.first(count));
-  if (host_.simulation.on_output) host_.simulation.on_output(host_);
+  host_.note_output();
   if (count > 0) return static_cast<long>(count);
   host_.record("has no space for a write of " + file.inode->path());
   return -ENOSPC;

@@ -34,8 +34,7 @@ bool SimNetwork::has_name(const std::string& name) const {
 
 void SimNetwork::add_host(SimHost& host) { hosts_by_name_.emplace(folded_host_name(host.name), &host); }
 
-// A cluster removes all of its hosts together, so the first call leaves nothing for the others to search.
-void SimNetwork::remove_host(SimHost&) noexcept {
+void SimNetwork::forget_removed_hosts() noexcept {
   std::erase_if(hosts_by_name_, [](const auto& entry) { return entry.second->is_removed; });
 }
 
@@ -148,7 +147,7 @@ NetworkStack& SimNetwork::stack_of(const SimHost& host) {
 template <class Socket>
 Result<std::shared_ptr<Socket>> SimNetwork::open() {
   SimProcess& process = SimProcess::current();
-  if (process.is_dead()) return to_result(-ENETDOWN).error();
+  if (process.is_dead()) return to_error(-ENETDOWN);
   return std::make_shared<Socket>(*this, process);
 }
 
@@ -159,8 +158,8 @@ Result<std::shared_ptr<Descriptor>> SimNetwork::open_and_bind(const SocketAddres
   if (!opened) return opened.error();
   Socket& socket = **opened;
   if (const Result<void> ready = set_up_socket(socket, address, settings, setup); !ready) return ready.error();
-  if (!may_bind(socket.host, address)) return to_result(-EADDRNOTAVAIL).error();
-  if (const Raw bound = socket.take_port(address, settings); bound < 0) return to_result(bound).error();
+  if (!may_bind(socket.host, address)) return to_error(-EADDRNOTAVAIL);
+  if (const Raw bound = socket.take_port(address, settings); bound < 0) return to_error(bound);
   return *opened;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
@@ -50,8 +49,8 @@ class SimNetwork final : public Network {
   /// True if a host cannot be given this name.
   bool has_name(const std::string& name) const;
   void add_host(SimHost& host);
-  /// Frees the name of a host that has crashed and been drained.
-  void remove_host(SimHost& host) noexcept;
+  /// Frees the names of the hosts whose cluster is gone.
+  void forget_removed_hosts() noexcept;
   /// Ends all partitions, and gives every link these options. A new `Cluster` calls this.
   void reset_links(const LinkOptions& usual) noexcept;
   const LinkOptions& link(const SimHost& a, const SimHost& b) const noexcept;

@@ -130,7 +130,7 @@ Raw SimTcpSocket::send(std::span<const Bytes> pieces) noexcept {
     return -ENOMEM;
   }
   const auto count = static_cast<Raw>(bytes.size());
-  if (host.simulation.on_output) host.simulation.on_output(host);
+  host.note_output();
 
   // The writer cannot tell whether its bytes got through before the reset.
   const bool resets = network_->random.chance(network_->options.resets);

@@ -83,7 +83,7 @@ Raw SimUdpSocket::send_to(Bytes bytes, const NativeAddress* to) noexcept {
   if (bytes.size() > (destination->is_ipv6() ? largest_ipv6_datagram : largest_ipv4_datagram)) return -EMSGSIZE;
   if (unreported_error_ != 0) return -take_error();
   host.simulation.recorder.observe(std::span(bytes.data(), bytes.size()));
-  if (host.simulation.on_output) host.simulation.on_output(host);
+  host.note_output();
   try {
     Packet packet{source, *destination, std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())};
     if (network_->strikes(&LinkOptions::duplication, host, *receiver)) transmit(*receiver, packet);

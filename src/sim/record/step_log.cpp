@@ -82,7 +82,7 @@ void StepLog::observe(std::span<const std::byte> bytes) noexcept {
 }
 
 void StepLog::add(const Simulation& simulation, TaskHeader& task, bool has_ended) {
-  const SimHost& host = static_cast<const SimProcess&>(*task.scheduler).host;
+  const SimHost& host = SimProcess::of(task).host;
   const std::uint64_t task_key = mix_into(mix_into(host.index, task.serial), task.spawned_at);
   if (!texts_.contains(task_key)) texts_.emplace(task_key, text_of_task(task, host));
 

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
-#include <span>
 #include <system_error>
 #include <tuple>
 

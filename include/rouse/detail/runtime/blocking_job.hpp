@@ -38,6 +38,8 @@ class BlockingJob : public ListLinks<BlockingJob> {
   bool withdraw() noexcept;
 
   const bool may_be_abandoned;
+  /// A simulation runs most jobs in one step, but a job on files has to wait for the disk between its system calls.
+  bool uses_files = false;
   Latch done;
   /// The queue's reference, which keeps the job alive while it is queued.
   std::shared_ptr<BlockingJob> while_queued;
@@ -101,8 +103,10 @@ class [[nodiscard("a blocking call does not start until it is awaited or spawned
   static constexpr bool from_miscompiled_closure = miscompiled;
 
   template <class Callable>
-  Blocking(Callable&& fn, bool may_abandon, std::source_location place)
-      : job_(make_pooled<Job>(std::forward<Callable>(fn), may_abandon, place)) {}
+  Blocking(Callable&& fn, bool may_abandon, std::source_location place, bool uses_files = false)
+      : job_(make_pooled<Job>(std::forward<Callable>(fn), may_abandon, place)) {
+    job_->uses_files = uses_files;
+  }
   Blocking(Blocking&&) noexcept = default;
   ~Blocking() { detail::drain_if_under_way(*this); }
 

@@ -1,4 +1,4 @@
-#include "sim/chooser.hpp"
+#include "sim/run_queue.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -20,27 +20,27 @@ bool has_lower_priority(const SimTask* a, const SimTask* b) noexcept { return a-
 
 }  // namespace
 
-Chooser::Chooser(Strategy strategy, RandomGenerator random) noexcept
+SimRunQueue::SimRunQueue(Strategy strategy, RandomGenerator random) noexcept
     : random_(random),
       has_priorities_(strategy == Strategy::mixed ? random_.one_in(2) : strategy == Strategy::pct),
       longest_gap_(shortest_drop_gap << random_.below(drop_gap_sizes)) {
   plan_next_drop();
 }
 
-void Chooser::plan_next_drop() noexcept { steps_until_drop_ = 1 + random_.below(longest_gap_); }
+void SimRunQueue::plan_next_drop() noexcept { steps_until_drop_ = 1 + random_.below(longest_gap_); }
 
-void Chooser::assign_priority(SimTask& task) noexcept {
+void SimRunQueue::assign_priority(SimTask& task) noexcept {
   task.priority = static_cast<std::int64_t>(random_.bits() >> 1);
 }
 
-void Chooser::push(SimTask& task) noexcept {
+void SimRunQueue::push(SimTask& task) noexcept {
   ROUSE_ASSERT(runnable_.size() < runnable_.capacity(),
                "room is reserved for every live task, and none is queued twice");
   runnable_.push_back(&task);
   if (has_priorities_) std::ranges::push_heap(runnable_, has_lower_priority);
 }
 
-SimTask& Chooser::pop() noexcept {
+SimTask& SimRunQueue::pop() noexcept {
   ROUSE_ASSERT(!runnable_.empty(), "a simulation takes a step only while a task is runnable");
   if (has_priorities_) {
     std::ranges::pop_heap(runnable_, has_lower_priority);
@@ -52,7 +52,7 @@ SimTask& Chooser::pop() noexcept {
   return next;
 }
 
-void Chooser::note_poll(SimTask& task, bool has_ended) noexcept {
+void SimRunQueue::note_poll(SimTask& task, bool has_ended) noexcept {
   const bool is_planned = --steps_until_drop_ == 0;
   if (is_planned) plan_next_drop();
   if (is_planned || task.yields.steps >= yields_before_drop) task.priority = --lowest_priority_;
