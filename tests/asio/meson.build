@@ -16,10 +16,7 @@ program = executable(
 )
 test('asio', program, suite: 'asio', timeout: 0)
 
-# Defining the include guard of <boost/version.hpp> lets the test choose the version.
-arguments = ['needs Boost 1.81 or later', cpp.cmd_array(), '-M', '-DBOOST_VERSION_HPP', '-DBOOST_VERSION=108000']
-arguments += ['-std=c++20', '-I' + meson.project_source_root() / 'include', meson.project_source_root() / 'include/rouse/asio.hpp']
-test('old_boost', find_program('../compile/expect.sh'), args: arguments, suite: 'asio')
+test('old_boost', find_program('old_boost.sh'), args: [meson.project_source_root() / 'include', cpp.cmd_array()], suite: 'asio')
 
 # Debian's websockets package is for the system's Python, which need not be the first on the PATH.
 foreach name : ['python3', '/usr/bin/python3']
