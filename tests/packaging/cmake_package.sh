@@ -5,7 +5,7 @@ set -Eeuo pipefail
 trap 'echo "cmake_package.sh:$LINENO failed: $BASH_COMMAND"' ERR
 
 root="$HOME/a root"
-meson setup build/lib -Dauto_features=disabled -Dio_uring=enabled -Dcurl=enabled -Dtls=enabled "--prefix=$root/usr" --libdir=lib
+meson setup build/lib -Dauto_features=disabled -Dio_uring=enabled -Dcurl=enabled "--prefix=$root/usr" --libdir=lib
 meson install -C build/lib --quiet
 mkdir ~/project
 languages=CXX
@@ -72,9 +72,7 @@ configure 'find_package(rouse REQUIRED)
   expect(NOT TARGET rouse::curl AND NOT TARGET CURL::libcurl)
   find_package(rouse REQUIRED COMPONENTS curl)
   find_package(rouse REQUIRED COMPONENTS curl)
-  expect(rouse_curl_FOUND AND TARGET rouse::curl)
-  find_package(rouse REQUIRED COMPONENTS tls)
-  expect(TARGET rouse::tls AND TARGET OpenSSL::SSL)'
+  expect(rouse_curl_FOUND AND TARGET rouse::curl)'
 configure 'find_package(rouse REQUIRED OPTIONAL_COMPONENTS curl)
   expect(NOT rouse_curl_FOUND AND NOT TARGET rouse::curl)
   find_package(rouse QUIET COMPONENTS curl)

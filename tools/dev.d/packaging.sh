@@ -48,7 +48,7 @@ run_packaging() (
     in_sandbox "$compiler" manual.sh shared
     exit
   fi
-  in_sandbox g++ linking.sh &
+  in_sandbox g++ linking.sh && in_sandbox g++ optional_libraries.sh &
   first=$!
   {
     in_sandbox g++ manual.sh shared

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.18)
+project(optional CXX)
+find_package(rouse REQUIRED COMPONENTS curl tls)
+foreach(name curl tls)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE rouse::${name})
+endforeach()
