@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from itertools import groupby
 
 from declarations import Declaration
-from signatures import formatted, simplified
+from signatures import declared, formatted, simplified
 from statements import (
     CANCEL_SAFETY,
     DRAINING_ANSWERS,
@@ -94,10 +94,6 @@ def code(signatures: list[str]) -> str:
     return "```cpp\n" + "\n".join(dict.fromkeys(signatures)) + "\n```"
 
 
-def lines_of(declaration: Declaration) -> list[str]:
-    return [simplified(signature) + ";" for signature in declaration.signatures]
-
-
 class Reference:
     def __init__(self, headers: list[Declaration]) -> None:
         self.statements = Statements(headers)
@@ -139,8 +135,9 @@ class Reference:
             owner = self.statements.cover(declaration, label)
             if owner and label == ERRORS and text != "none.":
                 text += f" {'See also' if text else 'see'} {self.link(owner.name)}."
-            elif owner and label == CANCEL_SAFETY and not text:
-                text = escaped(statement(owner, label))
+            elif owner and not text:
+                # A statement on draining names its exceptions, and so would mislead in the entry of one of them.
+                text = escaped(statement(owner, label)) if label == CANCEL_SAFETY else f"see {self.link(owner.name)}."
             if text:
                 items.append(wrapped(f"**{label}:** {text.strip()}", "- "))
         return blocks + ["\n".join(items)] * bool(items)
@@ -154,16 +151,17 @@ class Reference:
             first = self.expanded.setdefault(declaration.expands, declaration.name)
             if first != declaration.name:
                 same = f"It has the same members as {self.link(first)}."
-                return [code(lines_of(declaration)), *self.prose(declaration), same]
+                return [code(declared(declaration.signatures)), *self.prose(declaration), same]
 
         values = [each for each in members if each.kind == "value" or is_only_a_future(each)]
         bare = [each for each in members if not each.comment and not each.members and each not in values]
-        lines = lines_of(declaration)
-        if declaration.kind == "class" and bare:
+        lines = declared(declaration.signatures)
+        inner = [line for each in bare for line in declared(each.signatures)]
+        if declaration.kind == "class" and inner:
             opening = " {" if re.search(r"\bstruct \w+;", lines[0]) else " { public:"
-            lines = [lines[0].removesuffix(";") + opening, *(line for each in bare for line in lines_of(each)), "};"]
-        elif bare:
-            lines += [line for each in bare for line in lines_of(each)]
+            lines = [lines[0].removesuffix(";") + opening, *inner, "};"]
+        else:
+            lines += inner
 
         blocks = [code(lines), *self.prose(declaration)]
         if values:

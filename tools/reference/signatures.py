@@ -13,6 +13,7 @@ SIMPLIFICATIONS = [
     (r"detail::MiscompiledIf<(.*), detail::is_miscompiled_\w+<\w+>>", r"\1"),
     # These parameters serve dumps, overload resolution and lifetimes. Users pass none of them.
     (r"(, )?(std::source_location place|detail::MadeAt made) = std::source_location::current\(\)", ""),
+    (r", const detail::SpawnSite<W>& site = \{\}", ""),
     (r", detail::NoArgument\.\.\. \w+|, (None|More)\.\.\.", ""),
     (r", detail::FullExpression&& expression = \{\}", ""),
     (r"detail::InPlaceAt made", "std::in_place_t"),
@@ -22,6 +23,9 @@ SIMPLIFICATIONS = [
     (r" : public detail::.*", ""),
 ]
 
+# Such an overload does what the one before it does, and only lets the compiler warn of a temporary.
+GUARD_OVERLOAD = "template <detail::TemporaryBytes "
+
 SEPARATOR = "\n// next\n"
 
 
@@ -29,6 +33,10 @@ def simplified(signature: str) -> str:
     for pattern, replacement in SIMPLIFICATIONS:
         signature = re.sub(pattern, replacement, signature).strip()
     return signature
+
+
+def declared(signatures: list[str]) -> list[str]:
+    return [simplified(each) + ";" for each in signatures if not each.startswith(GUARD_OVERLOAD)]
 
 
 def formatted(blocks: list[str]) -> list[str]:
