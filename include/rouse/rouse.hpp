@@ -1,4 +1,4 @@
-// Includes the whole public API of rouse.
+/// Includes the whole public API, except for `<rouse/tls.hpp>`, `<rouse/asio.hpp>` and `<rouse/curl.hpp>`.
 #pragma once
 
 #include <rouse/core/block_on.hpp>

@@ -8,10 +8,11 @@
 
 namespace rouse {
 
-/// Runs `work` to its end on the calling thread, and returns its result or throws its exception. The thread is blocked
-/// while the work waits. No runtime is needed, and timers work. If `work` is an lvalue, it is used in place and not
-/// moved. Throws `UsageError` if called inside a task, a fiber or a simulation, unless `block_in_place` encloses the
-/// call.
+/// Runs `work` to its end on the calling thread, and returns its result. The thread is blocked while the work waits. No
+/// runtime is needed, and timers work. If `work` is an lvalue, it is used in place and not moved.
+///
+/// Errors: throws the exception of `work`. Throws `UsageError` if called inside a task, a fiber or a simulation, unless
+/// `block_in_place` encloses the call.
 template <Work W>
 WorkOutput<W> block_on(W&& work) {
   detail::refuse_misplaced_block_on();

@@ -28,7 +28,8 @@ using OutputOf = typename decltype(std::declval<F&>().poll(std::declval<Context&
 template <class T = void>
 using Drain = Poll<std::optional<Value<T>>>;
 
-/// A future that cannot simply be destroyed when it is cancelled, and so has a member `Drain<T> poll_cancel(Context&)`.
+/// A future that has a member `Drain<T> poll_cancel(Context&)`, because it may have to wait before it is destroyed, or
+/// may have a result to give when it is cancelled.
 template <class F>
 concept NeedsDrain = Future<F> && requires(std::remove_reference_t<F>& future, Context& cx) { future.poll_cancel(cx); };
 

@@ -37,9 +37,13 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     requires std::constructible_from<T, Args...>
   explicit Result(std::in_place_t, Args&&... args) : value_(std::in_place, std::forward<Args>(args)...) {}
 
+  /// Makes a failed result from a `std::error_code`, an `Errc` or a `std::errc`.
+  ///
+  /// Errors: throws `UsageError` for the code 0, which means success.
   template <detail::ErrorLike E>
   Result(E error) : code_(detail::to_failure(error).value()), category_(&detail::to_failure(error).category()) {}
 
+  /// True unless the result has failed. So is the conversion to `bool`.
   bool has_value() const noexcept { return value_.has_value(); }
   explicit operator bool() const noexcept { return has_value(); }
 
@@ -48,6 +52,9 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return has_value() ? std::error_code() : std::error_code(code_, *category_);
   }
 
+  /// Returns the value, as `*` and `->` do.
+  ///
+  /// Errors: throws `std::system_error` if the result has failed.
   T& value() & ROUSE_LIFETIMEBOUND { return checked(*this); }
   const T& value() const& ROUSE_LIFETIMEBOUND { return checked(*this); }
   T&& value() && ROUSE_LIFETIMEBOUND { return std::move(checked(*this)); }
@@ -58,6 +65,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   T* operator->() { return std::addressof(value()); }
   const T* operator->() const { return std::addressof(value()); }
 
+  /// Returns the value, or `fallback` if the result has failed.
   template <std::convertible_to<T> U = T>
   T value_or(U&& fallback) const& {
     return value_.value_or(std::forward<U>(fallback));
@@ -67,7 +75,9 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return std::move(value_).value_or(std::forward<U>(fallback));
   }
 
-  /// Returns `fn(value)`, which must be a `Result`. If this result has failed, returns its error instead.
+  /// Returns `fn(value)`, which must be a `Result`.
+  ///
+  /// Errors: this result's, in which case `fn` is not called, or else that of `fn`.
   template <std::invocable<T> Fn>
   std::invoke_result_t<Fn, T> and_then(Fn&& fn) && {
     if (!has_value()) return error();
@@ -79,7 +89,9 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
     return std::invoke(std::forward<Fn>(fn), *value_);
   }
 
-  /// Returns a `Result` that holds `fn(value)`. If this result has failed, returns its error instead.
+  /// Returns a `Result` that holds `fn(value)`.
+  ///
+  /// Errors: this result's, in which case `fn` is not called.
   template <std::invocable<T> Fn>
   auto transform(Fn&& fn) && {
     return std::move(*this).and_then(
@@ -91,6 +103,8 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   }
 
   /// Returns this result if it holds a value, and otherwise `fn(error)`.
+  ///
+  /// Errors: that of `fn`.
   template <std::invocable<std::error_code> Fn>
   Result or_else(Fn&& fn) && {
     if (has_value()) return std::move(*this);
@@ -119,6 +133,7 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   const std::error_category* category_ = nullptr;
 };
 
+/// Success or an error code. A default-constructed result is a success.
 template <>
 class [[nodiscard("this may be an error: test it, or call value() to have it thrown")]] Result<void> {
  public:
@@ -129,29 +144,44 @@ class [[nodiscard("this may be an error: test it, or call value() to have it thr
   /// Makes a successful result, for generic code that has a `Value<void>`.
   explicit Result(std::in_place_t, std::monostate = {}) noexcept {}
 
+  /// Makes a failed result, as for `Result<T>`.
   template <detail::ErrorLike E>
   Result(E error) : code_(detail::to_failure(error).value()), category_(&detail::to_failure(error).category()) {}
 
+  /// True unless the result has failed. So is the conversion to `bool`.
   bool has_value() const noexcept { return code_ == 0; }
   explicit operator bool() const noexcept { return has_value(); }
+  /// Returns the error, or the empty error code after a success.
   std::error_code error() const noexcept {
     return has_value() ? std::error_code() : std::error_code(static_cast<int>(code_), *category_);
   }
 
+  /// Does nothing after a success, and neither does `*`.
+  ///
+  /// Errors: throws `std::system_error` if the result has failed.
   void value() const {
     if (!has_value()) detail::throw_system_error(error());
   }
   void operator*() const { value(); }
 
+  /// Returns `fn()`, which must be a `Result`.
+  ///
+  /// Errors: this result's, in which case `fn` is not called, or else that of `fn`.
   template <std::invocable Fn>
   std::invoke_result_t<Fn> and_then(Fn&& fn) const {
     if (!has_value()) return error();
     return std::invoke(std::forward<Fn>(fn));
   }
+  /// Returns a `Result` that holds `fn()`.
+  ///
+  /// Errors: this result's, in which case `fn` is not called.
   template <std::invocable Fn>
   auto transform(Fn&& fn) const {
     return and_then([&] { return detail::invoke_into_result(std::forward<Fn>(fn)); });
   }
+  /// Returns a success if this result is one, and otherwise `fn(error)`.
+  ///
+  /// Errors: that of `fn`.
   template <std::invocable<std::error_code> Fn>
   Result or_else(Fn&& fn) const {
     if (has_value()) return {};

@@ -9,12 +9,16 @@
 namespace rouse {
 
 /// A coroutine that is a future, and can `co_await` any future. A task does nothing until it is polled. Awaiting the
-/// task gives the value of its `co_return` or throws its exception, and can be done only once.
+/// task gives the value of its `co_return`, and can be done only once.
+///
+/// Errors: the task throws its coroutine's exception. A second await throws `UsageError`.
 ///
 /// Cancel safety: the task drains the future that it is waiting for, and then destroys its frames, innermost first.
 /// Whatever the task had already consumed is lost. If the drain gives a result, the task resumes with that result and
 /// is cancelled at its next `co_await`. If the task is destroyed or assigned to while it waits inside a `scope`, a
 /// `shield` or the like, that call blocks until the task has been drained.
+///
+/// Needs draining: only if the future that it is waiting for does.
 template <class T>
 class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot return a reference: use a pointer or std::reference_wrapper");

@@ -23,14 +23,17 @@ struct FiberOptions {
   std::size_t stack_size = std::size_t{256} << 10;
 };
 
-/// Returns a future that calls `fn()` on a stack of its own. Awaiting the future gives what `fn` returns, or throws
-/// what `fn` throws. Inside `fn`, `rouse::wait` waits for any future. The first poll allocates the stack, and throws
-/// `std::system_error` if no stack can be had. If the stack size is outside the limits, `fiber` itself throws
-/// `std::invalid_argument`.
+/// Returns a future that calls `fn()` on a stack of its own, and gives what `fn` returns. Inside `fn`, `rouse::wait`
+/// waits for any future. The first poll allocates the stack.
+///
+/// Errors: the future throws what `fn` throws, or `std::system_error` if no stack can be had. `fiber` itself throws
+/// `std::invalid_argument` if the stack size is outside the limits.
 ///
 /// Cancel safety: the future that the fiber is waiting for is drained, and `wait` then throws `Cancelled`, which
 /// unwinds the fiber's stack. If the drain gives a result, `wait` returns that result and the next `wait` throws. If
 /// the fiber has not started, `fn` is never called.
+///
+/// Needs draining: yes, once it has been polled.
 template <class Fn>
   requires std::invocable<std::decay_t<Fn>&>
 auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place = std::source_location::current()) {
@@ -39,13 +42,15 @@ auto fiber(Fn&& fn, const FiberOptions& options = {}, std::source_location place
   return detail::Fiber<std::decay_t<Fn>, detail::is_miscompiled_closure<Fn>>(std::forward<Fn>(fn), options, place);
 }
 
-/// Suspends the calling fiber until `work` has ended, and returns its result or throws its exception. `wait` is to a
-/// fiber what `co_await` is to a coroutine, but works at any depth of calls. The fiber may resume on another thread. If
-/// `work` is an lvalue, it is used in place. Throws `UsageError` outside a fiber, and also inside a coroutine or a
-/// `poll` that a fiber is waiting for.
+/// Suspends the calling fiber until `work` has ended, and returns its result. `wait` is to a fiber what `co_await` is
+/// to a coroutine, but works at any depth of calls. The fiber may resume on another thread. If `work` is an lvalue, it
+/// is used in place.
 ///
 /// Once the fiber has been cancelled, each call yields, drains its future without polling it, and throws `Cancelled`.
 /// Only `wait(shield(work))` still works, which is how a destructor can wait.
+///
+/// Errors: throws the exception of `work`, or `Cancelled` once the fiber has been cancelled. Throws `UsageError`
+/// outside a fiber, and also inside a coroutine or a `poll` that a fiber is waiting for.
 template <Work W>
 inline WorkOutput<W> wait(W&& work, std::source_location place = std::source_location::current()) {
   detail::BorrowingFutureOf<W&> future(work);

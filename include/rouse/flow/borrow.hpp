@@ -9,6 +9,8 @@ namespace rouse {
 /// result of `future`. A timeout around the loan does not cancel `future`, so inside `future` `current_deadline` stays
 /// that of the caller of `borrow`.
 ///
+/// Errors: those of `future`.
+///
 /// Cancel safety: `future` is left as it is, and can be awaited again. If `future` is destroyed while it needs
 /// draining, as when its owner is cancelled, its destructor blocks until it has been drained.
 template <Future F>

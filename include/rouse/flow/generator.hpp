@@ -22,7 +22,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
  public:
   using promise_type = detail::GeneratorPromise<T>;
 
-  /// The future that `next()` returns.
+  /// The future of `next`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Next {
    public:
     explicit Next(Generator& generator) noexcept : generator_(&generator) {}
@@ -43,7 +43,7 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
     Generator* generator_;
   };
 
-  /// The future that `close()` returns.
+  /// The future of `close`.
   class [[nodiscard("a future does nothing until it is awaited or spawned")]] Close {
    public:
     explicit Close(Generator& generator) noexcept : generator_(&generator) {}
@@ -69,17 +69,28 @@ class [[nodiscard("a Generator does nothing until its next() is awaited")]] Gene
   }
 
   /// Awaiting the returned future gives the next item as a `std::optional<T>`, which is empty once the generator has
-  /// ended. If the generator throws, the future rethrows the exception, once.
+  /// ended.
+  ///
+  /// Errors: if the generator throws, the future rethrows the exception, once.
   ///
   /// Cancel safety: no item is lost, and at the next call the generator goes on from where it was. There is one
   /// exception. If the awaiting `Task` or fiber is itself cancelled while the generator waits for a future that has
   /// `poll_cancel`, that future is drained. Unless that future finishes in spite of the cancellation, the generator
   /// ends there, and the next call throws `Cancelled`.
+  ///
+  /// Needs draining: only if the future that the generator is waiting for does, and the awaiting `Task` or fiber is
+  /// itself cancelled. Otherwise that future stays in the generator, for `close` or the generator's destructor to
+  /// drain.
   Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Awaiting the returned future drains the future that the generator is waiting for, and ends the generator.
   ///
+  /// Errors: the future throws an exception that comes out of the drain.
+  ///
   /// Cancel safety: the closing runs to its end all the same.
+  ///
+  /// Needs draining: only if a future under way in the generator or the stream does. Without a drain, the destructor of
+  /// that object does the rest.
   Close close() noexcept ROUSE_LIFETIMEBOUND { return Close(*this); }
 
   /// Polls for the next item, as the future from `next()` does.

@@ -9,11 +9,15 @@
 namespace rouse {
 
 /// Runs the futures concurrently, within the awaiting task. Awaiting the returned future gives a `std::tuple` of their
-/// results, with `std::monostate` for `void`. After the first exception, the other futures are drained and that
-/// exception is rethrown. Later exceptions go to the handler for unhandled exceptions.
+/// results, with `std::monostate` for `void`.
+///
+/// Errors: after the first exception, the other futures are drained and that exception is rethrown. Later exceptions go
+/// to the handler for unhandled exceptions.
 ///
 /// Cancel safety: all the futures are drained. The results collected so far are lost, unless every future finishes in
 /// spite of the cancellation.
+///
+/// Needs draining: only if a future that it holds does.
 template <Future... Fs>
 auto join(Fs&&... futures) {
   return detail::Join<typename detail::Owned<Fs>::Type...>(std::in_place, std::forward<Fs>(futures)...);

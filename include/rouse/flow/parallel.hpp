@@ -14,7 +14,11 @@ namespace rouse {
 /// fork may borrow from the caller, await anything and throw. A fork that is neither stolen nor kept waiting allocates
 /// nothing. A long computation lets other tasks have their turns. Without a runtime, `parallel` behaves as `join`.
 ///
-/// Cancel safety: the same as for `join`. The drain waits for the forks that run on other workers.
+/// Errors: as for `join`.
+///
+/// Cancel safety: as for `join`. The drain waits for the forks that run on other workers.
+///
+/// Needs draining: yes, once it has been polled, since its forks may be running as tasks of their own.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto parallel(Fs&&... futures) {

@@ -38,8 +38,10 @@ class Scope {
     detail::Waiter waiter_;
   };
 
-  /// Starts a child on any worker. The child's result is discarded, and an exception from it fails the scope. Throws as
-  /// `rouse::spawn` does, and throws `UsageError` if the scope has ended.
+  /// Starts a child on any worker. The child's result is discarded, and an exception from it fails the scope.
+  ///
+  /// Errors: throws `std::system_error` with `Errc::too_many_tasks` at the runtime's `max_tasks`. Throws `UsageError`
+  /// if the scope has ended or has no runtime, and for a group of another runtime.
   template <Work W>
   void spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
     start(std::forward<W>(work), false, options, site);
@@ -48,6 +50,8 @@ class Scope {
   void spawn(detail::NotWork, const SpawnOptions& = {}) const;
 
   /// Like `spawn`, but an exception from the child goes to the runtime's exception handler, and cancels nothing.
+  ///
+  /// Errors: as for `spawn`.
   template <Work W>
   void spawn_isolated(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
     start(std::forward<W>(work), true, options, site);
@@ -55,9 +59,11 @@ class Scope {
   /// Not for users. Refuses an argument that is not a future.
   void spawn_isolated(detail::NotWork, const SpawnOptions& = {}) const;
 
-  /// Waits until no child is left. A child that awaits its own scope's `idle` gets a `UsageError`.
+  /// Waits until no child is left.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: a child that awaits its own scope's `idle` gets a `UsageError`.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Idle idle() const noexcept { return Idle(state_); }
 
   /// Cancels every child, including those spawned later. The body goes on, and the scope gives the body's result.
@@ -88,10 +94,14 @@ class Scope {
 
 /// Awaits `body(scope)` and every child that is spawned into the scope, and gives the body's result. Children may
 /// borrow what was declared before this call, and the body's captures. They must not borrow the body's own locals,
-/// which are destroyed first. The first exception cancels the body and the children, and is rethrown. Later exceptions
-/// go to the runtime's exception handler.
+/// which are destroyed first.
+///
+/// Errors: the first exception cancels the body and the children, and is rethrown. Later exceptions go to the runtime's
+/// exception handler.
 ///
 /// Cancel safety: cancelling the scope cancels the body and the children, and waits for them.
+///
+/// Needs draining: yes, once it has been polled.
 template <class Fn>
   requires Future<std::invoke_result_t<std::decay_t<Fn>&, Scope&>>
 auto scope(Fn&& body) {

@@ -9,12 +9,16 @@
 namespace rouse {
 
 /// Waits for the first of the futures to end. Awaiting the returned future gives a `std::variant` that holds the
-/// winner's result at the winner's index, with `std::monostate` for `void`, or throws the winner's exception. The
-/// losers are drained before the await ends. Any values that they give meanwhile are discarded, and their exceptions go
-/// to the handler for unhandled exceptions. Each poll starts at a random future, so that no future starves.
+/// winner's result at the winner's index, with `std::monostate` for `void`. The losers are drained before the await
+/// ends. Any values that they give meanwhile are discarded. Each poll starts at a random future, so that no future
+/// starves.
 ///
-/// Cancel safety: the same as for the futures themselves. If a future has already won, or finishes during the drain,
-/// its result is the result of the `select`.
+/// Errors: the future throws the winner's exception. The losers' exceptions go to the handler for unhandled exceptions.
+///
+/// Cancel safety: as for the futures themselves. If a future has already won, or finishes during the drain, its result
+/// is the result of the `select`.
+///
+/// Needs draining: only if a future that it holds does.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto select(Fs&&... futures) {
@@ -26,7 +30,11 @@ void select(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}
 
 /// A `select` that always polls from left to right. Awaiting it gives the same `std::variant`.
 ///
-/// Cancel safety: the same as for `select`.
+/// Errors: as for `select`.
+///
+/// Cancel safety: as for `select`.
+///
+/// Needs draining: only if a future that it holds does.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto select_biased(Fs&&... futures) {
@@ -39,7 +47,11 @@ void select_biased(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFutu
 /// A `select` over futures that all give the same type. Awaiting it gives the winner's result itself, without a
 /// variant.
 ///
-/// Cancel safety: the same as for `select`.
+/// Errors: as for `select`.
+///
+/// Cancel safety: as for `select`.
+///
+/// Needs draining: only if a future that it holds does.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race(Fs&&... futures) {
@@ -51,7 +63,11 @@ void race(detail::NotAFuture, detail::NotAFuture = {}, detail::NotAFuture = {}, 
 
 /// A `race` that always polls from left to right. Awaiting it gives the winner's result.
 ///
-/// Cancel safety: the same as for `select`.
+/// Errors: as for `select`.
+///
+/// Cancel safety: as for `select`.
+///
+/// Needs draining: only if a future that it holds does.
 template <Future... Fs>
   requires(sizeof...(Fs) > 0)
 auto race_biased(Fs&&... futures) {

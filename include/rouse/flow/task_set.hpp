@@ -53,7 +53,9 @@ class TaskSet {
     if (state_) state_->abandon();
   }
 
-  /// Starts a task in the set. Throws as `rouse::spawn` does.
+  /// Starts a task in the set.
+  ///
+  /// Errors: as for `rouse::spawn`. A set that has a `Spawner` works outside a task too.
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
   void spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
@@ -63,6 +65,8 @@ class TaskSet {
   void spawn(detail::NotWork, const SpawnOptions& = {});
 
   /// Like `spawn`, and returns a handle that cancels this task alone.
+  ///
+  /// Errors: as for `spawn`.
   template <Work W>
     requires std::same_as<WorkOutput<W>, T>
   CancelHandle spawn_with_handle(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
@@ -71,13 +75,17 @@ class TaskSet {
   /// Not for users. Refuses an argument that is not a future.
   void spawn_with_handle(detail::NotWork, const SpawnOptions& = {});
 
-  /// Waits for the next result, or gives `std::nullopt` if the set is empty. If the task threw or was cancelled, the
-  /// future throws as the task's `JoinHandle` would, and the set can still be used afterwards.
+  /// Waits for the next result, or gives `std::nullopt` if the set is empty.
+  ///
+  /// Errors: if the task threw or was cancelled, the future throws as the task's `JoinHandle` would, and the set can
+  /// still be used afterwards.
   ///
   /// Cancel safety: no result is lost, and no task is cancelled.
   Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Like `next`, but gives `std::nullopt` instead of waiting. `empty` tells whether any task is left.
+  ///
+  /// Errors: throws as the future of `next` does.
   std::optional<Value<T>> try_next() {
     detail::TaskHeader* task = empty() ? nullptr : state_->take_finished(nullptr);
     if (!task) return std::nullopt;
@@ -91,6 +99,7 @@ class TaskSet {
 
   /// The number of tasks whose results have not been taken.
   std::size_t size() const noexcept { return state_ ? state_->size : 0; }
+  /// True if `size` is 0.
   bool empty() const noexcept { return size() == 0; }
 
  private:

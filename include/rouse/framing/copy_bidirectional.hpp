@@ -49,8 +49,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
 
 /// Copies from `a` to `b` and from `b` to `a`, each as `copy` does, until both streams have ended. This is a future of
 /// `Result<CopiedBytes>`. When one stream ends, the call shuts down the other's writing, and the opposite direction
-/// goes on. A shutdown that fails only because its peer has closed is not an error.
+/// goes on.
 ///
+/// Errors: the first error of either stream. A shutdown that fails only because its peer has closed is not an error.
 /// Any other error ends the call, which does not wait for the opposite direction. The failed direction is not shut
 /// down, since that would pass a broken stream off as a whole one. Passing one stream twice throws `UsageError`.
 ///

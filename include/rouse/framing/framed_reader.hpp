@@ -33,15 +33,18 @@ class FramedReader {
 
   FramedReader(S&& stream, Codec codec) : reader_(std::forward<S>(stream)), codec_(std::move(codec)) {}
 
-  /// Gives the next frame as an `Item`, or `std::nullopt` if the bytes have ended between two frames. The errors are
-  /// the stream's, the codec's, `Errc::too_long`, and `Errc::end_of_stream` for an end in mid-frame. No frame can be
-  /// found after an error or an exception from the codec, so later calls give `std::nullopt`.
+  /// Gives the next frame as an `Item`, or `std::nullopt` if the bytes have ended between two frames.
+  ///
+  /// Errors: the stream's, the codec's, `Errc::too_long`, and `Errc::end_of_stream` for an end in mid-frame. No frame
+  /// can be found after an error or an exception from the codec, so later calls give `std::nullopt`.
   ///
   /// Cancel safety: no byte is lost, and the next call goes on with the same frame.
   Next next() noexcept ROUSE_LIFETIMEBOUND { return Next(*this); }
 
   /// Gives the next item if the bytes that have been read already are enough for it, and otherwise `std::nullopt`. A
   /// server uses this to answer pipelined requests in one write.
+  ///
+  /// Errors: the codec's, and `Errc::too_long`.
   std::optional<Item> try_next() {
     while (!has_ended_) {
       // The codec sees nothing past the limit, or the outcome would depend on how many bytes had arrived at once.
@@ -69,7 +72,7 @@ class FramedReader {
   /// How many bytes the frames so far have taken up. After an error, this is where the bad frame begins.
   std::uint64_t offset() const noexcept { return offset_; }
 
-  /// The codec may be changed between two frames, and so may its limit.
+  /// The codec. It may be changed between two frames, and so may its limit.
   Codec& codec() noexcept { return codec_; }
   /// The bytes that follow the last frame, for a body that is no frame, or a change of protocol. Take bytes from it
   /// only after a call has given a frame. `next` sets its limit to the codec's, and to at least 64 KiB, so pass a

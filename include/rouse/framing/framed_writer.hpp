@@ -60,6 +60,8 @@ class FramedWriter {
   /// A future of `Result<void>`, which queues the frame and flushes. The future refers to a frame that is an lvalue,
   /// and owns one that is an rvalue.
   ///
+  /// Errors: the codec's and the stream's.
+  ///
   /// Cancel safety: a cancelled call has queued the whole frame or none of it. To know which, use `queue` and `flush`.
   template <class Frame>
     requires Encoder<Codec, std::remove_cvref_t<Frame>>
@@ -67,8 +69,9 @@ class FramedWriter {
     return {*this, std::forward<Frame>(frame)};
   }
 
-  /// Encodes the frame, and writes nothing yet. The queue has no limit, so flush when `buffered()` is large. A frame
-  /// that the codec refuses leaves the queue as it was.
+  /// Encodes the frame, and writes nothing yet. The queue has no limit, so flush when `buffered()` is large.
+  ///
+  /// Errors: the codec's. A frame that the codec refuses leaves the queue as it was.
   template <class Frame>
     requires Encoder<Codec, Frame>
   Result<void> queue(const Frame& frame) {
@@ -76,13 +79,19 @@ class FramedWriter {
   }
 
   /// A future of `Result<void>`, which writes the queued frames and flushes the stream.
+  ///
+  /// Errors: the stream's.
   Flush flush() noexcept ROUSE_LIFETIMEBOUND { return {*this, false}; }
   /// A future of `Result<void>`, which flushes, and then tells the reader that no more frames follow.
+  ///
+  /// Errors: the stream's.
   Flush shutdown_write() noexcept ROUSE_LIFETIMEBOUND { return {*this, true}; }
 
   /// How many bytes wait for a flush.
   std::size_t buffered() const noexcept { return queue_.size(); }
+  /// The codec.
   Codec& codec() noexcept { return codec_; }
+  /// The inner stream. A write to it overtakes the frames that are queued.
   S& stream() noexcept { return stream_; }
 
  private:

@@ -11,7 +11,9 @@ Task<Result<void>> shutdown_and_linger(ReaderRef in, WriterRef out, Duration lim
 
 /// Shuts down the stream's writing, and then discards what arrives until the peer ends too. Await this before you
 /// destroy a connection that may have unread bytes: closing it at once would reset it, and the peer might lose the last
-/// bytes that it was sent. The call fails with `Errc::elapsed` after `limit`, or with the stream's error.
+/// bytes that it was sent.
+///
+/// Errors: `Errc::elapsed` after `limit`, and the stream's.
 ///
 /// Cancel safety: the stream may have been shut down, and the bytes that were read are lost.
 template <class S>

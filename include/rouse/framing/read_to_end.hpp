@@ -24,8 +24,10 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Read
   std::size_t size_ = 0;
 };
 
-/// Reads until the stream ends. This is a future of `Result<std::string>`. It fails with `Errc::too_long` as soon as it
-/// has read one byte more than `limit`. Memory is taken as the bytes arrive, so a generous limit costs nothing.
+/// Reads until the stream ends. This is a future of `Result<std::string>`. Memory is taken as the bytes arrive, so a
+/// generous limit costs nothing.
+///
+/// Errors: `Errc::too_long` as soon as the call has read one byte more than `limit`, and the stream's.
 ///
 /// Cancel safety: the bytes that a call had read are lost if it is cancelled or fails. To keep one call across the
 /// iterations of a `select` loop, pass it with `borrow`.

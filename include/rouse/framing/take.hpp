@@ -18,7 +18,8 @@ class LimitedReader {
   LimitedReader(S&& stream, std::uint64_t count) : stream_(std::forward<S>(stream)), remaining_(count) {}
 
   /// A future of `Result<std::size_t>`: how many bytes were read, or 0 at the limit or at the end of the inner stream.
-  /// An empty buffer throws `UsageError`.
+  ///
+  /// Errors: the stream's. An empty buffer throws `UsageError`.
   ///
   /// Cancel safety: a cancelled call has read nothing.
   auto read(Buffer buffer ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND { return read_some(*this, buffer); }
@@ -26,6 +27,7 @@ class LimitedReader {
   /// How many more bytes may be read. If this is not 0 after a read has given 0, the inner stream has ended early.
   std::uint64_t remaining() const noexcept { return remaining_; }
 
+  /// The inner stream. A read from it does not count towards the limit.
   S& stream() noexcept { return stream_; }
 
   Poll<Result<std::size_t>> poll_read(Context& cx, std::span<std::byte> buffer) {

@@ -20,22 +20,37 @@ class BufferedWriter {
   explicit BufferedWriter(S&& stream, std::size_t capacity = default_capacity)
       : stream_(std::forward<S>(stream)), behind_(capacity) {}
 
-  /// A future of `Result<std::size_t>`, as `rouse::write_some` is.
+  /// A future of `Result<std::size_t>`: how many bytes the writer took.
+  ///
+  /// Errors: the stream's.
+  ///
+  /// Cancel safety: a cancelled call has taken none of the bytes.
   auto write(Bytes bytes ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND { return write_some(*this, bytes); }
   /// A future of `Result<void>`, which writes all of `bytes`.
+  ///
+  /// Errors: the stream's.
   ///
   /// Cancel safety: if the bytes fit in the capacity, a cancelled call has taken all of them or none. If they do not
   /// fit, a first part may have been written.
   auto write_all(Bytes bytes ROUSE_LIFETIMEBOUND) noexcept ROUSE_LIFETIMEBOUND {
     return rouse::write_all(*this, bytes);
   }
-  /// A future of `Result<void>`, as `rouse::flush` is.
+  /// A future of `Result<void>`, which writes out the buffered bytes and flushes the stream.
+  ///
+  /// Errors: the stream's.
+  ///
+  /// Cancel safety: the bytes that were not written out yet stay in the buffer.
   auto flush() noexcept ROUSE_LIFETIMEBOUND { return rouse::flush(*this); }
-  /// A future of `Result<void>`, as `rouse::shutdown_write` is.
+  /// A future of `Result<void>`, which flushes and then tells the reader that no more bytes follow.
+  ///
+  /// Errors: the stream's.
+  ///
+  /// Cancel safety: as for `flush`.
   auto shutdown_write() noexcept ROUSE_LIFETIMEBOUND { return rouse::shutdown_write(*this); }
 
   /// How many bytes wait for a flush.
   std::size_t buffered() const noexcept { return behind_.size(); }
+  /// The inner stream. A write to it overtakes the bytes that are buffered.
   S& stream() noexcept { return stream_; }
 
   Poll<Result<std::size_t>> poll_write(Context& cx, std::span<const std::byte> bytes) {

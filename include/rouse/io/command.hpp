@@ -28,6 +28,7 @@ class Command {
   }
   Command(std::vector<std::string> words) noexcept : words_(std::move(words)) {}
 
+  /// The program, and then its arguments.
   const std::vector<std::string>& words() const noexcept { return words_; }
 
  private:
@@ -70,6 +71,7 @@ class PathView {
     requires std::same_as<decltype(std::declval<const Path&>().native()), const std::string&>
   PathView(const Path& path ROUSE_LIFETIMEBOUND) : text_(path.native()) {}
 
+  /// The path's text.
   operator std::string_view() const noexcept { return text_; }
 
  private:

@@ -36,6 +36,8 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Copy
 /// reads no further ahead than one buffer of at most 64 kB, and flushes `to` whenever `from` has no bytes ready. The
 /// copy does not shut `to` down.
 ///
+/// Errors: the first error of either stream.
+///
 /// Cancel safety: the bytes that a cancelled copy had read and not yet written are lost.
 inline Copy copy(ReaderRef from ROUSE_LIFETIMEBOUND, WriterRef to ROUSE_LIFETIMEBOUND) noexcept { return {from, to}; }
 

@@ -41,8 +41,14 @@ enum class SeekFrom : unsigned char { start, current, end };
 /// Any number of tasks may use a file at once. Copies share the descriptor and its position, and the last copy closes
 /// the descriptor.
 ///
-/// Cancel safety, unless a call says otherwise: a call that has not started never starts. A call that has started is
-/// waited for, and gives its result.
+/// Errors: the system's, such as `std::errc::io_error` or `no_space_on_device`. A call throws `UsageError` if the file
+/// comes from outside the caller's simulation, or from another host or run.
+///
+/// Cancel safety: a call that has not started never starts. A call that has started is waited for, and gives its
+/// result.
+///
+/// Needs draining: yes, while the kernel or a thread of the pool has one of its calls. The exceptions are `read`, and
+/// an `open` that neither creates nor truncates.
 class File {
  public:
   /// Makes an empty `File`, to be assigned to later.
@@ -55,54 +61,80 @@ class File {
   /// Opens whatever `open(2)` can open. A terminal never becomes the process's controlling terminal, a directory can be
   /// synced, and a FIFO that is opened only for reading waits for a writer.
   ///
+  /// Errors: those of `open(2)`, such as `std::errc::no_such_file_or_directory`, `permission_denied` or `file_exists`,
+  /// and `std::errc::invalid_argument` for a path with a zero byte.
+  ///
   /// Cancel safety: a call that has started is waited for if it may create or truncate the file. Any other call is
   /// abandoned, and closes what it opens.
   static Task<Result<File>> open(std::string path, OpenOptions options = {});
   /// Takes ownership of `fd`, with its position and its flags. If the call fails or throws, the caller keeps `fd`.
-  /// A simulation refuses the call.
+  ///
+  /// Errors: the system's, such as `std::errc::bad_file_descriptor`. Throws `UsageError` in a simulation.
   static Result<File> adopt(int fd);
 
-  // These calls take an offset, and neither use nor move the position.
+  // These calls take an offset.
 
-  /// Gives how many bytes were read, which is less than the buffer's size only at the end of the file. A pipe or a
-  /// terminal gives `Errc::not_seekable`, and a range that ends past 2^63 - 1 gives `std::errc::invalid_argument`.
+  /// Reads at `offset`, and neither uses nor moves the position. Gives how many bytes were read, which is less than the
+  /// buffer's size only at the end of the file.
+  ///
+  /// Errors: `Errc::not_seekable` for a pipe or a terminal, and `std::errc::invalid_argument` for a range that ends
+  /// past 2^63 - 1.
   Task<Result<std::size_t>> read_at(Buffer buffer ROUSE_LIFETIMEBOUND, std::uint64_t offset) const;
-  /// Writes all of the bytes, within the limits of `read_at`. After a failure, a first part may have been written.
+  /// Writes all of the bytes at `offset`, and neither uses nor moves the position. After a failure, a first part may
+  /// have been written.
+  ///
+  /// Errors: as for `read_at`. Throws `UsageError` if the file was opened with `append`.
   Task<Result<void>> write_at(Bytes bytes ROUSE_LIFETIMEBOUND, std::uint64_t offset) const;
   template <detail::TemporaryBytes R>
   auto write_at(R&& bytes ROUSE_LIFETIMEBOUND, std::uint64_t offset) const {
     return detail::ViewsTemporary(write_at(Bytes(bytes), offset));
   }
-  /// Sends `count` bytes to a socket with `sendfile(2)`, which does not copy them through the process. Gives how many
-  /// bytes were sent, which is less than `count` only at the end of the file. The call never raises `SIGPIPE`. The
-  /// socket refers to the page cache, so a later change to the file may still reach the peer.
+  /// Sends `count` bytes from `offset` on to a socket with `sendfile(2)`, which does not copy them through the process.
+  /// Gives how many bytes were sent, which is less than `count` only at the end of the file. The call never raises
+  /// `SIGPIPE`. The socket refers to the page cache, so a later change to the file may still reach the peer.
+  ///
+  /// Errors: those of a write to the socket.
   ///
   /// Cancel safety: a cancelled call has sent an unknown first part of the bytes.
   Task<Result<std::uint64_t>> send_to(const ByteStream& socket, std::uint64_t offset = 0,
                                       std::uint64_t count = UINT64_MAX) const;
 
-  // These calls use the position, which is the kernel's, and so is shared with duplicates of the descriptor. A pipe or
-  // a terminal has no position, and gives `Errc::not_seekable`.
+  // These calls use the position.
 
-  /// Gives how many bytes were read, or 0 at the end of the file. An empty buffer throws `UsageError`.
+  /// Reads at the position, which is the kernel's, and so is shared with duplicates of the descriptor. Gives how many
+  /// bytes were read, or 0 at the end of the file.
+  ///
+  /// Errors: `Errc::not_seekable` for a pipe or a terminal. Throws `UsageError` for an empty buffer, and if the file
+  /// was opened with `direct`.
   ///
   /// Cancel safety: a cancelled call loses no byte, and is not waited for. The next read gets what arrives. The
   /// descriptor stays open until it has arrived.
   Task<Result<std::size_t>> read(Buffer buffer ROUSE_LIFETIMEBOUND) const;
-  /// Ready once the kernel has all of the bytes. After a failure, a first part may have been written.
+  /// Writes at the position, and is ready once the kernel has all of the bytes. After a failure, a first part may have
+  /// been written.
+  ///
+  /// Errors: `Errc::not_seekable` for a pipe or a terminal.
   Task<Result<void>> write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const;
   template <detail::TemporaryBytes R>
   auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
     return detail::ViewsTemporary(write_all(Bytes(bytes)));
   }
   /// Does what `write_all` does, and gives the size of `bytes`.
+  ///
+  /// Errors: as for `write_all`.
   Task<Result<std::size_t>> write(Bytes bytes ROUSE_LIFETIMEBOUND) const;
   template <detail::TemporaryBytes R>
   auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
     return detail::ViewsTemporary(write(Bytes(bytes)));
   }
   /// Moves the position, and gives the new one.
+  ///
+  /// Errors: `Errc::not_seekable` for a pipe or a terminal, and `std::errc::invalid_argument` for a position before the
+  /// start.
   Task<Result<std::uint64_t>> seek(std::int64_t offset, SeekFrom from = SeekFrom::start) const;
+  /// Gives the position.
+  ///
+  /// Errors: as for `seek`.
   Task<Result<std::uint64_t>> position() const { return seek(0, SeekFrom::current); }
 
   // These calls concern the whole file.

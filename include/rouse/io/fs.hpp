@@ -1,8 +1,12 @@
-// Calls on whole files and on directories. Each is one call on the blocking pool, and gives the system's error. A path
-// with a zero byte gives `std::errc::invalid_argument`.
-//
-// Cancel safety, unless a call says otherwise: a call that has not started never starts. A call that has started is
-// waited for, and gives its result.
+/// Calls on whole files and on directories. Each is one call on the blocking pool.
+///
+/// Errors: the system's, such as `std::errc::no_such_file_or_directory` or `permission_denied`. A path with a zero byte
+/// gives `std::errc::invalid_argument`.
+///
+/// Cancel safety: a call that has not started never starts. A call that has started is waited for, and gives its
+/// result.
+///
+/// Needs draining: yes, once a thread has started the call. The exception is `fs::read`.
 #pragma once
 
 #include <chrono>
@@ -18,7 +22,9 @@
 
 namespace rouse::fs {
 
-/// Reads a file to its end, whatever size the file claims to have. More than `limit` bytes give `Errc::too_long`.
+/// Reads a file to its end, whatever size the file claims to have.
+///
+/// Errors: `Errc::too_long` for more than `limit` bytes.
 ///
 /// Cancel safety: a call that has started is abandoned, since a FIFO may never end. What it has read is dropped.
 Task<Result<std::string>> read(std::string path, std::size_t limit = SIZE_MAX);
@@ -32,16 +38,20 @@ auto write(std::string path, R&& bytes ROUSE_LIFETIMEBOUND) {
 }
 
 /// Creates or replaces a regular file so that readers, and a restart after a crash, see either the old content or all
-/// of the new. The call writes and syncs a temporary file in the same directory, renames it, and syncs the directory.
-/// A replaced file keeps its permissions, and its owner as far as this process may set one. A symbolic link is
-/// followed. If the call fails, the old content stays, unless it was the last sync that failed.
+/// of the new. The call writes and syncs a temporary file in the same directory, renames it, and syncs the directory. A
+/// replaced file keeps its permissions, and its owner as far as this process may set one. A symbolic link is followed.
+/// If the call fails, the old content stays, unless it was the last sync that failed.
+///
+/// Errors: `std::errc::is_a_directory` or `not_supported` if the path is not a regular file.
 Task<Result<void>> replace(std::string path, Bytes bytes ROUSE_LIFETIMEBOUND);
 template <detail::TemporaryBytes R>
 auto replace(std::string path, R&& bytes ROUSE_LIFETIMEBOUND) {
   return detail::ViewsTemporary(fs::replace(std::move(path), Bytes(bytes)));
 }
 
-/// Replaces `to` if it exists. Both paths must be on one file system.
+/// Renames `from`, and replaces `to` if it exists.
+///
+/// Errors: `std::errc::cross_device_link` unless both paths are on one file system.
 Task<Result<void>> rename(std::string from, std::string to);
 /// Removes a file, a symbolic link or an empty directory. A path that does not exist is an error.
 Task<Result<void>> remove(std::string path);
@@ -61,7 +71,7 @@ struct Status {
   std::chrono::system_clock::time_point modified;
 };
 
-/// Follows symbolic links.
+/// Gives a path's type, size, permissions and time of modification. Symbolic links are followed.
 Task<Result<Status>> status(std::string path);
 
 }  // namespace rouse::fs

@@ -14,15 +14,16 @@
 
 namespace rouse {
 
-/// `poll_read` gives how many bytes it has put in the buffer, or 0 at the end of the stream. A call that is pending has
-/// read nothing. The stream need only wake the latest caller.
+/// A stream of bytes that can be read. `poll_read` gives how many bytes it has put in the buffer, or 0 at the end of
+/// the stream. A call that is pending has read nothing. The stream need only wake the latest caller.
 template <class S>
 concept Readable = requires(S& stream, Context& cx, std::span<std::byte> buffer) {
   { stream.poll_read(cx, buffer) } -> std::same_as<Poll<Result<std::size_t>>>;
 };
 
-/// `poll_write` gives how many of the bytes it has taken. `poll_flush` writes out the bytes that the stream has
-/// buffered. `poll_shutdown` flushes, and then tells the reader that no more bytes follow.
+/// A stream of bytes that can be written. `poll_write` gives how many of the bytes it has taken. `poll_flush` writes
+/// out the bytes that the stream has buffered. `poll_shutdown` flushes, and then tells the reader that no more bytes
+/// follow.
 template <class S>
 concept Writable = requires(S& stream, Context& cx, std::span<const std::byte> bytes) {
   { stream.poll_write(cx, bytes) } -> std::same_as<Poll<Result<std::size_t>>>;
@@ -77,8 +78,10 @@ class WriterRef {
   Poll<Result<void>> (*flush_)(void*, Context&, bool);
 };
 
-/// A future of `Result<std::size_t>`: how many bytes were read, or 0 at the end of the stream. rouse's own streams
-/// throw `UsageError` for an empty buffer, since its 0 would look like the end.
+/// A future of `Result<std::size_t>`: how many bytes were read, or 0 at the end of the stream.
+///
+/// Errors: the stream's. rouse's own streams throw `UsageError` for an empty buffer, since its 0 would look like the
+/// end.
 ///
 /// Cancel safety: a cancelled call has read nothing.
 inline detail::ReadSome<ReaderRef> read_some(ReaderRef stream ROUSE_LIFETIMEBOUND,
@@ -86,7 +89,9 @@ inline detail::ReadSome<ReaderRef> read_some(ReaderRef stream ROUSE_LIFETIMEBOUN
   return {stream, buffer};
 }
 
-/// A future of `Result<void>`, which fills the buffer or fails with `Errc::end_of_stream`.
+/// A future of `Result<void>`, which fills the buffer.
+///
+/// Errors: `Errc::end_of_stream` if the stream ends first, and the stream's.
 ///
 /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
 inline detail::ReadExact<ReaderRef> read_exact(ReaderRef stream ROUSE_LIFETIMEBOUND,
@@ -96,6 +101,8 @@ inline detail::ReadExact<ReaderRef> read_exact(ReaderRef stream ROUSE_LIFETIMEBO
 
 /// A future of `Result<std::size_t>`: how many bytes the stream took.
 ///
+/// Errors: the stream's.
+///
 /// Cancel safety: a cancelled call has written nothing.
 inline detail::WriteSome<WriterRef> write_some(WriterRef stream ROUSE_LIFETIMEBOUND,
                                                Bytes bytes ROUSE_LIFETIMEBOUND) noexcept {
@@ -103,6 +110,8 @@ inline detail::WriteSome<WriterRef> write_some(WriterRef stream ROUSE_LIFETIMEBO
 }
 
 /// A future of `Result<void>`, which writes all of the bytes.
+///
+/// Errors: the stream's, and `Errc::closed` if one of its writes takes no byte.
 ///
 /// Cancel safety: a cancelled call has written an unknown first part of the bytes.
 inline detail::WriteAll<WriterRef> write_all(WriterRef stream ROUSE_LIFETIMEBOUND,
@@ -112,12 +121,16 @@ inline detail::WriteAll<WriterRef> write_all(WriterRef stream ROUSE_LIFETIMEBOUN
 
 /// A future of `Result<void>`, which writes out the bytes that the stream has buffered.
 ///
+/// Errors: the stream's.
+///
 /// Cancel safety: the bytes that were not written out yet stay in the stream.
 inline detail::Finish<WriterRef> flush(WriterRef stream ROUSE_LIFETIMEBOUND) noexcept { return {stream, false}; }
 
 /// A future of `Result<void>`, which flushes and then tells the reader that no more bytes follow.
 ///
-/// Cancel safety: as `flush`.
+/// Errors: the stream's.
+///
+/// Cancel safety: as for `flush`.
 inline detail::Finish<WriterRef> shutdown_write(WriterRef stream ROUSE_LIFETIMEBOUND) noexcept {
   return {stream, true};
 }

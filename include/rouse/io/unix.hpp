@@ -33,18 +33,32 @@ class UnixStream : public StreamSocket {
  public:
   using StreamSocket::StreamSocket;
 
-  /// Waits while the listener's backlog is full. Cancel safety: a cancelled call has made no connection.
+  /// Connects to the listener at `path`, and waits while its backlog is full.
+  ///
+  /// Errors: the system's, such as `std::errc::no_such_file_or_directory` or `connection_refused`. Throws `UsageError`
+  /// in a simulation.
+  ///
+  /// Cancel safety: a cancelled call has made no connection.
   static Task<Result<UnixStream>> connect(std::string path);
   /// Makes two streams that are connected to each other.
+  ///
+  /// Errors: the system's, such as `std::errc::too_many_files_open`. Throws `UsageError` in a simulation.
   static Result<std::pair<UnixStream, UnixStream>> pair();
   /// As `TcpStream::adopt`, for a connected Unix-domain stream socket.
+  ///
+  /// Errors: as for `TcpStream::adopt`.
   static Result<UnixStream> adopt(OwnedFd&& fd);
 
+  /// Returns the credentials of the peer.
+  ///
+  /// Errors: those of `getsockopt(2)`.
   Result<PeerCredentials> peer_cred() const;
 
   /// A `write` that also gives the peer duplicates of `fds`, which stay yours. They all travel with the first byte, so
-  /// send the rest of a short write with `write_all`. Descriptors without a byte give `std::errc::invalid_argument`,
-  /// and more than 253 give `std::errc::argument_list_too_long`. The descriptors and their span must outlive the call.
+  /// send the rest of a short write with `write_all`. The descriptors and their span must outlive the call.
+  ///
+  /// Errors: `std::errc::invalid_argument` for descriptors without a byte, `std::errc::argument_list_too_long` for more
+  /// than 253, and those of `write`.
   ///
   /// Cancel safety: a cancelled call has sent nothing.
   Task<Result<std::size_t>> send_with_fds(Bytes bytes ROUSE_LIFETIMEBOUND,
@@ -52,8 +66,9 @@ class UnixStream : public StreamSocket {
   /// A `read` that also moves the descriptors that came with the bytes into the first elements of `fds`. They are
   /// closed on exec. Any other kind of read closes the descriptors that come with its bytes, and does not say so.
   ///
-  /// The call fails with `std::errc::message_size` if `fds` is too small, and with `std::errc::too_many_files_open` if
-  /// the process cannot take all of the descriptors. Then they are all closed, and the bytes are lost.
+  /// Errors: `std::errc::message_size` if `fds` is too small, and `std::errc::too_many_files_open` if the process
+  /// cannot take all of the descriptors. Then they are all closed, and the bytes are lost. The others are those of
+  /// `read`.
   ///
   /// Cancel safety: a cancelled call has received nothing.
   Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer ROUSE_LIFETIMEBOUND,
@@ -61,19 +76,33 @@ class UnixStream : public StreamSocket {
 };
 
 /// Accepts `UnixStream`s.
+///
+/// Errors: those that `ByteStream` lists for a socket that is closed or has no runtime.
 class UnixListener : public detail::Handle {
  public:
   using Handle::Handle;
   using Handle::release;
 
-  /// Fails if the path exists. Closing the listener does not remove the path.
+  /// Opens a listener at `path`. Closing the listener does not remove the path.
+  ///
+  /// Errors: the system's, such as `std::errc::address_in_use` if the path exists. Throws `UsageError` in a simulation.
   static Result<UnixListener> bind(std::string_view path, int backlog = 4096);
   /// As `TcpStream::adopt`, for a Unix-domain stream socket that listens.
+  ///
+  /// Errors: as for `TcpListener::adopt`.
   static Result<UnixListener> adopt(OwnedFd&& fd);
 
-  /// As `TcpListener::accept`.
+  /// Waits for a connection, as `TcpListener::accept` does.
+  ///
+  /// Errors: as for `TcpListener::accept`.
+  ///
+  /// Cancel safety: a call that is cancelled or fails has taken no connection.
   Task<Result<UnixStream>> accept() const;
-  /// As `TcpListener::next`.
+  /// `accept` as a `Stream`, which ends once the listener is closed.
+  ///
+  /// Errors: each item may hold an error of `accept`, other than `Errc::closed`.
+  ///
+  /// Cancel safety: as for `accept`.
   Task<std::optional<Result<UnixStream>>> next() const;
 };
 
@@ -84,43 +113,66 @@ struct UnixMessage {
   bool truncated = false;  ///< As in `Datagram`.
 };
 
-/// Sends datagrams to processes on this machine. They stay in order, and a sender waits for a receiver that is full.
-/// A connected socket loses its unread datagrams if it connects to another peer, or sends to a peer that has closed.
-///
-/// Cancel safety: a cancelled call has sent or received nothing.
+/// Sends datagrams to processes on this machine. They stay in order, and a sender waits for a receiver that is full. A
+/// connected socket loses its unread datagrams if it connects to another peer, or sends to a peer that has closed.
 class UnixDatagram : public DatagramSocket {
  public:
   using DatagramSocket::DatagramSocket;
 
-  /// Fails if the path exists. Closing the socket does not remove the path.
+  /// Opens a socket at `path`. Closing the socket does not remove the path.
+  ///
+  /// Errors: the system's, such as `std::errc::address_in_use` if the path exists. Throws `UsageError` in a simulation.
   static Result<UnixDatagram> bind(std::string_view path);
   /// Makes a socket without a path, which can send but cannot be answered.
+  ///
+  /// Errors: the system's, such as `std::errc::too_many_files_open`. Throws `UsageError` in a simulation.
   static Result<UnixDatagram> unbound();
   /// Makes two sockets that are connected to each other.
+  ///
+  /// Errors: as for `unbound`.
   static Result<std::pair<UnixDatagram, UnixDatagram>> pair();
   /// As `TcpStream::adopt`, for a Unix-domain datagram socket.
+  ///
+  /// Errors: as for `UdpSocket::adopt`.
   static Result<UnixDatagram> adopt(OwnedFd&& fd);
 
   /// Sets the peer to which `send` sends. From then on the socket accepts datagrams from that peer only.
+  ///
+  /// Errors: `std::errc::no_such_file_or_directory` or `connection_refused` if no socket is bound to the path.
   Result<void> connect(std::string_view path) const;
 
-  /// Only a connected socket is told when a full receiver has room again, so this call tries every millisecond.
+  /// Sends one datagram to `path`, and gives its size. Only a connected socket is told when a full receiver has room
+  /// again, so this call tries every millisecond.
+  ///
+  /// Errors: `std::errc::message_size` if the datagram is too long, and those of `connect`.
   Task<Result<std::size_t>> send_to(Bytes bytes ROUSE_LIFETIMEBOUND, std::string path) const;
   template <detail::TemporaryBytes R>
   auto send_to(R&& bytes ROUSE_LIFETIMEBOUND, std::string path) const {
     return detail::ViewsTemporary(send_to(Bytes(bytes), std::move(path)));
   }
-  /// If this would block, `writable` waits for a millisecond at least, so that a loop of the two does not spin.
+  /// As `send_to`, but does not wait. If this would block, `writable` waits for a millisecond at least, so that a loop
+  /// of the two does not spin.
+  ///
+  /// Errors: `std::errc::operation_would_block` if there is no room, and those of `send_to`.
   Result<std::size_t> try_send_to(Bytes bytes, std::string_view path) const;
+  /// Waits for a datagram, and gives its size and its sender. One that is too long for the buffer is `truncated`.
   Task<Result<UnixMessage>> recv_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
+  /// As `recv_from`, but does not wait.
+  ///
+  /// Errors: `std::errc::operation_would_block` if there is no datagram.
   Result<UnixMessage> try_recv_from(Buffer buffer) const;
   /// As `recv_from`, but the datagram stays in the socket.
   Task<Result<UnixMessage>> peek_from(Buffer buffer ROUSE_LIFETIMEBOUND) const;
 
   /// As `UnixStream::send_with_fds`, with one datagram to the connected peer. The datagram may be empty.
+  ///
+  /// Errors: `std::errc::argument_list_too_long` for more than 253 descriptors, and those of `send`.
   Task<Result<std::size_t>> send_with_fds(Bytes bytes ROUSE_LIFETIMEBOUND,
                                           std::span<const int> fds ROUSE_LIFETIMEBOUND) const;
-  /// As `UnixStream::recv_with_fds`. A datagram that is longer than the buffer gives `std::errc::message_size` too.
+  /// As `UnixStream::recv_with_fds`, with one datagram.
+  ///
+  /// Errors: `std::errc::message_size` if `fds` or the buffer is too small, and `std::errc::too_many_files_open` if the
+  /// process cannot take all of the descriptors. Then they are all closed, and the datagram is lost.
   Task<Result<ReceivedWithFds>> recv_with_fds(Buffer buffer ROUSE_LIFETIMEBOUND,
                                               std::span<OwnedFd> fds ROUSE_LIFETIMEBOUND) const;
 };

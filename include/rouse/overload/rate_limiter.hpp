@@ -50,17 +50,23 @@ class RateLimiter {
     Sleep timer_{Clock::time_point()};
   };
 
-  /// Throws `UsageError` unless the rate is positive and finite, and the burst is at least 1.
+  /// Makes a full bucket.
+  ///
+  /// Errors: throws `UsageError` unless the rate is positive and finite, and the burst is at least 1.
   explicit RateLimiter(const RateLimiterOptions& options);
 
   /// Waits until the earlier callers have been served and `count` tokens are there, and takes the tokens. A count of 0
-  /// does not wait. Throws `UsageError` if `count` is more than the burst.
+  /// does not wait.
+  ///
+  /// Errors: throws `UsageError` if `count` is more than the burst.
   ///
   /// Cancel safety: a cancelled call has taken nothing, and the callers behind it move up. If its turn had already
   /// come, it gives back its tokens, less those that have come in since.
   Acquire acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND;
 
-  /// Takes `count` tokens, unless there are too few or a caller of `acquire` waits for them. Throws as `acquire` does.
+  /// Takes `count` tokens, unless there are too few or a caller of `acquire` waits for them.
+  ///
+  /// Errors: throws as `acquire` does.
   [[nodiscard("false means that no token was taken")]] bool try_acquire(std::size_t count = 1);
 
  private:

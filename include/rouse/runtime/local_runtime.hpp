@@ -40,11 +40,13 @@ struct LocalRuntimeOptions {
 
 /// A runtime without workers. Its tasks, and all the tasks that they start, run only on the thread that made it, so
 /// they may use data that is not thread-safe. They run only while that thread *drives* the runtime: in `block_on`,
-/// `run_ready`, `shutdown` or the destructor. `block_on` and `run_ready` throw `UsageError` on any other thread, and
-/// inside one of the runtime's own tasks.
+/// `run_ready`, `shutdown` or the destructor.
 class LocalRuntime : public BasicRuntime {
  public:
-  /// Throws `std::invalid_argument` for senseless options, and `std::system_error` if no descriptor can be opened.
+  /// Makes a runtime that belongs to the calling thread.
+  ///
+  /// Errors: throws `std::invalid_argument` for senseless options, and `std::system_error` if no descriptor can be
+  /// opened.
   explicit LocalRuntime(const LocalRuntimeOptions& options = {});
   LocalRuntime(const LocalRuntime&) = delete;
   LocalRuntime& operator=(const LocalRuntime&) = delete;
@@ -53,8 +55,10 @@ class LocalRuntime : public BasicRuntime {
   ~LocalRuntime();
 
   /// Runs `work` as a task, and the other tasks beside it, until `work` has ended. The other tasks go on when the
-  /// runtime is next driven. An lvalue is used in place. The task does not count towards `max_tasks`. Throws
-  /// `Cancelled` if the runtime is shut down first.
+  /// runtime is next driven. An lvalue is used in place. The task does not count towards `max_tasks`.
+  ///
+  /// Errors: throws the exception of `work`, or `Cancelled` if the runtime is shut down first. Throws `UsageError` on
+  /// another thread than the runtime's, and inside one of the runtime's own tasks.
   template <Work W>
   WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
     auto* task =
@@ -72,6 +76,8 @@ class LocalRuntime : public BasicRuntime {
 
   /// Runs the tasks that are ready, until none is or `limit` has passed. It may overrun the limit by 50 µs and one
   /// poll, and never waits. Returns true if ready tasks are left, in which case `fd()` is readable.
+  ///
+  /// Errors: throws `UsageError` on another thread than the runtime's, and inside one of the runtime's own tasks.
   bool run_ready(Duration limit = std::chrono::milliseconds(2));
 
  private:

@@ -70,12 +70,14 @@ struct RuntimeOptions {
   bool use_io_uring = true;
 };
 
-/// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once. The
-/// members that wait throw `UsageError` inside a task.
+/// A pool of workers that run tasks. Every member but the destructor may be called from several threads at once.
 class Runtime : public BasicRuntime {
  public:
   /// Returns once the workers run. Every thread that the runtime starts, now or later, gets the CPUs, priority and
-  /// signal mask that the calling thread has now. Throws `std::invalid_argument` for senseless options.
+  /// signal mask that the calling thread has now.
+  ///
+  /// Errors: throws `std::invalid_argument` for senseless options, `std::system_error` if a thread cannot be started,
+  /// and `UsageError` in a simulation. An exception from `on_thread_start` passes through.
   explicit Runtime(const RuntimeOptions& options = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
@@ -84,8 +86,11 @@ class Runtime : public BasicRuntime {
   /// call has called `exit()`, the destructor only stops the other threads, and drains nothing.
   ~Runtime() = default;
 
-  /// Runs `work` on a worker while this thread waits. An lvalue is used in place. The task does not count
-  /// towards `max_tasks`. Throws `Cancelled` if the runtime is shut down first.
+  /// Runs `work` on a worker while this thread waits. An lvalue is used in place. The task does not count towards
+  /// `max_tasks`.
+  ///
+  /// Errors: throws the exception of `work`, `Cancelled` if the runtime is shut down first, and `UsageError` inside a
+  /// task.
   template <Work W>
   WorkOutput<W> block_on(W&& work, std::source_location place = std::source_location::current()) {
     detail::refuse_to_block_a_worker("Runtime::block_on()", "co_await the future, or the handle from spawn(),");
@@ -98,8 +103,11 @@ class Runtime : public BasicRuntime {
   void block_on(detail::NotWork);
 
   /// Returns once every `Spawner` is gone and every task has ended. The runtime can still be used afterwards.
+  ///
+  /// Errors: throws `UsageError` inside a task.
   void run();
 
+  /// The number of workers.
   std::size_t workers() const noexcept;
 };
 

@@ -11,8 +11,13 @@
 
 namespace rouse {
 
-/// Starts `work` as a task of the current runtime, and returns a `JoinHandle` for its result. Throws `UsageError`
-/// outside a task, and `std::system_error` with `Errc::too_many_tasks` at the runtime's `max_tasks`.
+/// Starts `work` as a task of the current runtime, and returns a `JoinHandle` for its result.
+///
+/// Errors: throws `std::system_error` with `Errc::too_many_tasks` at the runtime's `max_tasks`. Throws `UsageError`
+/// outside a task, and for a group of another runtime.
+///
+/// Cancel safety: the task runs whether or not its handle is awaited. Cancelling a wait for the `JoinHandle` cancels
+/// the task.
 template <Work W>
 detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) {
   return detail::Admission(detail::current_scheduler("rouse::spawn()")).spawn(std::forward<W>(work), options, site);
@@ -22,6 +27,11 @@ template <int = 0>
 void spawn(detail::NotWork, const SpawnOptions& = {});
 
 /// As `spawn`, but returns `Errc::too_many_tasks` instead of throwing it. Work that is refused is not moved from.
+///
+/// Errors: `Errc::too_many_tasks` at the runtime's `max_tasks`. Throws `UsageError` as `spawn` does.
+///
+/// Cancel safety: the task runs whether or not its handle is awaited. Cancelling a wait for the `JoinHandle` cancels
+/// the task.
 template <Work W>
 Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
                                             const detail::SpawnSite<W>& site = {}) {
@@ -41,7 +51,13 @@ class Spawner {
   /// Not for users.
   explicit Spawner(std::shared_ptr<detail::Scheduler> lease) noexcept : lease_(std::move(lease)) {}
 
-  /// As `rouse::spawn`.
+  /// As `rouse::spawn`, from any thread.
+  ///
+  /// Errors: throws `std::system_error` with `Errc::too_many_tasks` at `max_tasks`, and `UsageError` for a group of
+  /// another runtime.
+  ///
+  /// Cancel safety: the task runs whether or not its handle is awaited. Cancelling a wait for the `JoinHandle` cancels
+  /// the task.
   template <Work W>
   detail::HandleFor<W> spawn(W&& work, const SpawnOptions& options = {}, const detail::SpawnSite<W>& site = {}) const {
     return detail::Admission(scheduler()).spawn(std::forward<W>(work), options, site);
@@ -49,7 +65,12 @@ class Spawner {
   /// Not for users. Refuses an argument that is not a future.
   void spawn(detail::NotWork, const SpawnOptions& = {}) const;
 
-  /// As `rouse::try_spawn`.
+  /// As `rouse::try_spawn`, from any thread.
+  ///
+  /// Errors: `Errc::too_many_tasks` at `max_tasks`. Throws `UsageError` for a group of another runtime.
+  ///
+  /// Cancel safety: the task runs whether or not its handle is awaited. Cancelling a wait for the `JoinHandle` cancels
+  /// the task.
   template <Work W>
   Result<JoinHandle<WorkOutput<W>>> try_spawn(W&& work, const SpawnOptions& options = {},
                                               const detail::SpawnSite<W>& site = {}) const {
@@ -70,7 +91,9 @@ class Spawner {
   std::shared_ptr<detail::Scheduler> lease_;
 };
 
-/// A spawner for the current task's runtime. Throws `UsageError` outside a task.
+/// A spawner for the current task's runtime.
+///
+/// Errors: throws `UsageError` outside a task.
 Spawner current_spawner();
 
 /// True on a worker of any runtime, and in a simulation's tasks.

@@ -50,9 +50,11 @@ struct SimOptions {
   ExceptionHandler on_unhandled_exception = {};
   /// Gets the timeline of the run, whether the run fails or not.
   Timeline* timeline = nullptr;
-  /// Throws `Deadlock` if tasks wait for each other in a cycle that no timeout or `select` can end, even while other
-  /// tasks go on. A cycle that the root waits for is reported at once. Any other is reported after 10,000 steps, or
-  /// when its process is stopped, unless the program has broken it by then by cancelling one of its tasks.
+  /// A cycle that the root waits for is reported at once. Any other is reported after 10,000 steps, or when its process
+  /// is stopped, unless the program has broken it by then by cancelling one of its tasks.
+  ///
+  /// Errors: throws `Deadlock` if tasks wait for each other in a cycle that no timeout or `select` can end, even while
+  /// other tasks go on.
   bool report_cycles = true;
   /// Lets other tasks run inside a call of `Notify::wait`, as other workers can. That finds a wake that is lost between
   /// a test and the call. No `std::mutex` that another task needs may be held during the call, or the thread hangs.
@@ -62,7 +64,9 @@ struct SimOptions {
 /// A simulation could not come to its end. `what()` has each task's async stack.
 class Stuck : public std::runtime_error {
  public:
+  /// Not for users.
   Stuck(const std::string& cause, Dump tasks);
+  /// The tasks, as they were when the simulation gave up.
   const Dump& dump() const noexcept { return *dump_; }
 
  private:
@@ -83,13 +87,15 @@ class Livelock final : public Stuck {
 
 /// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
-/// drained. `simulate` returns the result of `work` or throws its exception, or else throws `Deadlock` or `Livelock`.
-/// If the environment has `ROUSE_TIMELINE=PATH`, the run writes its timeline to `PATH.txt` and `PATH.json`. Once a run
-/// has failed, later runs write to `PATH-2`, and so on.
+/// drained. `simulate` returns the result of `work`. If the environment has `ROUSE_TIMELINE=PATH`, the run writes its
+/// timeline to `PATH.txt` and `PATH.json`. Once a run has failed, later runs write to `PATH-2`, and so on.
 ///
 /// A blocking call runs on this thread too, so the call must not wait for a task. If the simulation is stuck while a
 /// task waits in place, in a destructor's drain or in `block_on`, it may be unable to throw. It then prints the dump
 /// and aborts.
+///
+/// Errors: throws the exception of `work`, or `Deadlock` or `Livelock`. Throws `std::invalid_argument` for senseless
+/// options.
 template <Work W>
 WorkOutput<W> simulate(std::uint64_t seed, W&& work, const SimOptions& options = {},
                        std::source_location place = std::source_location::current()) {

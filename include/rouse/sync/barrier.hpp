@@ -27,14 +27,20 @@ class Barrier {
     detail::Waiting<Barrier, &Barrier::withdraw> waiting_;
   };
 
-  /// Throws `std::invalid_argument` if `parties` is 0.
+  /// Makes a barrier whose rounds each take `parties` tasks.
+  ///
+  /// Errors: throws `std::invalid_argument` if `parties` is 0.
   explicit Barrier(std::size_t parties, detail::MadeAt made = std::source_location::current());
 
   /// Waits until the round is complete. The task arrives when the future is first polled. The result is true for one
   /// task of each round, the last to arrive.
   ///
-  /// Cancel safety: a cancelled call had no effect, because its arrival is taken back. If its round is already
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect, because its arrival is taken back. If its round is already
   /// complete, the call finishes instead.
+  ///
+  /// Needs draining: no, but the drain gives the result if the round is already complete.
   Wait wait() noexcept ROUSE_LIFETIMEBOUND { return Wait(*this); }
 
  private:

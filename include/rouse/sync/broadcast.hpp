@@ -18,16 +18,24 @@ namespace rouse {
 template <class T>
 class BroadcastReceiver : public detail::RingReceiver {
  public:
-  /// Waits for the next message. Fails with `Errc::closed` once every sender is gone and no message is left. Fails with
-  /// `Errc::lagged` if messages were overwritten before this receiver read them; `missed` then says how many, and the
-  /// next call gives the oldest remaining message.
+  /// Waits for the next message, and gives it as a `Result<T>`.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: `Errc::closed` once every sender is gone and no message is left. `Errc::lagged` if messages were
+  /// overwritten before this receiver read them: `missed` then says how many, and the next call gives the oldest
+  /// remaining message.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   detail::RingRecv<T> recv() ROUSE_LIFETIMEBOUND { return {state(), cursor_, false}; }
-  /// `recv` as a `Stream` of `Result<T>`, which ends in place of `Errc::closed`. Cancel safety: as for `recv`.
+  /// `recv` as a `Stream` of `Result<T>`, which ends in place of `Errc::closed`.
+  ///
+  /// Errors: `Errc::lagged`, as for `recv`.
+  ///
+  /// Cancel safety: as for `recv`.
   detail::RingNext<T, Result<T>> next() ROUSE_LIFETIMEBOUND { return detail::RingNext<T, Result<T>>(recv()); }
 
-  /// Like `recv`, but fails with `Errc::empty` instead of waiting.
+  /// Like `recv`, but does not wait.
+  ///
+  /// Errors: `Errc::empty` if there is no message, and those of `recv`.
   Result<T> try_recv() {
     if (const Errc error = state().read(cursor_, false, nullptr, Waker()); error != Errc()) return error;
     return detail::RingStorage<T>::template copy_out<Result<T>>(cursor_, std::in_place);
@@ -51,18 +59,19 @@ class BroadcastReceiver : public detail::RingReceiver {
   friend detail::RingSender<T, BroadcastReceiver>;
 };
 
-/// The sending end of a `broadcast` channel. It has `send`, `subscribe`, `receiver_count`, `downgrade`, `is_closed` and
-/// `closed`.
+/// The sending end of a `broadcast` channel. A sender can be copied, and used from any thread. It must outlive the
+/// futures that it makes.
 template <class T>
 using BroadcastSender = detail::RingSender<T, BroadcastReceiver<T>>;
 
-/// Refers to a `broadcast` channel without keeping it open. It has `upgrade`.
+/// Refers to a `broadcast` channel without keeping it open.
 template <class T>
 using WeakBroadcastSender = detail::WeakEnd<BroadcastSender<T>, detail::BroadcastRing>;
 
 /// Makes a channel in which every receiver sees every message. The channel keeps up to `capacity` messages that some
-/// receiver has yet to read, and a slow receiver never holds up a sender. Throws `std::invalid_argument` for a capacity
-/// of 0.
+/// receiver has yet to read, and a slow receiver never holds up a sender.
+///
+/// Errors: throws `std::invalid_argument` for a capacity of 0.
 template <std::copy_constructible T, std::integral Size>
 std::pair<BroadcastSender<T>, BroadcastReceiver<T>> broadcast(
     Size capacity, std::source_location place = std::source_location::current()) {

@@ -29,10 +29,16 @@ class Event {
 
   /// Sets the flag and releases every waiter, even if `reset` is called before the waiters run.
   void set() noexcept;
+  /// Clears the flag.
   void reset() noexcept;
+  /// True if the flag is set just now.
   bool is_set() const noexcept;
 
-  /// Waits until the event is set. Cancel safety: a cancelled call had no effect.
+  /// Waits until the event is set.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Wait wait() noexcept ROUSE_LIFETIMEBOUND { return Wait(*this); }
 
  private:

@@ -88,15 +88,18 @@ class Notify {
 
   /// Waits for a notification. To wait for some state, use `wait_until`, which cannot miss a change.
   ///
-  /// Cancel safety: a cancelled call had no effect. A `notify_one` that was meant for it goes to the next waiter.
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect. A `notify_one` that was meant for it goes to the next waiter.
   Wait wait() noexcept ROUSE_LIFETIMEBOUND;
 
   /// Waits until `predicate()` is true. Whoever makes it true must call `notify_one` or `notify_all` afterwards, and no
   /// wake is lost between the test and the wait. If the predicate is true at once, no notification is taken. A waiter
   /// whose predicate is false uses up the `notify_one` that woke it, so use `notify_all` if the predicates differ.
   ///
-  /// The predicate is called without any lock, and any number of times, but never again after it has returned true. If
-  /// it throws, the caller gets the exception, and the notification goes to the next waiter.
+  /// The predicate is called without any lock, and any number of times, but never again after it has returned true.
+  ///
+  /// Errors: if the predicate throws, the caller gets the exception, and the notification goes to the next waiter.
   ///
   /// Cancel safety: a cancelled call has not seen its predicate return true. A `notify_one` that woke it, and after
   /// which it made no test, goes to the next waiter.

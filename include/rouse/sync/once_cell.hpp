@@ -23,19 +23,24 @@ class OnceCell {
   T* get() noexcept { return published_; }
   const T* get() const noexcept { return published_; }
 
-  /// Gives a reference to the value. If there is no value yet, one caller at a time runs its `work` to make one. If the
-  /// work throws, its caller gets the exception, and the next caller takes over. The work must not use this cell.
+  /// Gives a `std::reference_wrapper` to the value. If there is no value yet, one caller at a time runs its `work` to
+  /// make one. The work must not use this cell.
   ///
-  /// Cancel safety: a cancelled call had no effect on the cell: its work is drained, and the next caller takes over.
+  /// Errors: if the work throws, its caller gets the exception, and the next caller takes over.
+  ///
+  /// Cancel safety: a cancelled call has no effect on the cell: its work is drained, and the next caller takes over.
+  ///
+  /// Needs draining: only if a future that it holds does.
   template <Work W>
     requires std::constructible_from<T, WorkOutput<W>>
   auto get_or_init(W&& work) ROUSE_LIFETIMEBOUND {
     return detail::GetOrInit<T, detail::OwnedFutureOf<W>, detail::is_miscompiled_work<W>>(*this, std::forward<W>(work));
   }
 
-  /// Initialises the cell without waiting. Fails with `Errc::full` if the cell has a value, and with
-  /// `std::errc::operation_in_progress` if another caller is making one, which may yet fail. A refused value stays with
-  /// the caller.
+  /// Initialises the cell without waiting. A refused value stays with the caller.
+  ///
+  /// Errors: `Errc::full` if the cell has a value, and `std::errc::operation_in_progress` if another caller is making
+  /// one, which may yet fail.
   template <class U = T>
     requires std::convertible_to<U, T>
   Result<void> set(U&& value) {

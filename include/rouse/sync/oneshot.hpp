@@ -23,8 +23,10 @@ class OneshotSender {
   OneshotSender& operator=(OneshotSender&&) noexcept = default;
   ~OneshotSender() = default;
 
-  /// Sends without waiting, and uses the sender up. Fails with `Errc::closed` if the receiver is gone, and the value
-  /// then stays with the caller. If the receiver goes during the call, only a move-assignable `T` can be given back.
+  /// Sends without waiting, and uses the sender up.
+  ///
+  /// Errors: `Errc::closed` if the receiver is gone, and the value then stays with the caller. If the receiver goes
+  /// during the call, only a move-assignable `T` can be given back. A second call throws `UsageError`.
   template <class U = Value<T>>
     requires std::convertible_to<U, Value<T>>
   Result<void> send(U&& value = {}) {
@@ -49,7 +51,11 @@ class OneshotSender {
 
   /// True once the receiver is gone, which lets the caller give up computing the value. Also true after `send`.
   bool is_closed() const { return detail::channel_of(state_).stage() != detail::OneshotState::Stage::empty; }
-  /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
+  /// Waits until `is_closed` is true.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   auto closed() const ROUSE_LIFETIMEBOUND { return detail::Closed<detail::OneshotState>(detail::channel_of(state_)); }
 
  private:
@@ -57,9 +63,11 @@ class OneshotSender {
   bool used_ = false;
 };
 
-/// A future of a `Result<T>`: the value, or `Errc::closed` if there will be none.
+/// The receiving end of a `oneshot`, which is itself a future of a `Result<T>`.
 ///
-/// Cancel safety: a cancelled wait had no effect, but destroying the receiver closes the channel. Wait on `recv()` to
+/// Errors: `Errc::closed` if there will be no value.
+///
+/// Cancel safety: a cancelled wait has no effect, but destroying the receiver closes the channel. Wait on `recv()` to
 /// keep the receiver.
 template <class T>
 class [[nodiscard("the sender finds the channel closed when this is destroyed")]] OneshotReceiver {
@@ -96,10 +104,16 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
     inspector.waits_on("a oneshot", {.kind = "oneshot", .type_of = detail::signature_with<T>()});
   }
 
-  /// Waits for the value, without giving the receiver away. Cancel safety: a cancelled call had no effect.
+  /// Waits for the value, without giving the receiver away.
+  ///
+  /// Errors: `Errc::closed` if there will be no value.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Recv recv() const ROUSE_LIFETIMEBOUND { return Recv(detail::channel_of(state_)); }
 
-  /// Takes the value without waiting. Fails with `Errc::empty` if the value is yet to come.
+  /// Takes the value without waiting.
+  ///
+  /// Errors: `Errc::empty` if the value is yet to come, and `Errc::closed` if there will be none.
   Result<T> try_recv() const {
     auto& cell = static_cast<Cell&>(detail::channel_of(state_));
     const Stage stage = cell.take(nullptr, Waker());
@@ -147,6 +161,10 @@ class [[nodiscard("the sender finds the channel closed when this is destroyed")]
 };
 
 /// Makes a channel for one value, such as a reply.
+///
+/// Errors: the receiver gives `Errc::closed` if there will be no value.
+///
+/// Cancel safety: a cancelled wait has no effect, but destroying the receiver closes the channel.
 template <class T = void>
   requires Sendable<Value<T>>
 std::pair<OneshotSender<T>, OneshotReceiver<T>> oneshot() {

@@ -109,22 +109,31 @@ class Receiver : public detail::ChannelEnd<detail::ChannelState> {
   /// Waits for the next message. Gives `std::nullopt` once no message is left and the channel is closed, which it also
   /// is when every sender is gone.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Recv recv() const ROUSE_LIFETIMEBOUND { return Recv(state()); }
   /// The same as `recv`, under the name that makes a receiver a `Stream`.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Recv next() const ROUSE_LIFETIMEBOUND { return recv(); }
 
   /// Waits for a message, then appends the queued messages to `out`, up to `limit` of them, and gives their number. The
-  /// number is 0 only if the channel is closed and empty. Throws `std::invalid_argument` for a limit of 0.
+  /// number is 0 only if the channel is closed and empty.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: throws `std::invalid_argument` for a limit of 0.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   RecvMany recv_many(std::vector<T>& out ROUSE_LIFETIMEBOUND, std::size_t limit) const ROUSE_LIFETIMEBOUND {
     if (limit == 0) throw std::invalid_argument("recv_many has a limit of 0, which would look like the channel's end");
     return {state(), out, limit};
   }
 
-  /// Takes a message without waiting. If there is none, it fails with `Errc::empty`, or with `Errc::closed` if the
-  /// channel is closed.
+  /// Takes a message without waiting.
+  ///
+  /// Errors: `Errc::empty` if there is no message, or `Errc::closed` if the channel is closed as well.
   Result<T> try_recv() const {
     const auto [status, slot] = state().receive(nullptr, Waker());
     if (status != Status::done) return status == Status::blocked ? Errc::empty : Errc::closed;

@@ -34,6 +34,7 @@ class Semaphore {
     }
     ~Permit() { release(); }
 
+    /// How many permits this object owns.
     std::size_t count() const noexcept { return count_; }
 
     /// Returns the permits to the semaphore now.
@@ -56,8 +57,9 @@ class Semaphore {
       return part;
     }
 
-    /// Takes over the permits of `other`. Throws `UsageError`, and changes neither, if the two own permits of different
-    /// semaphores.
+    /// Takes over the permits of `other`.
+    ///
+    /// Errors: throws `UsageError`, and changes neither, if the two own permits of different semaphores.
     void merge(Permit&& other) {
       if (other.count_ == 0) return;
       if (count_ > 0 && semaphore_ != other.semaphore_)
@@ -75,33 +77,45 @@ class Semaphore {
     std::size_t count_ = 0;
   };
 
+  /// Makes a semaphore whose limit is `permits`.
+  ///
+  /// Errors: throws `std::invalid_argument` for more than `most_permits`.
   explicit Semaphore(std::size_t permits, detail::MadeAt made = std::source_location::current())
       : Semaphore(permits, permits, made) {}
-  /// Makes a semaphore that `add_permits` can bring up to `limit`. Throws `std::invalid_argument` unless
-  /// `permits <= limit <= most_permits`.
+  /// Makes a semaphore that `add_permits` can bring up to `limit`.
+  ///
+  /// Errors: throws `std::invalid_argument` unless `permits <= limit <= most_permits`.
   Semaphore(std::size_t permits, std::size_t limit, detail::MadeAt made = std::source_location::current());
 
-  /// Waits until `count` permits can be taken at once, and gives a `Permit` that owns them. Throws
-  /// `std::invalid_argument` if `count` is more than the limit. Once the semaphore is closed, the future throws a
-  /// `std::system_error` of `Errc::closed`.
+  /// Waits until `count` permits can be taken at once, and gives a `Permit` that owns them.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: throws `std::invalid_argument` if `count` is more than the limit. Once the semaphore is closed, the future
+  /// throws a `std::system_error` of `Errc::closed`.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Acquire acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND {
     if (count > limit_) refuse(count);
     return {*this, count};
   }
 
-  /// Returns `std::nullopt` if too few permits are available, or they are reserved for a waiter. Throws as `acquire`
-  /// and its future do.
+  /// Takes the permits without waiting. Returns `std::nullopt` if too few permits are available, or they are reserved
+  /// for a waiter.
+  ///
+  /// Errors: throws as `acquire` and its future do.
   std::optional<Permit> try_acquire(std::size_t count = 1) ROUSE_LIFETIMEBOUND { return acquire(count).try_now(); }
 
-  /// Throws `std::invalid_argument` if the semaphore would have more permits than its limit, held ones included.
+  /// Adds `count` permits.
+  ///
+  /// Errors: throws `std::invalid_argument` if the semaphore would have more permits than its limit, held ones
+  /// included.
   void add_permits(std::size_t count);
 
+  /// How many permits nobody holds just now.
   std::size_t available() const noexcept { return pool_.available(); }
 
   /// Makes every waiting and every later `acquire` and `try_acquire` throw, for good. Permits that are held stay valid.
   void close() noexcept { pool_.close(); }
+  /// True after `close`.
   bool is_closed() const noexcept { return pool_.is_closed(); }
 
  private:

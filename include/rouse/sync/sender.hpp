@@ -15,8 +15,7 @@ namespace rouse {
 template <class T>
 class Sender;
 
-/// Refers to a channel without keeping it open, as an actor refers to its own mailbox. `upgrade()` gives a
-/// `std::optional<Sender<T>>`, which is empty once the last sender and the last permit are gone.
+/// Refers to a channel without keeping it open, as an actor refers to its own mailbox. A permit counts as a sender.
 template <class T>
 using WeakSender = detail::WeakEnd<Sender<T>, detail::ChannelState>;
 
@@ -44,7 +43,10 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
       if (state_) state_->unreserve();
     }
 
-    /// Sends without waiting. Fails only if the channel has been closed since the room was reserved.
+    /// Sends without waiting, and uses the permit up.
+    ///
+    /// Errors: `Errc::closed` if the channel has been closed since the room was reserved. A second call throws
+    /// `UsageError`.
     Result<void> send(T message) {
       if (!state_) detail::throw_usage_error("this permit has been used or moved from: each is good for one message");
       return to_result(send_reserved(*std::exchange(state_, nullptr), std::move(message)));
@@ -74,13 +76,17 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     /// How many more messages there is room for.
     std::size_t count() const noexcept { return count_; }
 
-    /// Splits off the room for one message. Throws `UsageError` if none is left.
+    /// Splits off the room for one message.
+    ///
+    /// Errors: throws `UsageError` if none is left.
     Permit take() {
       if (count_ == 0) detail::throw_usage_error("these permits have been used up or moved from: see count()");
       return Permit(--count_ > 0 ? state_ : std::exchange(state_, nullptr));
     }
 
     /// Does `take().send(message)`.
+    ///
+    /// Errors: as for `take` and `Permit::send`.
     Result<void> send(T message) { return take().send(std::move(message)); }
 
    private:
@@ -164,13 +170,17 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
 
   using ChannelEnd::ChannelEnd;
 
-  /// Waits for room, and sends. Fails with `Errc::closed` once the channel is closed or every receiver is gone.
+  /// Waits for room, and sends.
   ///
-  /// Cancel safety: a cancelled call had no effect on the channel, and the message is destroyed with the future. To
+  /// Errors: `Errc::closed` once the channel is closed or every receiver is gone.
+  ///
+  /// Cancel safety: a cancelled call has no effect on the channel, and the message is destroyed with the future. To
   /// keep the message, use `reserve`.
   Send send(T message) const ROUSE_LIFETIMEBOUND { return {state(), std::move(message)}; }
 
-  /// Sends without waiting, or fails with `Errc::full` or `Errc::closed`. A refused message stays with the caller.
+  /// Sends without waiting. A refused message stays with the caller.
+  ///
+  /// Errors: `Errc::full` if there is no room, and `Errc::closed` as for `send`.
   template <class U = T>
     requires std::convertible_to<U, T>
   Result<void> try_send(U&& message) const {
@@ -183,19 +193,28 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
     }
   }
 
-  /// Waits for room, and gives a `Permit` to fill it. Cancel safety: a cancelled call had no effect.
+  /// Waits for room, and gives a `Permit` to fill it.
+  ///
+  /// Errors: `Errc::closed`, as for `send`.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   Reserve reserve() const { return Reserve(*this); }
-  /// Reserves room without waiting, or fails with `Errc::full` or `Errc::closed`.
+  /// Reserves room without waiting.
+  ///
+  /// Errors: `Errc::full` if there is no room, and `Errc::closed` as for `send`.
   Result<Permit> try_reserve() const { return to_permit(state().reserve(nullptr, Waker()), state_); }
 
   /// Waits until there is room for `count` messages at once, and gives `Permits` to fill it. Other senders' messages
-  /// may come in between those messages. Throws `std::invalid_argument` if `count` is more than `max_capacity()`, or
+  /// may come in between those messages.
+  ///
+  /// Errors: `Errc::closed`, as for `send`. Throws `std::invalid_argument` if `count` is more than `max_capacity()`, or
   /// than 2^32.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Cancel safety: a cancelled call has no effect.
   ReserveMany reserve_many(std::size_t count) const { return {*this, count}; }
-  /// Reserves all the room without waiting, or fails with `Errc::full` or `Errc::closed`. Throws as `reserve_many`
-  /// does.
+  /// Reserves all the room without waiting.
+  ///
+  /// Errors: `Errc::full` if there is too little room, and those of `reserve_many`.
   Result<Permits> try_reserve_many(std::size_t count) const {
     state().check_count(count);
     return to_permits(state_->reserve_many(count, nullptr, Waker()), state_, count);
@@ -205,7 +224,11 @@ class Sender : public detail::ChannelEnd<detail::ChannelState> {
   void close() const { state().close(); }
   /// True once the channel is closed or every receiver is gone.
   bool is_closed() const { return state().is_closed(); }
-  /// Waits until `is_closed` is true. Cancel safety: a cancelled call had no effect.
+  /// Waits until `is_closed` is true.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   detail::Closed<State> closed() const ROUSE_LIFETIMEBOUND { return detail::Closed<State>(state()); }
 
   /// The number of queued messages.

@@ -27,18 +27,25 @@ class WatchReceiver : public detail::RingReceiver {
   /// True if there is a value that this receiver has not seen.
   bool has_changed() const { return state().has_unread(cursor_); }
 
-  /// Waits for a value that this receiver has not seen, and gives the latest value. Fails with `Errc::closed` once
-  /// every sender is gone and the receiver has seen the last value.
+  /// Waits for a value that this receiver has not seen, and gives the latest value as a `Result<T>`.
   ///
-  /// Cancel safety: a cancelled call had no effect.
+  /// Errors: `Errc::closed` once every sender is gone and the receiver has seen the last value.
+  ///
+  /// Cancel safety: a cancelled call has no effect.
   detail::RingRecv<T> changed() ROUSE_LIFETIMEBOUND { return {state(), cursor_, true}; }
-  /// `changed` as a `Stream` of `T`, which ends in place of `Errc::closed`. Cancel safety: as for `changed`.
+  /// `changed` as a `Stream` of `T`, which ends in place of `Errc::closed`.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: as for `changed`.
   detail::RingNext<T, T> next() ROUSE_LIFETIMEBOUND { return detail::RingNext<T, T>(changed()); }
 
-  /// Waits until `predicate` is true of the latest value, and gives that value. The value that is there at the first
-  /// poll is tested too, seen or not, but one that is soon replaced may be skipped. Fails with `Errc::closed` once
-  /// every sender is gone and the predicate is false of the last value. The predicate is called without any lock, and
-  /// each value that it is called with counts as seen.
+  /// Waits until `predicate` is true of the latest value, and gives that value as a `Result<T>`. The value that is
+  /// there at the first poll is tested too, seen or not, but one that is soon replaced may be skipped. The predicate is
+  /// called without any lock, and each value that it is called with counts as seen.
+  ///
+  /// Errors: `Errc::closed` once every sender is gone and the predicate is false of the last value. An exception from
+  /// the predicate passes through.
   ///
   /// Cancel safety: a cancelled call has marked as seen only values of which the predicate was false.
   template <class Predicate>
@@ -53,12 +60,11 @@ class WatchReceiver : public detail::RingReceiver {
   friend detail::RingSender<T, WatchReceiver>;
 };
 
-/// The sending end of a `watch` channel. It has `send`, `send_modify`, `subscribe`, `receiver_count`, `downgrade`,
-/// `is_closed` and `closed`. `send` stores the value even when it fails because there is no receiver.
+/// The sending end of a `watch` channel. Its `send` stores the value even when it fails because there is no receiver.
 template <class T>
 using WatchSender = detail::RingSender<T, WatchReceiver<T>>;
 
-/// Refers to a `watch` channel without keeping it open. It has `upgrade`.
+/// Refers to a `watch` channel without keeping it open.
 template <class T>
 using WeakWatchSender = detail::WeakEnd<WatchSender<T>, detail::BroadcastRing>;
 

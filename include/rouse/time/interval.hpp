@@ -26,15 +26,24 @@ class Interval {
     Interval* interval_;
   };
 
-  /// Throws `std::invalid_argument` unless the period is positive.
+  /// Makes an interval whose first tick comes when `first` is ready. `interval` and `interval_at` are shorter.
+  ///
+  /// Errors: throws `std::invalid_argument` unless the period is positive.
   Interval(Sleep first, Duration period, MissedTicks missed);
 
   /// Waits for the next tick, and gives the time at which the tick was due. One task may wait at a time.
   ///
+  /// Errors: none.
+  ///
   /// Cancel safety: no tick is lost.
   Tick tick() noexcept ROUSE_LIFETIMEBOUND { return Tick(*this); }
   /// The same as `tick`, under the name that makes an interval a `Stream`, which never ends.
+  ///
+  /// Errors: none.
+  ///
+  /// Cancel safety: no tick is lost.
   Tick next() noexcept ROUSE_LIFETIMEBOUND { return tick(); }
+  /// Polls for the next tick, as the future of `tick` does.
   Poll<Clock::time_point> poll_tick(Context& cx);
 
   /// Puts the next tick one period from now. After any kind of reset, the later ticks follow that tick a period apart,
@@ -48,6 +57,7 @@ class Interval {
   /// Puts the next tick at `deadline`. If that has passed, the ticks since then count as missed.
   void reset_at(Deadline deadline) noexcept { next_.reset(deadline); }
 
+  /// The time between two ticks.
   Clock::duration period() const noexcept { return period_.get(); }
 
  private:
@@ -56,12 +66,16 @@ class Interval {
   MissedTicks missed_;
 };
 
-/// The first tick comes one period after the first poll.
+/// Makes an `Interval` whose first tick comes one period after the first poll.
+///
+/// Errors: throws `std::invalid_argument` unless the period is positive.
 inline Interval interval(Duration period, MissedTicks missed = MissedTicks::burst) {
   return {Sleep(period), period, missed};
 }
 
-/// The first tick comes at `first`, which may be now.
+/// Makes an `Interval` whose first tick comes at `first`, which may be now.
+///
+/// Errors: throws `std::invalid_argument` unless the period is positive.
 inline Interval interval_at(Deadline first, Duration period, MissedTicks missed = MissedTicks::burst) {
   return {Sleep(first), period, missed};
 }

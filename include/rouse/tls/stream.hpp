@@ -28,13 +28,16 @@ namespace detail {
 /// The members of `TlsStream` that do not depend on the inner stream's type.
 class TlsStreamBase {
  public:
-  /// A future of `Result<std::size_t>`: how many bytes were read, or 0 once the peer has sent `close_notify`. An end
-  /// without that is `TlsErrc::truncated`. After an error, each read gives the same error. An empty buffer throws
-  /// `UsageError`.
+  /// A future of `Result<std::size_t>`: how many bytes were read, or 0 once the peer has sent `close_notify`.
+  ///
+  /// Errors: `TlsErrc::truncated` for an end without `close_notify`. After an error, each read gives the same error. An
+  /// empty buffer throws `UsageError`.
   ///
   /// Cancel safety: a cancelled call has read nothing, and loses no byte.
   ReadSome<TlsRef> read(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
-  /// A future of `Result<void>`, which fills the buffer or fails, with `Errc::end_of_stream` after `close_notify`.
+  /// A future of `Result<void>`, which fills the buffer.
+  ///
+  /// Errors: `Errc::end_of_stream` if `close_notify` comes first, and those of `read`.
   ///
   /// Cancel safety: the bytes that a cancelled call had read are lost to later calls. A `BufferedReader` keeps them.
   ReadExact<TlsRef> read_exact(Buffer buffer ROUSE_LIFETIMEBOUND) const { return {in(), buffer}; }
@@ -42,9 +45,13 @@ class TlsStreamBase {
   /// A future of `Result<std::size_t>`: how many bytes were written, up to 64 KiB. It ends when the inner stream has
   /// taken and flushed them.
   ///
+  /// Errors: `std::errc::broken_pipe` after `shutdown`.
+  ///
   /// Cancel safety: a call that is cancelled before it has encrypted anything has no effect. Otherwise its drain gives
   /// the count, which `timeout` returns and `select` discards. The part of those bytes that is still buffered goes out
   /// with the next write, flush, shutdown or read.
+  ///
+  /// Needs draining: no, but the drain gives the count of the bytes that have been encrypted.
   TlsWrite write(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
   template <detail::TemporaryBytes R>
   auto write(R&& bytes ROUSE_LIFETIMEBOUND) const {
@@ -53,6 +60,8 @@ class TlsStreamBase {
   /// A future of `Result<void>`, which writes all of the bytes. It ends when the inner stream has taken and flushed
   /// them.
   ///
+  /// Errors: as for `write`.
+  ///
   /// Cancel safety: a cancelled call has written an unknown first part of the bytes, possibly all of them. Up to 64 KiB
   /// of that part may still be buffered. Later writes follow that part.
   TlsWriteAll write_all(Bytes bytes ROUSE_LIFETIMEBOUND) const { return {out(), bytes}; }
@@ -60,7 +69,11 @@ class TlsStreamBase {
   auto write_all(R&& bytes ROUSE_LIFETIMEBOUND) const {
     return detail::ViewsTemporary(write_all(Bytes(bytes)));
   }
-  /// `write_all` for several pieces. Small pieces share a record. Cancel safety: as `write_all`.
+  /// `write_all` for several pieces. Small pieces share a record.
+  ///
+  /// Errors: as for `write`.
+  ///
+  /// Cancel safety: as for `write_all`.
   Task<Result<void>> write_all_vectored(std::span<const Bytes> pieces ROUSE_LIFETIMEBOUND) const;
 
   /// A future of `Result<void>`, which sends what `poll_write` or a cancelled write has left in the buffer.
@@ -118,6 +131,8 @@ class TlsStreamBase {
 ///
 /// The stream may be moved at any time, and a future that outlives it fails with `Errc::closed`. Its destructor sends
 /// nothing: unless `shutdown` has been awaited, the peer's read ends with `TlsErrc::truncated`.
+///
+/// Errors: the inner stream's, and a `TlsErrc` such as `peer_alert` or `protocol` if the connection fails.
 template <TlsTransport S>
 class TlsStream : public detail::TlsStreamBase {
  public:
@@ -174,8 +189,10 @@ class TlsStream : public detail::TlsStreamBase {
 };
 
 /// Does the server's side of a handshake. The result owns a stream that is passed as an rvalue, and refers to one that
-/// is passed as an lvalue. Put a `timeout` around the call, since a client may stay silent. The first poll throws
-/// `UsageError` if the context is a client's.
+/// is passed as an lvalue. Put a `timeout` around the call, since a client may stay silent.
+///
+/// Errors: the stream's, and the causes up to `TlsErrc::protocol`, such as `not_tls` or `no_certificate`. The first
+/// poll throws `UsageError` if the context is a client's.
 ///
 /// Cancel safety: a call that is cancelled or fails destroys a stream that it owns. Any other stream is left in the
 /// middle of a handshake.
@@ -185,12 +202,14 @@ Task<Result<TlsStream<S>>> tls_accept(const TlsContext& context, S&& stream) {
 }
 
 /// Does the client's side of a handshake, and verifies the server's chain and that it is for `server_name`. That is a
-/// host name, which is also sent as SNI, or an IP address, with or without brackets. It has no port. The first poll
-/// throws `UsageError` if the context is a server's.
+/// host name, which is also sent as SNI, or an IP address, with or without brackets. It has no port.
 ///
 /// In TLS 1.3 the client finishes first. So if the server refuses the client's certificate, the first read says so.
 ///
-/// Cancel safety: as `tls_accept`.
+/// Errors: the stream's, and the causes up to `TlsErrc::bad_server_name`, such as `wrong_name`, `expired` or
+/// `untrusted`. The first poll throws `UsageError` if the context is a server's.
+///
+/// Cancel safety: as for `tls_accept`.
 template <TlsTransport S>
 Task<Result<TlsStream<S>>> tls_connect(const TlsContext& context, S&& stream, std::string_view server_name) {
   return TlsStream<S>::establish(context, std::forward<S>(stream), std::string(server_name));

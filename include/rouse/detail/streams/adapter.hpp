@@ -20,7 +20,8 @@
 
 namespace rouse::detail {
 
-/// The stream that an adapter makes. It may be moved, except while one of its futures exists.
+/// The stream that an adapter makes. Its type is internal, so keep it in an `auto` variable. It may be moved, except
+/// while one of its futures exists.
 template <class Stage>
 class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamAdapter {
   using Item = typename Stage::Item;
@@ -41,6 +42,7 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
   };
 
  public:
+  /// Not for users.
   static constexpr bool gives_nothing_in_drain = true;
 
   /// The future of `next`.
@@ -101,6 +103,7 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
     }
   };
 
+  /// Not for users.
   template <class... Args>
   explicit StreamAdapter(std::in_place_t, Args&&... args) : stage_(std::forward<Args>(args)...) {}
 
@@ -120,13 +123,24 @@ class [[nodiscard("a stream does nothing until its next() is awaited")]] StreamA
   /// Gives the next item, or `std::nullopt` at the end. The stream closes itself before it gives the end or throws, and
   /// after an exception it has ended. Only one future of a stream may be under way at a time.
   ///
+  /// Errors: the future throws the first exception of a source, of an adapter's function, or of a future that such a
+  /// function returned.
+  ///
   /// Cancel safety: no item is lost. See `streams::map_concurrent` for a consumer that is itself cancelled.
+  ///
+  /// Needs draining: only if a source's `next()` does, or if a future in flight does and the stream is ending or the
+  /// awaiting `Task` or fiber is itself cancelled. Otherwise the futures stay in the stream, for `close` or the
+  /// stream's destructor to drain.
   Next next() & noexcept { return Next(*this); }
 
-  /// Ends the stream, drops the items that it holds, drains its futures, and closes the sources that it owns. Throws an
-  /// exception that `next` has not thrown yet.
+  /// Ends the stream, drops the items that it holds, drains its futures, and closes the sources that it owns.
+  ///
+  /// Errors: throws an exception that `next` has not thrown yet.
   ///
   /// Cancel safety: the closing runs to its end all the same.
+  ///
+  /// Needs draining: only if a future under way in the generator or the stream does. Without a drain, the destructor of
+  /// that object does the rest.
   Close close() & noexcept { return Close(*this); }
 
  private:

@@ -157,16 +157,21 @@ class [[nodiscard("the lock is released when its guard is destroyed")]] Guard {
   }
   [[gnu::always_inline]] ~Guard() { unlock(); }
 
-  /// `*` and `->` throw `UsageError` once the guard has been unlocked or moved from.
+  /// Returns the value, as `->` does.
+  ///
+  /// Errors: throws `UsageError` once the guard has been unlocked or moved from.
   T& operator*() const { return held().value_; }
   T* operator->() const { return std::addressof(**this); }
 
+  /// Releases the lock now. A second call does nothing.
   [[gnu::always_inline]] void unlock() noexcept {
     if (lock_) let_go().pool_.give(permits);
   }
 
-  /// Turns a write guard into a read guard, and leaves this guard empty. No writer gets in between, and waiting readers
-  /// go on unless a waiting writer has a reservation. Throws as `*` does.
+  /// Only a `WriteGuard` has this. Turns a write guard into a read guard, and leaves this guard empty. No writer gets
+  /// in between, and waiting readers go on unless a waiting writer has a reservation.
+  ///
+  /// Errors: throws as `*` does.
   Guard<Lock, const T, 1, true> downgrade()
     requires(permits > 1)
   {
