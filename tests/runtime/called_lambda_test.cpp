@@ -10,6 +10,7 @@
 
 #include <rouse/core/move_named.hpp>
 #include <rouse/coro/task.hpp>
+#include <rouse/flow/join.hpp>
 #include <rouse/flow/scope.hpp>
 #include <rouse/flow/task_set.hpp>
 #include <rouse/runtime/runtime.hpp>
@@ -61,7 +62,9 @@ Task<> spawn_lambdas_correctly(int number) {
   int sum = co_await handle;
   sum += co_await rouse::spawn([number]() -> Task<int> { co_return number; }());
   sum += co_await spawn_for_caller([number]() -> Task<int> { co_return number; }());
-  CHECK(sum == 3 * number);
+  const auto [a, b] = co_await rouse::join(rouse::spawn([number]() -> Task<int> { co_return number; }()),
+                                           rouse::spawn([&number]() -> Task<int> { co_return number; }()));
+  CHECK(sum + a + b == 5 * number);
   rouse::spawn([number]() -> Task<> { co_return; });
   rouse::spawn([](int) -> Task<> { co_return; }(number));
 }

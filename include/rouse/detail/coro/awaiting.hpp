@@ -10,6 +10,7 @@
 
 #include <rouse/core/future.hpp>
 #include <rouse/detail/core/closure_guard.hpp>
+#include <rouse/detail/core/lifetime.hpp>
 #include <rouse/detail/core/outcome.hpp>
 #include <rouse/detail/coro/awaitable.hpp>
 #include <rouse/detail/coro/frame.hpp>
@@ -77,6 +78,8 @@ template <class T>
 inline constexpr bool is_task = false;
 template <class T>
 inline constexpr bool is_task<Task<T>> = true;
+template <class F>
+inline constexpr bool is_task<ViewsTemporary<F>> = is_task<F>;
 
 /// Stands in for an operand that was refused, and has the result that the user expects, so that no more errors follow.
 template <class Result>
