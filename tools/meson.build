@@ -29,7 +29,8 @@ stress_sources = [
   'stress/system.cpp',
   'stress/usage.cpp',
 ]
-stress_args = get_option('b_sanitize') == 'none' ? [] : ['-DWITH_SANITIZER']
+# Under a sanitizer, any optimisation triples the time that the scenarios take to compile.
+stress_args = get_option('b_sanitize') == 'none' ? [] : ['-DWITH_SANITIZER', '-O0']
 stress_deps = [rouse_internal_dep, tool_deps]
 
 # Each optional library has a scenario, which is built only with that library.
