@@ -8,6 +8,7 @@ lint_build=build/lint
 group_of() {
   case $1 in
     include/*) echo src ;;
+    tests/compile/*) ;; # these files are wrong on purpose, and so are in no group
     # The models replace a header of the library, and tests/support holds doctest's implementation.
     tests/models/* | tests/support/*) cut -d/ -f1,2 <<<"$1" ;;
     benchmarks/peers/*) echo benchmarks/peers ;; # the peers have their own .clang-tidy
