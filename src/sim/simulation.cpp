@@ -30,8 +30,8 @@ constexpr std::size_t most_tasks_for_forks = 256;
 /// Steps take no time, but a task may yield in a loop until a timer fires, or several may keep waking each other. So
 /// after `free_steps` in a row each step moves the clock, and by more as the steps go on. One rate counts the steps of
 /// a single task, and the other counts those of all tasks.
-constexpr BusyTime::Rate busy_rate_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
-constexpr BusyTime::Rate busy_rate_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
+constexpr StepTime::Rate step_rate_of_a_task{.free_steps = 10'000, .steps_to_grow = 8192};
+constexpr StepTime::Rate step_rate_of_all{.free_steps = 100'000, .steps_to_grow = 1 << 20};
 /// The drain at the end of a run may take this many steps, even if `max_steps` is lower.
 constexpr std::uint64_t least_steps_for_drain = 1'000'000;
 
@@ -190,7 +190,7 @@ void Simulation::resume(SimProcess& process) noexcept {
 bool Simulation::advance() {
   events.fire_due();
   if (run_queue_.is_empty()) {
-    busy_time_ = {};
+    step_time_ = {};
     if (events.jump_to_next()) return true;
     fail(std::make_exception_ptr(Deadlock("deadlock: every task waits, and no timer is set", dump())));
     return false;
@@ -209,7 +209,7 @@ bool Simulation::advance() {
 
 void Simulation::step() {
   ++steps_;
-  events.advance(busy_time_.step(busy_rate_of_all));
+  events.advance(step_time_.step(step_rate_of_all));
   if (spurious_polls_ && random.one_in(steps_for_a_spurious_poll)) {
     // To the check for cycles, a wake would look like the end of a deadlock.
     if (const SimTask& task = *live_[random.below(live_.size())]; !task.stuck_since_step) task.header->wake_by_ref();
@@ -230,7 +230,7 @@ struct Simulation::Runner {
     const bool has_ended = task.advance(cx, cancelled);
     simulation.recorder.end_step(simulated, has_ended);
     if (!cx.poll_state()->woke_self) simulated.yields = {};
-    simulation.events.advance(simulated.yields.step(busy_rate_of_a_task));
+    simulation.events.advance(simulated.yields.step(step_rate_of_a_task));
     simulation.run_queue_.note_poll(simulated, has_ended);
     const bool waits_for_lock = std::exchange(cx.poll_state()->waits_for_lock, false);
     simulation.cycle_check_.note_poll(simulated, waits_for_lock && !has_ended, simulation.events.elapsed());

@@ -129,7 +129,7 @@ class Simulation final : public Executor, public std::enable_shared_from_this<Si
   std::uint32_t serials_ = 0;
   std::uint64_t steps_ = 0;
   std::uint64_t step_limit_;
-  BusyTime busy_time_;  ///< Counts the steps since every task last had to wait.
+  StepTime step_time_;  ///< Counts the steps since every task last had to wait.
   /// The first failure. The exception handler shares this pointer, and may outlive the simulation.
   const std::shared_ptr<std::exception_ptr> failure_;
   unsigned allocation_failures_in_a_row_ = 0;
