@@ -15,6 +15,13 @@ cpp = meson.get_compiler('cpp')
 # ThreadSanitizer does not understand fences, and g++ would warn of that at every fence.
 add_project_arguments(cpp.get_supported_arguments('-Wno-tsan'), language: 'cpp')
 
+# Code that is compiled for one standard library does not link with another, so users are given the flag too.
+stdlib_args = cpp.get_define('_LIBCPP_VERSION', prefix: '#include <version>') == '' ? [] : ['-stdlib=libc++']
+# The tests, tools and examples use std::jthread, which is experimental in libc++ 19.
+has_jthread = stdlib_args == [] or cpp.get_define('__cpp_lib_jthread', prefix: '#include <version>', args: '-std=c++20') != ''
+jthread_args = has_jthread ? [] : ['-fexperimental-library']
+add_project_arguments(jthread_args, language: 'cpp')
+
 # Most of a small file's time goes on the standard headers, so files are compiled in batches.
 in_batches = ['unity=on', 'unity_size=14']
 # For code whose own speed does not matter: optimising it fully would take longer than running it.

@@ -6,6 +6,11 @@ rapidcheck_dep = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', req
 if not (cpp.has_header('doctest/doctest.h', required: wanted) and rapidcheck_dep.found())
   subdir_done()
 endif
+uses_rapidcheck = '#include <rapidcheck.h>\nint main() { rc::check([] {}); }'
+if stdlib_args != [] and not cpp.links(uses_rapidcheck, dependencies: rapidcheck_dep)
+  warning('RapidCheck was not compiled for libc++, so the property tests are left out')
+  rapidcheck_dep = declare_dependency(compile_args: '-DROUSE_WITHOUT_RAPIDCHECK')
+endif
 doctest_dep = declare_dependency(compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS')
 
 subdir('support')
@@ -32,7 +37,9 @@ foreach folder : [
 ]
   dependencies = [support_dep]
   subdir(folder)
-  program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: lightly_optimised + in_batches)
+  # Only a full optimisation keeps a thread-local's address across a fiber's switch.
+  optimised = folder == 'fiber' ? [] : lightly_optimised
+  program = executable(folder + '_tests', sources, dependencies: dependencies, override_options: optimised + in_batches)
   # The watchdog limits each case, and names the case that hangs.
   test(folder, program, timeout: 0)
 endforeach
@@ -43,8 +50,8 @@ subdir('curl')
 subdir('tls')
 subdir('tools')
 
-# These tests run none of the built library, so a sanitizer has nothing to find in them.
-if get_option('b_sanitize') == 'none'
+# These tests run none of the built library, so a sanitizer has nothing to find in them, and neither has an emulator.
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   subdir('compile')
   subdir('docs')
   subdir('models')

@@ -154,8 +154,11 @@ void Stack::destroy() noexcept {
 }
 
 void Stack::begin(Transfer from) noexcept {
-#ifdef __x86_64__
-  asm(".cfi_undefined rip");  // Backtraces end at this frame.
+  // Backtraces end at this frame.
+#if defined(__x86_64__)
+  asm(".cfi_undefined rip");
+#elif defined(__aarch64__)
+  asm(".cfi_undefined x30");
 #endif
   Stack& stack = *static_cast<Stack*>(from.data);
   stack.other_side_ = from.fctx;

@@ -15,6 +15,14 @@
 
 #include "fiber/stack_pool.hpp"
 
+// libc++abi exports this function of the Itanium C++ ABI, but its <cxxabi.h> does not declare it.
+#ifdef _LIBCPPABI_VERSION
+namespace __cxxabiv1 {
+struct __cxa_eh_globals;
+extern "C" __cxa_eh_globals* __cxa_get_globals();
+}  // namespace __cxxabiv1
+#endif
+
 namespace rouse::detail {
 
 /// LeakSanitizer reads only the stack that it believes a thread to be on. A `StackCopy` shows LeakSanitizer the
@@ -51,7 +59,7 @@ class Stack {
   void prefetch_around(const void* local) const noexcept {
     __builtin_prefetch(&exceptions_);
     for (const int line : {-3, -2, -1, 1})
-      __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{cache_line});
+      __builtin_prefetch(static_cast<const char*>(local) + line * std::ptrdiff_t{prefetch_step});
   }
 
   /// Runs the body until the body returns or calls `suspend`. The caller of `suspend` may also be a fiber that the body

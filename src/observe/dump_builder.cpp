@@ -123,7 +123,7 @@ std::vector<WaitCycle> DumpBuilder::follow_waits() {
       const auto& [task, what, awaited, at, may_give_up] = stacks_.waits()[edge.wait];
       StackEntry wait{.kind = StackEntry::Kind::wait, .text = std::string(what), .place = awaited.made_at};
       if (awaited.is_held) wait.type = primitive_type(awaited.kind, awaited.type_of);
-      (awaited.is_held ? wait.held_by : wait.awaited_tasks) = {entries_[edge.target].info.id};
+      (awaited.is_held ? wait.held_by : wait.awaited_tasks).push_back(entries_[edge.target].info.id);
       cycle.members.push_back({entries_[task].info.id, entries_[task].info.name, at, std::move(wait)});
     }
     std::ranges::rotate(cycle.members, std::ranges::min_element(cycle.members, {}, &WaitCycle::Member::id));

@@ -13,7 +13,8 @@ void replace_each(std::string& text, std::string_view part, std::string_view wit
 
 std::string without_hidden_namespaces(std::string_view name) {
   std::string text(name);
-  for (const char* hidden : {"{anonymous}::", "(anonymous namespace)::", "__cxx11::"}) replace_each(text, hidden, "");
+  for (const char* hidden : {"{anonymous}::", "(anonymous namespace)::", "__cxx11::", "__1::"})
+    replace_each(text, hidden, "");
   return text;
 }
 

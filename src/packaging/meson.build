@@ -20,7 +20,8 @@ endforeach
 import('pkgconfig').generate(
   rouse_lib,
   description: 'A work-stealing async runtime for C++20',
-  libraries: [threads_dep, public_link_args, is_static ? static_libs : []],
+  extra_cflags: stdlib_args,
+  libraries: [threads_dep, stdlib_args, public_link_args, is_static ? static_libs : []],
   libraries_private: is_static ? [] : static_libs,
 )
 

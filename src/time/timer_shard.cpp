@@ -46,7 +46,7 @@ void prefetch_for_poll(const TimerEntry& entry) noexcept {
   const auto frame = reinterpret_cast<std::uintptr_t>(&entry);
   const auto header = reinterpret_cast<std::uintptr_t>(entry.waker);
   for (const std::uintptr_t address :
-       {header, header + cache_line, frame - 2 * cache_line, frame - cache_line, frame + cache_line}) {
+       {header, header + prefetch_step, frame - 2 * prefetch_step, frame - prefetch_step, frame + prefetch_step}) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be outside any object
     __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
   }

@@ -1,1 +1,1 @@
-sources = files('protocol_test.cpp')
+sources = files('machine_test.cpp', 'protocol_test.cpp')

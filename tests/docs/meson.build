@@ -20,6 +20,6 @@ foreach page : [
   'docs/testing',
   'docs/tls',
 ]
-  arguments = [meson.project_source_root() / page + '.md', cpp.cmd_array()]
+  arguments = [meson.project_source_root() / page + '.md', cpp.cmd_array(), jthread_args]
   test(fs.name(page), find_program('snippets.sh'), args: arguments, suite: 'docs', timeout: 300)
 endforeach

@@ -25,7 +25,8 @@ enum class GuardAdvice { as_it_is, refused, ignored };
 GuardAdvice guard_advice = GuardAdvice::as_it_is;
 std::size_t pretended_page_size = 0;
 
-bool has_guard_regions() { return madvise(nullptr, 0, guard_install) == 0; }
+/// qemu-user accepts the advice and ignores it.
+bool has_guard_regions() { return !under_qemu && madvise(nullptr, 0, guard_install) == 0; }
 
 /// Has the kernel read the byte, so that a guard gives an error instead of a signal.
 bool is_readable(const char* byte) {

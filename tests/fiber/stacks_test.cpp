@@ -85,7 +85,9 @@ TEST_CASE("no stack stays warm for a thread that has ended") {
 }
 
 // This case is skipped under a sanitizer, which has its own needs for address space.
-TEST_CASE("running out of address space fails one fiber, and says so" * doctest::skip(under_asan || under_tsan)) {
+// qemu-user ignores RLIMIT_AS.
+TEST_CASE("running out of address space fails one fiber, and says so" *
+          doctest::skip(under_asan || under_tsan || under_qemu)) {
   const ChildResult child = run_in_child([] {
     const rlimit limit{FiberOptions::most_stack_size, FiberOptions::most_stack_size};
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);

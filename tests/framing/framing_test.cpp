@@ -114,6 +114,7 @@ Decoding decode_all(Choppy source, Codec codec) {
   }
 }
 
+#ifndef ROUSE_WITHOUT_RAPIDCHECK
 std::vector<std::size_t> random_pieces() {
   auto pieces = *rc::gen::container<std::vector<std::size_t>>(rc::gen::inRange<std::size_t>(0, 12));
   pieces.push_back(1);
@@ -153,7 +154,8 @@ TEST_CASE("the frames that a writer accepts come back whole, and a cut inside a 
       Texts accepted;
       std::vector<std::size_t> ends{0};
       for (int count = *rc::gen::inRange(0, 12); count > 0; --count) {
-        const std::string frame = *rc::gen::scale(0.2, rc::gen::exec([] { return random_text({'a', 'b', 0, -1}); }));
+        const std::string frame =
+            *rc::gen::scale(0.2, rc::gen::exec([] { return random_text({'a', 'b', 0, '\xff'}); }));
         if (writer.queue(frame)) accepted.push_back(frame);
         if (accepted.size() == ends.size()) ends.push_back(writer.stream().bytes.size() + writer.buffered());
         auto cancelled = writer.flush();
@@ -174,6 +176,7 @@ TEST_CASE("the frames that a writer accepts come back whole, and a cut inside a 
     check(random_delimited());
   }));
 }
+#endif
 
 TEST_CASE("a length prefix has the size and the byte order that were asked for") {
   const auto encoded = [](const LengthPrefixed& codec) {

@@ -29,6 +29,7 @@ TEST_CASE("a zone may name an interface, and an IPv4 address has none") {
   CHECK(SocketAddress::parse("[::ffff:127.0.0.1%1]:80") == SocketAddress::parse("127.0.0.1:80"));
 }
 
+#ifndef ROUSE_WITHOUT_RAPIDCHECK
 TEST_CASE("every address that the kernel can report parses back from its text") {
   const bool holds = rc::check([](std::uint16_t port) {
     sockaddr_in6 native{AF_INET6, htons(port), 0, {}, *rc::gen::element<std::uint32_t>(0, 1, 77, 0xffff'ffff)};
@@ -49,6 +50,7 @@ TEST_CASE("every address that the kernel can report parses back from its text") 
   });
   CHECK(holds);
 }
+#endif
 
 TEST_CASE("a bad address gets an error that says what is wrong") {
   const std::vector<std::pair<std::string, Errc>> cases = {

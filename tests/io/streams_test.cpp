@@ -86,6 +86,7 @@ TEST_CASE("buffered bytes stay after a failure or the end") {
   CHECK(block_on(read_to_end(reader)) == "ab");
 }
 
+#ifndef ROUSE_WITHOUT_RAPIDCHECK
 TEST_CASE("however bytes arrive and calls are cancelled, a reader gives each byte once") {
   const bool holds = rc::check([](const std::vector<std::uint16_t>& steps) {
     std::string text;
@@ -115,6 +116,7 @@ TEST_CASE("however bytes arrive and calls are cancelled, a reader gives each byt
   });
   CHECK(holds);
 }
+#endif
 
 TEST_CASE("a delimiter is found across the polls of one call") {
   MemoryStream stream;

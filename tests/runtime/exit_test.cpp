@@ -203,7 +203,9 @@ int status_of_fork_in_task(const std::function<Task<>()>& in_child) {
   });
 }
 
-TEST_CASE("the child of a fork() in a task is in no task, and aborts with advice if that task then waits") {
+// qemu-user 7.2 aborts when the child of a fork() starts a thread.
+TEST_CASE("the child of a fork() in a task is in no task, and aborts with advice if that task then waits" *
+          doctest::skip(under_qemu)) {
   const ChildResult child = run_in_child([] {
     CHECK(status_of_fork_in_task([]() -> Task<> {
             CHECK_FALSE(on_worker());

@@ -142,7 +142,9 @@ void check_made_before_fork(const std::function<void()>& use) {
   CHECK(message.find("made before fork()") != std::string::npos);
 }
 
-TEST_CASE("after fork the old runtime refuses work in the child, where timers and a new runtime work") {
+// qemu-user 7.2 aborts when the child of a fork() starts a thread.
+TEST_CASE("after fork the old runtime refuses work in the child, where timers and a new runtime work" *
+          doctest::skip(under_qemu)) {
   const ChildResult child = run_in_child([] {
     std::optional<Runtime> old(std::in_place, RuntimeOptions{.workers = 2});
     const Spawner spawner = old->spawner();

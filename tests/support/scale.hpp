@@ -23,9 +23,18 @@ inline constexpr bool under_tsan = true;
 inline constexpr bool under_tsan = false;
 #endif
 
+#ifdef ROUSE_UNDER_QEMU
+inline constexpr bool under_qemu = true;
+#else
+inline constexpr bool under_qemu = false;
+#endif
+
 inline constexpr unsigned seconds_before_a_hang = 180;
 
-/// `count`, or a fiftieth of it under a sanitizer.
-constexpr int scaled(int count) { return under_asan || under_tsan ? std::max(count / 50, 1) : count; }
+/// `count`, or a fiftieth of it under a sanitizer, or a tenth under qemu.
+constexpr int scaled(int count) {
+  if (under_asan || under_tsan) return std::max(count / 50, 1);
+  return under_qemu ? std::max(count / 10, 1) : count;
+}
 
 }  // namespace rouse::test

@@ -350,8 +350,7 @@ TEST_CASE("a OnceCell runs one initialiser at a time, and the next takes over fr
     CHECK(leader.drain(first).take().value().get() == 7);
   }
   CHECK(follower.wakes() == 1);
-  const int& value = follower.poll(second).take();
-  CHECK(&value == cell.get());
+  CHECK(&follower.poll(second).take().get() == cell.get());
   CHECK(block_on(cell.get_or_init(two)).get() == expected);
   CHECK(runs == int{expected == 2});
 }

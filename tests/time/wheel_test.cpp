@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#ifndef ROUSE_WITHOUT_RAPIDCHECK
 namespace rouse::test {
 namespace {
 
@@ -122,3 +123,4 @@ TEST_CASE("the wheel fires what a sorted list would: nothing early, nothing miss
 
 }  // namespace
 }  // namespace rouse::test
+#endif

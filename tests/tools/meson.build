@@ -8,7 +8,8 @@ if is_variable('scale_tool') and find_program('gnuplot', required: wanted).found
   test('scale', find_program('scale.sh'), args: scale_tool, suite: 'tools', timeout: 300)
 endif
 
-if get_option('b_sanitize') == 'none' and find_program('gdb', required: wanted).found()
+# qemu-user has no ptrace(), so gdb cannot start a cross build's program.
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build() and find_program('gdb', required: wanted).found()
   stopped = executable('stopped_program', 'stopped_program.cpp', dependencies: rouse_dep, override_options: 'debug=true')
   test('gdb', find_program('gdb.sh'), args: stopped, suite: 'tools', timeout: 300)
 endif

@@ -60,11 +60,16 @@ need_postgres() {
 # need_from_conda PROGRAM PACKAGE...: for a program that Debian 12 has no package of.
 need_from_conda() {
   ! command -v "$1" >/dev/null || return 0
+  update_from_conda "$unpacked/$1" "${@:2}"
+}
+
+# update_from_conda PREFIX PACKAGE...: makes the prefix anew, with the newest versions that fit.
+update_from_conda() {
   if ! command -v micromamba >/dev/null; then
-    echo "Lint needs $1 on the PATH, or micromamba to fetch it." >&2
+    echo "Fetching ${*:2} needs micromamba." >&2
     return 1
   fi
-  micromamba create --yes --quiet --prefix "$unpacked/$1" --channel conda-forge "${@:2}"
+  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}"
 }
 
 apt_get() {

@@ -7,6 +7,9 @@
 #include <rouse/core/future.hpp>
 #include <rouse/detail/sync/latch.hpp>
 
+// libc++ 19 has `std::stop_token` only with -fexperimental-library.
+#ifdef __cpp_lib_jthread
+
 namespace rouse {
 
 /// The future of `until_stopped`.
@@ -41,3 +44,5 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unti
 inline UntilStopped until_stopped(std::stop_token token) noexcept { return UntilStopped(std::move(token)); }
 
 }  // namespace rouse
+
+#endif

@@ -123,7 +123,8 @@ Task<Result<Status>> status(std::string path) {
                   .is_directory = S_ISDIR(found.st_mode),
                   .size = static_cast<std::uint64_t>(found.st_size),
                   .permissions = found.st_mode & ALLPERMS,
-                  .modified = std::chrono::system_clock::time_point(modified)};
+                  .modified = std::chrono::system_clock::time_point(
+                      std::chrono::floor<std::chrono::system_clock::duration>(modified))};
   };
   return with_paths(call, std::move(path));
 }

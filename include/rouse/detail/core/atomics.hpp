@@ -17,7 +17,15 @@ using Atomic = std::atomic<T>;
 template <class T>
 using Plain = T;
 
+/// Variables that are this far apart share no cache line. Most AArch64 servers have lines of 64 bytes, but Apple's CPUs
+/// have lines of 128.
+#ifdef __aarch64__
+inline constexpr std::size_t cache_line = 128;
+#else
 inline constexpr std::size_t cache_line = 64;
+#endif
+/// Prefetches that are this far apart skip no cache line.
+inline constexpr std::size_t prefetch_step = 64;
 
 inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
 

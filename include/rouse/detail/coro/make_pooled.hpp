@@ -14,8 +14,9 @@ struct PoolAllocator {
   using value_type = T;
 
   PoolAllocator() noexcept = default;
+  /// libc++'s node handles convert allocators implicitly.
   template <class Other>
-  explicit PoolAllocator(const PoolAllocator<Other>&) noexcept {}
+  explicit(false) PoolAllocator(const PoolAllocator<Other>&) noexcept {}
 
   // NOLINTBEGIN(bugprone-sizeof-expression): a deque allocates an array of pointers
   T* allocate(std::size_t count) { return static_cast<T*>(pool_allocate(count * sizeof(T))); }
