@@ -50,7 +50,7 @@ subdir('curl')
 subdir('tls')
 subdir('tools')
 
-# These tests run none of the built library, so a sanitizer has nothing to find in them, and neither has an emulator.
+# These tests run the compiler themselves, or none of the built library, so a sanitizer or an emulator adds nothing.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   subdir('compile')
   subdir('docs')

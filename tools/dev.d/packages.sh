@@ -17,7 +17,7 @@ test_packages=("${library_packages[@]}" "${program_packages[@]}" "${adapter_pack
   curl redis-tools)
 # shellcheck disable=SC2034  # read by the scripts beside this one
 everything_packages=("${test_packages[@]}" relacy-dev libbenchmark-dev gdb gnuplot-nox qemu-user clang-19
-  libclang-rt-19-dev)
+  libclang-rt-19-dev netcat-openbsd)
 # shellcheck disable=SC2034
 peer_packages=(libtbb-dev "libboost-fiber$boost-dev")
 
