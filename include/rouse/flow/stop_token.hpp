@@ -40,7 +40,9 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unti
 /// Waits until a stop is requested, which is for ever if the token cannot be stopped. To make some work stoppable,
 /// `race` it against this future.
 ///
-/// Cancel safety: a cancelled call had no effect.
+/// Errors: none.
+///
+/// Cancel safety: a cancelled call has no effect.
 inline UntilStopped until_stopped(std::stop_token token) noexcept { return UntilStopped(std::move(token)); }
 
 }  // namespace rouse
