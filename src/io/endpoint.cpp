@@ -114,6 +114,8 @@ Endpoint::Endpoint(SocketAddress address) noexcept : place_(address) {}
 
 Endpoint::Endpoint(std::vector<SocketAddress> addresses) noexcept : place_(std::move(addresses)) {}
 
+Endpoint::Place Endpoint::place_of(std::string_view text) { return std::string(text); }
+
 Task<Result<std::vector<SocketAddress>>> resolve(Endpoint endpoint) {
   using namespace detail;
   if (const auto* listed = std::get_if<Addresses>(&endpoint.place())) co_return unless_empty(*listed);

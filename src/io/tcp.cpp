@@ -69,6 +69,10 @@ Task<Result<TcpStream>> TcpStream::connect(Endpoint endpoint) {
   return address ? connect_to(*address, nullptr) : connect_to_any(std::move(endpoint), std::nullopt);
 }
 
+Task<Result<TcpStream>> TcpStream::connect_with(Endpoint endpoint, const ConnectOptions& options) {
+  return set_up_and_connect(std::move(endpoint), options, {});
+}
+
 Task<Result<TcpStream>> TcpStream::set_up_and_connect(Endpoint endpoint, ConnectOptions options, SocketSetup setup) {
   return connect_to_any(std::move(endpoint), ConnectSettings{options, std::move(setup)});
 }
@@ -97,6 +101,10 @@ Result<void> TcpStream::set_keep_alive(const KeepAlive& timing) const {
       .and_then([&] { return set_option(*descriptor(), IPPROTO_TCP, TCP_KEEPINTVL, timing.interval.count()); })
       .and_then([&] { return set_option(*descriptor(), IPPROTO_TCP, TCP_KEEPCNT, timing.probes); })
       .and_then([&] { return set_keep_alive(true); });
+}
+
+Result<TcpListener> TcpListener::bind(const Endpoint& endpoint, const ListenOptions& options) {
+  return bind_with(endpoint, options, {});
 }
 
 Result<TcpListener> TcpListener::bind_with(const Endpoint& endpoint, const ListenOptions& options,

@@ -6,6 +6,10 @@
 
 namespace rouse {
 
+Result<UdpSocket> UdpSocket::bind(const Endpoint& endpoint, const UdpOptions& options) {
+  return bind_with(endpoint, options, {});
+}
+
 Result<UdpSocket> UdpSocket::bind_with(const Endpoint& endpoint, const UdpOptions& options, const SocketSetup& setup) {
   const auto bind_to = [&](const SocketAddress& address) {
     return detail::current_network().bind_udp(address, options, setup);

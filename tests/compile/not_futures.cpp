@@ -12,7 +12,6 @@
 #include <rouse/flow/scope.hpp>
 #include <rouse/flow/select.hpp>
 #include <rouse/flow/task_set.hpp>
-#include <rouse/io/byte_stream.hpp>
 #include <rouse/runtime/local_runtime.hpp>
 #include <rouse/runtime/runtime.hpp>
 #include <rouse/sim/simulate.hpp>
@@ -62,11 +61,6 @@ Task<> not_futures(std::vector<Task<int>> tasks) {
 void misplaced_futures(Task<> task) {
   auto limited = timeout(1s, task);  // expect: a combinator owns its futures
   auto on_a_fiber = fiber([] { return work(1); });  // expect: must not be a coroutine
-}
-
-void temporary_buffers(ByteStream& stream) {
-  auto a = stream.read(std::string(4, ' '));  // expect: store the buffer in a variable
-  auto b = read_exact(stream, std::vector<char>(4));  // expect: store the buffer in a variable
 }
 
 // A `requires` expression sees the refusal.

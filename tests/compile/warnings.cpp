@@ -45,6 +45,11 @@ void stored_temporary_bytes(TcpStream& tcp, UdpSocket& udp, UnixDatagram& local,
   [[maybe_unused]] const RunOptions s{.directory = text()};  // expect from clang: temporary
 }
 
+Task<> reads_into_temporaries(TcpStream& tcp) {
+  auto a = tcp.read(text());  // expect: store the buffer in a variable
+  (co_await read_exact(tcp, std::vector<char>(4))).value();  // expect: store the buffer in a variable
+}
+
 auto returned_temporary(TcpStream& tcp) {
   return tcp.write_all(text());  // expect from clang: temporary
 }

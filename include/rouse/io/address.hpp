@@ -72,12 +72,14 @@ class Endpoint {
   /// `std::errc::destination_address_required`.
   Endpoint(std::vector<SocketAddress> addresses) noexcept;
   template <std::convertible_to<std::string_view> Text>
-  Endpoint(const Text& text) : place_(std::string(std::string_view(text))) {}
+  Endpoint(const Text& text) : place_(place_of(text)) {}
 
   /// Not for users.
   const Place& place() const noexcept { return place_; }
 
  private:
+  static Place place_of(std::string_view text);
+
   Place place_;
 };
 

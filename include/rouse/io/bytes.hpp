@@ -13,7 +13,7 @@
 namespace rouse {
 
 /// Memory to read into: an array, vector, string or span of `std::byte` or `char`, at its current size. A
-/// temporary array, vector or string is refused.
+/// temporary array, vector or string gets a warning.
 class Buffer : public std::span<std::byte> {
  public:
   Buffer() noexcept = default;
@@ -24,8 +24,11 @@ class Buffer : public std::span<std::byte> {
   template <detail::ByteOwner R>
     requires(!std::is_const_v<detail::ElementOf<R>>)
   Buffer(R& room ROUSE_LIFETIMEBOUND) noexcept : Buffer(std::span(std::data(room), std::size(room))) {}
-  template <detail::ByteOwner R>
-  Buffer(const R&&) = delete;  // A read into a temporary is lost: store the buffer in a variable.
+  // This overload is not deleted, because a program may mean to skip the bytes.
+  template <detail::TemporaryBytes R>
+    requires(!std::is_const_v<detail::ElementOf<R>>)
+  [[deprecated("a read into a temporary is lost: store the buffer in a variable")]] Buffer(R&& room) noexcept
+      : Buffer(room) {}
 };
 
 /// Bytes to write: an array, vector, string, string view or span of `std::byte` or `char`. A temporary will do only

@@ -50,9 +50,7 @@ class TcpStream : public StreamSocket {
   /// Errors: as for `connect`, and `std::errc::invalid_argument` for a negative buffer size.
   ///
   /// Cancel safety: as for `connect`.
-  static Task<Result<TcpStream>> connect_with(Endpoint endpoint, const ConnectOptions& options) {
-    return set_up_and_connect(std::move(endpoint), options, {});
-  }
+  static Task<Result<TcpStream>> connect_with(Endpoint endpoint, const ConnectOptions& options);
   /// As above, and calls `setup` for each socket.
   ///
   /// Errors: as above, and those of `setup`.
@@ -118,9 +116,7 @@ class TcpListener : public detail::Handle {
   /// listener binds to the name's first usable address.
   ///
   /// Errors: those of `resolve`, and the system's, such as `std::errc::address_in_use` or `permission_denied`.
-  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {}) {
-    return bind_with(endpoint, options, {});
-  }
+  static Result<TcpListener> bind(const Endpoint& endpoint, const ListenOptions& options = {});
   /// As `bind`, and calls `setup` for each socket.
   ///
   /// Errors: those of `bind` and of `setup`.

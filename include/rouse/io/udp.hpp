@@ -34,9 +34,7 @@ class UdpSocket : public DatagramSocket {
   /// Opens a socket, and takes its endpoint as `TcpListener::bind` does.
   ///
   /// Errors: as for `TcpListener::bind`.
-  static Result<UdpSocket> bind(const Endpoint& endpoint, const UdpOptions& options = {}) {
-    return bind_with(endpoint, options, {});
-  }
+  static Result<UdpSocket> bind(const Endpoint& endpoint, const UdpOptions& options = {});
   /// As `bind`, and calls `setup` for each socket.
   ///
   /// Errors: those of `bind` and of `setup`.
