@@ -110,6 +110,7 @@ class Plain {
 };
 
 inline constexpr std::size_t cache_line = 64;
+inline constexpr std::size_t prefetch_step = 64;
 
 std::chrono::steady_clock::time_point steady_now() noexcept;
 
