@@ -1,6 +1,7 @@
 // Mistakes that compile with a warning, beside the correct forms that must compile without one.
 #include <array>
 #include <chrono>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -113,6 +114,8 @@ Task<> correct_borrowing(TcpStream& tcp, std::string kept) {
   auto d = tcp.read(std::span(kept).first(1));
   auto e = tcp.read(make<Slice>());
   auto f = tcp.write_all(make<Slice>());
+  auto g = tcp.read(std::ranges::subrange(kept.begin() + 1, kept.end()));
+  spawn(tcp.write_all(std::ranges::subrange(kept.begin() + 1, kept.end())));
   const std::string moved = make<Result<std::string>>().value();
   [[maybe_unused]] const std::string_view copied = make<Result<std::string_view>>().value();
   spawn(tcp.write_all("a literal"));
