@@ -109,7 +109,7 @@ class Reference:
         if left:
             raise SystemExit(f"{left[0].name} belongs to no page: add it to AREAS in tools/reference/pages.py")
 
-        self.targets: dict[str, tuple[str, str]] = {}  # each heading's page and anchor
+        self.targets: dict[str, dict[str, str]] = {}  # each heading's anchor, on each page that has it
         self.expanded: dict[str, str] = {}  # for an internal class, the alias under which its members are listed
         self.anchors: Counter[tuple[str, str]] = Counter()
         self.page = ""
@@ -119,12 +119,13 @@ class Reference:
         anchor = re.sub(r"[^\w -]", "", name.lower()).replace(" ", "-")
         earlier = self.anchors[self.page, anchor]
         self.anchors[self.page, anchor] += 1
-        self.targets.setdefault(name, (self.page, f"{anchor}-{earlier}" if earlier else anchor))
+        self.targets.setdefault(name, {}).setdefault(self.page, f"{anchor}-{earlier}" if earlier else anchor)
         return f"{'#' * level} `{name}`"
 
     def link(self, name: str) -> str:
-        page, anchor = self.targets.get(name, ("", ""))
-        return f"[`{name}`]({'' if page == self.page else page + '.md'}#{anchor})"
+        anchors = self.targets.get(name, {"": ""})
+        page = self.page if self.page in anchors else next(iter(anchors))
+        return f"[`{name}`]({'' if page == self.page else page + '.md'}#{anchors[page]})"
 
     def prose(self, declaration: Declaration) -> list[str]:
         labels = tuple(f"{label}: " for label in LABELS)

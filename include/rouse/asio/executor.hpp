@@ -22,8 +22,8 @@ namespace rouse {
 /// them. They use the real clock and network, so they do not work in a simulation.
 class AsioExecutor {
  public:
-  /// Makes an executor for the runtime of `spawner`. Dumps and reports give `place` as the origin of the handlers'
-  /// tasks.
+  /// Makes an executor for the runtime of `spawner`. Dumps and reports give the place of this call as the origin of
+  /// the handlers' tasks.
   ///
   /// Errors: throws `UsageError` if the spawner is empty.
   explicit AsioExecutor(Spawner spawner, std::source_location place = std::source_location::current())

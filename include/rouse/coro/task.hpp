@@ -19,7 +19,7 @@ namespace rouse {
 /// `shield` or the like, that call blocks until the task has been drained.
 ///
 /// Needs draining: only if the future that it is waiting for does.
-template <class T>
+template <class T = void>
 class [[nodiscard("a Task does nothing until it is awaited or spawned")]] Task {
   static_assert(!std::is_reference_v<T>, "a Task cannot return a reference: use a pointer or std::reference_wrapper");
 

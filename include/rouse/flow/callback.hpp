@@ -64,7 +64,7 @@ class Completion {
 /// Cancel safety: a cancelled future does not wait for the callback, and a late callback does no harm. The operation
 /// itself goes on, so the operation must not borrow from the caller unless the future is in a `shield`.
 ///
-/// Needs draining: no, but without a `cancel`, the drain gives a result that has already arrived.
+/// Needs draining: no, but the form without a `cancel` gives, in its drain, a result that has already arrived.
 template <class T = void, class Start>
   requires std::invocable<std::decay_t<Start>&, Completion<T>>
 auto from_callback(Start&& start) {

@@ -38,7 +38,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Unti
 };
 
 /// Waits until a stop is requested, which is for ever if the token cannot be stopped. To make some work stoppable,
-/// `race` it against this future.
+/// `select` it against this future.
 ///
 /// Errors: none.
 ///

@@ -71,6 +71,7 @@ class Endpoint {
   /// Stands for a host name that has these addresses, the best first. With an empty list, calls fail with
   /// `std::errc::destination_address_required`.
   Endpoint(std::vector<SocketAddress> addresses) noexcept;
+  /// Takes text such as `localhost:80`. The call that uses the endpoint reports malformed text.
   template <std::convertible_to<std::string_view> Text>
   Endpoint(const Text& text) : place_(place_of(text)) {}
 

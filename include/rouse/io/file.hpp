@@ -33,7 +33,11 @@ struct OpenOptions {
 };
 
 /// What the offset of `File::seek` counts from.
-enum class SeekFrom : unsigned char { start, current, end };
+enum class SeekFrom : unsigned char {
+  start,    ///< The start of the file.
+  current,  ///< The position.
+  end,      ///< The end of the file.
+};
 
 /// An open file. A read of cached data is made in place. Calls that have to wait run on io_uring or on the blocking
 /// pool.
@@ -47,8 +51,8 @@ enum class SeekFrom : unsigned char { start, current, end };
 /// Cancel safety: a call that has not started never starts. A call that has started is waited for, and gives its
 /// result.
 ///
-/// Needs draining: yes, while the kernel or a thread of the pool has one of its calls. The exceptions are `read`, and
-/// an `open` that neither creates nor truncates.
+/// Needs draining: yes, while the kernel or a thread of the pool has one of its calls. The exceptions are `read`, its
+/// reads and writes as a stream, and an `open` that neither creates nor truncates.
 class File {
  public:
   /// Makes an empty `File`, to be assigned to later.

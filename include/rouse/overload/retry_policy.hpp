@@ -44,7 +44,8 @@ class RetryBudget {
 // Every member is trivially destructible, because g++ 12 would destroy any other twice if the policy were written
 // inside a `co_await` expression.
 struct RetryPolicy {
-  std::size_t attempts = 3;                                 ///< The first counts. It may be `unlimited`.
+  /// The most attempts, the first included. It may be `unlimited`.
+  std::size_t attempts = 3;
   Duration initial_delay = std::chrono::milliseconds(100);  ///< The delay before the second attempt.
   double multiplier = 2;                                    ///< Each delay is this many times the one before.
   Duration longest_delay = std::chrono::seconds(30);

@@ -39,14 +39,14 @@ struct LocalRuntimeOptions {
 };
 
 /// A runtime without workers. Its tasks, and all the tasks that they start, run only on the thread that made it, so
-/// they may use data that is not thread-safe. They run only while that thread *drives* the runtime: in `block_on`,
+/// they may use data that is not thread-safe. They run only while that thread drives the runtime: in `block_on`,
 /// `run_ready`, `shutdown` or the destructor.
 class LocalRuntime : public BasicRuntime {
  public:
   /// Makes a runtime that belongs to the calling thread.
   ///
-  /// Errors: throws `std::invalid_argument` for senseless options, and `std::system_error` if no descriptor can be
-  /// opened.
+  /// Errors: throws `std::invalid_argument` for senseless options, `std::system_error` if no descriptor can be opened,
+  /// and `UsageError` in a simulation.
   explicit LocalRuntime(const LocalRuntimeOptions& options = {});
   LocalRuntime(const LocalRuntime&) = delete;
   LocalRuntime& operator=(const LocalRuntime&) = delete;

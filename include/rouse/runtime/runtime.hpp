@@ -58,6 +58,7 @@ struct RuntimeOptions {
   /// The runtime calls this, on a thread of its own, for a poll that has run past `stall_threshold` and is still
   /// running.
   std::function<void(const Stall&)> on_stall = {};
+  /// How long a poll may run before `on_stall` is called. It must be at least 1 ms.
   Duration stall_threshold = std::chrono::milliseconds(100);
   /// The least time between two calls of `on_stall`. Each poll is reported once at most.
   Duration stall_report_gap = std::chrono::seconds(1);

@@ -50,11 +50,10 @@ struct SimOptions {
   ExceptionHandler on_unhandled_exception = {};
   /// Gets the timeline of the run, whether the run fails or not.
   Timeline* timeline = nullptr;
-  /// A cycle that the root waits for is reported at once. Any other is reported after 10,000 steps, or when its process
-  /// is stopped, unless the program has broken it by then by cancelling one of its tasks.
-  ///
-  /// Errors: throws `Deadlock` if tasks wait for each other in a cycle that no timeout or `select` can end, even while
-  /// other tasks go on.
+  /// Makes the run throw `Deadlock` if tasks wait for each other in a cycle that no timeout or `select` can end, even
+  /// while other tasks go on. A cycle that the root task waits for is reported at once. Any other is reported after
+  /// 10,000 steps, or when its process is stopped, unless the program has broken it by then by cancelling one of its
+  /// tasks.
   bool report_cycles = true;
   /// Lets other tasks run inside a call of `Notify::wait`, as other workers can. That finds a wake that is lost between
   /// a test and the call. No `std::mutex` that another task needs may be held during the call, or the thread hangs.
@@ -85,7 +84,7 @@ class Livelock final : public Stuck {
   using Stuck::Stuck;
 };
 
-/// Runs `work`, and all that it spawns, on this thread, with virtual time and an in-memory TCP network. The seed
+/// Runs `work`, and all that it spawns, on this thread, with virtual time, and a network and a disk in memory. The seed
 /// decides every choice, so the same seed gives the same run. When `work` ends, the other tasks are cancelled and
 /// drained. `simulate` returns the result of `work`. If the environment has `ROUSE_TIMELINE=PATH`, the run writes its
 /// timeline to `PATH.txt` and `PATH.json`. Once a run has failed, later runs write to `PATH-2`, and so on.

@@ -28,7 +28,8 @@ class OnceCell {
   ///
   /// Errors: if the work throws, its caller gets the exception, and the next caller takes over.
   ///
-  /// Cancel safety: a cancelled call has no effect on the cell: its work is drained, and the next caller takes over.
+  /// Cancel safety: the work of a cancelled call is drained, and the next caller takes over. If the work finishes
+  /// during the drain, its value is stored.
   ///
   /// Needs draining: only if a future that it holds does.
   template <Work W>

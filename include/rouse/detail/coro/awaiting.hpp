@@ -18,7 +18,7 @@
 
 namespace rouse {
 
-template <class T = void>
+template <class T>
 class Task;
 
 namespace detail {
