@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <set>
@@ -188,8 +189,10 @@ class Store {
   }
 
   std::string blpop(Arguments keys, const std::string& timeout, Client& client) {
-    const double seconds = resp::parse<double>(timeout).value_or(-1);
-    if (!(seconds >= 0)) return resp::error("ERR timeout is negative or not a number");
+    char* end = nullptr;
+    const double seconds = std::strtod(timeout.c_str(), &end);  // libc++ 19 has no from_chars() for a double.
+    if (timeout.empty() || end != timeout.c_str() + timeout.size() || !(seconds >= 0))
+      return resp::error("ERR timeout is negative or not a number");
     for (const std::string& key : keys) {
       if (const Entry* entry = find(key))
         return entry->list ? resp::array(2) + resp::bulk(key) + lpop(key) : wrong_type;

@@ -15,7 +15,8 @@ else
   page = [meson.project_build_root(), meson.project_source_root() / 'docs/raft.md']
   test('raft_manual', find_program('../../tests/docs/commands.sh'), args: page, suite: 'examples', timeout: 180)
   test('raft_determinism', raft_sim, args: ['--check-determinism', '--seeds', '10'], suite: 'examples', timeout: 180)
-  foreach bug : ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read']
+  # These searches take many minutes under an emulator.
+  foreach bug : meson.is_cross_build() ? [] : ['reply-before-sync', 'vote-not-stored', 'commit-by-counting', 'stale-read']
     test('raft_finds_' + bug, raft_sim, args: ['--bug', bug, '--must-fail', '--seeds', '3000'], suite: 'examples', timeout: 300)
   endforeach
 endif

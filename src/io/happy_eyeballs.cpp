@@ -21,6 +21,11 @@ HappyEyeballs::HappyEyeballs(std::span<const SocketAddress> addresses, Connect c
   }
 }
 
+// The attempts are closed in the order of their start. A vector's own order depends on the standard library.
+HappyEyeballs::~HappyEyeballs() {
+  for (Candidate& candidate : candidates_) candidate.attempt = {};
+}
+
 Poll<Result<TcpStream>> HappyEyeballs::poll(Context& cx) {
   // The attempts that are under way come first, so that none is started after another has succeeded.
   for (std::size_t index = 0; index < candidates_.size(); ++index) {

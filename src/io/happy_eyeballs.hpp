@@ -24,6 +24,8 @@ class HappyEyeballs {
 
   /// `addresses` is in the order of preference, and is not empty.
   HappyEyeballs(std::span<const SocketAddress> addresses, Connect connect);
+  HappyEyeballs(HappyEyeballs&&) = default;
+  ~HappyEyeballs();
 
   Poll<Result<TcpStream>> poll(Context& cx);
   void describe(Inspector& inspector) const;

@@ -1,6 +1,7 @@
 #include <functional>
 #include <iomanip>
 #include <locale>
+#include <new>
 #include <sstream>
 #include <string_view>
 
@@ -16,7 +17,6 @@ double in_seconds(std::chrono::nanoseconds length) { return std::chrono::duratio
 class Exposition {
  public:
   Exposition() {
-    out_.exceptions(std::ios::badbit);  // otherwise a failed allocation would silently cut the text short
     out_.imbue(std::locale::classic());
     out_ << std::setprecision(15);
   }
@@ -60,7 +60,11 @@ class Exposition {
     out_ << "rouse_" << name << "_count " << count << '\n';
   }
 
-  std::string text() const { return out_.str(); }
+  /// A stream swallows a failed allocation, which would silently cut the text short.
+  std::string text() const {
+    if (out_.bad()) throw std::bad_alloc();
+    return out_.str();
+  }
 
  private:
   void begin(std::string_view name, std::string_view help, const char* type = "gauge") {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 #include <sstream>
 
 #include <rouse/core/errors.hpp>
@@ -12,8 +13,8 @@ namespace rouse::detail {
 template <class Given>
 [[noreturn]] void refuse_option(const char* option, const char* expected, Given given) {
   std::ostringstream message;
-  message.exceptions(std::ios::badbit);
   message << option << " must be " << expected << ", not " << given;
+  if (message.bad()) throw std::bad_alloc();  // The stream has swallowed it.
   throw UsageError(message.str());
 }
 

@@ -8,6 +8,7 @@
 
 #include <rouse/detail/core/assertion.hpp>
 
+#include "runtime/timed_wait.hpp"
 #include "thread/threads.hpp"
 #include "time/timer_thread.hpp"
 
@@ -124,8 +125,8 @@ void BlockingPool::stop(WakeTime deadline) noexcept {
   state_ = deadline ? State::exiting : State::stopping;
   jobs_.close();
   for (Thread& thread : threads_) {
-    thread_changed_.wait_until(guard, deadline.value_or(std::chrono::steady_clock::time_point::max()),
-                               [&] { return thread.has_ended || !is_worth_waiting_for(thread); });
+    wait_on_condition(thread_changed_, guard, deadline.value_or(std::chrono::steady_clock::time_point::max()),
+                      [&] { return thread.has_ended || !is_worth_waiting_for(thread); });
     if (!thread.has_ended) {
       thread.handle.detach();
       continue;

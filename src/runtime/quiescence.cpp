@@ -1,5 +1,6 @@
 // How a thread waits until a runtime has no tasks, or until it has neither tasks nor spawners.
 #include "runtime/runtime_state.hpp"
+#include "runtime/timed_wait.hpp"
 #include "thread/exit.hpp"
 
 namespace rouse::detail {
@@ -28,7 +29,7 @@ bool RuntimeState::wait(Until until, WakeTime deadline) {
   const auto reached = [&] { return has_reached(until); };
   bool in_time = true;
   if (deadline) {
-    in_time = waiters_wake_.wait_until(guard, *deadline, reached);
+    in_time = wait_on_condition(waiters_wake_, guard, *deadline, reached);
   } else {
     waiters_wake_.wait(guard, reached);
   }

@@ -11,6 +11,7 @@
 #include <rouse/detail/thread/block_until.hpp>
 #include <rouse/detail/thread/executor.hpp>
 
+#include "runtime/timed_wait.hpp"
 #include "scheduler/run_worker.hpp"
 #include "thread/tls_context.hpp"
 #include "time/timer_thread.hpp"
@@ -161,7 +162,7 @@ void Worker::serve(Threads::iterator self) noexcept {
 bool Worker::wait_as_spare(Thread& self, std::unique_lock<std::mutex>& guard) noexcept {
   const Clock::time_point until =
       &self == &threads_.front() ? Clock::time_point::max() : settings_.options.blocking_idle_time.after(system_time());
-  self.core_is_free.wait_until(guard, to_steady(until), [&] { return is_stopping_ || has_turn(self); });
+  wait_on_condition(self.core_is_free, guard, to_steady(until), [&] { return is_stopping_ || has_turn(self); });
   const bool takes_core = has_turn(self) && !is_stopping_;
   spares_.remove(self);
   if (takes_core) holder_ = std::this_thread::get_id();

@@ -11,7 +11,7 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
     test('guards under qemu', qemu, args: [guard_tests, '--test-case=each stack is*'], timeout: 300)
   endif
 
-  compilers = {cpp.get_id(): cpp.cmd_array()}
+  compilers = {cpp.get_id(): cpp.cmd_array() + jthread_args}
   clang = find_program('clang++-19', required: false)
   if clang.found()
     # clang can link the library only if both have the same standard library.

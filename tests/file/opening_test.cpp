@@ -63,7 +63,9 @@ TEST_CASE("a directory can be opened and synced, but not read") {
   CHECK(block_on(File::open(folder / ".", {.write = true})).error() == std::errc::is_a_directory);
 }
 
-TEST_CASE("opening a FIFO that has no writer can be given up, and reading a FIFO says what to use") {
+// Under qemu-user, /proc shows the host's numbers for system calls.
+TEST_CASE("opening a FIFO that has no writer can be given up, and reading a FIFO says what to use" *
+          doctest::skip(under_qemu)) {
   const ScratchFolder folder;
   const std::string path = folder / "fifo";
   REQUIRE(mkfifo(path.c_str(), 0600) == 0);

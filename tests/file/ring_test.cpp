@@ -148,7 +148,9 @@ TEST_CASE("calls end although the thread that began them has exited") {
   CHECK((load(folder / "data") == many->text));
 }
 
-TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to submit to one") {
+// qemu-user has no seccomp.
+TEST_CASE("the pool takes over wherever the kernel refuses a ring, or refuses to submit to one" *
+          doctest::skip(under_qemu)) {
   const ScratchFolder folder;
   const std::array<std::pair<unsigned, unsigned>, 4> refusals{{{SYS_io_uring_setup, EPERM},
                                                                {SYS_io_uring_setup, ENOSYS},

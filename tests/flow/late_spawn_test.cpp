@@ -11,7 +11,9 @@ namespace {
 /// Runs `clean_up` in a late spawn of each kind of scheduler, and checks that it has ended when the spawn returns.
 void spawn_late(const std::function<Task<>(const Spawner&)>& clean_up) {
   const auto own_spawner = []() -> Task<Spawner> { co_return current_spawner(); };
-  for (const Spawner& closed : {Runtime({.workers = 1}).spawner(), simulate(1, own_spawner)}) {
+  // In the loop's own range, C++23 would keep the runtime alive.
+  const std::array spawners{Runtime({.workers = 1}).spawner(), simulate(1, own_spawner)};
+  for (const Spawner& closed : spawners) {
     bool has_ended = false;
     JoinHandle<int> handle = closed.spawn(finally(value(0), [&]() -> Task<> {
       co_await clean_up(closed);

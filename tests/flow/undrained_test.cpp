@@ -65,6 +65,7 @@ class Job {
       return pending;
     });
     co_await until_started;
+    CHECK(finished == 0);  // A part on another worker may finish at any time after its release.
     released_.set();
   }
 
@@ -74,7 +75,6 @@ class Job {
     {
       F dropped = std::move(future);
       co_await begin(dropped);
-      CHECK(finished == 0);
     }
     CHECK(finished == parts_);
   }

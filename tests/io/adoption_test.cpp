@@ -40,7 +40,9 @@ std::error_code refusal_of(int original) {
 }  // namespace
 
 // A descriptor that had stayed in the epoll set would fail its next wait with `Errc::already_watched`.
-TEST_CASE("a release fails the waiting calls, and the descriptor can be adopted and waited for again") {
+// qemu-user 7.2 lacks SO_PEERNAME, with which a TCP connection is adopted.
+TEST_CASE("a release fails the waiting calls, and the descriptor can be adopted and waited for again" *
+          doctest::skip(under_qemu)) {
   on_kernel([] {
     std::array<char, 8> buffer{};
     const TcpListener old_listener = *TcpListener::bind("127.0.0.1:0");
@@ -91,7 +93,9 @@ TEST_CASE("datagram and Unix-domain sockets keep what had arrived when they are 
   });
 }
 
-TEST_CASE("the wrong kind of descriptor is refused with the reason, and stays with the caller") {
+// qemu-user 7.2 lacks SO_PEERNAME, with which a TCP connection is adopted.
+TEST_CASE("the wrong kind of descriptor is refused with the reason, and stays with the caller" *
+          doctest::skip(under_qemu)) {
   const OwnedFd file(::open("/dev/null", O_RDONLY | O_CLOEXEC));
   const OwnedFd idle_tcp(socket(AF_INET, SOCK_STREAM, 0));
   const OwnedFd idle_unix(socket(AF_UNIX, SOCK_STREAM, 0));
@@ -142,7 +146,8 @@ TEST_CASE("a simulation has no descriptors to adopt or release, and no Unix-doma
            }));
 }
 
-TEST_CASE("a connection that has ended can be adopted, with its unread bytes") {
+// qemu-user 7.2 lacks SO_PEERNAME, with which a TCP connection is adopted.
+TEST_CASE("a connection that has ended can be adopted, with its unread bytes" * doctest::skip(under_qemu)) {
   on_kernel([] {
     for (const char* where : {"127.0.0.1:0", "[::1]:0"}) {
       if (!TcpListener::bind(where)) continue;

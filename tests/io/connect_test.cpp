@@ -187,7 +187,8 @@ TEST_CASE("a list of addresses stands for a name") {
   });
 }
 
-TEST_CASE("a connection comes from the local address that was asked for") {
+// qemu-user 7.2 lacks IP_BIND_ADDRESS_NO_PORT.
+TEST_CASE("a connection comes from the local address that was asked for" * doctest::skip(under_qemu)) {
   on_kernel_and_simulator([] {
     const TcpListener listener = *TcpListener::bind("127.0.0.1:0");
     const SocketAddress to = listener.local_address();

@@ -146,7 +146,8 @@ TEST_CASE("a send that waits for a full peer goes on when the socket connects to
   });
 }
 
-TEST_CASE("IPv4 multicast reaches the members of a group, until they leave") {
+// qemu-user 7.2 lacks MCAST_JOIN_GROUP.
+TEST_CASE("IPv4 multicast reaches the members of a group, until they leave" * doctest::skip(under_qemu)) {
   on_kernel([] {
     std::array<char, 8> buffer{};
     const UdpSocket first = *UdpSocket::bind("239.255.77.1:0", {.reuse_port = true});
@@ -176,7 +177,8 @@ TEST_CASE("IPv4 multicast reaches the members of a group, until they leave") {
 }
 
 // Linux has no route for IPv6 multicast on the loopback interface, so this test sends nothing.
-TEST_CASE("IPv6 multicast joins and leaves a group, and sets the sender's options") {
+// qemu-user 7.2 lacks MCAST_JOIN_GROUP.
+TEST_CASE("IPv6 multicast joins and leaves a group, and sets the sender's options" * doctest::skip(under_qemu)) {
   if (!has_ipv6()) return;
   const UdpSocket socket = *UdpSocket::bind("[::1]:0");
   // The eight digits make a group that no other process joins.
@@ -197,7 +199,8 @@ TEST_CASE("IPv6 multicast joins and leaves a group, and sets the sender's option
   CHECK(socket.join_multicast_v4(address_of("239.255.77.2:0"), "lo").has_value());
 }
 
-TEST_CASE("a mistake in a multicast call gives its cause") {
+// qemu-user 7.2 lacks MCAST_JOIN_GROUP.
+TEST_CASE("a mistake in a multicast call gives its cause" * doctest::skip(under_qemu)) {
   const UdpSocket socket = *UdpSocket::bind("127.0.0.1:0");
   const SocketAddress group = address_of("239.255.77.3:0");
   CHECK(socket.join_multicast_v4(group, "no-such-name").error() == std::errc::no_such_device);

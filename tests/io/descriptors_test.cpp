@@ -237,7 +237,8 @@ TEST_CASE("pieces that a pipe cannot take at once arrive in order") {
   CHECK(is_intact);
 }
 
-TEST_CASE("an empty message is sent, and is not taken for the end") {
+// qemu-user 7.2 drops a sendmsg() that has no pieces.
+TEST_CASE("an empty message is sent, and is not taken for the end" * doctest::skip(under_qemu)) {
   Runtime runtime({.workers = 1});
   for (const int type : {SOCK_SEQPACKET, SOCK_DGRAM}) {
     RawEnds ends = RawEnds::of_sockets(type);

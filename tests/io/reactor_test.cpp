@@ -125,7 +125,8 @@ TEST_CASE("at the limit of open files, accept reports it, does not spin, and rec
   CHECK_MESSAGE(child.succeeded(), child.output);
 }
 
-TEST_CASE("the error at epoll's limit names max_user_watches") {
+// qemu-user has no seccomp.
+TEST_CASE("the error at epoll's limit names max_user_watches" * doctest::skip(under_qemu)) {
   const ChildResult child = run_in_child([] {
     Runtime runtime({.workers = 1});
     const Connection ends = runtime.block_on(connect_pair());

@@ -141,7 +141,8 @@ TEST_CASE("the child of a fork() leaves its parent's Process alone") {
   CHECK_MESSAGE(result.succeeded(), result.output);
 }
 
-TEST_CASE("a command that cannot start says why, and leaves no child and no descriptor") {
+// qemu-user's vfork() shares no memory, so posix_spawn() cannot report that an exec has failed.
+TEST_CASE("a command that cannot start says why, and leaves no child and no descriptor" * doctest::skip(under_qemu)) {
   const ScratchFolder folder;
   const std::string plain_file = make_file(folder / "plain", "");
   const auto before = count_open_fds();
@@ -165,7 +166,8 @@ TEST_CASE("a command that cannot start says why, and leaves no child and no desc
   CHECK(count_open_fds() == before);
 }
 
-TEST_CASE("a script without #! is not given to a shell") {
+// qemu-user's vfork() shares no memory, so posix_spawn() cannot report that an exec has failed.
+TEST_CASE("a script without #! is not given to a shell" * doctest::skip(under_qemu)) {
   const ScratchFolder folder;
   CHECK(spawn_error({make_file(folder / "script", "exit 0\n", 0755)}) == std::errc::executable_format_error);
 }
@@ -347,7 +349,8 @@ void refuse_pidfds(int error, pid_t spared) {
   CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
 }
 
-TEST_CASE("a child whose pidfd cannot be opened is not left running") {
+// qemu-user has no seccomp.
+TEST_CASE("a child whose pidfd cannot be opened is not left running" * doctest::skip(under_qemu)) {
   const ChildResult result = run_in_child([] {
     refuse_pidfds(ENOMEM, getpid());
     CHECK(spawn_error({"sleep", "1000"}) == std::errc::not_enough_memory);

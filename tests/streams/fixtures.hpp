@@ -117,8 +117,10 @@ class AnyInts {
 
   template <Stream S>
   static AnyInts of(S stream) {
-    const auto held = std::make_shared<S>(std::move(stream));
+    const auto owner = std::make_shared<S>(std::move(stream));
+    S* const held = owner.get();
     AnyInts any;
+    any.stream_ = owner;
     any.next_ = [held] { return Call<std::optional<int>>(std::in_place, held->next()); };
     any.close_ = [held] { return Call<void>(std::in_place, held->close()); };
     return any;
@@ -128,6 +130,7 @@ class AnyInts {
   Call<void> close() const { return close_(); }
 
  private:
+  std::shared_ptr<void> stream_;  ///< The functions do not own it, since moving a `std::function` may leave a copy.
   std::function<Call<std::optional<int>>()> next_;
   std::function<Call<void>()> close_;
 };

@@ -350,7 +350,8 @@ TEST_CASE("a OnceCell runs one initialiser at a time, and the next takes over fr
     CHECK(leader.drain(first).take().value().get() == 7);
   }
   CHECK(follower.wakes() == 1);
-  CHECK(&follower.poll(second).take().get() == cell.get());
+  const int* value = &follower.poll(second).take().get();
+  CHECK(value == cell.get());
   CHECK(block_on(cell.get_or_init(two)).get() == expected);
   CHECK(runs == int{expected == 2});
 }

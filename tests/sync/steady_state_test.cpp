@@ -37,6 +37,9 @@ Task<> follow_broadcast(BroadcastReceiver<T> news, Mutex<int>& heard) {
   }
 }
 
+/// A broadcast's deque reuses its blocks only once it has gone through one, and libc++'s blocks take 4 kB.
+constexpr int warm_up_rounds = 400;
+
 Task<std::size_t> count_allocations_when_warm(Mutex<int>& heard, int rounds, int followers) {
   using Boxed = std::shared_ptr<int>;
   auto questions = channel<Question>(1);
@@ -48,7 +51,7 @@ Task<std::size_t> count_allocations_when_warm(Mutex<int>& heard, int rounds, int
     spawn(follow_broadcast(boxed.subscribe(), heard));
   }
   std::size_t before = 0;
-  for (int round = -rounds; round < rounds; ++round) {
+  for (int round = -warm_up_rounds; round < rounds; ++round) {
     if (round == 0) before = allocations_on_this_thread();
     auto reply = oneshot<int>();
     Question question{{round}, std::move(reply.first)};
@@ -69,7 +72,7 @@ TEST_CASE("requests, broadcasts to many receivers, contended locks and timers al
   Runtime runtime({.workers = 1});
   CHECK(runtime.block_on(count_allocations_when_warm(heard, rounds, followers)) == 0);
   runtime.run();
-  CHECK(*heard.try_lock().value() == 2 * rounds * 2 * followers);
+  CHECK(*heard.try_lock().value() == (warm_up_rounds + rounds) * 2 * followers);
 }
 
 }  // namespace

@@ -42,11 +42,12 @@ need_arm64_sysroot() {
   echo "${*:2}" >"$state/unpacked"
 }
 
-# with_qemu COMMAND...: runs the command where the kernel hands AArch64 programs to qemu, which the tests' scripts and
-# child processes rely on. Unless the system does that already, the rule is added in a namespace of the command's own.
+# with_qemu PROGRAM COMMAND...: runs the command where the kernel hands AArch64 programs to qemu, which the tests' scripts
+# and child processes rely on. Unless PROGRAM, which is such a program, runs already, the rule for that is added in a
+# namespace of the command's own.
 with_qemu() {
-  if "$QEMU_LD_PREFIX/lib/ld-linux-aarch64.so.1" --version &>/dev/null; then
-    "$@"
+  if "$1" --version &>/dev/null; then
+    "${@:2}"
     return
   fi
   # The rule matches the start of an ELF header, and its field for the machine.
@@ -59,21 +60,26 @@ with_qemu() {
       { echo "Running AArch64 programs takes Linux 6.7, or the package qemu-user-binfmt." >&2 && exit 1; }
     printf %s "$1" >/proc/sys/fs/binfmt_misc/register
     shift
-    exec unshare --map-user=1000 --map-group=1000 "$@"' sh ":aarch64:M::$magic:$mask:$(command -v qemu-aarch64):" "$@"
+    exec unshare --map-user=1000 --map-group=1000 "$@"' sh ":aarch64:M::$magic:$mask:$(command -v qemu-aarch64):" "${@:2}"
 }
 
 # The build is optimised, because only then does a compiler keep a thread-local's address across a fiber's switch.
 test_aarch64() (
-  local sysroot=$unpacked/arm64 folder=build/aarch64 page_size
+  local sysroot=$unpacked/arm64 folder=build/aarch64 triplet=aarch64-linux-gnu page_size
+  local loader=$sysroot/lib/ld-linux-aarch64.so.1
   need "${everything_packages[@]}" g++-aarch64-linux-gnu
   need_arm64_sysroot "$sysroot" "libboost-context$boost-dev" libconcurrentqueue-dev nlohmann-json3-dev liburing-dev \
     libssl-dev libcurl4-openssl-dev libcli11-dev libfmt-dev doctest-dev librapidcheck-dev
   cat >"$sysroot.ini" <<INI
 [binaries]
-cpp = ['aarch64-linux-gnu-g++', '--sysroot=$sysroot', '-DROUSE_UNDER_QEMU']
-ar = 'aarch64-linux-gnu-ar'
-strip = 'aarch64-linux-gnu-strip'
+cpp = ['$triplet-g++', '--sysroot=$sysroot', '-DROUSE_UNDER_QEMU']
+ar = '$triplet-ar'
+strip = '$triplet-strip'
 pkgconfig = 'pkg-config'
+
+# These flags take the place of qemu's -L, which would also turn a test's "/" into the sysroot.
+[built-in options]
+cpp_link_args = ['-Wl,--dynamic-linker=$loader,--disable-new-dtags', '-Wl,-rpath,$sysroot/lib/$triplet:$sysroot/usr/lib/$triplet']
 
 [host_machine]
 system = 'linux'
@@ -84,14 +90,14 @@ endian = 'little'
 [properties]
 needs_exe_wrapper = false
 sys_root = '$sysroot'
-pkg_config_libdir = ['$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig', '$sysroot/usr/share/pkgconfig']
+pkg_config_libdir = ['$sysroot/usr/lib/$triplet/pkgconfig', '$sysroot/usr/share/pkgconfig']
 boost_includedir = '$sysroot/usr/include'
-boost_librarydir = '$sysroot/usr/lib/aarch64-linux-gnu'
+boost_librarydir = '$sysroot/usr/lib/$triplet'
 INI
   # This is the core of Graviton 2 and Ampere Altra. qemu's default has pointer authentication, which is slow to emulate.
-  export QEMU_LD_PREFIX=$sysroot QEMU_CPU=neoverse-n1
+  export QEMU_CPU=neoverse-n1
   # shellcheck disable=SC2317  # build.sh calls it
-  meson() { with_qemu "$(type -P meson)" "$@"; }
+  meson() { with_qemu "$loader" "$(type -P meson)" "$@"; }
 
   [[ -f $folder/build.ninja ]] || meson setup "$folder" --cross-file "$sysroot.ini" "${port_options[@]}" \
     -Doptimization=2 -D{asio,glib,libuv,libpq}=disabled

@@ -66,7 +66,7 @@ def function_at(location: gdb.Value) -> str:
 
 
 def plain_name(kind: gdb.Type) -> str:
-    name = str(kind.strip_typedefs().unqualified().name).replace("->", "")
+    name = str(kind.strip_typedefs().unqualified().name).replace("->", "").replace("std::__1::", "std::")
     count = 1
     while count:
         name, count = re.subn("<[^<>]*>", "", name)
@@ -82,16 +82,32 @@ def members(linked: gdb.Value) -> Iterator[gdb.Value]:
             return
 
 
+def inside(value: gdb.Value, libstdcxx: str, libcxx: str) -> gdb.Value:
+    """A private member of a standard type, by its dotted path in each standard library."""
+    for name in (libcxx if is_from_libcxx(value) else libstdcxx).split("."):
+        value = value[name]
+    return value
+
+
+def is_from_libcxx(value: gdb.Value) -> bool:
+    return str(value.type.strip_typedefs().unqualified().name).startswith("std::__1::")
+
+
+def array_element(array: gdb.Value, index: int) -> gdb.Value:
+    return inside(array, "_M_elems", "__elems_")[index]
+
+
 def elements(vector: gdb.Value) -> Iterator[gdb.Value]:
-    first = vector["_M_impl"]["_M_start"]
-    return (first[index] for index in range(int(vector["_M_impl"]["_M_finish"] - first)))
+    first = inside(vector, "_M_impl._M_start", "__begin_")
+    return (first[index] for index in range(int(inside(vector, "_M_impl._M_finish", "__end_") - first)))
 
 
 def tuple_elements(value: gdb.Value) -> Iterator[gdb.Value]:
-    for field in reversed(value.type.strip_typedefs().fields()):
-        if field.is_base_class:
+    fields = value.type.strip_typedefs().fields()
+    for field in fields if is_from_libcxx(value) else reversed(fields):
+        if field.is_base_class or field.name == "__base_":
             yield from tuple_elements(value[field])
-        elif field.name == "_M_head_impl":
+        elif field.name in ("_M_head_impl", "__value_"):
             yield value[field]
 
 
@@ -188,8 +204,8 @@ def stack_of(future: gdb.Value) -> list[str]:
         case "Scoped":
             return stack_of(future["body_"]) or ["waits for the children of a scope"]
         case "std::optional":
-            payload = future["_M_payload"]
-            return stack_of(payload["_M_payload"]["_M_value"]) if payload["_M_engaged"] else []
+            is_engaged = inside(future, "_M_payload._M_engaged", "__engaged_")
+            return stack_of(inside(future, "_M_payload._M_payload._M_value", "__val_")) if is_engaged else []
         case "std::unique_ptr":
             return stack_of(owned(future))
         case "std::tuple":
@@ -202,7 +218,12 @@ def stack_of(future: gdb.Value) -> list[str]:
 
 
 def quoted(string: gdb.Value) -> str:
-    return repr(text_at(word_in(string), int(string["_M_string_length"])))
+    address, first_word = int(string.address), word_in(string)
+    if not is_from_libcxx(string):
+        return repr(text_at(first_word, word_at(address + 8)))
+    if first_word & 1:  # libc++ keeps a long text on the heap, and a short one behind a byte with its length.
+        return repr(text_at(word_at(address + 16), word_at(address + 8)))
+    return repr(text_at(address + 1, (first_word & 0xFF) >> 1))
 
 
 def label(task: gdb.Value, registries: int) -> str:
@@ -215,7 +236,7 @@ def label(task: gdb.Value, registries: int) -> str:
 def describe(task: gdb.Value, running: dict[int, int]) -> tuple[str, ...]:
     spawned = f"spawned at {place(task['spawned_at'])}"
     if group := word_in(task["state"]) >> GROUP_SHIFT & 0xFF:
-        name = owned(owned(task["scheduler"]["groups_"])["groups_"]["_M_elems"][group])["name"]
+        name = owned(array_element(owned(task["scheduler"]["groups_"])["groups_"], group))["name"]
         spawned = f"in group #{group} {quoted(name)}, {spawned}"
     if int(task) in running:
         return (f"running on worker {running[int(task)]}, {spawned}",)
@@ -265,7 +286,7 @@ class Tasks(gdb.Command):  # type: ignore[misc]
         symbol = gdb.lookup_global_symbol("rouse::detail::live_runtimes")
         if symbol is None:
             raise gdb.GdbError("This program has no rouse in it, or the library's debug information was stripped.")
-        runtimes = list(members(symbol.value()["_M_elems"][0]["list"]))
+        runtimes = list(members(array_element(symbol.value(), 0)["list"]))
         if not runtimes:
             print("There is no runtime.")
         for shared in runtimes:

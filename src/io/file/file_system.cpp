@@ -54,6 +54,8 @@ class KernelFileSystem final : public FileSystem {
   Result<void> create_directories(const std::string& path) override {
     std::error_code error;
     std::filesystem::create_directories(path, error);
+    if (error == std::errc::file_exists)
+      return std::errc::not_a_directory;  // libc++ says the first, libstdc++ the second.
     return error ? error : Result<void>();
   }
 

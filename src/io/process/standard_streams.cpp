@@ -10,8 +10,10 @@
 // at exit, and reorder the writes to standard output and standard error.
 #include <rouse/io/standard_streams.hpp>
 
+#include <linux/major.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <array>
@@ -30,14 +32,19 @@ namespace rouse {
 namespace detail {
 namespace {
 
-/// The device number of the terminal behind `fd`, or nothing if `fd` is no terminal.
+/// The device number of the terminal behind `fd`, or nothing if `fd` is no terminal or the number is unknown.
 std::optional<unsigned> terminal_of(int fd) noexcept {
-  unsigned device = 0;
-  return isatty(fd) == 1 && ioctl(fd, TIOCGDEV, &device) == 0 ? std::optional(device) : std::nullopt;
+  if (isatty(fd) != 1) return std::nullopt;
+  if (unsigned device = 0; ioctl(fd, TIOCGDEV, &device) == 0) return device;
+  // qemu-user 7.2 lacks that call. The file's own number serves too, except for aliases such as /dev/tty and /dev/ptmx.
+  struct stat status{};
+  if (fstat(fd, &status) < 0 || major(status.st_rdev) == TTYAUX_MAJOR) return std::nullopt;
+  return static_cast<unsigned>(status.st_rdev);
 }
 
 /// Opens a pipe or a terminal again, in non-blocking mode. The result is not open if that cannot be done.
 OwnedFd reopen_non_blocking(int fd, int access_mode) {
+  if (isatty(fd) == 1 && !terminal_of(fd)) return OwnedFd(-1);  // The check below would be blind.
   const std::string path = "/proc/self/fd/" + std::to_string(fd);
   Result<OwnedFd> opened = own_above_standard(open(path.c_str(), access_mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   // Opening /dev/ptmx or /dev/tty again may give another terminal.
@@ -101,7 +108,7 @@ class StandardStream {
     struct stat status{};
     if (fstat(fd->get(), &status) < 0) return last_error();
 
-    is_terminal_ = terminal_of(fd->get()).has_value();
+    is_terminal_ = isatty(fd->get()) == 1;
     auto kind = Descriptor::Kind::not_a_socket;
     if (S_ISSOCK(status.st_mode)) {
       kind = SystemDescriptor::kind_of(fd->get());
