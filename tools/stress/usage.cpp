@@ -1,6 +1,7 @@
 #include "usage.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,6 +39,10 @@ std::string growth_of(const std::vector<Usage>& samples, long Usage::* figure, l
 }  // namespace
 
 Usage own_usage() {
+#if defined(__GLIBC__) && !defined(WITH_SANITIZER)
+  // With many threads, the free memory in glibc's arenas creeps up for minutes, and would pass for a leak.
+  malloc_trim(0);
+#endif
   long pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return {pages * (getpagesize() / 1024), entries_of("/proc/self/task"), entries_of("/proc/self/fd")};
