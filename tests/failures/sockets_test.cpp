@@ -29,7 +29,8 @@ TEST_CASE("faults in a race of addresses with options, and in peeks and waits fo
   });
 }
 
-TEST_CASE("faults in datagrams and in passing descriptors") {
+// qemu-user 7.2 lacks MCAST_JOIN_GROUP.
+TEST_CASE("faults in datagrams and in passing descriptors" * doctest::skip(under_qemu)) {
   check_under_faults([](Witness&) -> Task<bool> {
     std::array<char, 8> buffer{};
     const UdpSocket udp = *UdpSocket::bind("127.0.0.1:0");
