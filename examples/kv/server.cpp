@@ -20,7 +20,10 @@ class Connection {
  public:
   Connection(Peer& peer, Store& store, Log& log) : peer_(peer), store_(store), log_(log) {}
 
-  rouse::Task<> run() { co_await rouse::finally(rouse::race(converse(), client_.inbox.sender.closed()), finish()); }
+  /// The closing comes first, so that a client that has been dropped gets no more of its inbox.
+  rouse::Task<> run() {
+    co_await rouse::finally(rouse::select_biased(client_.inbox.sender.closed(), converse()), finish());
+  }
 
  private:
   using Received = std::optional<rouse::Result<resp::Request>>;

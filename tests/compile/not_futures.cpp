@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <rouse/coro/task.hpp>
 #include <rouse/fiber/fiber.hpp>
 #include <rouse/flow/parallel.hpp>
 #include <rouse/flow/scope.hpp>

@@ -79,7 +79,9 @@ void stored_temporary_objects(TcpStream& tcp) {
   [[maybe_unused]] auto p = BufferedReader(tcp).read_line();  // expect from clang: temporary
   [[maybe_unused]] auto q = BufferedWriter(tcp).flush();  // expect from clang: temporary
   [[maybe_unused]] auto r = make<FramedReader<TcpStream, LengthPrefixed>>().next();  // expect from clang: temporary
+#ifdef __clang__  // Newer versions of g++ warn of this too, and g++ 12 does not.
   [[maybe_unused]] auto&& s = make<Result<std::string>>().value();  // expect from clang: temporary
+#endif
 }
 
 // clang warns once for each type of future, so the types differ.
