@@ -94,7 +94,11 @@ Task<> exchange_datagrams(const rouse::DatagramSocket& from, const rouse::Datagr
 
 Task<> use_datagrams(Tally&, Random random) {
   const auto [unix_from, unix_to] = *rouse::UnixDatagram::pair();
+#ifdef ROUSE_UNDER_QEMU
+  const bool multicasts = false;  // qemu-user 7.2 lacks MCAST_JOIN_GROUP.
+#else
   const bool multicasts = random.one_in(2);
+#endif
   const rouse::UdpSocket from = *rouse::UdpSocket::bind("127.0.0.1:0");
   const rouse::UdpSocket to = *rouse::UdpSocket::bind(multicasts ? "239.255.77.1:0" : "127.0.0.1:0");
   if (multicasts) {

@@ -39,7 +39,9 @@ std::span<const Scenario> all_scenarios() {
       Scenario{"max_tasks", "the limit holds, and each task gives its place back", task_limit},
       Scenario{"frames", "frames pass a proxy whole and in order, though calls time out", framing},
       Scenario{"datagrams", "each Unix-domain, UDP or multicast datagram arrives once", datagrams},
+#ifndef ROUSE_UNDER_QEMU  // qemu-user 7.2 lacks SO_PEERNAME, with which a TCP connection is adopted.
       Scenario{"handovers", "a connection that is released, passed and adopted loses no byte", handovers},
+#endif
       Scenario{"files", "a write that times out has not happened, and a replace is atomic", files},
       Scenario{"processes", "a child's bytes and status arrive, and every child is reaped", processes},
       Scenario{"stdio", "the standard streams lose no byte, though calls time out", standard_streams},
