@@ -155,7 +155,7 @@ void Stack::destroy() noexcept {
 
 void Stack::begin(Transfer from) noexcept {
   // Backtraces end at this frame.
-#if defined(__x86_64__)
+#ifdef __x86_64__
   asm(".cfi_undefined rip");
 #elif defined(__aarch64__)
   asm(".cfi_undefined x30");
