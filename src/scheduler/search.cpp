@@ -73,8 +73,11 @@ void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
     for (TaskHeader* task : std::span(stolen).first(count)) enqueue(queue, *task);
   }
   if (count > 0 && is_searching_) {
-    steal_profit_.note_steal(victim.steal_back_off, count);
-    victim.steal_back_off.note_theft({&remote_.steal_back_off, count});
+    // A task is registered once it has waited. A new one has no partners yet from which the steal could part it.
+    const auto moved = static_cast<std::size_t>(std::ranges::count_if(
+        std::span(stolen).first(count), [](const TaskHeader* task) { return task->is_registered; }));
+    steal_profit_.note_steal(victim.steal_back_off, moved);
+    victim.steal_back_off.note_theft({&remote_.steal_back_off, moved});
   }
   if (count == 0 && victim.has_forks_of(queues.group)) {
     TaskHeader* task = make_task_of(victim.steal_fork());

@@ -47,7 +47,7 @@ class StealBackOff {
 
   struct Theft {
     StealBackOff* thief;
-    std::size_t tasks;
+    std::size_t tasks;  ///< Only the tasks that had run before count.
   };
   /// Only the last theft is kept, and a race may pair one theft's thief with another's count. That only makes an
   /// estimate worse.

@@ -69,6 +69,7 @@ inline constexpr std::chrono::microseconds short_park{100};
 /// What a steal costs the two cores in cache misses, and the victim in unparking the thief.
 inline constexpr std::chrono::microseconds cost_of_a_steal{2};
 /// A task that runs on another core takes its frame and its messages along, which is some ten cache misses.
+/// A task that has not run yet is not charged.
 inline constexpr std::chrono::nanoseconds cost_of_a_stolen_task{700};
 /// A spin lock that is found taken costs a wait, and stands for several uses that only cost both cores a cache miss.
 inline constexpr std::chrono::microseconds cost_of_a_contended_lock{3};

@@ -159,13 +159,17 @@ TEST_CASE("a thief takes all the short tasks of a core that is stuck, although n
   CoresWithoutThreads shared(2);
   shared.spawn([&]() -> Task<> {
     for (int i = 0; i < tasks; ++i) spawn([]() -> Task<> { co_return; });
-    const std::jthread thief([&core = shared.core(1)] {
+    std::jthread thief([&core = shared.core(1)] {
       const Core::Guard guard(core);
       while (core.search()) tick_until_idle(core);
       CHECK(core.remote().statistics.finished.get() == tasks);
       core.remote().is_recalled.store(true);
       CHECK(core.search());  // This ends the search, so that the thread may give the core up.
     });
+    thief.join();
+    const detail::StealBackOff::Theft theft = shared.core(0).remote().steal_back_off.take_theft();
+    CHECK(theft.thief != nullptr);
+    CHECK(theft.tasks == 0);  // Tasks that have not run yet are not charged.
     co_return;
   });
   const Core::Guard guard(shared.core(0));
