@@ -188,11 +188,18 @@ objects = [debuggers_lib.extract_all_objects(recursive: false)]
 foreach name, sources : batches
   # The other batches are the same with liburing and without, so a compiler cache can share them.
   feature_args = name in ['file', 'runtime'] ? uring_args : []
+  # Otherwise the speed of the loop that runs tasks varies by 5% with the address that the linker gives it.
+  alignment_args = name == 'scheduler' ? ['-falign-functions=64'] : []
   objects += static_library(
     'rouse-' + name,
     sources,
     include_directories: [public_includes, private_includes],
-    cpp_args: ['-fno-semantic-interposition', '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header), feature_args],
+    cpp_args: [
+      '-fno-semantic-interposition',
+      '-DROUSE_QUEUE_HEADER=<@0@>'.format(queue_header),
+      feature_args,
+      alignment_args,
+    ],
     dependencies: [threads_dep, context_dep, json_dep, uring_dep],
     override_options: ['unity=on', 'unity_size=100'],
     pic: is_pic,
