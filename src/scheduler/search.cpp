@@ -64,18 +64,20 @@ void Core::steal(Remote& victim, RunQueues& queues, std::size_t most) noexcept {
   RunQueues& theirs = victim.queues(queues.group);
   std::array<TaskHeader*, batch_size> stolen;
   std::size_t count = 0;
+  std::size_t moved = 0;
   std::array sources{&theirs.events, &theirs.ready, &theirs.yielded};
   if (is_searching_ && steal_profit_.steals_in_reverse()) std::ranges::reverse(sources);
   for (LocalTaskQueue* source : sources) {
     if (count > 0 || source->size() == 0) continue;
     count = source->take_half(std::span(stolen).first(std::min(most, batch_size)));
     LocalTaskQueue& queue = source == &theirs.events ? queues.events : queues.ready;
-    for (TaskHeader* task : std::span(stolen).first(count)) enqueue(queue, *task);
+    for (TaskHeader* task : std::span(stolen).first(count)) {
+      // A task is registered once it has waited. A new one has no partners yet from which the steal could part it.
+      if (task->is_registered) ++moved;
+      enqueue(queue, *task);  // From here on, another thief may run and free the task.
+    }
   }
   if (count > 0 && is_searching_) {
-    // A task is registered once it has waited. A new one has no partners yet from which the steal could part it.
-    const auto moved = static_cast<std::size_t>(std::ranges::count_if(
-        std::span(stolen).first(count), [](const TaskHeader* task) { return task->is_registered; }));
     steal_profit_.note_steal(victim.steal_back_off, moved);
     victim.steal_back_off.note_theft({&remote_.steal_back_off, moved});
   }
