@@ -56,6 +56,7 @@ batches = {
     'coro/pool.cpp',
     'fiber/fiber.cpp',
     'fiber/stack.cpp',
+    'fiber/stack_copy.cpp',
     'fiber/stack_pool.cpp',
   ],
   'flow': [

@@ -8,11 +8,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 #include <rouse/detail/core/atomics.hpp>
 #include <rouse/detail/fiber/suspend.hpp>
 
+#include "fiber/stack_copy.hpp"
 #include "fiber/stack_pool.hpp"
 
 // libc++abi exports this function of the Itanium C++ ABI, but its <cxxabi.h> does not declare it.
@@ -24,23 +24,6 @@ extern "C" __cxa_eh_globals* __cxa_get_globals();
 #endif
 
 namespace rouse::detail {
-
-/// LeakSanitizer reads only the stack that it believes a thread to be on. A `StackCopy` shows LeakSanitizer the
-/// contents of the stack that is suspended.
-class StackCopy {
- public:
-  /// Replaces the copy with the words from `begin` to `end`. `fake_stack` is AddressSanitizer's fake stack for that
-  /// stack, or null. Returns false if memory has run out.
-  bool take(void* begin, const void* end, void* fake_stack) noexcept;
-  void clear() noexcept;
-
- private:
-  void append(void* begin, const void* end);
-
-  /// LeakSanitizer searches the whole vector for pointers, so the words that are not in use are null.
-  std::vector<void*> words_;
-  std::size_t used_ = 0;
-};
 
 /// A fiber's stack. The object lives at the top of the stack's own memory. Boost's `fiber` class is not used, because
 /// it unwinds by an exception that must not be caught, and because distributions build it without the sanitizers'
