@@ -108,6 +108,9 @@ void fail(std::string_view claim) {
 void run_rounds(const Options& options, Scoreboard& scoreboard) {
   shared_scoreboard = &scoreboard;
   pipe_output_to_input();
+#ifdef WITH_ASIO
+  make_a_websocket();
+#endif
   const long descriptors = own_usage().descriptors;
   const auto end = rouse::Clock::now() + std::chrono::duration<double>(options.seconds);
   do {

@@ -58,6 +58,7 @@ std::span<const Scenario> all_scenarios() {
 #endif
 #ifdef WITH_ASIO
       Scenario{"asio", "Asio's operations lose nothing when they time out, and strands keep order", asio},
+      Scenario{"beast", "a WebSocket keeps messages whole, while two tasks use each end", beast},
 #endif
   };
   static_assert(scenarios.size() <= Scoreboard::most_scenarios);

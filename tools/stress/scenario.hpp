@@ -153,7 +153,11 @@ void processes(ScenarioArgs args);
 void standard_streams(ScenarioArgs args);
 // with_asio.cpp, with_curl.cpp and with_tls.cpp, which are built only with those libraries
 void asio(ScenarioArgs args);
+void beast(ScenarioArgs args);
 void curl(ScenarioArgs args);
 void tls(ScenarioArgs args);
+
+/// The first WebSocket opens descriptors for Asio's timers, which stay open for the life of the process.
+void make_a_websocket();
 
 }  // namespace stress

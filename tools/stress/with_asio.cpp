@@ -2,6 +2,9 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
+#include <boost/beast/core/buffers_to_string.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/websocket/stream.hpp>
 #include <thread>
 
 #include <rouse/asio.hpp>
@@ -49,7 +52,52 @@ Task<> await_asio_timers(net::io_context& context, Random random) {
   }
 }
 
+using WebSocket = boost::beast::websocket::stream<rouse::AsioStream<rouse::UnixStream>>;
+
+/// A cancelled operation breaks its WebSocket. Another task may see that shortly before it is cancelled itself.
+template <class Operation>
+Task<> succeed(Operation operation) {
+  const auto outcome = co_await std::move(operation);
+  if (outcome) co_return;
+  co_await rouse::sleep(30s);
+  fail("an operation of a WebSocket fails only after another has been cancelled");
+}
+
+Task<> send_messages(WebSocket& socket, const std::vector<std::string>& messages, Random random) {
+  for (const std::string& message : messages) {
+    co_await succeed(socket.async_write(net::buffer(message), rouse::asio_token));
+    co_await random_pause(random);
+  }
+}
+
+Task<> expect_messages(WebSocket& socket, const std::vector<std::string>& messages) {
+  for (const std::string& message : messages) {
+    boost::beast::flat_buffer received;
+    co_await succeed(socket.async_read(received, rouse::asio_token));
+    require(boost::beast::buffers_to_string(received.data()) == message, "messages arrive whole and in order");
+  }
+}
+
+/// At each end, one task reads while another writes.
+Task<> use_a_websocket(Random random) {
+  auto [near_end, far_end] = *rouse::UnixStream::pair();
+  WebSocket client(std::move(near_end));
+  WebSocket server(std::move(far_end));
+  co_await together(succeed(client.async_handshake("localhost", "/", rouse::asio_token)),
+                    succeed(server.async_accept(rouse::asio_token)));
+  std::vector<std::string> messages(10);
+  for (std::string& message : messages) message = random.text(50'000);
+  co_await together(send_messages(client, messages, random.fork()), expect_messages(server, messages),
+                    send_messages(server, messages, random.fork()), expect_messages(client, messages));
+}
+
 }  // namespace
+
+void make_a_websocket() { const WebSocket socket(rouse::UnixStream{}); }
+
+void beast(ScenarioArgs args) {
+  run_in_each_setting(args, [](Tally&, Random random) { return use_a_websocket(random); });
+}
 
 void asio(ScenarioArgs args) {
   net::io_context context;
