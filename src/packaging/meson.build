@@ -4,12 +4,6 @@ meson.override_dependency('rouse', rouse_dep)
 # With `default_library=both`, a user gets the shared library unless the link is static.
 is_static = get_option('default_library') == 'static'
 
-# Prefer the name of Boost.Context without a version: unlike the versioned file, it also serves a static link, and
-# survives an upgrade of Boost. That name comes with Boost's development package, which Meson does not require, so it
-# may be missing.
-stem = fs.parent(context_file) / fs.name(context_file).split('.')[0]
-has_plain_name = fs.exists(stem + '.so') or fs.exists(stem + '.a')
-context_name = has_plain_name ? fs.name(stem).substring(3) : fs.name(context_file)
 context_args = (context_folder == '' ? [] : ['-L' + context_folder]) + context_rpath_args
 context_args += (has_plain_name ? '-l' : '-l:') + context_name
 
