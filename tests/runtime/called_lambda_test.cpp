@@ -111,6 +111,12 @@ TEST_CASE("a lambda that outlives its task, or has no captures, is spawned witho
   CHECK(count_lambda_warnings(correct) == 0);
 }
 
+// Such a call has no closure. UBSan's check for null fails this case if the promise is given a reference to one.
+TEST_CASE("a coroutine lambda can be called through a function pointer") {
+  Task<int> (*const twice)(int) = [](int number) -> Task<int> { co_return 2 * number; };
+  CHECK(rouse::Runtime({.workers = 1}).block_on(twice(4)) == 8);
+}
+
 TEST_CASE("a closure that a helper passes on with move_named is destroyed once") {
   const auto owned = std::make_shared<int>(7);
   const auto body = [&]() -> Task<int> {

@@ -68,13 +68,6 @@ class TaskPromise : public Returns<T> {
  public:
   // The constructor keeps the promise from being an aggregate, which the coroutine's arguments could initialise.
   TaskPromise() noexcept {}  // NOLINT(modernize-use-equals-default)
-#ifndef __clang__
-  /// g++ passes the closure of a lambda before its parameters. For clang, see `LambdaPromise`.
-  template <Closure Lambda, class... Parameters>
-  explicit TaskPromise(Lambda&, Parameters&...) noexcept {
-    if constexpr (!std::is_empty_v<std::remove_cvref_t<Lambda>>) this->note_captures();
-  }
-#endif
 
   Task<T> get_return_object(std::source_location function = std::source_location::current()) {
     this->begin(std::coroutine_handle<TaskPromise>::from_promise(*this), function);
@@ -151,13 +144,11 @@ class ChildAwaiter {
   [[no_unique_address]] GuardRecipient<T> recipient_;
 };
 
-}  // namespace rouse::detail
-
-#ifdef __clang__
-namespace rouse::detail {
-
-/// clang shows the closure of a lambda only to `coroutine_traits`, before the captures are known. The body of this
-/// constructor is compiled later. The class adds no data, so a frame is laid out as it is for a `TaskPromise`.
+/// The promise of a coroutine lambda. `coroutine_traits` sees the closure before its captures are known, but the body
+/// of this constructor is compiled later. The class adds no data, so a frame is laid out as it is for a `TaskPromise`.
+///
+/// The constructor must not take the closure as an argument. If a lambda is called through a function pointer, g++
+/// would bind that reference to a null pointer, which UBSan reports.
 template <class T, class Lambda>
 struct LambdaPromise final : TaskPromise<T> {
   LambdaPromise() noexcept {
@@ -171,4 +162,3 @@ template <class T, rouse::detail::Closure Lambda, class... Parameters>
 struct std::coroutine_traits<rouse::Task<T>, Lambda&, Parameters...> {
   using promise_type = rouse::detail::LambdaPromise<T, Lambda>;
 };
-#endif
