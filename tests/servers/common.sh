@@ -42,3 +42,28 @@ fails_with() {
   said=$("${@:2}" 2>&1) || status=$?
   expect "it fails, and says '$1'" yes "$( ((status != 0)) && [[ $said == *"$1"* ]] && echo yes || echo "$said")"
 }
+
+# load_with_wrk CONNECTIONS URL: the load lasts for a second at least, and until 1,000 requests have been answered,
+# however slow the machine is.
+load_with_wrk() {
+  local client
+  cat >"$scratch/count.lua" <<'LUA'
+local answered = 0
+function response()
+  answered = answered + 1
+  if answered == 1000 then io.open(os.getenv("ANSWERED"), "w"):close() end
+end
+LUA
+  ANSWERED=$scratch/answered wrk --threads 1 --connections "$1" --duration 120s --timeout 120s \
+    --script "$scratch/count.lua" "$2" >"$scratch/wrk" &
+  client=$!
+  sleep 1
+  # SIGINT makes wrk print its report, but is lost if wrk has not begun to wait yet.
+  while kill -0 "$client" 2>/dev/null; do
+    [[ ! -f $scratch/answered ]] || kill -INT "$client" 2>/dev/null || true
+    sleep 0.1
+  done
+  cat "$scratch/wrk"
+  expect "wrk is answered" 1 "$(grep -cE '^ +[0-9]{4,} requests in' "$scratch/wrk")"
+  expect "wrk meets no error" "" "$(grep -E 'Socket errors|Non-2xx' "$scratch/wrk" || true)"
+}

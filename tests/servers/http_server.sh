@@ -49,9 +49,7 @@ expect "/tasks.json has its parent" true "$(curl --silent "${url}tasks.json" | j
 fails_with "Address already in use" "$1" --port "$port"
 fails_with "--workers" "$1" --workers 0
 
-wrk --threads 1 --connections 100 --duration 2s --timeout 60s "$url" | tee "$scratch/wrk"
-expect "wrk is answered" 1 "$(grep -cE '^ +[1-9][0-9]* requests in' "$scratch/wrk")"
-expect "wrk meets no error" "" "$(grep -E 'Socket errors|Non-2xx' "$scratch/wrk" || true)"
+load_with_wrk 100 "$url"
 
 # The first answer shows that the server has the start of the second request.
 exec 4<>"/dev/tcp/127.0.0.1/$port" 6<>"/dev/tcp/127.0.0.1/$port" 5<>"/dev/tcp/127.0.0.1/$port"

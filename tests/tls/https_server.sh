@@ -40,9 +40,7 @@ for version in -tls1_2 -tls1_3; do
 done
 fails_with "alert protocol version" converse -tls1_1 -cipher DEFAULT@SECLEVEL=0
 
-wrk --threads 1 --connections 20 --duration 1s --timeout 60s "$url" | tee "$scratch/wrk"
-expect "wrk is answered" 1 "$(grep -cE '^ +[1-9][0-9]* requests in' "$scratch/wrk")"
-expect "wrk meets no error" "" "$(grep -E 'Socket errors|Non-2xx' "$scratch/wrk" || true)"
+load_with_wrk 20 "$url"
 
 # A handshake that has not ended does not hold up the shutdown.
 exec 4<>"/dev/tcp/127.0.0.1/$port"
