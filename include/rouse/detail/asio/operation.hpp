@@ -110,6 +110,7 @@ class [[nodiscard("a future does nothing until it is awaited or spawned")]] Asio
   static constexpr bool spawns_coroutine = std::is_pointer_v<CoSpawn>;
 
  public:
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): only some `Args` gain nothing from a move
   AsioOperation(Home home, Initiation initiation, Args... args)
       : home_(std::move(home)), initiation_(std::move(initiation)), args_(std::move(args)...) {}
   AsioOperation(AsioOperation&&) = default;  // NOLINT(performance-noexcept-move-constructor): it depends on `Args`
