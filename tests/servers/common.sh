@@ -43,8 +43,8 @@ fails_with() {
   expect "it fails, and says '$1'" yes "$( ((status != 0)) && [[ $said == *"$1"* ]] && echo yes || echo "$said")"
 }
 
-# load_with_wrk CONNECTIONS URL: the load lasts for a second at least, and until 1,000 requests have been answered,
-# however slow the machine is.
+# load_with_wrk CONNECTIONS SECONDS URL: the load lasts that long at least, and until 1,000 requests have been
+# answered, however slow the machine is.
 load_with_wrk() {
   local client
   cat >"$scratch/count.lua" <<'LUA'
@@ -54,10 +54,10 @@ function response()
   if answered == 1000 then io.open(os.getenv("ANSWERED"), "w"):close() end
 end
 LUA
-  ANSWERED=$scratch/answered wrk --threads 1 --connections "$1" --duration 120s --timeout 120s \
-    --script "$scratch/count.lua" "$2" >"$scratch/wrk" &
+  ANSWERED=$scratch/answered wrk --threads 1 --connections "$1" --duration 120s --timeout 60s \
+    --script "$scratch/count.lua" "$3" >"$scratch/wrk" &
   client=$!
-  sleep 1
+  sleep "$2"
   # SIGINT makes wrk print its report, but is lost if wrk has not begun to wait yet.
   while kill -0 "$client" 2>/dev/null; do
     [[ ! -f $scratch/answered ]] || kill -INT "$client" 2>/dev/null || true

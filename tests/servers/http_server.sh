@@ -49,7 +49,7 @@ expect "/tasks.json has its parent" true "$(curl --silent "${url}tasks.json" | j
 fails_with "Address already in use" "$1" --port "$port"
 fails_with "--workers" "$1" --workers 0
 
-load_with_wrk 100 "$url"
+load_with_wrk 100 2 "$url"
 
 # The first answer shows that the server has the start of the second request.
 exec 4<>"/dev/tcp/127.0.0.1/$port" 6<>"/dev/tcp/127.0.0.1/$port" 5<>"/dev/tcp/127.0.0.1/$port"

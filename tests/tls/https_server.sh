@@ -40,7 +40,7 @@ for version in -tls1_2 -tls1_3; do
 done
 fails_with "alert protocol version" converse -tls1_1 -cipher DEFAULT@SECLEVEL=0
 
-load_with_wrk 20 "$url"
+load_with_wrk 20 1 "$url"
 
 # A handshake that has not ended does not hold up the shutdown.
 exec 4<>"/dev/tcp/127.0.0.1/$port"
